@@ -144,6 +144,10 @@ class Repo(Struct, frozen=True):
         found = self.git("cat-file", "--batch-check=%(objectname)", input=f"{commit}\n{commit}^{{tree}}\n").split()
         return (found[0], found[1]) if len(found) == 2 else None
 
+    def contains(self, branch: str, commit: str) -> bool:
+        """Whether `commit` is in the history of `branch`, which may be any name for a commit."""
+        return not self.git("rev-list", "-1", f"{branch}..{commit}", "--")
+
     def branch(self) -> str | None:
         ref = self._ask("symbolic-ref", "--quiet", "HEAD")
         return ref and ref.removeprefix("refs/heads/")
