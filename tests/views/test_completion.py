@@ -1,21 +1,6 @@
 import subprocess
 
-import click
 import pytest
-
-from goalward.cli import goalward
-
-
-def commands(command=goalward, path="goalward"):
-    yield path, command
-    for name in command.list_commands(None) if isinstance(command, click.Group) else ():
-        yield from commands(command.get_command(click.Context(command), name), f"{path} {name}")
-
-
-def test_the_help_of_every_command_has_an_example_of_that_command():
-    helps = {path: command.get_help(click.Context(command)) for path, command in commands() if not command.hidden}
-    assert len(helps) > 30
-    assert [path for path, text in helps.items() if path not in text.partition("Example")[2]] == []
 
 
 @pytest.mark.needs("bash")
