@@ -123,3 +123,26 @@ def test_a_hook_that_wants_a_file_or_lacks_a_program_is_not_taken_to_fail_alread
     p.configure(limits="attempts = 1")
     p.plan([], A=makes("A"))
     assert p.run() == 1 and not p.landed()
+
+
+SCAN = 'if git diff --cached | grep -q "^+LEAK"; then echo "error: a leak"; exit 1; fi'
+
+
+@pytest.mark.parametrize("style", ["in the hook", "in a script that names itself"])
+def test_the_stages_after_one_that_already_fails_still_see_the_change(p, style):
+    stages = f'grep BAD old*.txt /dev/null 2>&- | sed "s|^|$0: |" | grep . && exit 1\n{SCAN}'
+    hook(p, "bin/vet", stages)
+    p.commit({"old.txt": "BAD\n"})
+    hook(p, ".git/hooks/pre-commit", stages if style == "in the hook" else "if [ -x bin/vet ]; then bin/vet; fi")
+    p.configure(limits="attempts = 1")
+    p.plan([], A=makes("A"), B=makes("B") | {"does": "echo LEAK > B.txt"})
+    assert p.run() == 1
+    assert p.landed() == ["A"] and p.show("old.txt") == "BAD\n"
+    assert "a leak" in p.json("status")["tasks"][1]["reason"]
+
+
+def test_a_hook_that_cannot_be_brought_to_pass_refuses_and_says_that_it_failed_before(p):
+    hook(p, ".git/hooks/pre-commit", f"test -f licence || {{ echo 'error: unlicensed'; exit 1; }}\n{SCAN}")
+    p.plan([], A=task("echo a > A.txt"))
+    p.on("build.A.2", "touch licence")
+    assert p.run() == 0 and "without this task too" in p.calls()[1].prompt

@@ -21,11 +21,13 @@ from goalward.evidence.protected import guard
 from goalward.policy.events import Noted
 from goalward.policy.queue import share
 from goalward.policy.records import Failure, Refusal
+from goalward.policy.screen import listed
 from goalward.system import commit_hooks
 from goalward.system.disk import content
 from goalward.system.goals import digest
 from goalward.system.jobs import JobResult
 from goalward.system.repo import fields
+from goalward.system.trees import FOLDER
 from goalward.system.workspace import Workspace
 from goalward.text import printable
 
@@ -36,62 +38,93 @@ NEW_MESSAGE = 'Your files are kept. End your reply with {"commit": "a message th
 
 class Committed(Struct, frozen=True):
     tree: str  # with the formatters' fixes
-    message: str
+    message: str  # without one, the commit-msg hook does not run
     refusal: Refusal | None = None
     failure: Failure | None = None
-    faults: str = ""  # all that the pre-commit hook said, if it ran properly and refused
+    faults: str = ""  # all that the pre-commit hook said, if it refused
+
+
+class Vetting(Struct, frozen=True):
+    """One attempt's way through the hooks."""
+
+    run: Run
+    job: str
+    task: str
+    hooks: dict[str, Path]
+    base: str
+    left_out: frozenset[str] = frozenset()  # files with old faults, which the hooks are not shown
 
 
 async def through_hooks(
     run: Run, job: str, task: str, hooks: dict[str, Path], base: str, offer: Committed
 ) -> Committed:
     """Hooks often run tests, so they share the machine as checks do, and a refusal in company is tried again alone."""
-    slots = run.checks.slots
+    slots, vetting = run.checks.slots, Vetting(run, job, task, hooks, base)
     async with slots.take(share(run.state, ""), alone=False, exclusive=False) as company:
-        result = await _once(run, job, task, hooks, base, offer)
+        result = await _once(vetting, offer)
     if result.refusal and company:
         async with slots.take(1, alone=True, exclusive=False):
-            result = await _once(run, job, task, hooks, base, offer)
+            result = await _once(vetting, offer)
     if not result.faults:
         return result
     async with slots.take(share(run.state, ""), alone=False, exclusive=False):
-        if not await _failed_already(run, job, task, hooks["pre-commit"], base, result.faults):
-            return result
-        run.record(Noted("hook", f"the pre-commit hook fails as it did before {task}: {gist(result.faults)}"))
-        others = {name: path for name, path in hooks.items() if name != "pre-commit"}
-        return await _once(run, job, task, others, base, replace(offer, tree=result.tree))
+        return await _past_old_faults(vetting, result)
 
 
-async def _failed_already(run: Run, job: str, task: str, hook: Path, base: str, faults: str) -> bool:
-    """Whether the hook finds these same faults without the attempt.
+async def _past_old_faults(vetting: Vetting, result: Committed) -> Committed:
+    """Leave out the files that the pre-commit hook refuses without the attempt too, and run it again.
 
-    It has to refuse the base with all its files staged too, or it may only be asking for one, such as a changelog.
+    A hook may stop at its first complaint, so only a pass shows that all its stages have seen the attempt.
     """
-    git, hooks = run.git, {"pre-commit": hook}
-    unchanged = Committed(await git.tree_of(base), "")
-    old = (await _once(run, job, task, hooks, base, unchanged)).faults
+    run, unchanged = vetting.run, Committed(await vetting.run.git.tree_of(vetting.base), "")
+    for _ in range(ROUNDS):
+        old = (await _once(vetting, unchanged)).faults
+        if not result.refusal or not _nothing_new(result.faults, old):
+            break
+        if not (named := await _untouched_files(vetting, old, result.tree) - vetting.left_out):
+            reason = f"the repository's pre-commit hook fails without this task too: {gist(old)}"
+            return replace(result, refusal=replace(result.refusal, reason=reason))
+        vetting = replace(vetting, left_out=vetting.left_out | named)
+        result = await _once(vetting, Committed(result.tree, result.message))
+        if not result.faults:
+            files = listed(sorted(vetting.left_out), 5)
+            run.record(Noted("hook", f"the pre-commit hook failed before {vetting.task}, and ran without {files}"))
+            break
+    return result
+
+
+def _nothing_new(faults: str, old: str) -> bool:
     words, old_words = (set(re.findall(r"[^\W\d]{3,}", text.casefold())) for text in (faults, old))
-    if not old or words - old_words - {"passed"} or faults.count("\n") > old.count("\n"):
-        return False
-    nothing = await git.commit(git.objects.write("tree", b""), [], "Nothing")
-    return bool((await _once(run, job, task, hooks, nothing, unchanged)).faults)
+    return bool(old) and words <= old_words | {"passed"} and faults.count("\n") <= old.count("\n")
 
 
-async def _once(run: Run, job: str, task: str, hooks: dict[str, Path], base: str, offer: Committed) -> Committed:
-    git, local = run.git, run.local
-    restored = await _as_the_user_has_them(run, hooks, offer.tree)
+async def _untouched_files(vetting: Vetting, output: str, tree: str) -> set[str]:
+    """The files that a hook's output names, less those that the attempt changes and those that define the hooks."""
+    git = vetting.run.git
+    words = {posixpath.normpath(word.rstrip(".")).lstrip("/") for word in re.findall(r"[\w./@+-]+", printable(output))}
+    named = {word for word in words if (entry := git.trees.entry(tree, word)) and entry.mode != FOLDER}
+    named -= {change.path for change in await git.changes(vetting.base, tree)}
+    return named - (await _as_the_user_has_them(vetting, git.trees.edit(tree, dict.fromkeys(named)))).keys()
+
+
+async def _once(vetting: Vetting, offer: Committed) -> Committed:
+    run, job, hooks, base = vetting.run, vetting.job, vetting.hooks, vetting.base
+    git, local, left_out = run.git, run.local, dict.fromkeys(vetting.left_out)
+    own = {change.path for change in await git.changes(base, offer.tree)}
+    restored = await _as_the_user_has_them(vetting, offer.tree) | left_out
     shown = await git.edit(offer.tree, restored, like=run.state.base_tree)
+    if left_out:
+        base = await git.commit(await git.edit(await git.tree_of(base), left_out), [base], "Leave out old faults")
     await local.shell.end_aside(job)
     if run.coordinating:
         place = await local.pool.acquire("check", base, shown)
     else:  # the pool may be in another process's hands
-        place = await local.pool.fresh(local.pool.folder / f"hooks-{digest(task)[:8]}", base, shown)
+        place = await local.pool.fresh(local.pool.folder / f"hooks-{digest(vetting.task)[:8]}", base, shown)
 
-    async def hook(name: str, staged: str, script: str) -> tuple[JobResult, bytes]:
+    async def hook(name: str, staged: str, script: str) -> JobResult:
         stage = f"git read-tree --reset {staged} && git update-index -q --refresh"
         command = f"{AS_GIT_DOES}; hook={shlex.quote(str(hooks[name]))}; {stage}; {script}"
-        result = await local.shell.run_aside(job, command, place, run.settings.limits.check_timeout)
-        return result, content(f"{local.shell.aside(job)}/stdout")
+        return await local.shell.run_aside(job, command, place, run.settings.limits.check_timeout)
 
     def objection(name: str, result: JobResult, advice: str) -> Committed:
         if result.end in ("cancelled", "lost"):
@@ -102,10 +135,9 @@ async def _once(run: Run, job: str, task: str, hooks: dict[str, Path], base: str
 
     try:
         problem, staged, seen = await local.prepare(place, job), shown, shown
-        own = {change.path for change in await git.changes(base, offer.tree)}
         for rounds_left in reversed(range(ROUNDS if "pre-commit" in hooks else 0)):
             added = f'git diff-index -z --cached --name-only {staged} >"$TMPDIR/staged"'
-            result, _ = await hook("pre-commit", staged, f'"$hook" >&2; status=$?; {added}; exit $status')
+            result = await hook("pre-commit", staged, f'"$hook" >&2; status=$?; {added}; exit $status')
             if result.end != "exited":  # a file may be half written
                 return objection("pre-commit", result, "")
             own.update(_staged(place))
@@ -116,25 +148,24 @@ async def _once(run: Run, job: str, task: str, hooks: dict[str, Path], base: str
                 break
             if seen == before or not rounds_left:
                 refused = objection("pre-commit", result, "Put that right. Changing the hooks has no effect.")
-                return replace(refused, faults="" if problem else _faults(run, job, place, result))
-        if "commit-msg" in hooks:
+                return replace(refused, faults=_faults(run, job, place))
+        if "commit-msg" in hooks and offer.message:
             write = f"printf %s {shlex.quote(offer.message)} >.git/COMMIT_EDITMSG"
             script = f'{write} && "$hook" .git/COMMIT_EDITMSG >&2 && git stripspace <.git/COMMIT_EDITMSG'
-            result, amended = await hook("commit-msg", staged, script)
-            if result.status:
+            if (result := await hook("commit-msg", staged, script)).status:
                 return objection("commit-msg", result, f"The message was:\n{offer.message}\n{NEW_MESSAGE}")
-            offer = replace(offer, message=printable(amended[:20_000].decode(errors="replace")))
+            amended = content(f"{local.shell.aside(job)}/stdout")[:20_000]
+            offer = replace(offer, message=printable(amended.decode(errors="replace")))
         return offer
     finally:
         await local.shell.end_aside(job)
         local.pool.release(place)
 
 
-def _faults(run: Run, job: str, place: Workspace, result: JobResult) -> str:
-    """Nothing if the hook lacks a program or a permission: it has not seen the files, so it may not be skipped."""
+def _faults(run: Run, job: str, place: Workspace) -> str:
+    """In words that are the same in every workspace."""
     said = content(f"{run.local.shell.aside(job)}/stderr").decode(errors="replace")
-    crippled = result.status in (126, 127) or re.search(r"(?im)not (found|installed)\.?$|permission denied", said)
-    return "" if crippled else said.replace(str(place.path), "").replace(str(place.tmp), "").strip()
+    return said.replace(str(place.path), "").replace(str(place.tmp), "").strip()
 
 
 def _staged(place: Workspace) -> list[str]:
@@ -149,8 +180,9 @@ def _with(run: Run, tree: str, source: str, paths: Collection[str]) -> str:
     return trees.edit(tree, {path: now for path, (_, now) in trees.changes(tree, source).items() if path in paths})
 
 
-async def _as_the_user_has_them(run: Run, hooks: dict[str, Path], tree: str) -> dict[str, bytes | None]:
+async def _as_the_user_has_them(vetting: Vetting, tree: str) -> dict[str, bytes | None]:
     """The edits that undo whatever this goal's agents have done to the hooks' settings and scripts."""
+    run, hooks = vetting.run, vetting.hooks
     git, root, original = run.git, run.goal.repo.root, run.state.base_tree
     commands, changes = list(commit_hooks.commands(root, hooks)), await git.changes(original, tree)
     guarded, undo = await guard(git, original, tree, changes, commands=commands, own_command="", files=(), protect=())
