@@ -4,7 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from goalward.plan.conditions import last_json_object, parse_condition, parse_expect, unmet
+from goalward.plan.closing import last_json_object
+from goalward.plan.conditions import parse_condition, parse_expect, unmet
 
 NAN, INFINITY = float("nan"), float("inf")
 # A condition, values that meet it, and values that do not.

@@ -1,7 +1,8 @@
 import pytest
 
-from goalward.plan.fields import criterion_from_fields, parse_duration, task_from_fields
+from goalward.plan.fields import criterion_from_fields, task_from_fields
 from goalward.plan.model import Check, Criterion, Task
+from goalward.plan.values import parse_duration
 
 
 @pytest.mark.parametrize(("text", "seconds"), [("90", 90), (1.5, 1.5), ("10M", 600), ("1h 30m", 5400), ("2 mins", 120)])

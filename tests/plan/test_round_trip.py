@@ -1,9 +1,10 @@
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from goalward.plan.fields import criterion_from_fields, one_line, prose, task_from_fields
+from goalward.plan.fields import criterion_from_fields, task_from_fields
 from goalward.plan.markdown import parse, render, render_task
 from goalward.plan.model import Plan, Task
+from goalward.plan.values import one_line, prose
 
 PIECES = [
     *["\n", "\n", "\n", "\n\n", "\r\n", " ", "  ", "    ", "\t", "\\", ",", ";", ":", "a", "b.py", "none", "-", "and "],

@@ -1,7 +1,6 @@
 """One call of one agent, as a job that a later coordinator can adopt."""
 
 import os
-import re
 import signal
 import zlib
 from collections.abc import Callable
@@ -102,9 +101,8 @@ async def call_agent(
 def _priced(usage: Usage, settings: AgentSettings) -> Usage:
     if usage.cost is not None or usage.tokens_in is None or not settings.price:
         return usage
-    return replace(
-        usage, cost=(usage.tokens_in * settings.price[0] + (usage.tokens_out or 0) * settings.price[-1]) / 1e6
-    )
+    dollars = usage.tokens_in * settings.price[0] + (usage.tokens_out or 0) * settings.price[-1]
+    return replace(usage, cost=dollars / 1e6)
 
 
 def _job(
@@ -170,8 +168,11 @@ def _text_failure(result: JobResult, job: str) -> Failure | None:
     if failure := cut_short(result):
         return failure
     errors = printable(tail(f"{job}/stderr", 4000)).strip()
+    message = shorten(errors[-400:], 400)
     if result.status != RATE_LIMITED:
-        return Failure("crash", f"exit status {result.status}{errors and ':'} {shorten(errors[-400:], 400)}".strip())
-    waits = re.findall(r"(?i)retry[ -]after:?\s*(\d{1,9}(?:\.\d+)?)\s*(?:s|secs?|seconds?|$)(?!\w)", errors)
-    until = os.path.getmtime(f"{job}/stderr") + float(waits[-1]) if waits else None
-    return Failure("limit", shorten(errors[-400:], 400) or "rate limited", until)
+        return Failure("crash", f"exit status {result.status}{errors and ':'} {message}".strip())
+    from goalward.agents.failures import reset_time
+
+    said = os.path.getmtime(f"{job}/stderr")
+    times = (reset_time(line, said) for line in reversed(errors.splitlines()))
+    return Failure("limit", message or "rate limited", next(filter(None, times), None))

@@ -7,6 +7,7 @@ from typing import Literal
 from zoneinfo import ZoneInfo
 
 from goalward.agents.signals import Trouble
+from goalward.plan.values import seconds_in
 from goalward.policy.records import Failure
 from goalward.text import printable, shorten
 
@@ -31,7 +32,6 @@ WORDING: dict[Kind, str] = {
 STATUSES: dict[int, Kind] = {401: "login", 402: "quota", 413: "overflow", 429: "limit", 503: "limit", 529: "limit"}
 STATUS = r"(?i)(?:status|code|http|error)\W{0,3}(\d{3})\b|\((\d{3})\)"
 
-SECONDS = {"ms": 0.001, "mil": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400}
 SPAN = r"(\d{1,9}(?:\.\d+)?) ?(milliseconds?|ms|seconds?|secs?|s|minutes?|mins?|m|hours?|hrs?|h|days?|d)(?![a-z])"
 CUE = r"(?:retry|retrying|again|resets?|wait)"
 ISO = rf"(?:{CUE}|until)\D{{1,12}}(\d{{4}}-\d\d-\d\d[T ][\d:.]+\d(?:Z|[+-][\d:]+\d)?)"
@@ -59,8 +59,8 @@ def reset_time(message: str, said: float) -> float | None:
     """The time that a message names, as a span, an epoch, an ISO time or a time on a clock."""
     if found := re.search(rf"{CUE}[ -]?(?:after|in|for|delay)?\W{{1,4}}((?:{SPAN}(?:,? and |,? )?)+)", message, re.I):
         spans = re.findall(SPAN, found[1].lower())
-        return said + sum(float(n) * (SECONDS.get(unit[:3]) or SECONDS[unit[0]]) for n, unit in spans)
-    if found := re.search(r"retry-after\W{1,4}(\d{1,9})\b(?!-)", message, re.I):
+        return said + sum(float(number) * seconds_in(unit) for number, unit in spans)
+    if found := re.search(r"retry(?:-after\W{1,4}| after:? *(?=\d+\s*$))(\d{1,9})\b(?!-)", message, re.I):
         return said + int(found[1])
     if found := re.search(r"(?:\||resets?_?at\W{1,4})(\d{10})\b", message, re.I):
         return float(found[1])

@@ -5,7 +5,7 @@ from typing import Any
 import msgspec
 
 from goalward.memory.corpus import Kind, Note, require_fit
-from goalward.plan.conditions import last_json_object
+from goalward.plan.closing import last_json_object, objects
 from goalward.policy.events import Judged
 from goalward.policy.records import Finding, Severity
 from goalward.text import printable, shorten
@@ -25,17 +25,13 @@ def closing_object(text: str) -> dict[str, Any]:
 def builders_words(text: str) -> tuple[str, str]:
     """A builder's question and its commit message. It owes neither."""
     reply = (last_json_object(text) if "}" in text[-200:] else None) or {}
-    question, message = (
-        printable(v).strip() if isinstance(v := reply.get(k), str) else "" for k in ("blocked", "commit")
-    )
+    said = {key: printable(value).strip() for key, value in reply.items() if isinstance(value, str)}
+    question, message = said.get("blocked", ""), said.get("commit", "")
     return "" if question.casefold().rstrip(".") in NOT_A_QUESTION else question[:4000], message[:4000]
 
 
 def findings(text: str) -> tuple[Finding, ...]:
-    listed = closing_object(text).get("findings")
-    if not isinstance(listed, list) or not all(isinstance(item, dict) for item in listed):
-        raise ValueError('"findings" has to be a list of objects')
-    return tuple(map(_finding, listed))
+    return tuple(map(_finding, objects(closing_object(text).get("findings"), "findings")))
 
 
 def _finding(fields: dict[str, Any]) -> Finding:
@@ -60,9 +56,7 @@ def judgement(text: str, tree: str, agent: str) -> Judged:
 
 
 def notes(text: str, commit: str, kind: Kind | None = None) -> tuple[Note, ...]:
-    listed = closing_object(text).get("notes")
-    if not isinstance(listed, list) or not all(isinstance(item, dict) for item in listed):
-        raise ValueError('"notes" has to be a list of objects')
+    listed = objects(closing_object(text).get("notes"), "notes")
     known = {"commit": commit} | ({"kind": kind} if kind else {})
     try:
         return tuple(require_fit(msgspec.convert(item | known, Note)) for item in listed[:MOST_NOTES])

@@ -61,10 +61,8 @@ class Installation:
     def in_use(self) -> int | None:
         """A process that runs this program, such as the user's own session."""
         for process in psutil.process_iter(["exe", "cmdline"]):
-            paths = [
-                process.info["exe"] or "",
-                *(process.info["cmdline"] or [])[:2],
-            ]  # a script follows its interpreter
+            # A script follows its interpreter.
+            paths = [process.info["exe"] or "", *(process.info["cmdline"] or [])[:2]]
             if any(os.path.isabs(path) and os.path.realpath(path) == str(self.program) for path in paths):
                 return process.pid
         return None

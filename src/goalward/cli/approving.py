@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from goalward.cli.common import say
 from goalward.engine import control, opening
 from goalward.errors import UserError
-from goalward.plan.fields import one_line
+from goalward.plan.values import one_line
 from goalward.policy import events as on
 from goalward.policy.state import check_key
 from goalward.system.goals import Goal

@@ -11,7 +11,7 @@ import click
 
 from goalward.cli.common import json_option, print_json, say
 from goalward.errors import UserError
-from goalward.plan.fields import parse_duration
+from goalward.plan.values import parse_duration
 from goalward.probes.core import Probe, run_probe
 from goalward.probes.steps import VERBS, parse_step, read_scenario
 

@@ -11,10 +11,10 @@ from msgspec.structs import replace
 
 from goalward import agents
 from goalward.errors import UserError
-from goalward.plan.fields import one_line, prose
 from goalward.plan.joining import fresh_id, without
 from goalward.plan.model import Check, Criterion, Plan, Reading
 from goalward.plan.validate import validate
+from goalward.plan.values import one_line, prose
 from goalward.policy import events as on
 from goalward.policy.extending import carried_over
 from goalward.policy.records import HOST

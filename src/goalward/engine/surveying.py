@@ -7,7 +7,8 @@ from contextlib import contextmanager
 from functools import partial
 from typing import TypeVar
 
-from goalward.agents import briefs, replies
+from goalward.agents import replies
+from goalward.agents.briefs import surveying as briefs
 from goalward.engine import calls, stopping
 from goalward.engine.building import Start
 from goalward.engine.configuring import rules_for

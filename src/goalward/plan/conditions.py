@@ -6,8 +6,9 @@ import re
 from collections.abc import Mapping
 from decimal import Decimal
 from numbers import Real
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
+from goalward.plan.closing import last_json_object
 from goalward.plan.quantities import Quantity, read_quantity, readings, unit_in
 from goalward.text import printable, shorten
 
@@ -22,7 +23,6 @@ OPERATOR = "|".join([*SPELLINGS, *COMPARE])
 QUOTED = r""""[^"]*"|'[^']*'"""
 PATH = r"[\w$@][\w$@./\[\]-]*+"
 MAX_LENGTH = 10_000
-MAX_DEPTH = 200
 MISSING = object()
 
 
@@ -139,24 +139,3 @@ def unmet(expect: str, output: str) -> list[str]:
     if "{" in output[end:] or (printed := last_json_object(output[:end])) is None:
         return [f"the check's output does not end with a whole JSON object; expected {expect}"]
     return [why for path, condition in conditions if (why := condition.objection(look_up(printed, path), path))]
-
-
-def last_json_object(text: str, parse_float: type = float) -> dict[str, Any] | None:
-    """The JSON object that ends a text, bare or fenced."""
-    text = (printable(text) if "\x1b" in text else text).rstrip().rstrip("`~").rstrip()
-    if not text.endswith("}"):
-        return None
-    backwards, depth = text[::-1], 0
-    # One pass from the end finds the only brace at which the object can start. Backwards, an escaped quote is `"\`.
-    for token in re.finditer(r'(\})|(\{)|"(?:[^"]++|"\\)*+"?', backwards):
-        depth += (token.lastindex == 1) - (token.lastindex == 2)
-        if not 0 < depth <= MAX_DEPTH:
-            break
-    is_part_of_a_cut_off_object = re.compile(r'\s*+(?::\s*+"[^"]*+"\s*+[{,]|\[|,\s*+\})').match(backwards, token.end())
-    if depth or is_part_of_a_cut_off_object:
-        return None
-    try:
-        found: dict[str, Any] = json.loads(text[-token.end() :], strict=False, parse_float=parse_float)
-    except (ValueError, RecursionError):
-        return None
-    return found

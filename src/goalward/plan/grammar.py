@@ -5,9 +5,10 @@ from typing import Literal
 
 from msgspec import Struct
 
-from goalward.plan.fields import FIELD_NAMES, FIELDS, SYNONYMS, field_name, nearest, read_field
+from goalward.plan.fields import FIELD_NAMES, FIELDS, SYNONYMS, field_name, read_field
 from goalward.plan.shell import is_command
 from goalward.plan.syntax import FENCE, classify, heading, split_lines
+from goalward.plan.values import nearest
 
 SECTION = re.compile(r"(?i)\W*+(?:\d+\W++)?(?:(?:acceptance |success )?(criteri(?:a|on))|tasks?)\W*")
 ENTRY = re.compile(
@@ -60,9 +61,15 @@ def field(line: str) -> Field | None:
     return Field(field_name(name), found["value"].strip(), len(found["indent"]), bool(found["bullet"]), name.islower())
 
 
-def as_usual(found: Field) -> Field:
-    """The field as if it had been typed with a bullet and in lower case."""
-    return Field(found.name, found.value, found.indent, bulleted=True, lowercase=True)
+def leads(found: Field, any_field: bool, adjoining: bool) -> bool:
+    """Whether a line with a colon, before any prose of an entry, is a field rather than the start of the body."""
+    known = found.name in FIELD_NAMES
+    as_usual = Field(found.name, found.value, found.indent, bulleted=True, lowercase=True)
+    if not found.bulleted:
+        return known and (found.lowercase or adjoining or is_meant(as_usual))
+    if adjoining or (found.lowercase and (known or (not any_field and "_" not in found.name))):
+        return True
+    return (known and not any_field and found.name not in ("when", "expect")) or is_meant(as_usual)
 
 
 def is_meant(found: Field) -> bool:

@@ -1,10 +1,11 @@
 """A plan's Markdown, read and written. Reading what was written gives the same plan, whatever its text holds."""
 
 from goalward.plan import grammar
-from goalward.plan.fields import FIELD_NAMES, NOTHING, one_line, prose
+from goalward.plan.fields import FIELD_NAMES
 from goalward.plan.model import Check, Criterion, Plan, Reading, Task
 from goalward.plan.reader import Reader
 from goalward.plan.syntax import backticks, classify, code_span, heading
+from goalward.plan.values import NOTHING, one_line, prose
 
 Value = str | float | tuple[str, ...] | None
 
@@ -57,19 +58,20 @@ def _value(name: str, value: str | float | tuple[str, ...]) -> str:
     if isinstance(value, tuple):
         return " " + ", ".join(_word(item, "._-/*:@+") for item in value)
     if not isinstance(value, str):
-        if name == "timeout":
-            return (
-                f" {value // 60:.0f}m"
-                if value % 60 == 0 and value < 1e9
-                else f" {value:.17g}{'s' * (1 <= value < 1e9)}"
-            )
-        return " yes" if value is True else " " + repr(value).removesuffix(".0")
+        return " yes" if value is True else " " + _number(value, is_time=name == "timeout")
     if name != "check":
         return " " + _word(one_line(value), " ._-/:,%=<>'")
     if "\n" not in (command := prose(value)):
         return " " + code_span(command)
     fence = backticks(command, 3)
     return "".join(f"\n  {line}" if line else "\n" for line in [fence + "sh", *command.split("\n"), fence])
+
+
+def _number(value: float, is_time: bool) -> str:
+    digits = repr(value).removesuffix(".0")
+    if not is_time or "e" in digits:  # a bare number is seconds too, and only that may have an exponent
+        return digits
+    return f"{digits}s" if value % 60 else f"{value // 60:.0f}m"
 
 
 def _word(text: str, harmless: str) -> str:

@@ -6,6 +6,7 @@ from goalward.plan import fields, grammar
 from goalward.plan.model import Criterion, Plan, Problem, Reading, Task
 from goalward.plan.syntax import BULLET, classify, code_span, heading, indentation, split_lines, unquote
 from goalward.plan.validate import MOST_TASKS, Place, resolve, validate
+from goalward.plan.values import ID, one_line, prose
 from goalward.text import shorten
 
 EXAMPLE = {"task": "### T1: Its title", "criterion": "### AC-1: Its title"}
@@ -37,7 +38,7 @@ class Reader:
                     at += 1
                 self.entry(kind, text, start, starts[at])
             elif level == 1 and self.title is None and not self.places:
-                self.title = fields.one_line(text)
+                self.title = one_line(text)
                 self.body += self.text(start + 1, starts[at])
             elif kind := grammar.section(text):
                 depth = level
@@ -48,7 +49,7 @@ class Reader:
                 self.body += self.text(start, starts[at])
         if self.unclosed is not None and any(heading(line)[0] > 1 for line in self.lines[self.unclosed :]):
             self.error(self.unclosed, f"this {self.kinds[-1]} is never closed, so it hides the rest of the plan")
-        body = fields.prose("\n".join(self.body))
+        body = prose("\n".join(self.body))
         plan = resolve(Plan(self.title or "", body, tuple(self.criteria), tuple(self.tasks)))
         # In a plan that was read only in part, every reference to the rest would look wrong.
         problems = self.problems + (validate(plan, self.places) if len(self.problems) < MOST_ERRORS else [])
@@ -96,12 +97,12 @@ class Reader:
                 if empty or grammar.is_usual_entry(text) or re.match(r"\[[ xX]\]", text):
                     self.error(index, f"this would be ignored: each {kind} is a heading such as `{EXAMPLE[kind]}`")
                     break
-        if lines := fields.prose("\n".join(self.text(start, end))):
+        if lines := prose("\n".join(self.text(start, end))):
             self.body += [lines, ""]
 
     def entry(self, kind: str, text: str, start: int, end: int) -> None:
         named = grammar.entry(text)
-        if not named or not fields.ID.fullmatch(named[0]):
+        if not named or not ID.fullmatch(named[0]):
             fix = f"write `{EXAMPLE[kind]}`, with ASCII letters and digits; inside a body, use ####"
             self.error(start, f"the {kind} `{shorten(text, 40)}` has no usable id: {fix}")
             return
@@ -128,12 +129,8 @@ class Reader:
         usable = {}
         for name, value in values.items():
             try:
-                read = fields.read_field(kind, name, value)
-                if (
-                    read
-                    and name in fields.CHECK_OPTIONS
-                    and not fields.read_field(kind, "check", values.get("check", ""))
-                ):
+                needs_check = fields.read_field(kind, name, value) and name in fields.CHECK_OPTIONS
+                if needs_check and not fields.read_field(kind, "check", values.get("check", "")):
                     raise ValueError(f"`{name}` means nothing without a `check`")
                 usable[name] = value
             except ValueError as error:
@@ -151,7 +148,7 @@ class Reader:
                 index, adjoining = index + 1, adjoining and bool(line.strip())
                 continue
             found = grammar.field(line) if self.kinds[index] == "text" else None
-            if not found or not self.is_field(found, any_field, adjoining):
+            if not found or not grammar.leads(found, any_field, adjoining):
                 break
             value, following = self.value(found, index, end)
             if found.name in fields.IDENTITY:
@@ -162,18 +159,6 @@ class Reader:
                 values[found.name], self.places[kind, number, found.name] = value, index + 1
             index, any_field, adjoining = following, True, True
         return comments + self.text(index, end)
-
-    @staticmethod
-    def is_field(found: grammar.Field, any_field: bool, adjoining: bool) -> bool:
-        """Whether a line with a colon, before any prose, is a field rather than the start of the body."""
-        known = found.name in fields.FIELD_NAMES
-        if not found.bulleted:
-            return known and (found.lowercase or adjoining or grammar.is_meant(grammar.as_usual(found)))
-        if adjoining or (found.lowercase and (known or (not any_field and "_" not in found.name))):
-            return True
-        if known and not any_field:
-            return found.name not in ("when", "expect") or grammar.is_meant(grammar.as_usual(found))
-        return grammar.is_meant(grammar.as_usual(found))
 
     def value(self, found: grammar.Field, index: int, end: int) -> tuple[str | list[str], int]:
         """A field's value, with the fence, list or wrapped lines below it; and the index of the line after."""

@@ -28,10 +28,8 @@ def is_command(text: str) -> bool:
         return False
     program = words[0].lstrip("(")
     has_options = re.fullmatch(r"[a-z][\w.-]*", program) and re.search(r"\s--?[a-z]", bare)
-    script = (
-        has_options or program.startswith(("./", "bin/", "scripts/")) or "bin/" in program or program.endswith(".sh")
-    )
-    return bool(script) or program in PROGRAMS.split() or re.fullmatch(r"python3\.\d+", program) is not None
+    is_script = program.startswith(("./", "scripts/")) or "bin/" in program or program.endswith(".sh")
+    return bool(has_options or is_script or program in PROGRAMS.split() or re.fullmatch(r"python3\.\d+", program))
 
 
 def all_of(commands: Iterable[str]) -> str:

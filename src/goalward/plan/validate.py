@@ -6,12 +6,12 @@ from itertools import pairwise
 
 from msgspec.structs import replace
 
-from goalward.plan.fields import ID, nearest
 from goalward.plan.github import asks_github
 from goalward.plan.graph import Graph, cycles
 from goalward.plan.model import Criterion, Plan, Problem, Task
 from goalward.plan.paths import overlap
 from goalward.plan.shell import cannot_fail, hides_failures
+from goalward.plan.values import ID, nearest
 from goalward.text import shorten
 
 MOST_TASKS = 50_000

@@ -1,17 +1,18 @@
 """From planners' replies to a plan. A ValueError says, in words for the planner, why a reply cannot be used."""
 
-from collections import Counter
 from collections.abc import Iterator
 from itertools import islice
 from typing import Any
 
 from msgspec.structs import replace
 
-from goalward.plan.fields import criterion_from_fields, one_line, task_from_fields
+from goalward.plan.closing import objects
+from goalward.plan.fields import criterion_from_fields, task_from_fields
 from goalward.plan.joining import Ids, fresh_id, gist, join
 from goalward.plan.model import Criterion, Plan, Task
 from goalward.plan.shell import cannot_fail
 from goalward.plan.validate import require_sound, resolve
+from goalward.plan.values import one_line
 from goalward.policy.events import Drafted, Event, Proposed
 from goalward.policy.extending import extension
 from goalward.policy.records import Call, Question
@@ -85,14 +86,12 @@ def _with_area(plan: Plan, tasks: tuple[Task, ...], shared: int | None = None) -
 
 
 def _objects(reply: Reply, key: str) -> list[Reply]:
-    found = reply.get(key) or []
-    if not isinstance(found, list) or not all(isinstance(item, dict) for item in found):
-        raise ValueError(f'"{key}" has to be a list of objects')
+    found = objects(reply.get(key) or [], key)
     return [{name: value for name, value in item.items() if value is not None and value != ""} for item in found]
 
 
 def _tasks(state: State, reply: Reply) -> tuple[Task, ...]:
-    listed, tasks = _objects(reply, "tasks"), []
+    listed, tasks = _objects(reply, "tasks"), dict[str, Task]()
     ids = Ids([*state.tasks, *(str(fields["id"]) for fields in listed if "id" in fields)])
     builders = {choice.agent for choice in state.rules.roles.get("build", ())}
     for number, fields in enumerate(listed, 1):
@@ -100,13 +99,10 @@ def _tasks(state: State, reply: Reply) -> tuple[Task, ...]:
             task = task_from_fields(fields if "id" in fields else fields | {"id": ids.claim("T1")}, lenient=True)
         except ValueError as error:
             raise ValueError(f"task {shorten(str(fields.get('id', number)), 64)}: {error}") from None
-        tasks.append(task if task.agent in builders else replace(task, agent=""))
-    for name, uses in Counter(task.id.casefold() for task in tasks).most_common(1):
-        if uses > 1:
-            raise ValueError(
-                f"duplicate id {next(t.id for t in tasks if t.id.casefold() == name)}: give each task its own"
-            )
-    return tuple(tasks)
+        if task.id.casefold() in tasks:
+            raise ValueError(f"duplicate id {task.id}: give each task its own")
+        tasks[task.id.casefold()] = task if task.agent in builders else replace(task, agent="")
+    return tuple(tasks.values())
 
 
 def _covering(task: Task, names: dict[str, str]) -> Task:
@@ -131,9 +127,8 @@ def _criteria(state: State, earlier: Plan, reply: Reply) -> tuple[tuple[Criterio
 def _restates(new: Criterion, known: Criterion) -> bool:
     if not new.check:
         return new.title in (known.title, known.id)
-    return bool(
-        known.check and new.check.command == known.check.command and new.check.expect in ("", known.check.expect)
-    )
+    theirs = known.check
+    return bool(theirs and new.check.command == theirs.command and new.check.expect in ("", theirs.expect))
 
 
 def _can_be_proved(state: State, plan: Plan) -> bool:

@@ -6,7 +6,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from goalward.errors import UserError
-from goalward.plan.fields import nearest
+from goalward.plan.values import nearest
 from goalward.probes.core import read_file
 
 MAX_MEGABYTES = 1

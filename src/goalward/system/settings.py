@@ -55,6 +55,7 @@ class Settings(Struct, frozen=True):
     lenses: dict[str, str] = {}  # further final reviews: a name, and what to look for or a skill such as "/review"
     self_review: tuple[str, ...] | None = None  # replaces the builder's list
     notify: tuple[str, ...] = ()  # Apprise URLs
+    notify_desktop: bool = True
     limits: Limits = Limits()
     roles: dict[str, tuple[str, ...]] = {}  # each entry is NAME, NAME:MODEL or NAME:MODEL:EFFORT
     agents: dict[str, AgentSettings] = {}

@@ -10,8 +10,9 @@ from typing import Any, get_args, get_origin
 import msgspec
 
 from goalward.errors import UserError
-from goalward.plan.fields import criterion_from_fields, field_name, nearest, parse_duration
+from goalward.plan.fields import criterion_from_fields, field_name
 from goalward.plan.model import Criterion
+from goalward.plan.values import nearest, parse_duration
 from goalward.policy.records import Role
 from goalward.text import shorten
 

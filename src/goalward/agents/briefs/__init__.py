@@ -2,7 +2,6 @@
 
 from goalward.agents.briefs.parts import INSTRUCTION_FILES, Surroundings
 from goalward.agents.briefs.planning import judge, plan
-from goalward.agents.briefs.surveying import again, notes, notes_review
 from goalward.agents.briefs.work import build, review
 
-__all__ = ["INSTRUCTION_FILES", "Surroundings", "again", "build", "judge", "notes", "notes_review", "plan", "review"]
+__all__ = ["INSTRUCTION_FILES", "Surroundings", "build", "judge", "plan", "review"]

@@ -83,10 +83,9 @@ def review(state: State, settings: Settings, call: Call, around: Surroundings) -
             remarks.append(f"It was reviewed before. Look at what is new since: git diff {progress.reviewed} HEAD")
     else:
         focus = (LENSES | settings.lenses).get(call.subject, "Do the tasks fit together, and still serve the goal?")
-        skill = focus.startswith(("/", "$"))
-        subject = f"The {call.subject or 'milestone'} review. " + (
-            f"Use your skill {focus} for it." if skill else focus
-        )
+        if focus.startswith(("/", "$")):
+            focus = f"Use your skill {focus} for it."
+        subject = f"The {call.subject or 'milestone'} review. {focus}"
         if call.since != state.base:
             subject += " What came before this difference has been reviewed: look for nothing new there."
         said = (f"{task}: {note}" for task, progress in state.tasks.items() for note in progress.remarks.notes)
@@ -108,7 +107,7 @@ def review(state: State, settings: Settings, call: Call, around: Surroundings) -
         criteria=criteria_of(state.criteria, brief=call.purpose == "task"),
         subject=subject,
         since=call.since or "HEAD",
-        changed=listed(list(around.changed), 40) and f"It touches {listed(list(around.changed), 40)}.",
+        changed=f"It touches {listed(list(around.changed), 40)}." if around.changed else "",
         remarks=paragraphs(*remarks),
         known=known,
     )

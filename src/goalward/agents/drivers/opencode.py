@@ -19,6 +19,8 @@ from goalward.agents.signals import (
 from goalward.policy.records import Usage
 
 IGNORED = "node_modules\npackage.json\npackage-lock.json\nbun.lock\n.gitignore"
+SESSION_CREATED = r"\S+ level=INFO \S+ message=created id=(ses_\w+) .* parentID=undefined"
+STREAM_ERROR = r'\S+ level=ERROR \S+ message="stream error" .* small=false .* error\.error="?(.*?)"?$'
 NO_WEB = {"OPENCODE_PERMISSION": '{"webfetch": "deny", "websearch": "deny"}'}
 
 
@@ -55,11 +57,9 @@ def read_event(event: Json) -> Iterator[Signal]:
 
 
 def read_log(line: str) -> Iterator[Signal]:
-    if found := re.match(r"\S+ level=INFO \S+ message=created id=(ses_\w+) .* parentID=undefined", line):
+    if found := re.match(SESSION_CREATED, line):
         yield Session(found[1])
-    elif found := re.match(
-        r'\S+ level=ERROR \S+ message="stream error" .* small=false .* error\.error="?(.*?)"?$', line
-    ):
+    elif found := re.match(STREAM_ERROR, line):
         yield Trouble(found[1])
 
 
@@ -73,9 +73,8 @@ DRIVER = Driver(
         Home(".local/share", "XDG_DATA_HOME", "opencode"),
         Home(".local/state", "XDG_STATE_HOME", "opencode"),
         Home(".cache", "XDG_CACHE_HOME", "opencode"),
-        Home(
-            ".config", "XDG_CONFIG_HOME", "opencode", writable=False, needs={".gitignore": IGNORED}
-        ),  # its settings and plugins
+        # Its settings and plugins.
+        Home(".config", "XDG_CONFIG_HOME", "opencode", writable=False, needs={".gitignore": IGNORED}),
     ),
     fast=("", "low"),
     max=("", "high"),

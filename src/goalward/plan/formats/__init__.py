@@ -6,11 +6,11 @@ An importer is a module with `read(source, draft)`. It adds tasks to the draft i
 from collections.abc import Callable
 from importlib import import_module
 
-from goalward.plan.fields import one_line, prose
 from goalward.plan.formats.data import decode
 from goalward.plan.formats.draft import Draft, Unreadable
 from goalward.plan.formats.outline import Outline
 from goalward.plan.model import Plan, Problem, Reading
+from goalward.plan.values import one_line, prose
 
 # The first importer that finds a task has the file, so the loosest format comes last.
 DATA_FORMATS = ["ralph", "beads", "task-master", "ralphy"]

@@ -6,11 +6,11 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from goalward.plan.fields import ID, one_line, prose
 from goalward.plan.formats import order, sentences
 from goalward.plan.model import Check, Criterion, Plan, Problem, Reading, Task
 from goalward.plan.shell import all_of
 from goalward.plan.validate import MOST_TASKS, Place, resolve, validate
+from goalward.plan.values import ID, one_line, prose
 from goalward.text import shorten
 
 TITLE_WIDTH = 120

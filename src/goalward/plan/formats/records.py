@@ -3,10 +3,10 @@
 import re
 from collections.abc import Hashable, Iterator
 
-from goalward.plan.fields import NO, YES, split_list
 from goalward.plan.formats import sentences
 from goalward.plan.formats.draft import Draft, Unreadable
 from goalward.plan.syntax import unquote
+from goalward.plan.values import NO, YES, split_list
 from goalward.text import shorten
 
 Record = dict[str, object]

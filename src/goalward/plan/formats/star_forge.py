@@ -2,12 +2,12 @@
 
 import re
 
-from goalward.plan.fields import NOTHING, split_list
 from goalward.plan.formats import sentences
 from goalward.plan.formats.draft import Draft, Unreadable
 from goalward.plan.formats.outline import Outline
 from goalward.plan.formats.tables import rows
 from goalward.plan.syntax import unquote
+from goalward.plan.values import NOTHING, split_list
 
 NAMES = {"id": "task", "task id": "task", "depends on": "depends", "dependencies": "depends", "verification": "verify"}
 
