@@ -278,6 +278,14 @@ def test_a_stated_dependency_wins_over_the_order_of_the_file():
     assert order(tasks) == {"T001": "T003", "T002": "", "T003": "T002"}
 
 
+def test_titles_lose_what_only_says_the_kind_of_file_or_repeats_after():
+    notes = ["(depends on T001)", "(Depends on T001, T002) first", "(depends on T009)", "(depends on T001 and a login)"]
+    boxes = "".join(f"- [ ] T00{number} Do {note}\n" for number, note in enumerate(["it", *notes], 1))
+    plan, tasks = imported(f"# Tasks: Billing\n{boxes}", "spec-kit")
+    assert (plan.title, tasks["T003"].after) == ("Billing", ("T001", "T002"))
+    assert [task.title for task in plan.tasks] == ["Do it", "Do", "Do first", f"Do {notes[2]}", f"Do {notes[3]}"]
+
+
 def test_wide_stages_keep_their_order_with_few_edges():
     text = "".join(f"## Parallel Group {n}\n" + "- [ ] Work\n" * 200 for n in (1, 2))
     plan, _ = imported(text, "checklist")
@@ -310,7 +318,7 @@ BOMB = "a0: &a0 [x, x, x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [{f'*a{n}, ' * 9
         ("tasks: " + "[" * 100_000, "nest"),
         ("".join("  " * n + "- [ ] a\n" for n in range(60)), "nested"),
         (BOMB + "tasks: *a12", "aliases"),
-        ("tasks: &a [*a]", "aliases"),
+        ("tasks: &a [*a]", "recursive"),
         ("- [ ] a\n" * 50_001, "50,000 tasks"),
     ],
     ids=lambda value: value[:20],

@@ -19,7 +19,7 @@ MARKDOWN_FORMATS = ["goal-flight", "star-forge", "task-headings", "spec-kit", "n
 
 def read(text: str, beside: Callable[[str], str]) -> Reading | None:
     """The plan, if the text is in a known format. `beside` gives the text of a file next to it."""
-    name = "document"
+    name = "unknown"
     try:
         data = decode(text)
         source = Outline(text, beside) if data is None else data
@@ -28,7 +28,7 @@ def read(text: str, beside: Callable[[str], str]) -> Reading | None:
             if draft.tasks:
                 return draft.finish(name)
     except Unreadable as error:
-        return Reading(Plan(""), (Problem("error", error.line, str(error)),), name if name != "document" else "unknown")
+        return Reading(Plan(""), (Problem("error", error.line, str(error)),), name)
     return None
 
 

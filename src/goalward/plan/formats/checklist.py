@@ -1,8 +1,10 @@
 """Any list of boxes, such as Ralph's fix_plan.md and ralphy's PRD.md."""
 
 import re
+from collections.abc import Hashable
 
 from goalward.plan.formats.draft import Draft
+from goalward.plan.formats.lists import Listed, add_tasks
 from goalward.plan.formats.outline import Item, Outline
 
 NOT_WORK = r"(?i)[\W\d]*(?:(?:open |unresolved )?questions|sign.?offs?|approvals?|reviewers|out of scope)\W*"
@@ -11,15 +13,11 @@ PROSE, SHARE = 60, 0.25  # a text of this many words, with less than this share 
 
 
 def read(outline: Outline, draft: Draft) -> None:
-    boxes = [item for item in outline.boxes() if item.text and not re.fullmatch(NOT_WORK, _heading(item))]
+    boxes = [item for item in outline.boxes() if item.text and not re.fullmatch(NOT_WORK, item.heading)]
     if boxes and not _are_strays(outline, boxes):
-        outline.add_tasks(draft, [(item, "", item.text, _stage(item)) for item in boxes])
+        add_tasks(outline, draft, [Listed(item, "", item.text, _stage(item)) for item in boxes])
     elif outline.unclosed is not None and any("- [ ]" in line for line in outline.lines[outline.unclosed :]):
         outline.finish(draft)
-
-
-def _heading(item: Item) -> str:
-    return item.headings[-1].text[:200] if item.headings else ""
 
 
 def _are_strays(outline: Outline, boxes: list[Item]) -> bool:
@@ -30,7 +28,7 @@ def _are_strays(outline: Outline, boxes: list[Item]) -> bool:
     return sum(words) >= PROSE and sum(sum(words[item.index : item.end]) for item in boxes) < SHARE * sum(words)
 
 
-def _stage(item: Item) -> object:
+def _stage(item: Item) -> Hashable:
     """The boxes under a heading such as "Parallel Group 2" may run together."""
     marked = r"(?i)^\W*parallel(?: group| tasks|\W*$|\s*[:\d])|\((?:can run )?(?:in )?parallel\)"
-    return item.headings if item.headings and re.search(marked, item.headings[-1].text) else None
+    return item.headings if re.search(marked, item.heading) else None

@@ -2,6 +2,7 @@
 
 import json
 import re
+from itertools import chain
 from typing import Any
 
 from goalward.plan.formats.draft import Unreadable
@@ -17,12 +18,12 @@ def decode(text: str) -> object:
     text = "\n".join(split_lines(text))
     uncommented = re.sub(r"(?m)^[ \t]*(?://|#).*", "", text)
     if re.match(r"""[\s\[]*\{\s*(?:["'}]|\w+:)|\s*\[\s*\[\s*\[""", uncommented) and _is_all_json(text, uncommented):
-        return _json(uncommented)
+        return _within_limits(_json(uncommented), len(text))
     key = re.search(
         r"""(?m)^ {0,4}["']?(?:tasks|userStories)["']? *:\s*+(?:#.*+\s*+)*(?:[\[&*]|- *(?!\[[ xX]\]))""", text
     )
     if (key or re.match(r"\w+: +&\w", text)) and not re.search(r"(?m)^(?:```|~~~|- \[[ xX]\])", text):
-        return _yaml(text)
+        return _within_limits(_yaml(text), len(text))
     return None
 
 
@@ -41,12 +42,6 @@ def _json(text: str) -> object:
         raise Unreadable(f"this is not valid JSON: {error.msg}", error.lineno) from None
     except RecursionError:
         raise Unreadable(TOO_DEEP) from None
-    level: list[Any] = [values]
-    for _ in range(DEEPEST + 1):
-        inner = (value.values() if isinstance(value, dict) else value for value in level)
-        level = [item for items in inner for item in items if isinstance(item, dict | list)]
-    if level:
-        raise Unreadable(TOO_DEEP)
     return values[0] if len(values) == 1 else values
 
 
@@ -54,25 +49,11 @@ def _yaml(text: str) -> object:
     import yaml
 
     try:
-        size = 0
-        sizes: dict[str | None, tuple[int, int]] = {}  # of each anchor: its size and depth when written out
-        opened: list[list[Any]] = [[None, 0, 0]]  # of each open collection: its anchor, the size before it, its depth
-        for event in yaml.parse(text, yaml.CBaseLoader):
-            if isinstance(event, yaml.CollectionStartEvent):
-                opened.append([event.anchor, size, 0])
-                size, sizes[event.anchor] = size + 20, (LARGEST, 0)  # an alias inside its own anchor has no end
-            elif isinstance(event, yaml.CollectionEndEvent):
-                anchor, before, depth = opened.pop()
-                sizes[anchor], opened[-1][2] = (size - before, depth + 1), max(opened[-1][2], depth + 1)
-            elif isinstance(event, yaml.ScalarEvent):
-                size, sizes[event.anchor] = size + len(event.value) + 5, (len(event.value) + 5, 0)
-            elif isinstance(event, yaml.AliasEvent):
-                weight, depth = sizes.get(event.anchor, (0, 0))
-                size, opened[-1][2] = size + weight, max(opened[-1][2], depth)
-            if len(opened) + opened[-1][2] > DEEPEST:
+        depth = 0
+        for event in yaml.parse(text, yaml.CBaseLoader):  # first, since the loader would overflow the C stack
+            depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
+            if depth > DEEPEST:
                 raise Unreadable(TOO_DEEP)
-            if size > min(LARGEST, 100_000 + 50 * len(text)):
-                raise Unreadable("the plan's YAML aliases make it too large: write it without them")
         documents = [value for value in yaml.load_all(text, yaml.CBaseLoader) if value]
     except yaml.YAMLError as error:
         mark, problem = getattr(error, "problem_mark", None), getattr(error, "problem", error)
@@ -80,3 +61,18 @@ def _yaml(text: str) -> object:
     if len(re.findall(r"(?m)^tasks *:", text)) > 1:
         raise Unreadable("`tasks` is given twice: join the two lists")
     return next((value for value in documents if "tasks" in value), documents[0] if documents else None)
+
+
+def _within_limits(value: object, length: int) -> object:
+    """The value, unless it is too deep, or too large once every YAML alias is written out."""
+    level: list[Any] = [value]
+    room = min(LARGEST, 100_000 + 50 * length)
+    for _ in range(DEEPEST + 1):
+        collections = [item for item in level if isinstance(item, dict | list)]
+        room -= sum(len(item) for item in level if isinstance(item, str)) + 10 * sum(map(len, collections))
+        if room < 0:
+            raise Unreadable("the plan is too large once any YAML aliases are written out: split it")
+        level = [inner for item in collections for inner in (chain(*item.items()) if isinstance(item, dict) else item)]
+    if level:
+        raise Unreadable(TOO_DEEP)
+    return value

@@ -1,6 +1,7 @@
 """goal-flight's queue: numbered `/goal slug` chunks in parts (SCOPE, ACCEPTANCE...), and a table of progress."""
 
 import re
+from collections import defaultdict
 
 from goalward.plan.formats import sentences
 from goalward.plan.formats.draft import Draft
@@ -28,11 +29,10 @@ def read(outline: Outline, draft: Draft) -> None:
         tags, parts = found[heading]["rest"] + label, _parts(outline.lines[heading.index + 1 : end])
         group = re.search(r"\[parallel-safe:\s*([^][]*)\]", tags)
         forbidden = (re.sub(r"(?i)^(?:edit|chang|modify|touch)(?:ing)?\s+", "", line) for line in parts["FORBIDDEN"])
-        outline.take(heading.index, heading.index + 1)
         draft.add(
             slug,
             next(filter(None, parts["SCOPE"]), slug),
-            outline.take(heading.index + 1, end).rstrip().removesuffix("\n---"),
+            outline.take_section(heading, end),
             line=heading.index + 1,
             stage=group and group[1],
             commands=sentences.commands(parts["ACCEPTANCE"]),
@@ -44,7 +44,7 @@ def read(outline: Outline, draft: Draft) -> None:
             claimed_done=re.match(r"(?i)\W*done\b", status) is not None,
         )
     for item in outline.items:
-        if item.headings and "preconditions" in item.headings[-1].text and sentences.whole_commands(item.text):
+        if "preconditions" in item.heading and sentences.whole_commands(item.text):
             draft.add_criterion(item.text)
     outline.finish(draft)
 
@@ -55,12 +55,10 @@ def _words(text: str) -> list[str]:
 
 def _parts(lines: list[str]) -> dict[str, list[str]]:
     """The lines of each part, without their bullets. Fences count for nothing, since a chunk may be inside one."""
-    parts: dict[str, list[str]] = {
-        name: [] for name in ("SCOPE", "CHECKLIST", "ACCEPTANCE", "FORBIDDEN", "PRECONDITION")
-    }
+    parts: dict[str, list[str]] = defaultdict(list)
     current: list[str] = []
     for line in lines:
         if part := PART.match(line):
-            current, line = parts.get(part[1], []), part[2]
+            current, line = parts[part[1]], part[2]
         current.append(line[bullet.end() :].strip() if (bullet := BULLET.match(line)) else line.strip())
     return parts

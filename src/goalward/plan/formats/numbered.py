@@ -4,7 +4,8 @@ import re
 from collections.abc import Iterator
 
 from goalward.plan.formats.draft import Draft
-from goalward.plan.formats.outline import Heading, Item, Outline, unmarked
+from goalward.plan.formats.lists import Listed, add_tasks, unmarked
+from goalward.plan.formats.outline import Heading, Item, Outline
 
 TASK = re.compile(
     r"(?P<mark>[*_]*)(?P<id>\d+[a-z]?(?:\.\d+[a-z]?)+|\d+[a-z]?(?=[.)]))[*_.):]*(?:\s+|$|(?=[^\0-\x7f]))(?P<rest>.*)"
@@ -16,7 +17,7 @@ def read(outline: Outline, draft: Draft) -> None:
     if not found or len(found) < sum(not TASK.match(item.text) for item in outline.boxes()):
         return
     waves, parents = _waves(outline), dict[str, Heading]()
-    tasks: list[tuple[Item, str, str, object]] = []
+    tasks: list[Listed] = []
     for (item, match), following in zip(found, [*found[1:], None], strict=True):
         id, title = match["id"], unmarked(match["rest"], match["mark"])
         has_children = following and following[1]["id"].startswith(f"{id}.")
@@ -27,8 +28,8 @@ def read(outline: Outline, draft: Draft) -> None:
         if parent := parents.get(id.rpartition(".")[0]):
             item.headings += (parent,)
         title, parallel = re.subn(r"\s?\(P\)", "", title, count=1)
-        tasks.append((item, id, title, item.headings if parallel else None))
-    outline.add_tasks(draft, tasks)
+        tasks.append(Listed(item, id, title, item.headings if parallel else None))
+    add_tasks(outline, draft, tasks)
     if waves and {id for wave in waves for id in wave} == {task.id for task in draft.tasks}:
         draft.in_file_order = False
         for number, wave in enumerate(waves):

@@ -14,6 +14,7 @@ from goalward.text import shorten
 
 DEEPEST = 50
 BOX = re.compile(r"\[ {0,3}([xX✓✔✅~/!>-]?)\ufe0f? {0,3}\](?!\(\S*[./#]\S*\))(?:\\?\*(?=[\s\d]))?\s*")
+KIND_OF_FILE = r"(?i)^(?:implementation )?(?:tasks|task list|plan)\s*:\s*"  # as in "Tasks: Billing"
 CRITERIA = re.compile(
     r"(?i).*\b(?:acceptance|success|completion|exit|done|validation) criteria\b.*|"
     r"[\W\d]*(?:criteria|definition of done|done when|acceptance|"
@@ -36,6 +37,11 @@ class Item(Struct):
     parent: "Item | None"
     headings: tuple[Heading, ...]
     in_criteria: bool
+
+    @property
+    def heading(self) -> str:
+        """The nearest one above it."""
+        return self.headings[-1].text[:200] if self.headings else ""
 
     @property
     def in_box(self) -> bool:
@@ -68,6 +74,11 @@ class Outline:
         self._taken[start:end] = [True] * (end - start)
         return dedent("\n".join(lines))
 
+    def take_section(self, start: Heading, end: int) -> str:
+        """The text below a heading, without the rule that may close it."""
+        self.take(start.index, start.index + 1)
+        return self.take(start.index + 1, end).rstrip().removesuffix("\n---")
+
     def sections(self, chosen: Sequence[Heading]) -> Iterator[tuple[Heading, int]]:
         """Each chosen heading, with the index at which its section ends."""
         starts, current = {found.index for found in chosen}, None
@@ -76,32 +87,6 @@ class Outline:
                 yield current, found.index
                 current = None
             current = found if found.index in starts else current
-
-    def add_tasks(self, draft: Draft, tasks: Sequence[tuple[Item, str, str, object]]) -> None:
-        """Add list items as tasks, each with its id, its title and its stage, and finish the draft."""
-        known, bodies = {id for _, id, _, _ in tasks}, {}
-        for item, *_ in reversed(tasks):  # so that a task inside another is no part of that one's body
-            self.take(item.index, item.index + 1)
-            bodies[item.index] = self.take(item.index + 1, item.end)
-        starts = [*(item.index for item, *_ in tasks), len(self.lines)]
-        for (item, id, title, stage), following in zip(tasks, starts[1:], strict=True):
-            lines = [title, *self.text(item.index + 1, min(item.end, following))]
-            place = " / ".join(shorten(found.text) for found in item.headings if found.level > 1)
-            draft.add(
-                id,
-                title,
-                bodies[item.index].rstrip() + (f"\n\nPart of: {place}" if place not in ("", "Tasks") else ""),
-                line=item.index + 1,
-                stage=stage,
-                commands=sentences.commands(lines),
-                after=[other for other in _dependencies(lines) if other in known],
-                files=sentences.files(lines),
-                claimed_done=bool(item.done),
-                mode="direct" if item.headings and sentences.is_manual(item.headings[-1].text) else "",
-            )
-            if any(sentences.is_checkpoint(line) for line in self.text(min(item.end, following), following)):
-                draft.mark_milestone()
-        self.finish(draft)
 
     def finish(self, draft: Draft) -> None:
         """Give the draft the title, the criteria, and as its body whatever no task has taken."""
@@ -114,13 +99,13 @@ class Outline:
                 self.take(item.index, item.index + 1)
                 draft.add_criterion(item.text, self.take(item.index + 1, item.end))
             elif item.done is False:
-                draft.warn(
-                    f"this box is no task, so it is only text of the goal: {shorten(item.text, 50)}", item.index + 1
-                )
+                box = shorten(item.text, 50)
+                draft.warn(f"this box is no task, so it is only text of the goal: {box}", item.index + 1)
         for found in self.headings[:3]:
             if found.level == 1 and found.text == self.title:
                 self.take(found.index, found.index + 1)
-        draft.title, draft.body = self.title, re.sub(r"\n{3,}", "\n\n", self.take(0, len(self.lines)))
+        draft.title = re.sub(KIND_OF_FILE, "", self.title)
+        draft.body = re.sub(r"\n{3,}", "\n\n", self.take(0, len(self.lines)))
 
     def _headings(self) -> Iterator[Heading]:
         for index, line in enumerate(self.lines):
@@ -147,10 +132,8 @@ class Outline:
             is_text = self.kinds[index] == "text"
             if not line.strip():
                 continue
-            indent, bullet = (
-                indentation(line.expandtabs(4)),
-                BULLET.match(line) or re.match(r"\s*-?(?=\[[ xX]\])", line),
-            )
+            indent = indentation(line.expandtabs(4))
+            bullet = BULLET.match(line) or re.match(r"\s*-?(?=\[[ xX]\])", line)
             if is_text or self.kinds[index - 1] == "text":
                 # A bullet that is off by one space is a neighbour, not a child.
                 while open_items and (indent <= open_items[-1].indent + bool(bullet) or index in headings):
@@ -175,20 +158,6 @@ class Outline:
                 item.end = index + 1
 
 
-def unmarked(title: str, mark: str) -> str:
-    """The title without the end of the emphasis that began before its id."""
-    return title.replace(mark, "", 1) if mark and title.count(mark) % 2 else title
-
-
 def _lists_criteria(item: Item) -> bool:
     """Whether a bullet without a box is a criterion: under "Validation", say, only a command is."""
-    named = bool(item.headings) and re.search(r"(?i)criteria|\bdone\b", item.headings[-1].text)
-    return bool(named or sentences.whole_commands(item.text))
-
-
-def _dependencies(lines: list[str]) -> Iterator[str]:
-    for line in lines:
-        for found in re.finditer(
-            r"(?i)\bdepend(?:s|s on|encies)\b[\s:*_]*((?:(?:tasks? )?T?\d[\w.]*(?:, ?| and )?)+)", line
-        ):
-            yield from (id.rstrip("._") for id in re.findall(r"T?\d[\w.]*", found[1]))
+    return bool(re.search(r"(?i)criteria|\bdone\b", item.heading) or sentences.whole_commands(item.text))

@@ -1,5 +1,7 @@
 """ralphy's tasks.yaml: those of one `parallel_group` run together, and groups run in rising order."""
 
+from itertools import accumulate
+
 from goalward.plan.formats import records
 from goalward.plan.formats.draft import Draft
 
@@ -8,12 +10,10 @@ def read(data: object, draft: Draft) -> None:
     top = records.record(data)
     about = records.record(top.get("metadata")) | top
     draft.title, draft.body = records.text(about, "name", "title", "project"), records.text(about, "description")
-    tasks, group = [], 0.0
-    for position, entry in enumerate(records.records(top.get("tasks"), "tasks"), 1):
-        # A task without a group runs alone, after the group that it follows in the file.
-        own = records.number(entry, "parallelgroup")
-        group = own or group
-        tasks.append((group, not own, own or None, {"id": f"T{position}"} | entry))
-    draft.in_file_order = bool(group) or not any(records.texts(task[3], *records.DEPENDENCIES) for task in tasks)
-    for _, _, stage, entry in sorted(tasks, key=lambda task: task[:2]):
-        records.add(draft, entry, stage)
+    entries = records.records(top.get("tasks"), "tasks")
+    groups = [records.number(entry, "parallelgroup") or 0 for entry in entries]
+    # A task without a group runs alone, after the group that it follows in the file.
+    latest: list[float] = list(accumulate(groups, lambda earlier, own: own or earlier))
+    draft.in_file_order = any(groups) or not any(records.texts(entry, *records.DEPENDENCIES) for entry in entries)
+    for at in sorted(range(len(entries)), key=lambda at: (latest[at], not groups[at])):
+        records.add(draft, {"id": f"T{at + 1}"} | entries[at], stage=groups[at] or None)

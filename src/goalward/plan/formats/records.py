@@ -6,7 +6,7 @@ from collections.abc import Hashable, Iterator
 from goalward.plan.formats import sentences
 from goalward.plan.formats.draft import Draft, Unreadable
 from goalward.plan.syntax import unquote
-from goalward.plan.values import NO, YES, split_list
+from goalward.plan.values import NO, YES, shown, split_list
 from goalward.text import shorten
 
 Record = dict[str, object]
@@ -17,19 +17,10 @@ OPEN = ("open", "pending", "todo", "ready", "in-progress", "review", "blocked")
 UNWANTED = ("cancelled", "canceled", "deferred", "wontfix", "wont-do", "skipped", "dropped", "obsolete")
 # Bookkeeping that tells a builder nothing.
 UNSAID = {
-    "id",
-    "status",
-    "passes",
-    "completed",
-    "done",
-    "priority",
-    "parallelgroup",
-    "files",
-    "issuetype",
-    *DEPENDENCIES,
-}
-UNSAID |= {"complexity", "recommendedsubtasks", "expansionprompt", "contenthash", "sourcerepo", "createdby", "parentid"}
-UNSAID |= {"createdat", "updatedat", "closedat", "owner", "assignee", "parenttaskid"}
+    "id", "status", "passes", "completed", "done", "priority", "parallelgroup", "files", "issuetype", "complexity",
+    "recommendedsubtasks", "expansionprompt", "contenthash", "sourcerepo", "createdby", "parentid", "createdat",
+    "updatedat", "closedat", "owner", "assignee", "parenttaskid", *DEPENDENCIES,
+}  # fmt: skip
 
 
 def record(value: object) -> Record:
@@ -42,13 +33,11 @@ def record(value: object) -> Record:
 
 
 def records(value: object, name: str) -> list[Record]:
-    if value and not isinstance(value, list):
+    if not value:
+        return []
+    if not isinstance(value, list):
         raise Unreadable(f"`{name}` must be a list")
-    return (
-        [record({"title": item} if isinstance(item, str) else item) for item in value]
-        if isinstance(value, list)
-        else []
-    )
+    return [record({"title": item} if isinstance(item, str) else item) for item in value]
 
 
 def text(entry: Record, *keys: str) -> str:
@@ -72,19 +61,15 @@ def _status(entry: Record) -> str:
 
 
 def _is_done(entry: Record, draft: Draft) -> bool:
+    name = text(entry, "id") or shorten(text(entry, "title"))
     for key in ("passes", "completed", "done"):
         if key in entry:
             if (word := str(entry[key]).strip().lower()) not in {*YES, *NO, "~"}:
-                raise Unreadable(
-                    f"`{key}` is true or false, not {shorten(word, 30)!r}: {shorten(text(entry, 'title'))}"
-                )
+                raise Unreadable(f"task {name}: `{key}` is true or false, not {shown(word)}")
             return word in YES
     status = _status(entry)
     if status and status not in DONE + OPEN + UNWANTED:
-        name = text(entry, "id") or shorten(text(entry, "title"))
-        draft.warn(
-            f"task {name} has the status {shorten(status, 30)!r} and would be built: remove it if it is not wanted"
-        )
+        draft.warn(f"task {name} has the status {shown(status)} and would be built: remove it if it is not wanted")
     return status in DONE
 
 

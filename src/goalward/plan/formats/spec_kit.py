@@ -3,7 +3,8 @@
 import re
 
 from goalward.plan.formats.draft import Draft
-from goalward.plan.formats.outline import Item, Outline, unmarked
+from goalward.plan.formats.lists import Listed, add_tasks, unmarked
+from goalward.plan.formats.outline import Item, Outline
 
 TASK = re.compile(
     r"(?P<sign>[✅☑✔⬜☐⏳❌🔄🚧]?)\ufe0f?\s*(?P<mark>[*_`]*)"
@@ -16,7 +17,7 @@ def read(outline: Outline, draft: Draft) -> None:
     found = [(item, match) for item in outline.items if (match := TASK.match(item.text))]
     boxed = {match["id"] for item, match in found if item.done is not None}
     others = sum(not TASK.match(item.text) for item in outline.boxes())
-    tasks: list[tuple[Item, str, str, object]] = []
+    tasks: list[Listed] = []
     seen: set[str] = set()
     for item, match in found:
         id, title = match["id"], match["rest"]
@@ -28,9 +29,9 @@ def read(outline: Outline, draft: Draft) -> None:
             item.done = match["sign"] in TICKS or title.startswith(TICKS) or title.endswith(TICKS)
         title = unmarked(title, match["mark"])
         title, parallel = re.subn(r"(?i)[*`]{0,2}\[P\][*`]{0,2}\s*", "", title, count=1)
-        tasks.append((item, id, title.lstrip("-—– "), item.headings if parallel else None))  # noqa: RUF001
+        tasks.append(Listed(item, id, title.lstrip("-—– "), item.headings if parallel else None))  # noqa: RUF001
     if tasks and (len(tasks) >= others or len(tasks) > 4):
-        outline.add_tasks(draft, tasks)
+        add_tasks(outline, draft, tasks)
 
 
 def _among_notes(item: Item) -> bool:

@@ -23,14 +23,13 @@ def read(outline: Outline, draft: Draft) -> None:
     for heading, end in outline.sections(chosen):
         match, lines = found[heading], outline.text(heading.index + 1, end)
         boxes = [box for index in range(heading.index, end) if (box := ticked.get(index)) is not None]
-        outline.take(heading.index, heading.index + 1)
         title = match["rest"].lstrip("*:.-—– ")  # noqa: RUF001
         labels = filter(None, map(LABEL.match, lines))
         listed = [label[2] for label in labels if not label[1].lower().startswith(("run", "expect"))]
         draft.add(
             f"T{match['id']}" if match["id"][0].isdigit() else match["id"],
             title.removesuffix("**") if "**" in match["lead"] else title,
-            outline.take(heading.index + 1, end).rstrip().removesuffix("\n---"),
+            outline.take_section(heading, end),
             line=heading.index + 1,
             commands=_commands(outline, heading.index + 1, end),
             files=sentences.files(listed or lines),
