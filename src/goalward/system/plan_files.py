@@ -1,5 +1,6 @@
 """Reading a plan from a file, in whatever format it is."""
 
+from collections.abc import Callable
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -8,7 +9,7 @@ from goalward.errors import UserError
 from goalward.plan.fields import one_line
 from goalward.plan.grammar import likeness
 from goalward.plan.markdown import parse
-from goalward.plan.model import Reading
+from goalward.plan.model import Plan, Reading
 from goalward.plan.syntax import unfenced
 
 MOST_BYTES = 20_000_000
@@ -27,6 +28,13 @@ def read_plan(path: Path | str) -> Reading:
         imported = formats.read(text, lambda name: _beside(path, name))
         reading = imported or (parse(text) if like == "near" else formats.document(original))
     return reading if reading.plan.title else replace(reading, plan=replace(reading.plan, title=one_line(path.stem)))
+
+
+def without_secrets(plan: Plan, mask: Callable[[str], str]) -> Plan:
+    """For the journal, since a plan's words end up in commits and reports. Its checks have to run as typed."""
+    criteria = tuple(replace(each, title=mask(each.title), body=mask(each.body)) for each in plan.criteria)
+    tasks = tuple(replace(each, title=mask(each.title), body=mask(each.body)) for each in plan.tasks)
+    return Plan(mask(plan.title), mask(plan.body), criteria, tasks)
 
 
 def _beside(path: Path, name: str) -> str:

@@ -68,6 +68,11 @@ def _devices() -> Paths:
     return *TERMINALS, *(f"/dev/{name}" for name in os.listdir("/dev") if re.fullmatch(GRAPHICS, name))
 
 
+def apart_from_shared() -> str | None:
+    """Where to make a job's own TMPDIR. In /tmp, every other job could delete or forge what a check reports there."""
+    return "/var/tmp" if sys.platform == "linux" and os.access("/var/tmp", os.W_OK | os.X_OK) else None
+
+
 def confine(argv: Paths, access: Access | None, own: Paths, stdin: str) -> tuple[Paths, tuple[list[str], ...] | None]:
     """The command to run, and the arguments of `landlock.restrict` if that applies.
 
