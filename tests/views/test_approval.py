@@ -1,3 +1,5 @@
+from project import makes
+
 from goalward.plan.model import Check, Criterion, Plan, Task
 from goalward.policy import events as on
 from goalward.policy.records import Choice, Finding, Flags, Outcome, Question, Result, Rules
@@ -96,3 +98,20 @@ def test_thousands_of_tasks_take_few_lines_and_hide_no_command(p):
     shown = approval(p, Plan("Goal", tasks=tuple(tasks)))
     assert shown.count("\n") < 150
     assert "T2500  $ sh unusual.sh" in shown and "T2500  rewrites protected files: conftest.py" in shown
+
+
+def test_a_heading_with_nothing_left_below_it_is_not_shown(p):
+    question = Question("Q1", "Which separator?", "Commas")
+    body = f"## Scope\n### Out\nNo Excel.\n## Notes\n### Later\n## Risks\nNone.\n\n## Assumptions\n\n{question.line}"
+    plan = Plan("Goal", body, tasks=(task("T1"),))
+    shown = approval(p, plan, on.Proposed(plan, questions=(question,)))
+    prose = [line[4:] for line in shown.splitlines() if line.startswith("  │ ")]
+    assert prose == ["## Scope", "### Out", "No Excel.", "## Risks", "None."]
+
+
+def test_a_check_from_the_settings_or_a_flag_is_shown_once(p):
+    long = "sh " + " ".join(f"part{number}" for number in range(60))
+    p.configure(f'checks = ["sh suite.sh", "{long}"]')
+    p.plan([], A=makes("A"))
+    shown = p.cli("plan", "new", "--from", str(p.plan_file), "--check", "sh flag.sh").stdout
+    assert [shown.count(words) for words in ("sh suite.sh", "sh part0", long, "sh flag.sh")] == [1, 1, 1, 1]

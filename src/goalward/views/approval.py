@@ -1,6 +1,7 @@
 """The plan as the user sees it before approving. Commands and permissions are never shortened or left out."""
 
 import posixpath
+import re
 import shlex
 from collections.abc import Iterator, Sequence
 from io import BytesIO
@@ -31,10 +32,9 @@ def plan_for_approval(goal: Goal, settings: Settings) -> str:
         for finding in (() if state.plan else state.drafting.critique or ())
     ]
     asked = [f"  {brief(question.line[2:], 600)}" for question in state.questions.values()]
-    body = [line for line in plan.body.split("\n") if line.strip() and f"  {line[2:]}" not in asked]
     lines = [
         f"Plan: {brief(plan.title, 200)}",
-        *capped([quoted(brief(line, 400)) for line in body[:200]], 8),
+        *capped([quoted(brief(line, 400)) for line in _prose(plan, state)[:200]], 8),
         *section("Changes since approval", _changes(state.plan, plan) if state.plan else ()),
         *section("Criteria", (line for criterion in plan.criteria for line in _criterion(criterion))),
         *section("Tasks", (line for task in plan.tasks[:IN_FULL] for line in _task(task))),
@@ -52,6 +52,19 @@ def plan_for_approval(goal: Goal, settings: Settings) -> str:
     return "\n".join(lines)
 
 
+def _prose(plan: Plan, state: State) -> list[str]:
+    """The goal's words without the assumptions, which are shown apart, and without headings that have nothing below."""
+    assumptions = {question.line for question in state.questions.values()}
+    kept, level_below = [], 1  # the end of the text closes every section
+    for line in reversed(plan.body.split("\n")):
+        heading = re.match(r"(#+) ", line)
+        level = len(heading[1]) if heading else 0
+        if line.strip() and line not in assumptions and not 0 < level_below <= level:
+            kept.append(line)
+            level_below = level
+    return kept[::-1]
+
+
 def _plan_path(goal: Goal) -> str:
     file, root = goal.plan_file, goal.repo.root
     return verbatim(str(file.relative_to(root) if file.is_relative_to(root) else file))
@@ -66,27 +79,30 @@ def _field(name: str, values: Sequence[str]) -> Iterator[str]:
         yield f"{INDENT}{name}: {verbatim(', '.join(values))}"
 
 
-def _check(check: Check) -> Iterator[str]:
-    yield _command(check.command)
-    yield from _field("expect", [check.expect])
-    yield from _field("except", check.excepted)
+def _check(check: Check | None) -> Iterator[str]:
+    if check:
+        yield _command(check.command)
+        yield from _field("expect", [check.expect])
+        yield from _field("except", check.excepted)
 
 
 def _heading(item: Criterion | Task, *notes: object) -> str:
     check = item.check or Check("")
     notes += (check.hidden and "hidden from agents", check.exclusive and "exclusive")
     said = "; ".join(str(note) for note in (*notes, check.timeout and f"timeout {duration(check.timeout)}") if note)
-    return f"  {item.id:<3} {brief(item.title)}" + (said and f"  ({brief(said, 300)})")
+    # A check from the settings or from --check has its command for a title.
+    title = "" if brief(item.title, 60) == brief(check.command, 60) else brief(item.title)
+    return f"  {item.id:<3} {title}".rstrip() + (said and f"  ({brief(said, 300)})")
 
 
 def _criterion(criterion: Criterion) -> Iterator[str]:
     judged = not criterion.check and "no check: judged by an agent"
     yield _heading(criterion, judged, criterion.final and "at milestones and at the end")
-    yield from _check(criterion.check) if criterion.check else ()
+    yield from _check(criterion.check)
 
 
 def _consents(task: Task) -> Iterator[str]:
-    yield from _check(task.check) if task.check else ()
+    yield from _check(task.check)
     yield from _field("rewrites protected files", task.rewrites)
     yield from _field("forbid", task.forbid)
     yield from _field("no browser check", [task.ui if task.ui != "yes" else ""])
@@ -138,7 +154,8 @@ def _changes(approved: Plan, plan: Plan) -> Iterator[str]:
             ("changed", [id for id in new if id in old and old[id] != new[id]]),
             ("removed", [id for id in old if id not in new]),
         ):
-            yield from [f"  {verb}: {listed(ids, 50)}"] if ids else ()
+            if ids:
+                yield f"  {verb}: {listed(ids, 50)}"
 
 
 def _setup(commands: list[str], settings: Settings) -> Iterator[str]:
@@ -184,9 +201,9 @@ def _agents(state: State, plan: Plan, settings: Settings) -> Iterator[str]:
     limits += [f"at most {duration(rules.time)}"] if rules.time else []
     limits += [f"at most ${rules.cost:,.2f}"] if rules.cost else []
     yield f"  {', '.join(limits)}"
-    for applies, words in (
-        (flags.no_sandbox or not settings.sandbox.enabled, "no sandbox: agents and checks can change whatever you can"),
-        (flags.push, "the goal's branch is pushed when a github probe needs it"),
-        (flags.merge, "the branch is merged into yours when the goal is done"),
-    ):
-        yield from [f"  ! {words}"] if applies else ()
+    if flags.no_sandbox or not settings.sandbox.enabled:
+        yield "  ! no sandbox: agents and checks can change whatever you can"
+    if flags.push:
+        yield "  ! the goal's branch is pushed when a github probe needs it"
+    if flags.merge:
+        yield "  ! the branch is merged into yours when the goal is done"
