@@ -66,14 +66,27 @@ def test_a_server_that_never_answers_is_not_waited_for(told, monkeypatch):
         silent.accept()[0].close()
 
 
-@pytest.mark.needs("tmux")
-@pytest.mark.skipif(sys.platform != "linux", reason="notify-send is for Linux")
-def test_the_terminal_rings_and_the_desktop_gets_text_not_markup(p):
+@pytest.fixture
+def desktop(p):
+    """The file that a stand-in for notify-send writes its arguments to."""
+    if sys.platform != "linux":
+        pytest.skip("notify-send is for Linux")
     (p.root / "notify-send").write_text(f'#!/bin/sh\necho "$@" > "{p.root}/desktop"\n')
     (p.root / "notify-send").chmod(0o755)
+    p.env |= {"PATH": f"{p.root}:{p.env['PATH']}", "WAYLAND_DISPLAY": "none"}
+    return p.root / "desktop"
+
+
+@pytest.mark.needs("tmux")
+def test_the_terminal_rings_and_the_desktop_gets_text_not_markup(p, desktop):
     p.plan([], A=makes("A") | {"does": ASKS})
-    env = p.env | {"PATH": f"{p.root}:{p.env['PATH']}", "WAYLAND_DISPLAY": "none"}
-    with Terminal(["goalward", *p.run_args()], p.repo, env) as terminal:
+    with Terminal(["goalward", *p.run_args()], p.repo, p.env) as terminal:
         terminal.shows("[exit 3]")
         assert terminal.tmux("display", "-p", "#{window_bell_flag}") == "1\n"
-    assert "Which &lt;b&gt;colour" in (p.root / "desktop").read_text()
+    assert "Which &lt;b&gt;colour" in desktop.read_text()
+
+
+def test_the_desktop_can_be_switched_off_by_itself(p, desktop, inbox):
+    p.configure(f'notify_desktop = false\nnotify = ["{inbox.url}"]')
+    p.plan([], A=makes("A"))
+    assert p.run() == 0 and inbox.messages and not desktop.exists()

@@ -3,13 +3,13 @@
 from pathlib import Path
 from typing import Annotated, Literal
 
-import msgspec
 from msgspec import Meta, Struct
 
 from goalward.plan.model import Criterion
 
 Count = Annotated[int, Meta(ge=1)]
 Seconds = Annotated[float, Meta(title="duration")]  # written like "90s" or "12h"
+Price = Annotated[tuple[Annotated[float, Meta(ge=0)], ...], Meta(max_length=2)]  # dollars a million tokens in, and out
 
 
 class Limits(Struct, frozen=True):
@@ -28,7 +28,7 @@ class AgentSettings(Struct, frozen=True):
     model: str = ""
     effort: str = ""
     jobs: Count | None = None  # calls at once, over all goals on this machine
-    price: tuple[float, ...] = ()  # dollars for a million tokens in and out, where the agent reports no cost
+    price: Price = ()  # where the agent reports no cost
 
 
 class SandboxSettings(Struct, frozen=True):
@@ -76,4 +76,4 @@ def load_settings(root: Path) -> Settings:
         return Settings()
     from goalward.system.settings_file import read_settings
 
-    return msgspec.convert(read_settings(files, Settings), Settings)
+    return read_settings(files)

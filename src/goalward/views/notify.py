@@ -58,13 +58,11 @@ def _send(goal: Goal, settings: Settings, standing: Standing) -> list[Thread]:
     with suppress(OSError):
         if sys.stderr.isatty():
             os.write(sys.stderr.fileno(), b"\a")
-    program = _desktop_program()
+    program = _desktop_program() if settings.notify_desktop else None
     if not program and not settings.notify:
         return []
-    title, reason = (
-        f"goalward: {goal.name} is {standing.state}",
-        mask_for(goal.repo.root, settings).text(standing.reason),
-    )
+    title = f"goalward: {goal.name} is {standing.state}"
+    reason = mask_for(goal.repo.root, settings).text(standing.reason)
     body = f"{brief(reason, 500)}\nNext: {aimed(goal, standing.next)}"
     threads = [
         Thread(target=_apprise, args=(*each, title, body), daemon=True) for each in enumerate(settings.notify, 1)
