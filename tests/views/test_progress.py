@@ -4,6 +4,12 @@ import pytest
 from project import makes
 from terminal import Terminal
 
+from goalward.plan.model import Plan, Task
+from goalward.policy import events as on
+from goalward.policy.fold import apply
+from goalward.policy.state import State
+from goalward.views.narration import Narrator
+
 
 def test_a_pipe_gets_plain_lines_for_starts_refusals_landings_and_the_base(told):
     shown = told("finished").ran.stdout
@@ -41,3 +47,13 @@ def test_a_terminal_shows_what_is_going_on_and_keeps_the_whole_plan(p):
         p.on("go", "")
         screen = terminal.shows("[exit 0]")
     assert "\nPlan: Make it" in f"\n{screen}" and "1 task will land" in screen and "A building" not in screen
+
+
+def test_tasks_that_land_together_are_counted_one_by_one():
+    narrator = Narrator(state := State())
+    for event in (on.Drafted(Plan("Goal", tasks=tuple(Task(id, "Do it") for id in "ABC"))), on.Approved()):
+        apply(state, event, 0)
+    for task in "AB":
+        state.move(task, "landed")
+    lines = narrator.lines(on.Landed({"A": "a" * 40, "B": "b" * 40}, "tree"))
+    assert [line.split()[-1] for line in lines] == ["(1/3)", "(2/3)"]

@@ -7,8 +7,10 @@ from project import makes, wait_for
 from goalward.plan.model import Check, Criterion, Plan, Task
 from goalward.policy import events as on
 from goalward.policy.fold import apply
-from goalward.policy.records import Finding, Guarded, Remarks, Rules, Work
+from goalward.policy.records import Call, Choice, Finding, Guarded, Remarks, Rules, Usage, Work
 from goalward.policy.state import Spent, State, Tracked
+from goalward.system.goals import Goal
+from goalward.system.repo import Repo
 from goalward.views.attention import points
 from goalward.views.style import money
 from goalward.views.summary import estimate
@@ -115,3 +117,15 @@ def test_each_task_takes_one_line_of_a_narrow_terminal(p):
     p.env["COLUMNS"] = "80"
     row = p.cli("status").stdout.partition("\nTasks\n")[2].splitlines()[0]
     assert len(row) <= 80 and "Do the thing" in row and "failed" in row
+
+
+def test_the_costs_fit_a_narrow_terminal(p):
+    agent = "claude-on-the-work-account"
+    p.plan([], A=makes("A"))
+    p.cli("plan", "new", "--from", str(p.plan_file))
+    goal = Goal.find(None, Repo.find(p.repo))
+    for number, cost in enumerate((1234.5, None)):
+        call = Call(f"{number}-errand", "review", "errand", Choice(agent), "", "")
+        goal.record(on.CallStarted(call), on.CallEnded(call.id, Usage(cost=cost), 4000))
+    costs = [line for line in p.cli("status").stdout.partition("Cost by")[2].splitlines() if "$1,234.50" in line]
+    assert [line.split()[0] for line in costs] == ["review", agent] and max(map(len, costs)) <= 80

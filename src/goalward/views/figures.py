@@ -1,18 +1,13 @@
-"""What every view of a goal shows: how far it is, what is going on, and how each criterion stands."""
+"""What every view of a goal shows: how far it is, and what is going on."""
 
 import time
 from collections import Counter
-from collections.abc import Iterator
 from contextlib import suppress
-from typing import TYPE_CHECKING, Literal
-
-from msgspec import Struct
+from typing import TYPE_CHECKING
 
 from goalward.errors import UserError
-from goalward.plan.model import Criterion
-from goalward.policy.records import HOST, Call, Result
-from goalward.policy.state import State, check_key
-from goalward.policy.verdict import result_of
+from goalward.policy.records import HOST, Call
+from goalward.policy.state import State
 from goalward.system.goals import Goal
 from goalward.text import count, duration
 from goalward.views.narration import doing
@@ -22,40 +17,6 @@ from goalward.views.summary import elapsed
 if TYPE_CHECKING:
     from goalward.system.secrets import Mask
     from goalward.system.settings import Settings
-
-
-class CriterionRow(Struct, frozen=True):
-    criterion: Criterion
-    state: Literal["passed", "failed", "judged", "pending"]
-    words: str
-    before: Result | None = None
-    after: Result | None = None
-
-
-def criterion_rows(state: State, tree: str) -> Iterator[CriterionRow]:
-    judgement = state.judgement if state.judgement and state.judgement.tree == tree else None
-    for criterion in state.current.criteria:
-        if check := criterion.check:
-            before = state.baseline.results.get(check_key(check)) if state.baseline else None
-            if after := result_of(state, check, tree):
-                word: Literal["passed", "failed"] = "passed" if after.outcome.passed else "failed"
-                yield CriterionRow(criterion, word, result_words(after, check.hidden), before, after)
-            else:
-                yield CriterionRow(criterion, "pending", "not yet checked on this tree", before)
-        elif not judgement:
-            yield CriterionRow(criterion, "pending", "has no check, and is not judged yet")
-        elif judgement.decision == "complete":
-            yield CriterionRow(criterion, "judged", f"judged by {judgement.agent}, not checked")
-        else:
-            yield CriterionRow(criterion, "failed", f"judged unmet: {brief(judgement.reason, 300)}")
-
-
-def result_words(result: Result, hidden: bool) -> str:
-    outcome = result.outcome
-    if not outcome.passed:
-        return "its hidden check failed" if hidden else brief(outcome.reason, 300) or "failed"
-    excepted = f", {len(result.failing):,} excepted" if result.failing else ""
-    return f"passed{on_node(outcome.node)}" + (f", {count(result.tests, 'test')}{excepted}" if result.tests else "")
 
 
 def tally(state: State) -> str:

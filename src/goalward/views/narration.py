@@ -37,8 +37,9 @@ def titled(state: State, task: str) -> str:
     return f"{task} {brief(state.specs[task].title, 72)}" if task in state.specs else task
 
 
-def attempts_allowed(state: State, task: str) -> int:
-    return state.tasks[task].forgiven + (1 if state.specs[task].mode == "one-shot" else state.rules.attempts)
+def attempt(state: State, task: str, number: int) -> str:
+    allowed = 1 if state.specs[task].mode == "one-shot" else state.rules.attempts
+    return f"attempt {number} of {state.tasks[task].forgiven + allowed}"
 
 
 def located(finding: Finding) -> str:
@@ -64,19 +65,22 @@ class Narrator:
             case on.CallEnded() if event.call in self._calls:
                 yield from self._ended(self._calls.pop(event.call), event)
             case on.Landed(commits):
-                done = f"{len(state.tasks) - len(state.unfinished)}/{len(state.tasks)}"
-                yield from (f"✓ {titled(state, task)}: landed as {sha[:7]} ({done})" for task, sha in commits.items())
+                total = len(state.tasks)
+                before = total - len(state.unfinished) - len(commits)
+                for number, (task, commit) in enumerate(commits.items(), before + 1):
+                    yield f"✓ {titled(state, task)}: landed as {commit[:7]} ({number}/{total})"
             case on.Refused(task, refusal):
-                attempt = f"attempt {state.tasks[task].failures} of {attempts_allowed(state, task)}"
-                cost = "costs no attempt" if refusal.kind in ("conflict", "unreviewed") else attempt
+                free = refusal.kind in ("conflict", "unreviewed")
+                cost = "costs no attempt" if free else attempt(state, task, state.tasks[task].failures)
                 yield f"✗ {titled(state, task)}: {brief(refusal.reason, 400)} ({cost})"
             case on.GatePassed(remarks=remarks):
                 yield from self._flaky([test for said in remarks.values() for test in said.flaky])
             case on.Proved():
                 yield from self._proved(event)
+            case on.Reviewed(call, ()) if not call.task:
+                yield f"✓ {doing(call)}: no findings"
             case on.Reviewed(call, findings):
                 yield from (f"! {call.task or 'review'}: {found.severity}: {located(found)}" for found in findings)
-                yield from [f"✓ {doing(call)}: no findings"] if not findings and not call.task else ()
             case on.Critiqued(findings) if findings:
                 yield f"! the review of the plan has {count(len(findings), 'finding')}"
             case on.Extended(tasks, replaces, fixes):
@@ -109,8 +113,8 @@ class Narrator:
         who = "left to you" if call.choice.agent == HOST else call.choice.agent
         if call.purpose != "build":
             return f"▶ {subject(call)} ({who})"
-        attempt = self.state.tasks[call.task].attempts
-        again = f", attempt {attempt} of {attempts_allowed(self.state, call.task)}" if attempt > 1 else ""
+        number = self.state.tasks[call.task].attempts
+        again = f", {attempt(self.state, call.task, number)}" if number > 1 else ""
         return f"▶ {titled(self.state, call.task)} ({who}{again})"
 
     def _ended(self, call: Call, event: on.CallEnded) -> Iterator[str]:

@@ -2,7 +2,6 @@
 
 import shutil
 from collections.abc import Iterator
-from itertools import zip_longest
 
 from goalward.policy.state import Spent, State
 from goalward.policy.status import Standing
@@ -10,11 +9,11 @@ from goalward.policy.verdict import task_reason
 from goalward.system.goals import Goal
 from goalward.text import count, duration
 from goalward.views import figures
-from goalward.views.narration import attempts_allowed, located, titled
+from goalward.views.narration import attempt, located, titled
 from goalward.views.steps import next_steps, steps
 from goalward.views.style import MARKS, brief, capped, money, quoted, section
 from goalward.views.summary import TaskRow, estimate, task_rows
-from goalward.views.verdict import criteria, look_first
+from goalward.views.verdict import criteria, criterion_rows, look_first
 
 URGENCY = ("blocked", "failed", "running", "landing", "pending", "landed", "cancelled")
 TASKS_SHOWN = 12
@@ -31,7 +30,8 @@ def as_text(goal: Goal, standing: Standing) -> str:
         *section("Tasks", _tasks(state)),
         *section("Criteria", capped(list(criteria(state, goal.branch_tree())), 10, ": goalward done")),
         *section("Look first", look_first(state)),
-        *section("Cost by role and agent", _costs(state)),
+        *section("Cost by role", _costs(state.spent_by_role)),
+        *section("Cost by agent", _costs(state.spent_by_agent)),
         *section("Needs you", ("  " + line.replace("\n", "\n  ") for line in needs(goal))),
         "",
         *next_steps(goal, standing),
@@ -76,15 +76,15 @@ def needs(goal: Goal) -> Iterator[str]:
             yield f"? {titled(state, task)} asks:\n{quoted(progress.question)}"
             yield from steps(goal, ("Answer", f'goalward answer {task} "..."'))
     for task in list(state.failed)[:FAILURES_SHOWN]:
-        tried = f"attempt {state.tasks[task].failures} of {attempts_allowed(state, task)}"
+        tried = attempt(state, task, state.tasks[task].failures)
         yield f"✗ {titled(state, task)}: {brief(task_reason(state, task), 600)} ({tried})"
         yield from steps(goal, ("See why", f"goalward log {task}"), ("Try again", f"goalward task retry {task}"))
     if len(state.failed) > FAILURES_SHOWN:
         yield f"✗ and {count(len(state.failed) - FAILURES_SHOWN, 'more failed task')}: goalward status --json"
-    unmet = [row for row in figures.criterion_rows(state, state.tree) if row.state == "failed"]
-    for row in unmet[:FAILURES_SHOWN] if not state.unfinished else ():
-        yield f"✗ {row.criterion.id} {brief(row.criterion.title, 72)}: {row.words}"
-        yield from steps(goal, ("See why", f"goalward log {row.criterion.id if row.after else 'judge'}"))
+    if not state.unfinished:
+        for row in [row for row in criterion_rows(state, state.tree) if row.state == "failed"][:FAILURES_SHOWN]:
+            yield f"✗ {row.criterion.id} {brief(row.criterion.title, 72)}: {row.words}"
+            yield from steps(goal, ("See why", f"goalward log {row.criterion.id if row.after else 'judge'}"))
     stuck = [t for t in state.open_findings() if not t.task or t.task in state.failed]
     lines = [f"✗ {t.finding.id} {t.finding.severity}: {located(t.finding)}" for t in stuck]
     yield from capped(lines, FAILURES_SHOWN, ": goalward review")
@@ -92,34 +92,34 @@ def needs(goal: Goal) -> Iterator[str]:
 
 def _tasks(state: State) -> list[str]:
     rows = task_rows(state)
-    if len(rows) > TASKS_SHOWN + 1:
-        rows.sort(key=lambda row: URGENCY.index(row.state))
-    shown = rows[: TASKS_SHOWN + 1]
-    ids, titles = (max(map(len, column), default=0) for column in ([r.id for r in shown], [r.title for r in shown]))
-    room = max(shutil.get_terminal_size((100, 24)).columns - ids - 8, 40)  # for a title and its state, on one line
-    width = min(titles, room // 2)
-    lines = [
-        f"  {MARKS[row.state]} {row.id:<{ids}}  {brief(row.title, width):<{width}}  {task_words(row, room - width)}"
-        for row in shown
-    ]
-    return capped(lines + [""] * (len(rows) - len(shown)), TASKS_SHOWN, ": goalward watch")
+    shown = rows if len(rows) <= TASKS_SHOWN + 1 else urgent_first(rows)[:TASKS_SHOWN]
+    lines = [f"  {line}" for line in task_lines(shown, shutil.get_terminal_size((100, 24)).columns - 2)]
+    if len(shown) < len(rows):
+        lines.append(f"  … and {len(rows) - len(shown):,} more: goalward watch")
+    return lines
 
 
-def task_words(row: TaskRow, width: int) -> str:
+def urgent_first(rows: list[TaskRow]) -> list[TaskRow]:
+    return sorted(rows, key=lambda row: URGENCY.index(row.state))
+
+
+def task_lines(rows: list[TaskRow], columns: int) -> Iterator[str]:
+    ids = max((len(row.id) for row in rows), default=0)
+    room = max(columns - ids - 6, 40)  # for a title and its state, on one line
+    width = min(max((len(row.title) for row in rows), default=0), room // 2)
+    for row in rows:
+        title, words = brief(row.title, width), brief(_task_words(row), room - width)
+        yield f"{MARKS[row.state]} {row.id:<{ids}}  {title:<{width}}  {words}"
+
+
+def _task_words(row: TaskRow) -> str:
     words = f"{row.state} {row.commit[:7]}" if row.commit else row.state
     words += f", attempt {row.attempts}" if row.attempts > 1 else ""
     earlier = "; last refusal" if row.state in ("running", "landing") else ""
-    return brief(f"{words}{earlier}: {row.reason}" if row.reason else words, width)
+    return f"{words}{earlier}: {row.reason}" if row.reason else words
 
 
-def _costs(state: State) -> Iterator[str]:
-    """By role on the left, and by agent on the right."""
-
-    def column(totals: dict[str, Spent]) -> list[str]:
-        rows = [(name, money(s), count(s.calls, "call"), duration(s.seconds)) for name, s in totals.items()]
-        widths = [max(map(len, cells)) for cells in zip(*rows, strict=True)]
-        return ["  ".join(map(str.ljust, row, widths)) for row in rows]
-
-    roles, agents = column(state.spent_by_role), column(state.spent_by_agent)
-    for role, agent in zip_longest(roles, agents, fillvalue=""):
-        yield f"  {role:<{len(roles[0])}}      {agent}".rstrip()
+def _costs(totals: dict[str, Spent]) -> list[str]:
+    rows = [(name, money(spent), count(spent.calls, "call"), duration(spent.seconds)) for name, spent in totals.items()]
+    widths = [max(map(len, cells)) for cells in zip(*rows, strict=True)]
+    return ["  " + "  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]

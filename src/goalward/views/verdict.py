@@ -1,18 +1,58 @@
-"""The verdict and the findings."""
+"""The verdict: how each criterion stands, and the findings."""
 
 from collections.abc import Iterator
+from typing import Literal
 
-from goalward.policy.state import State, Tracked
+from msgspec import Struct
+from msgspec.structs import asdict
+
+from goalward.plan.model import Criterion
+from goalward.policy.records import Result
+from goalward.policy.state import State, Tracked, check_key
 from goalward.policy.status import standing
-from goalward.policy.verdict import Gap
+from goalward.policy.verdict import Gap, result_of
 from goalward.system.goals import Goal
+from goalward.text import count
 from goalward.views.attention import points
-from goalward.views.figures import criterion_rows
 from goalward.views.narration import located
 from goalward.views.steps import next_steps
-from goalward.views.style import MARKS, brief, capped, quoted, section
+from goalward.views.style import MARKS, brief, capped, on_node, quoted, section
 
 SEVERITIES = ("critical", "high", "medium", "low")
+
+
+class CriterionRow(Struct, frozen=True):
+    criterion: Criterion
+    state: Literal["passed", "failed", "judged", "pending"]
+    words: str
+    before: Result | None = None
+    after: Result | None = None
+
+
+def criterion_rows(state: State, tree: str) -> Iterator[CriterionRow]:
+    judgement = state.judgement if state.judgement and state.judgement.tree == tree else None
+    for criterion in state.current.criteria:
+        if check := criterion.check:
+            before = state.baseline.results.get(check_key(check)) if state.baseline else None
+            if after := result_of(state, check, tree):
+                word: Literal["passed", "failed"] = "passed" if after.outcome.passed else "failed"
+                yield CriterionRow(criterion, word, _result_words(after, check.hidden), before, after)
+            else:
+                yield CriterionRow(criterion, "pending", "not yet checked on this tree", before)
+        elif not judgement:
+            yield CriterionRow(criterion, "pending", "has no check, and is not judged yet")
+        elif judgement.decision == "complete":
+            yield CriterionRow(criterion, "judged", f"judged by {judgement.agent}, not checked")
+        else:
+            yield CriterionRow(criterion, "failed", f"judged unmet: {brief(judgement.reason, 300)}")
+
+
+def _result_words(result: Result, hidden: bool) -> str:
+    outcome = result.outcome
+    if not outcome.passed:
+        return "its hidden check failed" if hidden else brief(outcome.reason, 300) or "failed"
+    excepted = f", {len(result.failing):,} excepted" if result.failing else ""
+    return f"passed{on_node(outcome.node)}" + (f", {count(result.tests, 'test')}{excepted}" if result.tests else "")
 
 
 def verdict(goal: Goal, tree: str, gaps: list[Gap]) -> str:
@@ -31,9 +71,10 @@ def verdict(goal: Goal, tree: str, gaps: list[Gap]) -> str:
 
 def criteria(state: State, tree: str) -> Iterator[str]:
     for row in criterion_rows(state, tree):
-        was = "" if not row.before or row.state == "failed" else "passed" if row.before.outcome.passed else "failed"
-        title = f"{row.criterion.id} {brief(row.criterion.title, 60)}"
-        yield f"  {MARKS[row.state]} {title}: {row.words}{was and f' ({was} at the start)'}"
+        line = f"  {MARKS[row.state]} {row.criterion.id} {brief(row.criterion.title, 60)}: {row.words}"
+        if row.before and row.state != "failed":
+            line += f" ({'passed' if row.before.outcome.passed else 'failed'} at the start)"
+        yield line
 
 
 def look_first(state: State) -> list[str]:
@@ -48,22 +89,10 @@ def ranked(state: State) -> list[Tracked]:
 
 
 def findings_as_json(state: State) -> dict[str, object]:
-    rows = []
-    for tracked in state.findings.values():
-        found = tracked.finding
-        rows.append(
-            {
-                "id": found.id,
-                "severity": found.severity,
-                "title": found.title,
-                "state": tracked.state,
-                "file": found.file,
-                "line": found.line,
-                "detail": found.detail,
-                "task": tracked.task or None,
-                "waiver": tracked.waiver or None,
-            }
-        )
+    rows = [
+        asdict(each.finding) | {"state": each.state, "task": each.task or None, "waiver": each.waiver or None}
+        for each in state.findings.values()
+    ]
     return {"findings": rows}
 
 

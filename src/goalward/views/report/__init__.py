@@ -26,7 +26,7 @@ from goalward.views.report.timeline import timeline
 from goalward.views.steps import aimed
 from goalward.views.style import MARKS, brief, listed, money, on_node
 from goalward.views.summary import elapsed
-from goalward.views.verdict import ranked
+from goalward.views.verdict import CriterionRow, criterion_rows, ranked
 
 POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:; base-uri 'none'; form-action 'none'"
 IMAGES = {".png": "image/png", ".jpg": "image/jpeg", ".jpeg": "image/jpeg"}
@@ -50,7 +50,7 @@ def page(goal: Goal, running: bool) -> str:
     hidden = {criterion.id for criterion in state.criteria if criterion.check and criterion.check.hidden}
     gaps = [Gap(gap.kind, gap.id, "its hidden check has not passed") if gap.id in hidden else gap for gap in gaps]
     where, history, mask = standing(state, gaps, running), History(goal.journal), figures.mask_of(goal)
-    rows, title = list(figures.criterion_rows(state, tree)), mask.text(state.current.title)
+    rows, title = list(criterion_rows(state, tree)), mask.text(state.current.title)
     head = tag(
         "head",
         tag("meta", charset="utf-8"),
@@ -95,7 +95,7 @@ def _header(goal: Goal, title: str, where: Standing, tree: str, mask: Mask) -> M
     )
 
 
-def _tiles(state: State, rows: list[figures.CriterionRow], running: bool) -> Markup:
+def _tiles(state: State, rows: list[CriterionRow], running: bool) -> Markup:
     phases, met = [progress.phase for progress in state.tasks.values()], [row.state for row in rows]
     judged = f", {met.count('judged')} judged" if "judged" in met else ""
     tiles = (
@@ -129,7 +129,7 @@ def _points(state: State, mask: Mask) -> Iterator[Markup]:
         yield tag("div.line", tag("span.chip.waiting", point.kind), words)
 
 
-def _criterion(state: State, row: figures.CriterionRow, mask: Mask) -> Markup:
+def _criterion(state: State, row: CriterionRow, mask: Mask) -> Markup:
     criterion, check = row.criterion, row.criterion.check
     evidence: list[Content] = []
     if not check:

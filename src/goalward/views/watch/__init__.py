@@ -21,7 +21,7 @@ from goalward.text import printable
 from goalward.views import figures, status
 from goalward.views.narration import located, titled
 from goalward.views.steps import aimed
-from goalward.views.style import MARKS, brief, capped
+from goalward.views.style import brief, capped
 from goalward.views.summary import TaskRow, estimate, task_rows
 from goalward.views.verdict import criteria
 from goalward.views.watch.task import TaskScreen
@@ -108,15 +108,8 @@ class Watch(App[None]):
         self.standing, self._tally, self._left = self.goal.standing(), figures.tally(state), estimate(state)
         self.rows = task_rows(state)
         if len(self.rows) > self.size.height // 2:
-            self.rows.sort(key=lambda row: status.URGENCY.index(row.state))
-        ids = max((len(row.id) for row in self.rows), default=0)
-        width = min(max((len(row.title) for row in self.rows), default=0), self.size.width * 2 // 5)
-        self.tasks.show(
-            [
-                f"{MARKS[row.state]} {row.id:<{ids}}  {brief(row.title, width):<{width}}  {status.task_words(row, 200)}"
-                for row in self.rows
-            ]
-        )
+            self.rows = status.urgent_first(self.rows)
+        self.tasks.show(list(status.task_lines(self.rows, self.size.width - 4)))
         self.tasks.cursor = next((at for at, row in enumerate(self.rows) if row.id == chosen), 0)
         met = [line[2:] for line in criteria(state, self.goal.branch_tree())]
         self._put("criteria", capped(sorted(met, key=lambda line: line[0] != "✗"), max(self.size.height // 8, 1)))
