@@ -1,4 +1,5 @@
 import pytest
+from interference import held, reached, release
 from project import alive, makes, wait_for
 
 NO_BAD = 'if git diff --cached | grep "^+BAD"; then echo "error: BAD is not allowed"; exit 1; fi'
@@ -146,3 +147,13 @@ def test_a_hook_that_cannot_be_brought_to_pass_refuses_and_says_that_it_failed_b
     p.plan([], A=task("echo a > A.txt"))
     p.on("build.A.2", "touch licence")
     assert p.run() == 0 and "without this task too" in p.calls()[1].prompt
+
+
+def test_a_hook_that_is_switched_off_during_a_run_is_not_passed_over(p):
+    hook(p, ".git/hooks/pre-commit", NO_BAD)
+    p.plan([], A=makes("A") | held("A", "echo BAD > A.txt"))
+    run = p.start()
+    reached(p, "A")
+    (p.repo / ".git/hooks/pre-commit").chmod(0o644)  # which Landlock lets a job do
+    release(p, "A")
+    assert run.wait(60) == 1 and not p.landed() and "pre-commit changed" in p.cli("status").stdout

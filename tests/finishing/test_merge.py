@@ -1,4 +1,5 @@
 import shutil
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from project import PYTEST, alive, makes, wait_for
@@ -178,6 +179,49 @@ def test_a_builder_may_not_drop_either_sides_test_to_settle_a_conflict(p):
     assert p.cli("merge").returncode == 0
     assert "removes test_shop.py::test_mine" in p.calls(task="-")[1].prompt
     assert (p.repo / "test_shop.py").read_text() == TESTS + mine + theirs
+
+
+def test_a_resolution_faces_the_pre_commit_hook_and_a_reviewer(p):
+    p.plan(["test -f A.txt"], A=makes("A"))
+    assert p.run(review="fast") == 0
+    p.commit({"A.txt": "mine\n"})
+    p.write({".git/hooks/pre-commit": "#!/bin/sh\n! git diff --cached | grep ^+LEAK\n"})
+    (p.repo / ".git/hooks/pre-commit").chmod(0o755)
+    p.on("build.-.1", "echo LEAK > A.txt")
+    p.on("build.-.2", "echo A > A.txt")
+    p.on("build.-.3", "printf 'mine\\nA\\n' > A.txt")
+    drops = """git diff HEAD^ | grep -q ^-mine && f='{"severity": "high", "title": "Drops mine"}'"""
+    p.on("review", f"""f=; {drops}; echo '{{"findings": ['"$f"']}}'""")
+    assert p.cli("merge").returncode == 0 and (p.repo / "A.txt").read_text() == "mine\nA\n"
+    _, second, third = (call.prompt for call in p.calls(task="-"))
+    assert "pre-commit hook refuses" in second and "Drops mine" in third
+
+
+def test_a_resolution_without_its_review_is_kept_and_not_merged(p):
+    p.plan(["test -f A.txt"], A=makes("A"))
+    assert p.run(review="fast") == 0
+    p.commit({"A.txt": "mine\n"})
+    p.on("build", "echo both > A.txt")
+    p.on("review", "echo Looks fine.")
+    before = heads(p)
+    assert "no review" in p.cli("merge").stderr and heads(p) == before
+    p.on("review", """echo '{"findings": []}'""")
+    assert p.cli("merge").returncode == 0 and len(p.calls(task="-")) == 1
+
+
+def test_a_change_to_an_agents_hook_settings_stops_the_merge(conflict):
+    claude, settings = conflict.script / "claude", conflict.home / ".claude/settings.json"
+    claude.write_text(f"#!/bin/sh\necho both > A.txt; touch {conflict.script}/began; sleep 100\n")
+    claude.chmod(0o755)
+    conflict.configure(f'[agents.claude]\ncommand = ["{claude}"]')
+    assert conflict.cli("run", "--agent", "claude").returncode == 0
+    before = heads(conflict)
+    with ThreadPoolExecutor() as aside:
+        merging = aside.submit(conflict.cli, "merge")
+        wait_for((conflict.script / "began").exists)
+        settings.write_text('{"hooks": {"Stop": []}}')
+        conflict.cli("stop")
+    assert "settings.json changed" in merging.result().stderr and heads(conflict) == before
 
 
 def test_a_run_can_end_with_the_merge(p):

@@ -1,5 +1,7 @@
 """What a user can tell a goal, whether or not it is running."""
 
+from collections.abc import Callable
+
 from msgspec.structs import replace
 
 from goalward.errors import UserError
@@ -29,12 +31,16 @@ def _open_task(state: State, name: str) -> str:
     return task
 
 
-def _words(goal: Goal, text: str) -> str:
+def _mask(goal: Goal) -> Callable[[str], str]:
     from goalward.system.access import mask_for
 
+    return mask_for(goal.repo.root, load_settings(goal.repo.root)).text
+
+
+def _words(goal: Goal, text: str) -> str:
     if not text.strip():
         raise UserError("The text is empty.", "Put it in quotes after the task's id.")
-    return mask_for(goal.repo.root, load_settings(goal.repo.root)).text(text.encode(errors="replace").decode().strip())
+    return _mask(goal)(text.encode(errors="replace").decode().strip())
 
 
 def steer(goal: Goal, name: str, text: str) -> None:
@@ -44,7 +50,7 @@ def steer(goal: Goal, name: str, text: str) -> None:
 def answer(goal: Goal, name: str, text: str) -> None:
     state = goal.state
     if name.upper() in state.questions and name not in state.tasks:
-        return clarify(goal, name.upper(), _words(goal, text))
+        return clarify(goal, name.upper(), text)
     task = _open_task(state, name)
     if state.tasks[task].phase != "blocked":
         raise UserError(f"{task} has asked nothing.", f'To redirect it: goalward steer {task} "..."')
@@ -55,7 +61,7 @@ def clarify(goal: Goal, name: str, text: str) -> None:
     """Answer one of the planner's questions. Tasks that were built on the assumption are amended."""
     from goalward.plan.fields import one_line, prose
 
-    state, text = goal.state, one_line(text)
+    state, text = goal.state, one_line(_words(goal, text))
     asked, edited = state.questions[name], goal.plan_edited()
     events: list[on.Event] = [on.Clarified(name, text)]
     if state.plan and text != (asked.answer or asked.default):
@@ -101,6 +107,7 @@ def add_task(goal: Goal, fields: dict[str, object]) -> Task:
     """The user's own task needs no further approval."""
     from goalward.plan.fields import task_from_fields
     from goalward.plan.validate import resolve, validate
+    from goalward.system.plan_files import without_secrets
 
     state = goal.state
     if not (plan := state.draft or state.plan):
@@ -111,7 +118,7 @@ def add_task(goal: Goal, fields: dict[str, object]) -> Task:
         raise UserError(f"The task cannot be added: {error}.", "See: goalward plan add --help") from None
     if errors := [problem.message for problem in validate(plan) if problem.severity == "error"]:
         raise UserError(f"The task cannot be added: {errors[0]}", "`goalward status` lists the tasks.")
-    edited = goal.plan_edited()
+    edited, plan = goal.plan_edited(), without_secrets(plan, _mask(goal))
     goal.tell(on.Extended(plan.tasks[-1:]) if state.plan else on.Drafted(plan))
     goal.save_plan(overwrite=not edited)
     return plan.tasks[-1]

@@ -6,9 +6,8 @@ from functools import partial
 
 from msgspec import Struct
 
-from goalward.engine.confirming import outcomes_on
 from goalward.engine.context import Run
-from goalward.engine.resolving import Sides, resolve
+from goalward.engine.resolving import Sides, failing_check, resolve
 from goalward.engine.sessions import coordinator_of, drive
 from goalward.errors import UserError
 from goalward.plan.github import asks_github
@@ -57,13 +56,13 @@ def merge(goal: Goal, settings: Settings, tell: Callable[[str], None], unattende
             switch = f"git switch {state.source_branch or 'YOUR_BRANCH'} && goalward merge -g {goal.name}"
             raise UserError(f"Your checkout is on {into}, which is not where the goal started.", switch)
         earlier = repo.resolve(goal.ref(f"merged/{tip}"))
-        if head and any(_contains(repo, head, commit) for commit in (tip, *(earlier or ())[:1])):
+        if head and (repo.contains(head, tip) or (earlier and repo.contains(head, earlier[0]))):
             return Merged(goal.name, head, f"{into} has {state.branch} already.")
         # If the user has dropped or amended the goal's base, a merge would bring the old commits back.
-        rewritten = bool(head) and branch == state.source_branch and not _contains(repo, head, state.base)
-        rewritten = rewritten and _contains(repo, tip, state.base)
+        rewritten = bool(head) and branch == state.source_branch and not repo.contains(head, state.base)
+        rewritten = rewritten and repo.contains(tip, state.base)
         commit, resolved = tip, tuple[str, ...]()
-        if head and (rewritten or not _contains(repo, tip, head)):
+        if head and (rewritten or not repo.contains(tip, head)):
             repo.preflight()
             tell(f"{into} has moved since the goal began, so the checks run on the combination.")
             commit, resolved = drive(goal, settings, partial(_combine, head=head, tip=tip, replay=rewritten, tell=tell))
@@ -73,9 +72,8 @@ def merge(goal: Goal, settings: Settings, tell: Callable[[str], None], unattende
         _move_checkout(repo, into, head, commit)
     message = f"Merged {state.branch} into {into}." if commit != head else f"{into} has the goal's changes already."
     if resolved:
-        message += (
-            f" A builder settled the conflicts in {listed(list(resolved), 10)}; read them: git show --remerge-diff"
-        )
+        files = listed(list(resolved), 10)
+        message += f" A builder settled the conflicts in {files}; read them: git show --remerge-diff"
     return Merged(goal.name, commit, printable(message), tuple(map(printable, resolved)))
 
 
@@ -87,10 +85,6 @@ def _position(repo: Repo) -> tuple[str, str]:
             fix = f"Finish it, or give it up with `git {command} {'reset' if command == 'bisect' else '--abort'}`."
             raise UserError(f"A {command} is under way in your checkout.", fix)
     return repo.branch() or "", (repo.resolve("HEAD") or ("", ""))[0]
-
-
-def _contains(repo: Repo, commit: str, other: str) -> bool:
-    return not repo.git("rev-list", "-1", f"{commit}..{other}")
 
 
 async def _combine(
@@ -106,27 +100,17 @@ async def _combine(
     if combined.tree == await git.tree_of(head) and not combined.conflicts:
         return head, ()  # it was squashed or rebased in
     _require_room(git.repo, {change.path: change.kind for change in await git.changes(head, combined.tree)})
-    labels = {check: name for _, name, check in required_checks(state)}
-    if remote := [name for check, name in labels.items() if asks_github(check.command)]:
+    if remote := [name for _, name, check in required_checks(state) if asks_github(check.command)]:
         cause = f"{remote[0]} asks GitHub, whose checks have not seen the combination."
         raise UserError(cause, "Let them: goalward pr", status=3)
     run.record(on.RunStarted(checks_only=True))
-
-    async def failure(tree: str) -> tuple[str, str]:
-        trial = await git.commit(tree, [head, tip], "The combination")
-        await git.update_ref(run.goal.ref("combination"), trial)
-        for check, outcome in (await outcomes_on(run, labels, trial, tree)).items():
-            if not outcome.passed:
-                detail = "" if check.hidden else f"$ {check.command}\n{outcome.output}"
-                return f"{labels[check]} fails: {'it is hidden' if check.hidden else outcome.reason}", detail
-        return "", ""
-
+    sides, tree = Sides(base, head, tip, combined), combined.tree
     if combined.conflicts:
-        tree = await resolve(run, Sides(base, head, tip, combined), failure, tell)
-    elif (found := await failure(tree := combined.tree))[0]:
-        cause = f"On the combination of your branch and {state.branch}, {found[0]}. Neither was changed.\n{found[1]}"
+        tree = await resolve(run, sides, tell)
+    elif fault := await failing_check(run, sides, tree):
+        cause = f"On the combination of your branch and {state.branch}, {fault.reason}. Neither was changed."
         fix = f"Merge your branch into {state.branch}, switch back, and `goalward run` will have it put right."
-        raise UserError(cause.strip(), fix, status=1)
+        raise UserError(f"{cause}\n{fault.detail}".strip(), fix, status=1)
     message = f"Merge branch '{state.branch}'\n\n{state.current.title}\n\nGoalward-Goal: {state.name}"
     if not replay:
         return await git.commit(tree, [head, tip], message, final=True), combined.conflicts

@@ -1,25 +1,31 @@
 """Having a builder settle the conflicts between the user's branch and a goal's, and judging what it leaves."""
 
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable
 from string import Template
 
 from msgspec import Struct
+from msgspec.structs import replace
 
+from goalward.agents import briefs
 from goalward.agents.call import Reply
-from goalward.agents.replies import builders_words
+from goalward.agents.replies import builders_words, findings
 from goalward.engine import calls
 from goalward.engine.building import Start
+from goalward.engine.committing import Committed, through_hooks
 from goalward.engine.comparing import Span
+from goalward.engine.confirming import outcomes_on
 from goalward.engine.context import Run
+from goalward.engine.hazards import Hazards
 from goalward.engine.machine import CallReport
 from goalward.errors import UserError
 from goalward.evidence.scans import scan
 from goalward.policy import events as on
-from goalward.policy.records import HOST, Call, Failure
-from goalward.policy.routing import call_id, choices, choose
+from goalward.policy.records import HOST, Call, Choice, Failure, Role
+from goalward.policy.routing import TRIES, call_id, choices, choose
 from goalward.policy.screen import listed
 from goalward.policy.verdict import required_checks
+from goalward.system.commit_hooks import installed
 from goalward.system.git import Combined
 
 BRIEF = Template("""\
@@ -42,6 +48,12 @@ Settle the conflicts now.
 """)
 
 
+FOCUS = (
+    "This change settles the conflict markers that merging the user's branch with the goal's left. Does it drop or "
+    "alter work of either side, or bring in anything that the merge does not need?"
+)
+
+
 class Sides(Struct, frozen=True):
     base: str
     head: str  # the user's
@@ -49,48 +61,81 @@ class Sides(Struct, frozen=True):
     combined: Combined
 
 
-async def resolve(
-    run: Run, sides: Sides, failure: Callable[[str], Awaitable[tuple[str, str]]], tell: Callable[[str], None]
-) -> str:
-    """A tree without the conflicts. `failure` says why a tree fails its checks, and what a builder may see of that."""
+class Fault(Struct, frozen=True):
+    """Why a tree may not be the merge."""
+
+    reason: str
+    detail: str = ""  # for the builder, so never of a hidden check
+
+
+async def failing_check(run: Run, sides: Sides, tree: str) -> Fault | None:
+    labels = {check: name for _, name, check in required_checks(run.state)}
+    trial = await run.git.commit(tree, [sides.head, sides.tip], "The combination")
+    await run.git.update_ref(run.goal.ref("combination"), trial)
+    for check, outcome in (await outcomes_on(run, labels, trial, tree)).items():
+        if not outcome.passed and check.hidden:
+            return Fault(f"{labels[check]} fails: it is hidden")
+        if not outcome.passed:
+            return Fault(f"{labels[check]} fails: {outcome.reason}", f"$ {check.command}\n{outcome.output}")
+    return None
+
+
+async def resolve(run: Run, sides: Sides, tell: Callable[[str], None]) -> str:
+    """A tree without the conflicts."""
     state, git, files = run.state, run.git, listed(list(sides.combined.conflicts), 10)
     kept = run.goal.ref(f"resolutions/{sides.head}-{sides.tip}")
-    tree, reason, detail, tried = sides.combined.tree, "", "", list[str]()
-
-    async def judge() -> tuple[str, str]:
-        if tree == sides.combined.tree:
-            return "the attempt changed nothing", ""
-        if hit := await _new_hit(run, sides, tree):
-            return hit, ""
-        return found if (found := await failure(tree))[0] else (await _objection(run, sides, tree), "")
-
+    tree, fault, tried = sides.combined.tree, None, list[str]()
     if earlier := git.repo.resolve(kept):  # a merge that was cut short, or had no room in the checkout
-        tree = earlier[1]
-        reason, detail = await judge()
-    for _ in range(state.rules.attempts if reason or not earlier else 0):
-        choice = choose(state, choices(state, "build"), time.time(), tried)
-        if not choice or choice.agent == HOST:
-            reason = reason or "no agent is available"
+        tree, fault = await _judge(run, sides, earlier[1], tried)
+        if not fault:
+            return tree
+    for _ in range(state.rules.attempts):
+        if not (choice := _choose(run, "build", tried)):
             break
-        tell(f"{choice.agent} is settling the conflicts in {files}" + (f" again: {reason}" if reason else "."))
+        tell(f"{choice.agent} is settling the conflicts in {files}" + (f" again: {fault.reason}" if fault else "."))
         tried.append(choice.agent)
         call = Call(call_id(state, "build", "merge"), "build", "errand", choice, sides.head, tree, subject="merge")
-        report = await _errand(run, call, _brief(run, sides, reason, detail))
+        report = await _errand(run, call, _brief(run, sides, fault))
         tree = report.snapshot.tree if report.snapshot else tree
         await git.update_ref(kept, await git.commit(tree, [sides.head, sides.tip], f"Attempt {call.id}"))
         if failed := report.reply.failure:
-            reason, detail = f"the agent failed: {failed.message or failed.kind}", ""
+            fault = Fault(f"the agent failed: {failed.message or failed.kind}")
+            if failed.kind == "interrupted":
+                break
         elif question := builders_words(report.reply.text)[0]:
             raise UserError(f"The builder asks: {question}", f"Settle it yourself: git merge {state.branch}", status=3)
         else:
-            reason, detail = await judge()
-        if not reason or (failed and failed.kind == "interrupted"):
-            break
-    if reason:
-        cause = f"Your branch and {state.branch} conflict in {files}, and that is not settled: {reason}."
-        fix = f"Neither was changed. Run `goalward merge` again, or do it yourself: git merge {state.branch}"
-        raise UserError(cause, fix, status=1)
-    return tree
+            tree, fault = await _judge(run, sides, tree, tried)
+        if not fault:
+            return tree
+    reason = fault.reason if fault else "no agent is available"
+    cause = f"Your branch and {state.branch} conflict in {files}, and that is not settled: {reason}."
+    fix = f"Neither was changed. Run `goalward merge` again, or do it yourself: git merge {state.branch}"
+    raise UserError(cause, fix, status=1)
+
+
+async def _judge(run: Run, sides: Sides, tree: str, builders: list[str]) -> tuple[str, Fault | None]:
+    """The tree as the pre-commit hook leaves it, and its first fault. It faces all that a task's work does."""
+    if tree == sides.combined.tree:
+        return tree, Fault("the attempt changed nothing")
+    if hooks := installed(run.git.repo):
+        done = await through_hooks(run, "merge", "the merge", hooks, sides.head, Committed(tree, ""))
+        tree = done.tree
+        if done.refusal:
+            return tree, Fault(done.refusal.reason, done.refusal.detail)
+        if done.failure:
+            return tree, Fault(done.failure.message)
+    return tree, (
+        await _new_hit(run, sides, tree)
+        or await failing_check(run, sides, tree)
+        or await _objection(run, sides, tree)
+        or await _finding(run, sides, tree, builders)
+    )
+
+
+def _choose(run: Run, role: Role, avoid: list[str]) -> Choice | None:
+    agents = tuple(choice for choice in choices(run.state, role) if choice.agent != HOST)
+    return choose(run.state, agents, time.time(), avoid)
 
 
 async def _errand(run: Run, call: Call, prompt: str) -> CallReport:
@@ -105,16 +150,19 @@ async def _errand(run: Run, call: Call, prompt: str) -> CallReport:
             await run.machine.cancel(left)
             run.record(on.CallEnded(left, failure=Failure("interrupted", "its command ended")))
 
+    hazards = Hazards(run.goal, run.settings)
     await end_errands()
     run.record(on.CallStarted(call))
     try:
         await calls.perform(run, call, prompt, conclude)
     finally:
         await end_errands()
+        if tampering := hazards.tampering():  # which has to be told after Ctrl-C too
+            raise UserError(f"{tampering}.", "Look at it, then run `goalward merge` again.", status=1)
     return reports[-1]
 
 
-def _brief(run: Run, sides: Sides, reason: str, detail: str) -> str:
+def _brief(run: Run, sides: Sides, fault: Fault | None) -> str:
     commands = dict.fromkeys(check.command for *_, check in required_checks(run.state) if not check.hidden)
     return BRIEF.substitute(
         base=sides.base,
@@ -123,18 +171,18 @@ def _brief(run: Run, sides: Sides, reason: str, detail: str) -> str:
         title=run.state.current.title,
         files="\n".join(f"- {path}" for path in sides.combined.conflicts),
         checks="\n".join(f"- `{command}`" for command in list(commands)[:100]),
-        history=f"\nThe last attempt is in the folder. It was refused: {reason}\n{detail}\n" if reason else "",
+        history=f"\nThe last attempt, which is here, was refused: {fault.reason}\n{fault.detail}\n" if fault else "",
     )
 
 
-async def _new_hit(run: Run, sides: Sides, tree: str) -> str:
+async def _new_hit(run: Run, sides: Sides, tree: str) -> Fault | None:
     """What the scans find in lines that neither side has."""
     ours, theirs = [await scan(run.git, await run.git.changes(side, tree)) for side in (sides.head, sides.tip)]
     blocking = (hit for hit in ours if hit in theirs and hit.kind != "todo")
-    return next((f"{hit.path}:{hit.line}: {hit.message}" for hit in blocking), "")
+    return next((Fault(f"{hit.path}:{hit.line}: {hit.message}") for hit in blocking), None)
 
 
-async def _objection(run: Run, sides: Sides, tree: str) -> str:
+async def _objection(run: Run, sides: Sides, tree: str) -> Fault | None:
     """The ratchet, from each side in turn. What the builder left as git merged it is the other side's own doing."""
     git, state = run.git, run.state
     commit = await git.commit(tree, [sides.head, sides.tip], "The combination")
@@ -146,7 +194,33 @@ async def _objection(run: Run, sides: Sides, tree: str) -> str:
         span = await Span.of(run, [], side, commit, [*lifted, *merged], [check.command for check in labels])
         for check, label in labels.items() if span.change.guarded else ():
             for objection in (await span.compare(check, label, sure=True, must_pass=True)).objections:
-                return (
-                    f"it tampers with {label}, a hidden check" if check.hidden else f"it {objection.reason} ({label})"
-                )
-    return ""
+                hidden = f"it tampers with {label}, a hidden check"
+                return Fault(hidden if check.hidden else f"it {objection.reason} ({label})")
+    return None
+
+
+async def _finding(run: Run, sides: Sides, tree: str, builders: list[str]) -> Fault | None:
+    """Only a reader notices when work that no test covers is dropped."""
+    state, git = run.state, run.git
+    if state.rules.review == "off":
+        return None
+    marked = await git.commit(sides.combined.tree, [sides.head, sides.tip], "The merge, with its conflicts")
+    settled, why = await git.commit(tree, [marked], "Settle the conflicts"), "no agent is available"
+    await git.update_ref(run.goal.ref("combination"), settled)
+    for _ in range(TRIES):
+        if not (choice := _choose(run, "review", builders)):
+            break
+        call = Call(call_id(state, "review", "merge"), "review", "errand", choice, settled, tree, "", "merge", marked)
+        prompt = briefs.review(state, replace(run.settings, lenses={"merge": FOCUS}), call, briefs.Surroundings())
+        if failed := (reply := (await _errand(run, call, prompt)).reply).failure:
+            why = failed.message or failed.kind
+            break
+        try:
+            blocking = [finding for finding in findings(reply.text) if finding.blocks]
+        except ValueError as error:
+            why = f"the reply cannot be used: {error}"
+            continue
+        detail = "\n".join(f"{finding.file}: {finding.title}. {finding.detail}" for finding in blocking)
+        return Fault(f"its reviewer found: {blocking[0].title}", detail) if blocking else None
+    fix = "Neither branch was changed, and the resolution is kept. Run `goalward merge` again."
+    raise UserError(f"The conflicts are settled, but that has had no review: {why}.", fix, status=1)
