@@ -9,7 +9,11 @@ from goalward.system.plan_files import read_plan
 
 
 @pytest.fixture
-def saved(tmp_path):
+def saved(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for name in ("HOME", "XDG_CONFIG_HOME"):
+        monkeypatch.setenv(name, str(tmp_path))
+
     def save(content):
         path = tmp_path / "my plan.txt"
         path.write_bytes(content if isinstance(content, bytes) else content.encode())
@@ -29,6 +33,17 @@ def test_json_gives_each_check_as_its_command(saved):
     shown = [[task[key] for key in ("id", "after", "files", "check", "claimed_done")] for task in report["tasks"]]
     assert shown == [["A", [], [], "make", False], ["B", ["A"], ["b.py"], None, False]]
     assert report["problems"] == [{"severity": "warning", "line": 5, "message": "B has no check of its own"}]
+
+
+def test_the_checks_of_the_settings_count_as_they_do_in_a_run(p):
+    p.commit({"specs/tasks.md": "- [ ] Write it\n"})
+    assert "has no check" in p.cli("plan", "check", "specs/tasks.md").stderr
+    p.configure('checks = ["make test", "make lint || true", {title = "It reads well"}]')
+    report = json.loads(p.cli("plan", "check", "tasks.md", "--json", cwd=p.repo / "specs").stdout)
+    assert [criterion["check"] for criterion in report["criteria"]] == ["make test", "make lint || true", None]
+    assert [problem["message"] for problem in report["problems"]] == ["C-2: the check `make lint || true` cannot fail"]
+    p.cli("plan", "new", "--from", "specs/tasks.md", "-g", "g")
+    assert p.json("plan", "check", ".goalward/g.md")["criteria"] == report["criteria"]
 
 
 def test_an_error_exits_2_and_names_the_file_and_line(saved):

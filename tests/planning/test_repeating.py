@@ -43,6 +43,13 @@ def test_a_box_inserted_in_a_checklist_is_built_and_nothing_else_is(p):
     assert [criterion["check"] for criterion in plan_of(p)["criteria"]] == ["test -f done.txt"]
 
 
+def test_a_judged_criterion_of_the_settings_is_not_repeated_when_the_file_changes(p):
+    p.configure('checks = ["test -f done.txt", {title = "It reads well"}]')
+    for text in ("- [ ] One\n", "- [ ] One\n- [ ] Two\n"):
+        assert imported(p, text).returncode == 0
+    assert (p.repo / ".goalward/g.md").read_text().count("It reads well") == 1
+
+
 def test_a_cancelled_task_is_not_built_and_passes_on_what_it_needed(p):
     statuses = ["pending", "cancelled", "pending", "deferred"]
     tasks = [

@@ -68,6 +68,8 @@ def test_commands_and_paths_mean_the_same_in_any_workspace(load, tmp_path):
         ("limits.time = 'soon'", "length of time"),
         ("limits.cost = nan", "limits.cost"),
         ("limits.time = 12h", "line 1"),
+        ("agents.a.price = [1, -2]", "agents.a.price"),
+        ("agents.a.price = [1, 25, 10]", "length <= 2"),
         ("checks = ['']", "entry 1"),
         ("checks = ['a', {chek = 'b'}]", "entry 2: unknown field `chek`"),
         ("checks = [{check = 'a', expect = 'good'}]", "cannot read"),

@@ -4,11 +4,17 @@ from pathlib import Path
 
 import click
 import msgspec
+from msgspec.structs import asdict, replace
 
 from goalward.cli.common import json_option, print_json, say
+from goalward.errors import UserError
 from goalward.plan.graph import Graph
-from goalward.plan.model import Criterion, Reading, Task
+from goalward.plan.joining import with_criteria
+from goalward.plan.model import Criterion, Plan, Reading, Task
+from goalward.plan.validate import NO_CHECK, validate
 from goalward.system.plan_files import read_plan
+from goalward.system.repo import Repo
+from goalward.system.settings import Settings, load_settings
 from goalward.text import count
 
 MOST_SHOWN = 30
@@ -24,7 +30,7 @@ def check(file: Path, as_json: bool) -> int:
     Example:
       goalward plan check specs/export/tasks.md
     """
-    reading = read_plan(file)
+    reading = _with_checks(read_plan(file), _settings().checks)
     if as_json:
         plan = reading.plan
         entries = {"criteria": list(map(_flat, plan.criteria)), "tasks": list(map(_flat, plan.tasks))}
@@ -34,10 +40,28 @@ def check(file: Path, as_json: bool) -> int:
     return 2 if reading.errors else 0
 
 
+def _settings() -> Settings:
+    try:
+        root = Repo.find(Path.cwd()).root
+    except UserError:  # a plan may be written before its repository
+        root = Path.cwd()
+    return load_settings(root)
+
+
+def _with_checks(reading: Reading, checks: tuple[Criterion, ...]) -> Reading:
+    """The plan as a run would have it, with the criteria that the settings give every goal."""
+    plan = with_criteria(reading.plan, checks)
+    added = plan.criteria[len(reading.plan.criteria) :]
+    problems = list(reading.problems)
+    if any(criterion.check for criterion in added):
+        problems = [problem for problem in problems if problem.message != NO_CHECK] + validate(Plan("", criteria=added))
+    return replace(reading, plan=plan, problems=tuple(problems))
+
+
 def _flat(entry: Criterion | Task) -> dict[str, object]:
     """Every field, with the check as its command and its options beside it."""
     options = msgspec.to_builtins(entry.check) if entry.check else {"command": None}
-    return msgspec.structs.asdict(entry) | {"check": options.pop("command")} | dict(options)
+    return asdict(entry) | {"check": options.pop("command")} | dict(options)
 
 
 def _show(file: Path, reading: Reading) -> None:

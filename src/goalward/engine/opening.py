@@ -1,107 +1,26 @@
-"""From what the user asked for to a goal in the journal. Everything that can be refused is refused before that."""
+"""Opening a goal for a wish, or finding the one that it continues, and taking up changes to its plan."""
 
 import os
 import re
-from collections.abc import Sequence
 from itertools import count
 from pathlib import Path
 
-from msgspec import Struct
-from msgspec.structs import replace
-
-from goalward import agents
+from goalward.engine.wishes import Wish, require_agents
+from goalward.engine.wishes import read_wish as read_wish
+from goalward.engine.wishes import require_valid as require_valid
 from goalward.errors import UserError
-from goalward.plan.joining import fresh_id, without
-from goalward.plan.model import Check, Criterion, Plan, Reading
+from goalward.plan.joining import with_criteria
+from goalward.plan.markdown import parse
+from goalward.plan.model import Plan, Reading
 from goalward.plan.validate import validate
-from goalward.plan.values import one_line, prose
 from goalward.policy import events as on
 from goalward.policy.extending import carried_over
-from goalward.policy.records import HOST
 from goalward.system import goals
+from goalward.system.access import mask_for
 from goalward.system.goals import Goal
-from goalward.system.plan_files import read_plan
-from goalward.system.projects import propose_checks
+from goalward.system.plan_files import read_plan, without_secrets
 from goalward.system.repo import Repo
 from goalward.system.settings import Settings
-from goalward.text import shorten
-
-
-class Wish(Struct, frozen=True):
-    """A goal as the user gave it."""
-
-    outline: Plan
-    plan: Plan | None = None  # None: a planner has to write it
-    source: str = ""
-    digest: str = ""  # of what the source says
-    typed: tuple[Criterion, ...] = ()  # with --check
-    imported: bool = False
-
-
-def read_wish(repo: Repo, settings: Settings, text: str | None, file: Path | None, checks: Sequence[str]) -> Wish:
-    if text is not None and file:
-        raise UserError("A goal is given either in words or as a plan file, not both.", "Leave one of them out.")
-    commands = [prose(command).strip() for command in checks]
-    if not all(commands):
-        raise UserError("--check was given an empty command.", 'Name a command, as in --check "pytest -q".')
-    reading = require_valid(read_plan(file), file) if file else _words(text or "")
-    plan, planned = _wanted(reading), reading.format != "document"
-    typed, digest = _as_criteria(commands), goals.digest(repr(plan))
-    given = typed + settings.checks
-    has_own = any(item.check for items in (plan.criteria, plan.tasks) for item in items)
-    if not given and not (has_own and reading.format == "goalward"):
-        given = _as_criteria(propose_checks(repo.root))
-    plan = _with_criteria(plan, given)
-    require_agents(plan, settings)
-    # Only commands that the user typed, or that the repository shows, may run before approval.
-    trusted = {criterion.check for criterion in given}
-    outline = Plan(plan.title, plan.body, tuple(c for c in plan.criteria if not planned or c.check in trusted))
-    source = str(file.resolve()) if file else ""
-    return Wish(outline, plan if planned else None, source, digest, typed, reading.format != "goalward")
-
-
-def _words(text: str) -> Reading:
-    words = prose(text)
-    if not (title := next(filter(None, (one_line(line.lstrip("# ")) for line in words.split("\n"))), "")):
-        raise UserError("The goal is empty.", 'Say what you want: goalward run "Add CSV export"')
-    if re.fullmatch(r"\S+\.(md|txt|jsonl?|ya?ml)", words) and os.path.isfile(words):
-        raise UserError(f"{words} is a file, not a goal in words.", f"To start from it: goalward run --plan {words}")
-    title = shorten(title, 72)
-    return Reading(Plan(title, "" if title == words else words), format="document")
-
-
-def _wanted(reading: Reading) -> Plan:
-    plan, unwanted = reading.plan, set(reading.unwanted)
-    if not unwanted:
-        return plan
-    lines = "\n".join(f"- {task.id}: {task.title}" for task in plan.tasks if task.id in unwanted)
-    body = prose(f"{plan.body}\n\nLeft out, since they were cancelled or put off:\n{lines}")
-    return replace(plan, body=body, tasks=without(plan.tasks, unwanted))
-
-
-def _as_criteria(commands: Sequence[str]) -> tuple[Criterion, ...]:
-    return tuple(Criterion("AC-1", shorten(one_line(command), 80), check=Check(command)) for command in commands)
-
-
-def require_valid(reading: Reading, file: Path) -> Reading:
-    if errors := reading.errors:
-        lines = [f"{file}:{error.line}: {error.message}" if error.line else error.message for error in errors[:20]]
-        raise UserError("\n  ".join(["The plan has errors.", *lines]), f"Correct them: goalward plan check {file}")
-    return reading
-
-
-def require_agents(plan: Plan, settings: Settings) -> None:
-    for name in {task.agent.partition(":")[0] for task in plan.tasks} - {"", HOST}:
-        agents.require(name, settings)
-
-
-def _with_criteria(plan: Plan, more: Sequence[Criterion]) -> Plan:
-    criteria = list(plan.criteria)
-    for criterion in more:
-        if not criterion.check or all(known.check != criterion.check for known in criteria):
-            taken = [item.id for item in criteria] + [task.id for task in plan.tasks]
-            criteria.append(replace(criterion, id=fresh_id(criterion.id, taken)))
-    return replace(plan, criteria=tuple(criteria))
 
 
 def name_for(repo: Repo, wish: Wish, name: str | None) -> str:
@@ -158,7 +77,7 @@ def begin(goal: Goal, wish: Wish) -> None:
     elif not wish.plan and not _continues(goal, wish):
         fix = f"Go on with it (goalward run -g {goal.name}), edit {goal.plan_file}, or choose another name with -g."
         raise UserError(f"The goal {goal.name} exists, with other words.", fix)
-    elif (plan := state.draft or state.current) != (stricter := _with_criteria(plan, wish.typed)):
+    elif (plan := state.draft or state.current) != (stricter := with_criteria(plan, wish.typed)):
         if goal.plan_edited() or not (state.draft or state.plan):
             fix = f"Go on with it (goalward run -g {goal.name}), and add the check to {goal.plan_file}."
             raise UserError(f"The goal {goal.name} exists, with other checks.", fix)
@@ -174,7 +93,7 @@ def _import_again(goal: Goal, wish: Wish, plan: Plan) -> None:
         raise UserError(f"Both {wish.source} and {goal.plan_file} have changed.", fix)
     given = [c for c in state.outline.criteria if not wish.typed and c in (state.draft or state.current).criteria]
     added = {name for name, progress in state.tasks.items() if progress.added_by}
-    plan = carried_over(state, _with_criteria(plan, given), added, by_title=wish.imported and bool(state.plan))
+    plan = carried_over(state, with_criteria(plan, given), added, by_title=wish.imported and bool(state.plan))
     goal.record(on.Drafted(_checked(plan, Path(wish.source)), wish.source, wish.digest))
     goal.save_plan(overwrite=True)
 
@@ -200,10 +119,9 @@ def take_edits(goal: Goal, settings: Settings) -> None:
     """Make the user's edits of the plan file the draft, which then needs approval."""
     if not goal.plan_edited():
         return goal.save_plan()
-    from goalward.plan.markdown import parse
-
     read_plan(goal.plan_file)  # refuses what is not text
     plan = require_valid(parse(goal.plan_file.read_text(encoding="utf-8-sig")), goal.plan_file).plan
+    plan = without_secrets(plan, mask_for(goal.repo.root, settings).text)
     require_agents(plan, settings)
     # Tasks that were added while the file held edits could not be written to it.
     goal.tell(on.Drafted(_checked(carried_over(goal.state, plan, set(goal.state.unsaved)), goal.plan_file)))

@@ -1,11 +1,11 @@
-"""Putting tasks that were written apart into one plan."""
+"""Putting tasks and criteria that were written apart into one plan."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from msgspec.structs import replace
 
 from goalward.plan.graph import Graph
-from goalward.plan.model import Task
+from goalward.plan.model import Criterion, Plan, Task
 
 
 class Ids:
@@ -31,6 +31,19 @@ class Ids:
 
 def fresh_id(wanted: str, taken: Iterable[str]) -> str:
     return Ids(taken).claim(wanted)
+
+
+def with_criteria(plan: Plan, more: Sequence[Criterion]) -> Plan:
+    """The plan with those criteria that it lacks, under ids that are free."""
+
+    def demand(criterion: Criterion) -> object:
+        return criterion.check or (criterion.title, criterion.body)
+
+    criteria, ids = list(plan.criteria), Ids(item.id for items in (plan.criteria, plan.tasks) for item in items)
+    for criterion in more:
+        if demand(criterion) not in map(demand, criteria):
+            criteria.append(replace(criterion, id=ids.claim(criterion.id)))
+    return replace(plan, criteria=tuple(criteria))
 
 
 def gist(task: Task) -> tuple[str, frozenset[str], str]:

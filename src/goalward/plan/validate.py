@@ -15,6 +15,7 @@ from goalward.plan.values import ID, nearest
 from goalward.text import shorten
 
 MOST_TASKS = 50_000
+NO_CHECK = "the plan has no check: a goal is only done once a check has run, so add one here or with --check"
 SERIAL_RUN = 4  # this many tasks in a row, with no file in common, are worth a question
 
 Place = tuple[str, int, str]  # "task" or "criterion", its index, and a field or "" for the heading
@@ -124,7 +125,7 @@ def _remote(tasks: Sequence[Task]) -> Found:
 
 def _weak_checks(plan: Plan) -> Found:
     if not any(item.check for _, _, item in _items(plan)):
-        yield None, "the plan has no check: a goal is only done once a check has run, so add one here or with --check"
+        yield None, NO_CHECK
         return
     for kind, index, item in _items(plan):
         if not item.check:

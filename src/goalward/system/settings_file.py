@@ -5,29 +5,30 @@ import shlex
 import tomllib
 from collections.abc import Collection
 from pathlib import Path, PurePosixPath
-from typing import Any, get_args, get_origin
+from typing import Any, Literal, get_args, get_origin
 
 import msgspec
 
 from goalward.errors import UserError
 from goalward.plan.fields import criterion_from_fields, field_name
 from goalward.plan.model import Criterion
-from goalward.plan.values import nearest, parse_duration
+from goalward.plan.values import nearest, parse_duration, shown
 from goalward.policy.records import Role
+from goalward.system.settings import Seconds, Settings
 from goalward.text import shorten
 
 MAX_BYTES = 1_000_000
 Key = tuple[str, ...]
 
 
-def read_settings(files: list[Path], schema: type) -> dict[str, Any]:
+def read_settings(files: list[Path]) -> Settings:
     merged: dict[str, Any] = {}
     for file in files:
         try:
-            _merge(merged, Reader(file, schema).value(_parse(file), schema, ()))
+            _merge(merged, _read(_parse(file), Settings, (), file.absolute().parent))
         except ValueError as error:
             raise UserError(f"{file}: {error}", "Correct that file, then repeat the command.") from None
-    return merged
+    return msgspec.convert(merged, Settings)
 
 
 def _parse(file: Path) -> dict[str, Any]:
@@ -55,78 +56,86 @@ def _fields(hint: Any) -> dict[str, Any]:
     return hint.__annotations__ if isinstance(hint, msgspec.StructMeta) else {}
 
 
-class Reader(msgspec.Struct, frozen=True):
-    file: Path
-    schema: type
-
-    def value(self, value: Any, hint: Any, key: Key) -> Any:
-        if _fields(hint) or get_origin(hint) is dict:
-            return self.table(value, hint, key)
+def _read(value: Any, hint: Any, key: Key, folder: Path) -> Any:
+    dotted, fields = ".".join(key), _fields(hint)
+    if not fields and get_origin(hint) is not dict:
         try:
-            return self.leaf(value, hint, key)
-        except (ValueError, msgspec.ValidationError) as error:
-            choices = [choice for choice in get_args(hint) if choice and isinstance(choice, str)]
-            reason = f"expected one of {', '.join(choices)}" if choices else str(error).replace(" | null", "")
-            # Notification addresses hold tokens.
-            shown = "" if key in (("notify",), ("checks",)) else f" = {shorten(repr(value), 60)}"
-            raise ValueError(f"`{'.'.join(key)}{shown}`: {reason}") from None
+            return _leaf(value, hint, key, folder)
+        except ValueError as error:
+            private = key in (("notify",), ("checks",))  # addresses hold tokens, and a check may be hidden
+            raise ValueError(f"`{dotted if private else f'{dotted} = {shown(value)}'}`: {error}") from None
+    if not isinstance(value, dict):
+        raise ValueError(f"`{dotted}` must be a table, under a line [{dotted}]")
+    known = get_args(Role) if key == ("roles",) else fields
+    for name in value:
+        if known and name not in known:
+            raise ValueError(f"unknown key `{shorten('.'.join((*key, name)))}`: {_advice(name, known)}")
+    return {name: _read(value[name], fields.get(name) or get_args(hint)[1], (*key, name), folder) for name in value}
 
-    def table(self, value: Any, hint: Any, key: Key) -> dict[str, Any]:
-        if not isinstance(value, dict):
-            raise ValueError(f"`{'.'.join(key)}` must be a table, under a line [{'.'.join(key)}]")
-        known = get_args(Role) if key == ("roles",) else _fields(hint)
-        if known and (unknown := [name for name in value if name not in known]):
-            raise ValueError(f"unknown key `{shorten('.'.join((*key, unknown[0])))}`: {self.advice(unknown[0], known)}")
-        return {
-            name: self.value(v, _fields(hint).get(name) or get_args(hint)[1], (*key, name)) for name, v in value.items()
-        }
 
-    def advice(self, name: str, known: Collection[str]) -> str:
-        if name in _fields(self.schema):
-            return "it belongs at the top of the file, above the first [table]"
-        for table, hint in _fields(self.schema).items():
-            if name in _fields(hint):
-                return f"it belongs under [{table}]"
-        if near := nearest(name.lower(), known, cutoff=0.5):
-            return f"did you mean `{near}`?"
-        return f"the keys here are {', '.join(known)}"
+def _advice(name: str, known: Collection[str]) -> str:
+    if name in _fields(Settings):
+        return "it belongs at the top of the file, above the first [table]"
+    for table, hint in _fields(Settings).items():
+        if name in _fields(hint):
+            return f"it belongs under [{table}]"
+    if near := nearest(name.lower(), known, cutoff=0.5):
+        return f"did you mean `{near}`?"
+    return f"the keys here are {', '.join(known)}"
 
-    def leaf(self, value: Any, hint: Any, key: Key) -> Any:
-        kinds = (hint, *get_args(hint))
-        if any(getattr(meta, "title", "") == "duration" for kind in kinds for meta in get_args(kind)):
-            return parse_duration(value)
-        if key[0] in ("checks", "setup", "agents") and r"\xa0" in repr(value).replace(r"\\", ""):
-            raise ValueError("it holds a no-break space, which a shell does not take for a space: type it again")
-        if key == ("checks",):
+
+def _leaf(value: Any, hint: Any, key: Key, folder: Path) -> Any:
+    if key[0] in ("checks", "setup", "agents") and r"\xa0" in repr(value).replace(r"\\", ""):
+        raise ValueError("it holds a no-break space, which a shell does not take for a space: type it again")
+    match key:
+        case ("checks",):
             return _criteria(value if isinstance(value, list) else [value])
-        is_command = key[0] == "agents" and key[-1] == "command"
-        if isinstance(value, str) and any(get_origin(kind) is tuple for kind in kinds):
-            value = _words(value) if is_command else [value]
-        if isinstance(value, str) and value.lower() in get_args(hint):
-            return value.lower()
-        value = msgspec.convert(value, hint, strict=False)
-        if isinstance(value, tuple) and not is_command and not all(str(item).strip() for item in value):
-            raise ValueError("an entry is empty")
-        if is_command:
-            if not value or not value[0].strip():
-                raise ValueError("it names no program")
-            return (self.path(value[0]) if "/" in value[0] else value[0], *map(os.path.expanduser, value[1:]))
-        if key[0] == "sandbox" and isinstance(value, tuple):
-            return tuple(map(self.path, value))
-        if key == ("copy",) and any(path[0] in "/~" or ".." in PurePosixPath(path).parts for path in value):
+        case ("agents", _, "command"):
+            return _command(value, folder)
+        case ("sandbox", "writable" | "readable"):
+            return tuple(_path(path, folder) for path in _typed(value, hint))
+        case ("copy",) if any(path[0] in "/~" or ".." in PurePosixPath(path).parts for path in _typed(value, hint)):
             raise ValueError("paths must be relative to the repository, and inside it")
-        return value
-
-    def path(self, text: str) -> str:
-        """Jobs run elsewhere, so a relative path is taken from the folder of the file."""
-        return os.path.normpath(self.file.absolute().parent / os.path.expanduser(text))
+    return _typed(value, hint)
 
 
-def _words(command: str) -> list[str]:
-    words = shlex.split(command)
-    if {"|", "&&", "||", ";", "<", ">"}.intersection(words):
-        raise ValueError('no shell runs this command: write ["sh", "-c", "..."]')
-    return words
+def _typed(value: Any, hint: Any) -> Any:
+    """The value in the field's type. One item may stand for a list, and a choice may be in any letter case."""
+    kinds = (hint, *get_args(hint))
+    if Seconds in kinds:
+        return parse_duration(value)
+    if get_origin(hint) is Literal:
+        if str(value).lower() not in get_args(hint):
+            raise ValueError(f"expected one of {', '.join(filter(None, get_args(hint)))}")
+        return value.lower()
+    if isinstance(value, str) and any(get_origin(kind) is tuple for kind in kinds):
+        value = [value]
+    if isinstance(value, list) and not all(str(item).strip() for item in value):
+        raise ValueError("an entry is empty")
+    return _converted(value, hint)
+
+
+def _converted(value: Any, hint: Any) -> Any:
+    try:
+        return msgspec.convert(value, hint, strict=False)
+    except msgspec.ValidationError as error:
+        raise ValueError(str(error).replace(" | null", "")) from None
+
+
+def _path(text: str, folder: Path) -> str:
+    """Jobs run elsewhere, so a relative path is taken from the folder of the file."""
+    return os.path.normpath(folder / os.path.expanduser(text))
+
+
+def _command(value: Any, folder: Path) -> tuple[str, ...]:
+    if isinstance(value, str):
+        value = shlex.split(value)
+        if {"|", "&&", "||", ";", "<", ">"}.intersection(value):
+            raise ValueError('no shell runs this command: write ["sh", "-c", "..."]')
+    program, *arguments = _converted(value, list[str]) or [""]
+    if not program.strip():
+        raise ValueError("it names no program")
+    return _path(program, folder) if "/" in program else program, *map(os.path.expanduser, arguments)
 
 
 def _criteria(entries: list[Any]) -> tuple[Criterion, ...]:

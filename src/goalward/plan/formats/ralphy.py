@@ -11,9 +11,13 @@ def read(data: object, draft: Draft) -> None:
     about = records.record(top.get("metadata")) | top
     draft.title, draft.body = records.text(about, "name", "title", "project"), records.text(about, "description")
     entries = records.records(top.get("tasks"), "tasks")
-    groups = [records.number(entry, "parallelgroup") or 0 for entry in entries]
+    groups = [records.number(entry, "parallelgroup") or 0.0 for entry in entries]
     # A task without a group runs alone, after the group that it follows in the file.
-    latest: list[float] = list(accumulate(groups, lambda earlier, own: own or earlier))
+    latest = list(accumulate(groups, _own_or_earlier))
     draft.in_file_order = any(groups) or not any(records.texts(entry, *records.DEPENDENCIES) for entry in entries)
     for at in sorted(range(len(entries)), key=lambda at: (latest[at], not groups[at])):
         records.add(draft, {"id": f"T{at + 1}"} | entries[at], stage=groups[at] or None)
+
+
+def _own_or_earlier(earlier: float, own: float) -> float:
+    return own or earlier
