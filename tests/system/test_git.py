@@ -1,7 +1,7 @@
 import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
-from user_repo import User, home, user  # noqa: F401
+from user_repo import User, home, sh, user  # noqa: F401
 
 from goalward.system.repo import GitError
 
@@ -128,3 +128,34 @@ def test_a_conflict_names_the_file_and_leaves_markers_unless_attributes_settle_i
     combined = user.wait(user.git.combine(*sides))
     assert combined.conflicts == ("a",) and b"<<<<<<<" in user.wait(user.git.read(combined.tree, "a"))
     assert user.wait(user.git.read(combined.tree, "log")) == b"ours\ntheirs\n"
+
+
+# Around "/", which ends a folder's name when git sorts.
+NAMES = st.builds("{}{}".format, st.integers(0, 150), st.sampled_from(["", ".c", "-", "0", "é"]))
+PATHS = st.builds("{}{}".format, NAMES, st.sampled_from(["", "", "/x"]))
+
+
+def test_versions_of_a_large_folder_are_the_trees_and_indexes_that_git_would_make(user):
+    head = user.commit("for n in $(seq 0 150); do touch $n.c $n-; done")
+    user.start()
+    git, wait = user.git, user.wait
+
+    @settings(max_examples=15)
+    @given(st.lists(st.lists(st.tuples(PATHS, st.sampled_from([None, b"", b"1"])), max_size=90), max_size=3))
+    def agree(rounds):
+        commit, files = head, dict.fromkeys(wait(git.files(head)), b"")
+        for edits in rounds:
+            earlier, tree = dict(files), commit
+            for path, content in edits:
+                tree, top = wait(git.edit(tree, {path: content})), path.partition("/")[0]
+                for gone in (path, f"{path}/x", *([top] if content is not None else [])):
+                    files.pop(gone, None)
+                files |= {} if content is None else {path: content}
+            differing = sorted({path for path, _ in earlier.items() ^ files.items()})
+            assert [change.path for change in wait(git.changes(commit, tree))] == differing
+            workspace = user.acquire(commit := wait(git.commit(tree, [commit], "Next")))
+            assert sh(workspace.path, "git diff-files --quiet; git write-tree") == wait(git.tree_of(commit))
+            assert sh(workspace.path, "git ls-files -z").split("\0")[:-1] == sorted(files)
+            user.pool.release(workspace)
+
+    agree()

@@ -26,8 +26,8 @@ from goalward.system import commit_hooks
 from goalward.system.disk import content
 from goalward.system.goals import digest
 from goalward.system.jobs import JobResult
+from goalward.system.listing import FOLDER
 from goalward.system.repo import fields
-from goalward.system.trees import FOLDER
 from goalward.system.workspace import Workspace
 from goalward.text import printable
 

@@ -8,7 +8,7 @@ from goalward.system.git import Git
 from goalward.system.goals import digest
 from goalward.system.projects import MARKERS, setup_for
 from goalward.system.settings import Settings
-from goalward.system.trees import Recent
+from goalward.system.recent import Recent
 from goalward.system.workspace import Workspace
 
 TRIES = 2  # the first failure may be the network's
@@ -18,7 +18,7 @@ class Preparer:
     def __init__(self, git: Git, shell: Shell, settings: Settings, tell: Callable[[str], None]) -> None:
         self._git, self._shell, self._settings = git, shell, settings
         self._tell, self._told = tell, set[str]()
-        self._setups: Recent[tuple[str, str]] = Recent(200)
+        self._setups: Recent[tuple[str, str]] = Recent(50)
         self._failures: dict[Hashable, tuple[int, str, str]] = {}  # how often, on which tree, and what it said
 
     async def prepare(self, place: Workspace, job: str) -> str:

@@ -20,8 +20,8 @@ from goalward.evidence.protection.sources import split_rust, split_vite
 from goalward.plan.paths import matches
 from goalward.policy.records import Guarded
 from goalward.system.git import Change, Git
+from goalward.system.listing import SUBMODULE
 from goalward.system.repo import GitError
-from goalward.system.trees import SUBMODULE
 
 LARGEST = 2 << 20  # of a file that is read as text
 MOST_LINES = 200

@@ -12,8 +12,8 @@ from goalward.evidence import markers
 from goalward.evidence.protection.names import kind_of
 from goalward.policy.records import Hit
 from goalward.system.git import Change, Git
+from goalward.system.listing import SUBMODULE
 from goalward.system.secrets import find_secrets
-from goalward.system.trees import SUBMODULE
 
 HUGE = 10 << 20
 MOST_HITS = 20  # of one kind in one file

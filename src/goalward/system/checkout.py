@@ -12,10 +12,11 @@ from contextlib import suppress
 
 from goalward.system import dotgit
 from goalward.system.disk import is_cache, is_folder, look, remove, walk
+from goalward.system.listing import FOLDER, LINK, PROGRAM, SUBMODULE, Entry
 from goalward.system.objects import create
 from goalward.system.repo import GitError, fields, run_git
 from goalward.system.source import Source
-from goalward.system.trees import FOLDER, FORBIDDEN, LINK, PROGRAM, SUBMODULE, Entry, parents, subtree
+from goalward.system.trees import FORBIDDEN, parents, subtree
 from goalward.system.watch import Touched
 
 MOST_WRITES = 300  # git is quicker at more files than this
@@ -64,7 +65,7 @@ class Checkout:
         found, pending = {".git"}, [("", self.tree)]
         while pending:
             prefix, tree = pending.pop()
-            tracked = self.trees.listing(tree)
+            tracked = dict(self.trees.listing(tree).items())
             names = os.listdir(f"{self.root}/{prefix}")
             found.update(prefix + name for name in tracked.keys() ^ names)
             for name in tracked.keys() & names:

@@ -3,11 +3,14 @@
 import hashlib
 import os
 import struct
+from bisect import bisect_left
 from collections.abc import Iterable
+from operator import itemgetter
 
 from goalward.system.disk import content, remove
+from goalward.system.listing import FOLDER, SUBMODULE, Entry
 from goalward.system.objects import Objects, create
-from goalward.system.trees import FOLDER, SUBMODULE, Entry, Trees, parents, subtree
+from goalward.system.trees import Trees
 
 FOLDERS = (".git", ".git/info", ".git/objects", ".git/objects/info", ".git/refs")
 INHERITED = ("user.name", "user.email", "core.autocrlf", "core.eol", "core.ignorecase", "core.precomposeunicode")
@@ -51,9 +54,9 @@ class DotGit:
     def __init__(self, root: str, trees: Trees) -> None:
         self._root, self._trees = root, trees
         self._commit = self._tree = ""
-        # By path: the entries of the commit and of the disk, and the number and bytes of the index records for them.
-        self._records: dict[str, tuple[Entry, Entry | None, int, bytes]] = {}
-        self._busy: set[str] = set()  # folders that have changed, whose files are worth remembering one by one
+        self._indexed = ""  # the tree that the records are of
+        self._records: list[bytes] = []  # of the index, in its order
+        self._stale: set[str] | None = None  # paths whose records may be out of date; None: all
 
     def rebuild(self, files: dict[str, bytes]) -> None:
         remove(f"{self._root}/.git")
@@ -65,19 +68,14 @@ class DotGit:
 
     def forget(self, paths: Iterable[str] | None) -> None:
         """These files and folders, or all, have been written again."""
-        if paths is None:
-            self._records.clear()
-        for path in paths or ():
-            self._busy.update(folders := ["", *parents(path)])
-            for stale in (path, *folders):
-                self._records.pop(stale, None)
+        self._stale = None if paths is None or self._stale is None else self._stale.union(paths)
 
     def point(self, commit: str, tree: str) -> None:
         """Put HEAD and the index at `commit`, given that the files are those of `tree`."""
-        if (commit, tree) == (self._commit, self._tree) and "" in self._records:
+        if (commit, tree) == (self._commit, self._tree) and self._stale == set():
             return
-        number, records = self._index("", Entry(FOLDER, self._trees.id(commit)), Entry(FOLDER, tree), True)
-        index = b"DIRC" + struct.pack(">II", 2, number) + records
+        self._update(self._trees.id(commit), tree)
+        index = b"".join([b"DIRC", struct.pack(">II", 2, len(self._records)), *self._records])
         index += hashlib.new(self._trees.objects.algorithm, index).digest()
         for name, data in (("HEAD", f"{commit}\n".encode()), ("index", index)):
             if self._commit:
@@ -85,24 +83,22 @@ class DotGit:
             create(f"{self._root}/.git/{name}", data)
         self._commit, self._tree = commit, tree
 
-    def _index(self, path: str, entry: Entry, on_disk: Entry | None, remember: bool) -> tuple[int, bytes]:
-        if entry.mode != FOLDER:
-            number, records = 1, self._record(path, entry, entry == on_disk)
+    def _update(self, indexed: str, on_disk: str) -> None:
+        trees, records, stale, self._stale = self._trees, self._records, self._stale, None
+        edited = set(trees.changes(indexed, on_disk))
+        if stale is None:
+            files = trees.files("", Entry(FOLDER, indexed))
+            records[:] = [self._record(path, entry, path not in edited) for path, entry in files.items()]
         else:
-            number, parts, prefix, busy = 0, [], path and f"{path}/", path in self._busy
-            present = self._trees.listing(subtree(on_disk))
-            for name, child in self._trees.listing(entry.id).items():
-                known = self._records.get(prefix + name)
-                if known and known[0] == child and known[1] == present.get(name):
-                    count, part = known[2], known[3]
-                else:
-                    count, part = self._index(prefix + name, child, present.get(name), busy or child.mode == FOLDER)
-                number += count
-                parts.append(part)
-            records = b"".join(parts)
-        if remember:
-            self._records[path] = entry, on_disk, number, records
-        return number, records
+            start = 42 + len(indexed) // 2  # of the name in a record
+            for path in stale.union(edited, trees.changes(self._indexed, indexed)):
+                name, entry = os.fsencode(path) + b"\0", trees.entry(indexed, path)
+                at = bisect_left(records, name, key=itemgetter(slice(start, None)))
+                present = at < len(records) and records[at].startswith(name, start)
+                del records[at : at + present]
+                if entry and entry.mode != FOLDER:
+                    records.insert(at, self._record(path, entry, path not in edited))
+        self._indexed, self._stale = indexed, edited
 
     def _record(self, path: str, entry: Entry, unchanged: bool) -> bytes:
         """One entry of a version 2 index (see gitformat-index). Zeros make git read the file to compare it."""

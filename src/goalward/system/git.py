@@ -15,9 +15,10 @@ from typing import IO, Literal
 
 from msgspec import Struct
 
+from goalward.system.listing import FILE, FOLDER, SUBMODULE, Entry
 from goalward.system.objects import Child, Objects
 from goalward.system.repo import SIGNING_SECONDS, GitError, Repo, enabled, fields, run_git
-from goalward.system.trees import FILE, FOLDER, FORBIDDEN, SUBMODULE, Entry, Trees, parents
+from goalward.system.trees import FORBIDDEN, Trees, parents
 
 NOBODY = "goalward <goalward@localhost>"
 OUR_REFS = ("refs/goalward/", "refs/heads/goalward/")

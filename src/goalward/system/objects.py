@@ -11,9 +11,11 @@ from pathlib import Path
 from subprocess import DEVNULL, PIPE, Popen
 from typing import IO, TypeVar
 
+from goalward.system.recent import Recent
 from goalward.system.repo import GitError, environment, parse_config, run_git
 
 T = TypeVar("T")
+SMALL = 1 << 16
 
 # What the user has set for their own checkout and must not apply to our calls.
 OVERRIDES = {
@@ -77,6 +79,7 @@ class Objects:
         self.env = environment() | {"GIT_DIR": str(git_dir), "GIT_NO_REPLACE_OBJECTS": "1", "GIT_FLUSH": "1"}
         self.env["GIT_CONFIG_PARAMETERS"] = f"{self.env.get('GIT_CONFIG_PARAMETERS', '')} {overrides}".strip()
         self._reader = Child(lambda: self.spawn("cat-file", "--batch-command"))
+        self._blobs = Recent[bytes](8 << 20)  # a new file is read again for the scans, and for each workspace
 
     def close(self) -> None:
         self._reader.close()
@@ -106,10 +109,14 @@ class Objects:
 
     def info(self, name: str) -> tuple[str, str, int] | None:
         """The id, the kind and the size of the object that `name` stands for."""
+        if (known := self._blobs.get(name)) is not None:
+            return name, "blob", len(known)
         header = self._ask("info", name)[0]
         return (header[0].decode(), header[1].decode(), int(header[2])) if header else None
 
     def read(self, name: str) -> bytes:
+        if (known := self._blobs.get(name)) is not None:
+            return known
         header, content = self._ask("contents", name)
         if not header:
             raise GitError(f"The repository has no object {name}.", "Check it with: git fsck")
@@ -142,6 +149,8 @@ class Objects:
     def write(self, kind: str, content: bytes) -> str:
         """Store a loose object. A long-lived `hash-object` would trust packs that `git gc` has since pruned."""
         id = self.id_of(kind, content)
+        if kind == "blob" and len(content) < SMALL:
+            self._blobs.put(id, content, len(content) + 300)
         folder = f"{self.git_dir}/objects/{id[:2]}"
         path = f"{folder}/{id[2:]}"
         with suppress(OSError):
@@ -149,9 +158,10 @@ class Objects:
             if os.stat(path).st_size:  # a power cut leaves empty ones
                 return id
         draft = f"{folder}/tmp_obj_{os.urandom(6).hex()}"  # `git gc` removes abandoned files with such names
+        level = 0 if kind == "tree" else 1  # a tree is mostly hashes, which do not shrink
         while True:
             try:
-                create(draft, zlib.compress(b"%s %d\0%s" % (kind.encode(), len(content), content), 1), 0o444)
+                create(draft, zlib.compress(b"%s %d\0%s" % (kind.encode(), len(content), content), level), 0o444)
                 break
             except FileNotFoundError:
                 with suppress(FileExistsError):

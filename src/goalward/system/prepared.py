@@ -8,7 +8,7 @@ from itertools import islice
 
 from goalward.system.checkout import Checkout, below
 from goalward.system.disk import is_cache, is_folder, look, walk
-from goalward.system.trees import FOLDER
+from goalward.system.listing import FOLDER
 
 MOST_LISTED = 2000  # a folder in which set-up makes more files than this is set-up's as a whole
 

@@ -8,9 +8,10 @@ from msgspec import Struct
 
 from goalward.system.checkout import Checkout, below
 from goalward.system.disk import content, is_cache, is_folder, look, remove, walk
+from goalward.system.listing import FILE, FOLDER, LINK, PROGRAM, SUBMODULE, Entry
 from goalward.system.repo import GitError
 from goalward.system.shelved import bring_back
-from goalward.system.trees import FILE, FOLDER, FORBIDDEN, LINK, PROGRAM, SUBMODULE, Entry, parents
+from goalward.system.trees import FORBIDDEN, parents
 
 MOST_NAMED = 20
 DEEPEST = 100  # folders within folders

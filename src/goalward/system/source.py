@@ -9,9 +9,10 @@ from pathlib import Path
 
 from goalward.system import dotgit
 from goalward.system.disk import content
+from goalward.system.listing import SUBMODULE, Entry
 from goalward.system.objects import Objects
 from goalward.system.repo import GitError, enabled, parse_config
-from goalward.system.trees import SUBMODULE, Listing, Trees
+from goalward.system.trees import Trees
 from goalward.system.watch import Watcher
 
 ATTRIBUTES = frozenset({".gitattributes"})
@@ -60,7 +61,7 @@ class Source:
             self._converting[id] = bool(CONVERSIONS.search(self.objects.read(id)))
         return self._always_converts or any(self._converting[id] for id in ids)
 
-    def submodules(self, tree: str) -> Listing:
+    def submodules(self, tree: str) -> dict[str, Entry]:
         return {path: entry for path, entry in self.trees.find(tree, ATTRIBUTES).items() if entry.mode == SUBMODULE}
 
     def module(self, tree: str, path: str) -> "Source | None":

@@ -1,55 +1,16 @@
 """Reading, comparing and editing git trees, at a cost that follows what differs rather than their size."""
 
-import os
 import re
-import threading
-from collections.abc import Hashable, Iterator, Mapping, Sized
-from functools import lru_cache
-from itertools import starmap
-from operator import itemgetter
-from typing import Generic, NamedTuple, TypeVar
+from collections.abc import Iterator, Mapping
 
+from goalward.system.listing import FOLDER, SUBMODULE, Entry, Listing, Page
 from goalward.system.objects import Objects
+from goalward.system.recent import Recent
 from goalward.system.repo import GitError
 
-FOLDER, FILE, PROGRAM, LINK, SUBMODULE = "40000", "100644", "100755", "120000", "160000"
 # Names that git refuses to check out, since some file system would take them for `.git` or for another folder.
 FORBIDDEN = re.compile(r"(?is)\.{0,2}|(.*\\)?(\.git|git~1)[. ]*([:\\].*)?")
-MODES = {mode.encode(): mode for mode in (FOLDER, PROGRAM, LINK, SUBMODULE)}
-ROWS = 20_000
-V = TypeVar("V", bound=Sized)
-
-
-class Entry(NamedTuple):
-    mode: str
-    id: str
-
-
-Listing = Mapping[str, Entry]  # by name, in git's order
-
-
-class Recent(Generic[V]):
-    """A cache that forgets what was used longest ago once its values hold `limit` items in all."""
-
-    def __init__(self, limit: int) -> None:
-        self._room = limit
-        self._values: dict[Hashable, V] = {}
-        self._lock = threading.Lock()
-
-    def get(self, key: Hashable) -> V | None:
-        with self._lock:
-            if (value := self._values.pop(key, None)) is not None:
-                self._values[key] = value
-            return value
-
-    def put(self, key: Hashable, value: V) -> V:
-        with self._lock:
-            if key not in self._values:
-                self._values[key] = value
-                self._room -= len(value) + 4
-            while self._room < 0:
-                self._room += len(self._values.pop(next(iter(self._values)))) + 4
-        return value
+EMPTY = Listing()
 
 
 def parents(path: str) -> Iterator[str]:
@@ -67,19 +28,19 @@ class Trees:
 
     def __init__(self, objects: Objects) -> None:
         self.objects = objects
-        self._listings = Recent[Listing](1_000_000)
-        self._found = Recent[Listing](200_000)
-        self.commits = Recent[str](200_000)  # the tree of each
+        self._listings = Recent[Listing](200_000)
+        self.commits = Recent[str](5000)  # the tree of each
 
     def id(self, name: str) -> str:
         """The id of the tree that a commit, a ref or a tree stands for."""
-        if self._listings.get(name) is not None:
+        if self._listings.get(name):
             return name
         if known := self.commits.get(name):
             return known
-        if not (found := self.objects.info(f"{name}^{{tree}}")):
+        # Not by asking for `name^{tree}`: git would keep that tree in memory for as long as it runs.
+        if not (found := self.objects.info(name)):
             raise GitError(f"The repository has no commit or tree {name}.")
-        return found[0]
+        return found[0] if found[1] == "tree" else self.objects.read(f"{name}^{{commit}}").split(None, 2)[1].decode()
 
     def commit_id(self, name: str) -> str:
         if self.commits.get(name):
@@ -91,13 +52,12 @@ class Trees:
 
     def listing(self, tree: str) -> Listing:
         if not tree:
-            return {}
-        if (known := self._listings.get(tree)) is not None:
+            return EMPTY
+        if known := self._listings.get(tree):
             return known
         if (id := self.id(tree)) != tree:
             return self.listing(id)
-        rows = re.findall(rb"(?s)[^\0]+\0.{%d}" % (len(tree) // 2), self.objects.read(tree))
-        return self._listings.put(tree, dict(map(_decoded, rows)))
+        return self._remember(tree, Listing.decode(self.objects.read(tree), len(tree) // 2))
 
     def entry(self, tree: str, path: str) -> Entry | None:
         entry: Entry | None = Entry(FOLDER, tree)
@@ -117,24 +77,28 @@ class Trees:
     def files(self, path: str, entry: Entry | None) -> dict[str, Entry]:
         return {path: entry for path, entry in self.walk(path, entry) if entry.mode != FOLDER}
 
-    def find(self, tree: str, names: frozenset[str]) -> Listing:
+    def find(self, tree: str, names: frozenset[str]) -> dict[str, Entry]:
         """Every file with one of these names, and every submodule, by path."""
-        if (known := self._found.get((tree, names))) is not None:
-            return known
-        found = {}
-        for name, entry in self.listing(tree).items():
+        found: dict[str, Entry] = {}
+        for page in self.listing(tree).pages:
+            found |= page.found[names] if names in page.found else self._search(page, names)
+        return found
+
+    def _search(self, page: Page, names: frozenset[str]) -> dict[str, Entry]:
+        found: dict[str, Entry] = {}
+        for name, entry in page.entries.items():
             if entry.mode == FOLDER:
-                for path, inner in self.find(entry.id, names).items():
-                    found[f"{name}/{path}"] = inner
+                found |= {f"{name}/{path}": inner for path, inner in self.find(entry.id, names).items()}
             elif name in names or entry.mode == SUBMODULE:
                 found[name] = entry
-        return self._found.put((tree, names), found)
+        return page.found.setdefault(names, found)
 
     def differences(self, old: str, new: str, prefix: str = "") -> Iterator[tuple[str, Entry | None, Entry | None]]:
         """The paths that differ, and what each tree has there. A folder that only one of them has is one item."""
         if old == new:
             return
-        before, after = self.listing(old), self.listing(new)
+        one, other = self.listing(old), self.listing(new)
+        before, after = one.without(other), other.without(one)
         for name in sorted({name for name, _ in before.items() ^ after.items()}):
             was, now = before.get(name), after.get(name)
             if subtree(was) and subtree(now):
@@ -155,40 +119,23 @@ class Trees:
         return self._edit(tree, edits) or self.objects.write("tree", b"")
 
     def _edit(self, tree: str, edits: Mapping[str, Entry | None]) -> str:
-        listing = dict(self.listing(tree))
+        listing = self.listing(tree)
+        own = {path: entry for path, entry in edits.items() if "/" not in path}
         below: dict[str, dict[str, Entry | None]] = {}
-        for path, entry in edits.items():
-            name, slash, rest = path.partition("/")
-            if slash:
-                below.setdefault(name, {})[rest] = entry
-            elif entry:
-                listing[name] = entry
-            else:
-                listing.pop(name, None)
+        for path in edits.keys() - own:
+            name, _, rest = path.partition("/")
+            below.setdefault(name, {})[rest] = edits[path]
         for name, inner in below.items():
-            if id := self._edit(subtree(listing.get(name)), inner):
-                listing[name] = Entry(FOLDER, id)
-            elif subtree(listing.get(name)):
-                del listing[name]
-        if not listing:
+            folder = subtree(own.get(name, listing.get(name)))
+            if (id := self._edit(folder, inner)) or folder:
+                own[name] = Entry(FOLDER, id) if id else None
+        edited = listing.edited(own)
+        if not edited.pages:
             return ""
-        rows = sorted(starmap(_encoded, listing.items()), key=itemgetter(0))
-        id = self.objects.write("tree", b"".join(map(itemgetter(1), rows)))
-        self._listings.put(id, dict(map(itemgetter(2), rows)))
+        id = self.objects.write("tree", edited.encode())
+        self._remember(id, edited, listing)
         return id
 
-
-# One version of a folder is nearly the next, so their listings share these rows, and the work of making them.
-@lru_cache(maxsize=ROWS)
-def _encoded(name: str, entry: Entry) -> tuple[bytes, bytes, tuple[str, Entry]]:
-    """What git sorts it by, its row in a tree, and its item in a listing."""
-    raw = os.fsencode(name)
-    row = b"%s %s\0%s" % (entry.mode.encode(), raw, bytes.fromhex(entry.id))
-    return raw + b"/" if entry.mode == FOLDER else raw, row, (name, entry)
-
-
-@lru_cache(maxsize=ROWS)
-def _decoded(row: bytes) -> tuple[str, Entry]:
-    head, _, id = row.partition(b"\0")
-    mode, _, name = head.partition(b" ")
-    return os.fsdecode(name), Entry(MODES.get(mode.lstrip(b"0"), FILE), id.hex())
+    def _remember(self, tree: str, listing: Listing, earlier: Listing = EMPTY) -> Listing:
+        """Its weight is the entries that it does not share, and a little for each page that it does."""
+        return self._listings.put(tree, listing, 4 + len(listing.without(earlier)) + len(listing.pages) // 8)

@@ -27,6 +27,7 @@ from goalward.system.source import Source
 from goalward.system.trees import parents
 
 T = TypeVar("T")
+BRIEF = 0.01  # seconds
 
 
 class Extras(Struct, frozen=True):
@@ -67,7 +68,8 @@ class Workspace:
             return work()
 
         self._steps = [*earlier, step := self._threads.submit(in_turn)]
-        return await asyncio.wrap_future(step)
+        # Most steps take a millisecond, and twice that if they have to fight the loop for the GIL at each system call.
+        return step.result() if wait([step], BRIEF).done else await asyncio.wrap_future(step)
 
     def untracked(self) -> list[str]:
         """The files and folders that the last job may have added."""
