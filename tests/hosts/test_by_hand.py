@@ -161,3 +161,24 @@ def test_a_goal_goes_from_words_to_done_with_no_agent_at_all(p, detached, reques
     assert set(roles) == {"plan", "build", "review", "judge"} and p.landed() == ["T1"]
     assert p.cli("done").returncode == 0
     assert f"helper-{len(roles) - 1} (host)" in Path(p.json("done")["proof"]).read_text()
+
+
+@pytest.mark.parametrize("builder", [(), ("--owner", "Ada")], ids=["unnamed", "named"])
+def test_nobody_reviews_their_own_work(p, builder):
+    approved(p, "--review", "standard", "--agent", "host", T1=makes("T1"), T2=makes("T2"))
+    (take(p, "T1", *builder) / "T1.txt").touch()
+    review = json.loads(submit(p, "T1", "--json").stdout)["next"].split()[3]
+    for taker in (builder, (), tuple(word.lower() for word in builder)):
+        refused = p.cli("task", "take", review, *taker)
+        assert refused.returncode == 2 and "review their own" in refused.stderr
+    assert p.json("task", "take", *builder)["id"] == "T2"
+    take(p, review, "--owner", "Grace")
+    assert submit(p, review, "--reply", '{"findings": []}').returncode == 0 and p.landed() == ["T1"]
+
+
+def test_an_agent_takes_over_the_reviews_that_a_lone_host_may_not_do(p):
+    approved(p, "--review", "standard", "--agent", "host", T1=makes("T1"))
+    (take(p, "T1") / "T1.txt").touch()
+    assert submit(p, "T1").returncode == 3
+    assert "goalward run --agent" in p.cli("task", "take").stderr
+    assert p.cli("run", "--agent", "first").returncode == 0 and p.calls("review", "T1")

@@ -40,7 +40,7 @@ def brief(task: str, name: str | None, as_json: bool) -> None:
 
 @task.command()
 @click.argument("task", required=False)
-@click.option("--owner", help="Who takes it. The same owner may take it again. [default: your user name]")
+@click.option("--owner", help="Who takes it. Nobody reviews their own work. [default: your user name]")
 @goal_option
 @json_option
 def take(task: str | None, owner: str | None, name: str | None, as_json: bool) -> None:
@@ -81,8 +81,8 @@ def submit(task: str, reply: str, name: str | None, as_json: bool) -> int:
     data = sys.stdin.buffer.read() if reply == "-" else reply.encode(errors="replace")
     with progress(goal, err=True):
         receipt = by_hand.submit(goal, task, data.decode("utf-8-sig", errors="replace"))
-    if receipt.result == "refused" and "goalward task" in receipt.message and not as_json:
-        say(receipt.message)  # it ends with its own next step
+    if receipt.next and not as_json:
+        say(f"{receipt.message}\n  Next: {receipt.next}")
     else:
         say_next(goal, receipt.message, as_json, result=receipt.result)
     return {"accepted": 0, "refused": 1, "waiting": 3}[receipt.result]

@@ -1,55 +1,32 @@
-"""Calls that a person, or the agent that they are talking to, takes and hands back."""
+"""The commands with which a person, or the agent that they are talking to, takes calls and hands them back."""
 
-import fcntl
-import getpass
-import os
-import re
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
 from copy import deepcopy
 from functools import partial
-from itertools import count
-from pathlib import Path
 from typing import Literal
 
-import msgspec
 from msgspec import Struct
-from msgspec.structs import replace
 
 from goalward.agents.call import Reply
-from goalward.engine import building, calls, landing
+from goalward.engine import calls, handouts
 from goalward.engine.context import Run
 from goalward.engine.control import find_task
 from goalward.engine.loop import coordinate
-from goalward.engine.machine import CallReport
 from goalward.engine.sessions import configure, drive
-from goalward.errors import UserError
 from goalward.policy import events as on
 from goalward.policy.decide import decide, steps
 from goalward.policy.fold import apply
 from goalward.policy.records import HOST, Call, Choice, Failure
-from goalward.policy.schedule import build_call, takeable
 from goalward.policy.state import State
 from goalward.policy.status import task_state
-from goalward.policy.verdict import task_reason
-from goalward.system.goals import ORIGIN, Goal, digest
+from goalward.system.goals import Goal
 from goalward.system.settings import Settings, load_settings
-from goalward.system.workspace import Workspace
-
-FREE = ("pending", "failed", "blocked")
-
-
-class Handout(Struct, frozen=True):
-    id: str  # what to submit
-    role: str
-    workspace: str
-    prompt: str
 
 
 class Receipt(Struct, frozen=True):
     result: Literal["accepted", "refused", "waiting"]
     message: str
+    next: str = ""  # the command to go on with, if it is not the goal's own next step
 
 
 def brief(goal: Goal, name: str) -> str:
@@ -65,12 +42,12 @@ def brief(goal: Goal, name: str) -> str:
     return drive(goal, load_settings(goal.repo.root), write, guest=True)
 
 
-def take(goal: Goal, name: str | None, owner: str | None) -> Handout:
+def take(goal: Goal, name: str | None, owner: str | None) -> handouts.Handout:
     """Hand out a task, a call or else whatever waits. A named owner may ask again for what they hold."""
     settings = load_settings(goal.repo.root)
-    if not name and not _next_free(goal.state):
+    if not name and not handouts.next_free(goal, owner):
         _advance(goal, settings)
-    return drive(goal, settings, partial(_take, name=name, owner=owner), guest=True)
+    return drive(goal, settings, partial(handouts.take, name=name, owner=owner), guest=True)
 
 
 def submit(goal: Goal, name: str, text: str) -> Receipt:
@@ -78,7 +55,7 @@ def submit(goal: Goal, name: str, text: str) -> Receipt:
     settings, state = load_settings(goal.repo.root), goal.state
     heard: list[on.Event] = []
     goal.listeners.append(heard.append)
-    call = drive(goal, settings, partial(_give_back, name=name, reply=Reply(text)), guest=True)
+    call = drive(goal, settings, partial(handouts.give_back, name=name, reply=Reply(text)), guest=True)
     _advance(goal, settings, call.task)
     end = next(at for at, event in enumerate(heard) if isinstance(event, on.CallEnded) and event.call == call.id)
     for event in heard[end:]:
@@ -98,17 +75,19 @@ def submit(goal: Goal, name: str, text: str) -> Receipt:
 
 def release(goal: Goal, name: str) -> None:
     reply = Reply(failure=Failure("interrupted", "it was released"))
-    drive(goal, load_settings(goal.repo.root), partial(_give_back, name=name, reply=reply), guest=True)
+    drive(goal, load_settings(goal.repo.root), partial(handouts.give_back, name=name, reply=reply), guest=True)
 
 
 def _refused(state: State, event: on.Refused) -> Receipt:
-    task, refusal = event.task, event.refusal
-    fix = f"Put it right in the same workspace, then: goalward task submit {task}"
-    if refusal.kind == "conflict":
-        fix = f"Bring the workspace up to date, with markers where it conflicts: goalward task take {task}"
-    if state.tasks[task].agent != HOST:
-        fix = f"{state.tasks[task].agent} goes on from your work."
-    return Receipt("refused", "\n".join(filter(None, (f"{task} is refused: {refusal.reason}", refusal.detail, fix))))
+    task, refusal, builder = event.task, event.refusal, state.tasks[event.task].agent
+    if builder != HOST:
+        advice, then = f"{builder} goes on from your work.", ""
+    elif refusal.kind == "conflict":
+        advice, then = "Taking it again updates the workspace, with conflict markers.", f"goalward task take {task}"
+    else:
+        advice, then = "Put it right in the same workspace.", f"goalward task submit {task}"
+    lines = (f"{task} is refused: {refusal.reason}", refusal.detail, advice)
+    return Receipt("refused", "\n".join(filter(None, lines)), then)
 
 
 def _advance(goal: Goal, settings: Settings, task: str = "") -> None:
@@ -127,147 +106,3 @@ def _advance(goal: Goal, settings: Settings, task: str = "") -> None:
         # Other agents' work, which may take hours, is not waited for.
         if not busy or (not is_landing and any(call.choice.agent != HOST for call in state.calls.values())):
             return None
-
-
-@contextmanager
-def _alone(goal: Goal) -> Iterator[None]:
-    """One taker at a time, so a call that has an owner and no workspace was left by one who died."""
-    with (goal.folder / "taking.lock").open("ab") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
-        goal.refresh()
-        yield
-
-
-def _open_call(state: State, name: str) -> Call | None:
-    """The call left to a host that has this id, or builds this task."""
-    ours = (call for call in state.calls.values() if call.choice.agent == HOST)
-    return next((call for call in ours if name.casefold() in (call.id.casefold(), _name(call).casefold())), None)
-
-
-def _name(call: Call) -> str:
-    return call.task if call.role == "build" else call.id
-
-
-def _next_free(state: State) -> str | None:
-    left = [call.id for call in state.calls.values() if call.choice.agent == HOST and call.id not in state.places]
-    if left or not state.plan:
-        return next(iter(left), None)
-    ready = (task for *_, task in state.index.frontier if build_call(state, task, Choice(HOST)))
-    return next(takeable(state), None) or next(ready, None)
-
-
-def _owner(name: str | None) -> str:
-    """As the proof will name them: never to be taken for an agent that goalward itself called."""
-    with suppress(KeyError, OSError):  # a user id that has no name
-        name = name or getpass.getuser()
-    return f"{name or 'the user'} (host)"
-
-
-async def _take(run: Run, name: str | None, owner: str | None) -> Handout:
-    state = run.state
-    with run.goal.locked(patience=0.05) as held:
-        if held and state.plan:
-            await landing.follow_branch(run)
-    with _alone(run.goal):
-        if not (name := name or _next_free(state)):
-            raise UserError("There is nothing to take now.", "`goalward status` says what comes next.", status=1)
-        call = _open_call(state, name)
-        if not (call and call.id in state.places):
-            call = await _hand_out(run, call or await _start_build(run, name, _owner(owner)), _owner(owner))
-        elif not (owner and call.owner == _owner(owner)):
-            fix = f"Hand it in with `goalward task submit {name}`, or free it with `goalward task release {name}`."
-            raise UserError(f"{call.owner} has taken {name}; its workspace is {state.places[call.id].workspace}.", fix)
-        place = run.local.pool.adopt(state.places[call.id].workspace)
-    problem = await run.local.prepare(place, call.id)
-    prompt = (run.goal.job_folder(call.id) / "prompt.md").read_text(encoding="utf-8")
-    return Handout(_name(call), call.role, str(place.path), f"{problem}\n\n{prompt}".lstrip())
-
-
-async def _start_build(run: Run, name: str, owner: str) -> Call:
-    task = find_task(run.state, name)
-    if left := _left_behind(run, task):  # it may have been edited since it was last handed in
-        await _finish(run, _reopen(run, task, left, owner), Reply(failure=Failure("interrupted", "it was retaken")))
-    return _begin(run, task, owner)
-
-
-def _begin(run: Run, task: str, owner: str) -> Call:
-    state = run.state
-
-    def events() -> Iterator[on.Event]:  # in one transaction, or a coordinator could give the task to an agent too
-        phase = state.tasks[task].phase
-        if phase not in FREE or not (call := build_call(state, task, Choice(HOST))):
-            why = task_reason(state, task) if phase == "pending" else f"is {task_state(state, task)}"
-            why = why if why.startswith("needs ") or phase != "pending" else "waits for a task with the same files"
-            raise UserError(f"{task} cannot be taken: it {why}.", "`goalward task take` picks one that can.")
-        if phase != "pending":
-            yield on.Steered(task)
-        yield on.CallStarted(replace(call, owner=owner))
-
-    run.goal.record_all(events)
-    return state.calls[state.tasks[task].call]
-
-
-async def _hand_out(run: Run, call: Call, owner: str) -> Call:
-    goal, start = run.goal, await building.start_of(run, call)
-    in_use = {Path(place.workspace).name for place in run.state.places.values()}
-    reading = next(f"reading-{number}" for number in count(1) if f"reading-{number}" not in in_use)
-    folder = _folder(run, call.task) if call.role == "build" else goal.pool_folder / reading
-    place = await run.local.pool.fresh(folder, start.base, start.tree)
-    (goal.pool_folder / ORIGIN).write_bytes(msgspec.json.encode((os.fsencode(goal.repo.root), goal.name)))
-    calls.write_prompt(run, call, calls.brief(run, call, await calls.surroundings(run, call, start.conflicts)))
-    placed = on.CallPlaced(call.id, str(place.path), start.base, conflicts=start.conflicts)
-    goal.tell(on.CallTaken(call.id, owner), placed)
-    return call
-
-
-def _folder(run: Run, task: str) -> Path:
-    return run.goal.pool_folder / f"taken-{digest(task)[:8]}"
-
-
-def _left_behind(run: Run, task: str) -> Workspace | None:
-    """The workspace of a free task, if the latest work on it was done there."""
-    progress, folder = run.state.tasks[task], _folder(run, task)
-    is_latest = progress.agent == HOST and progress.work and progress.phase in FREE
-    return run.local.pool.adopt(folder) if is_latest and folder.exists() else None
-
-
-def _reopen(run: Run, task: str, place: Workspace, owner: str) -> Call:
-    call = _begin(run, task, owner)
-    run.record(on.CallPlaced(call.id, str(place.path), place.commit))
-    return call
-
-
-async def _give_back(run: Run, name: str, reply: Reply) -> Call:
-    state = run.state
-    with _alone(run.goal):
-        if not (call := _open_call(state, name)):
-            if re.match(r"\d{4,}-", name) and name not in state.tasks:
-                raise UserError(f"The call {name} has ended.", "`goalward task take` gives the next.")
-            task = find_task(state, name)
-            if not (state.tasks[task].refusal and (left := _left_behind(run, task))):
-                cause = f"{task} is not taken; it is {task_state(state, task)}."
-                raise UserError(cause, f"Take it first: goalward task take {task}")
-            call = _reopen(run, task, left, _owner(None))
-        if call.id not in state.places:
-            raise UserError(f"{name} is not taken.", f"Take it first: goalward task take {name}")
-        if call.role != "build" and not (reply.failure or reply.text.strip()):
-            fix = f"Give the JSON object that its prompt asks for: goalward task submit {name} --reply '{{...}}'"
-            raise UserError(f"The {call.role} call {name} needs a reply.", fix)
-        await _finish(run, call, replace(reply, text=run.mask.text(reply.text)))
-    return call
-
-
-async def _finish(run: Run, call: Call, reply: Reply) -> None:
-    """End a call. With a failure for its reply, a builder's files are kept and not judged."""
-    placed, folder = run.state.places[call.id], run.goal.job_folder(call.id)
-    snapshot = None
-    if call.role == "build" and os.path.isdir(placed.workspace):
-        snapshot = await run.local.pool.adopt(placed.workspace).snapshot()
-    elif call.role == "build" and not reply.failure:
-        raise UserError(f"The workspace {placed.workspace} is gone.", f"Free it: goalward task release {call.task}")
-    folder.mkdir(0o700, parents=True, exist_ok=True)
-    (folder / "stdout").write_text(reply.text, encoding="utf-8")
-    if reply.failure:
-        run.goal.record(on.CallReleased(call.id))
-    await calls.finish(run, call, building.Start(placed.base, call.tree, placed.conflicts), CallReport(reply, snapshot))
-    run.goal.tell()

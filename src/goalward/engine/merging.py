@@ -57,6 +57,7 @@ def merge(goal: Goal, settings: Settings, tell: Callable[[str], None], unattende
             raise UserError(f"Your checkout is on {into}, which is not where the goal started.", switch)
         earlier = repo.resolve(goal.ref(f"merged/{tip}"))
         if head and (repo.contains(head, tip) or (earlier and repo.contains(head, earlier[0]))):
+            _record(goal, into)
             return Merged(goal.name, head, f"{into} has {state.branch} already.")
         # If the user has dropped or amended the goal's base, a merge would bring the old commits back.
         rewritten = bool(head) and branch == state.source_branch and not repo.contains(head, state.base)
@@ -70,11 +71,17 @@ def merge(goal: Goal, settings: Settings, tell: Callable[[str], None], unattende
             raise UserError(f"{into} moved while the checks ran.", "Run `goalward merge` again.", status=1)
         repo.git("-c", "core.hooksPath=/dev/null", "update-ref", goal.ref(f"merged/{tip}"), commit)
         _move_checkout(repo, into, head, commit)
+        _record(goal, into)
     message = f"Merged {state.branch} into {into}." if commit != head else f"{into} has the goal's changes already."
     if resolved:
         files = listed(list(resolved), 10)
         message += f" A builder settled the conflicts in {files}; read them: git show --remerge-diff"
     return Merged(goal.name, commit, printable(message), tuple(map(printable, resolved)))
+
+
+def _record(goal: Goal, into: str) -> None:
+    goal.record(on.Merged(goal.state.tip, into))
+    goal.save_snapshot()  # or every later `status --json` would import the fold
 
 
 def _position(repo: Repo) -> tuple[str, str]:
