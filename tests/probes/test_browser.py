@@ -106,10 +106,12 @@ def test_a_page_that_does_not_do_what_was_asked_fails(probe, page, steps, cause)
     assert outcome.status == 1 and cause in "".join(outcome.faults)
 
 
-def test_a_secret_on_the_page_is_covered_in_the_screenshot(probe):
+def test_a_secret_in_text_a_field_or_a_frame_is_covered_in_the_screenshot(probe):
     images = []
     for secret in ("hunter2-hunter2", "hunter3-hunter3"):
-        probe.write({"index.html": f"<table><tr><td>Key<td>{secret}</table>"})
+        page = f"<table><tr><td>Key<td>{secret}</table><input value=plain><input value={secret}>"
+        far_below = "<p style='height: 9000px'></p><iframe loading=lazy src=frame.html></iframe>"
+        probe.write({"index.html": f"{page}<iframe src=frame.html></iframe>{far_below}", "frame.html": page})
         outcome = probe("browser", "/", "--serve", FILES, "--size", "phone", API_TOKEN=secret)
         images.append(outcome.files["phone.png"].read_bytes())
     assert images[0] == images[1]

@@ -4,8 +4,9 @@ from urllib.parse import parse_qs, urlsplit
 import pytest
 from running_jobs import Bench
 
+from goalward.probes.ci import MAX_BRIEF
 from goalward.probes.gh import Repository, find_repository
-from goalward.probes.github import MAX_BRIEF, failing_logs
+from goalward.probes.pulls import failing_logs
 from goalward.system.sandbox import Access, mechanism
 
 pytestmark = pytest.mark.needs("gh", "openssl")
@@ -67,10 +68,7 @@ class GitHub:
             case ["commits", _, "pulls"]:
                 key, items = None, [pull]
             case ["check-runs", _, "annotations"]:
-                key, items = (
-                    None,
-                    [{"path": "cart.py", "start_line": line, "message": "off by one"} for line in (1, 2, 3)],
-                )
+                key, items = None, [{"path": "cart.py", "start_line": n, "message": "off by one"} for n in (1, 2, 3)]
             case ["pulls" | "issues", "12", _]:
                 key, items = None, remarks
             case _:

@@ -7,6 +7,7 @@ import httpx
 import pytest
 
 from goalward.errors import UserError
+from goalward.probes import http
 from goalward.probes.core import Failed
 from goalward.probes.http import Options, follow
 from goalward.probes.serve import Target, parse_url
@@ -21,7 +22,6 @@ def drip():
 @pytest.fixture
 def site(listen):
     def answer(request):
-        sent = request.rfile.read(int(request.headers.get("Content-Length", 0))).decode()
         return {
             "/": (200, {"X-Mode": "live", "Set-Cookie": "id=s3ssion"}, '{"db": {"up": true}, "users": 3}'),
             "/list": (200, {}, '[{"name": "Ada"}]'),
@@ -32,11 +32,7 @@ def site(listen):
             "/cut": (200, {"Content-Length": "100"}, "ok"),
             "/slow": (200, {}, drip()),
             "/huge": (200, {}, itertools.repeat("x" * 2**16)),
-            "/echo": (
-                201,
-                {},
-                f"{request.command} {request.headers['X-Key']} {request.headers['Content-Type']} {sent}",
-            ),
+            "/echo": (201, {}, f"key {request.headers['X-Key']}"),
         }[request.path]
 
     return listen(answer)
@@ -45,24 +41,13 @@ def site(listen):
 @pytest.mark.parametrize(
     ("path", "args"),
     [
-        (
-            "/",
-            [
-                "--header",
-                "x-mode: live",
-                "--contains",
-                "db",
-                "--not-contains",
-                "x",
-                "--expect",
-                "db.up = true, users >= 2",
-            ],
-        ),
+        ("/", ["--header", "x-mode: live", "--contains", "db", "--not-contains", "x"]),
+        ("/", ["--expect", "db.up = true, users >= 2"]),
         ("/list", ["--expect", "0.name = Ada"]),
         ("/broken", ["--status", "500"]),
         ("/old", ["--redirects-to", "/", "--contains", "users"]),
         ("/old", ["--status", "302", "--redirects-to", "/"]),
-        ("/echo", ["--data", "{}", "--send-header", "X-Key: k", "--contains", "POST k application/json {}"]),
+        ("/echo", ["--send-header", "X-Key: k", "--contains", "key k"]),
     ],
 )
 def test_an_answer_that_holds_everything_asked_passes(probe, site, path, args):
@@ -127,7 +112,7 @@ def redirect(monkeypatch):
             return httpx.Response(302, headers={"Location": f"http://{host}/next"} if request.url.path == "/" else {})
 
         client = httpx.AsyncClient(transport=httpx.MockTransport(answer))
-        asyncio.run(follow(client, httpx.URL(f"http://{start}/"), Options(send_header=("X-Key: k",)), stay))
+        asyncio.run(follow(client, httpx.URL(f"http://{start}/"), Options("", send_header=("X-Key: k",)), stay))
 
     go.requests = []
     monkeypatch.setattr(socket, "getaddrinfo", resolve)
@@ -142,6 +127,17 @@ def test_a_public_url_may_not_redirect_to_a_private_address(redirect, host):
     with pytest.raises(Failed, match="private address"):
         redirect("shop.example", host)
     assert len(redirect.requests) == 1
+
+
+def test_a_name_that_has_turned_private_since_it_was_looked_up_is_sent_nothing(listen, monkeypatch):
+    """Both servers are the test's own, and only the look-up of their name is made to say "public"."""
+    asked = []
+    inner = listen(lambda request: asked.append(request) or (200, {}, "private")).replace("127.0.0.1", "localhost")
+    outer = listen(lambda _: (302, {"Location": inner}, "")).replace("127.0.0.1", "localhost")
+    monkeypatch.setattr(http, "publicity", lambda host: {host == "localhost"})
+    with pytest.raises(Failed, match="private address"):
+        asyncio.run(http.fetch(httpx.URL(outer), Options(outer), stay=False))
+    assert not asked
 
 
 @pytest.mark.parametrize(("start", "host"), [("shop.example", "cdn.example"), ("10.0.0.1", "10.0.0.2")])

@@ -69,7 +69,6 @@ def test_an_unreadable_file_blocks_and_a_found_password_is_not_repeated(probe):
     ("args", "status"),
     [
         (["--scan", "cat clean.sarif"], 0),
-        (["--sarif", "medium.sarif", "--fail-on", "high"], 0),
         (["--sarif", "clean.sarif", "--sarif", "medium.sarif"], 1),
         (["--scan", "cat clean.sarif; exit 2"], 1),
         (["--scan", "true"], 1),

@@ -1,9 +1,9 @@
 """`goalward probe`: checks that show that the thing really runs."""
 
-import os
 import signal
 import sys
 from collections.abc import Callable
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -12,12 +12,11 @@ import click
 from goalward.cli.common import json_option, print_json, say
 from goalward.errors import UserError
 from goalward.plan.values import parse_duration
-from goalward.probes.core import Probe, run_probe
+from goalward.probes.core import run_probe
 from goalward.probes.steps import VERBS, parse_step, read_scenario
 
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 PATH = click.Path(path_type=Path)
-METHOD = click.Choice(["GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"], case_sensitive=False)
 MARKS = {True: "✓", False: "✗", None: "·"}
 
 
@@ -66,10 +65,16 @@ apple_options = together(
 )
 
 
-def conduct(kind: str, as_json: bool, examine: Callable[[Probe], None]) -> int:
+def conduct(kind: str, as_json: bool, **given: Any) -> int:
+    """A probe is a module with `examine`, and with `Options` whose fields are its command's."""
+    try:
+        module = import_module(f"goalward.probes.{kind}")
+    except ModuleNotFoundError as error:
+        fix = f"Install goalward again with its `{kind}` extra, as in `pip install '.[{kind}]'`."
+        raise UserError(f"The {kind} probe needs {error.name}.", fix) from None
     for number in (signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, signal.default_int_handler)  # so that servers and simulators are ended
-    manifest = run_probe(kind, examine)
+    manifest = run_probe(kind, lambda probe: module.examine(probe, module.Options(**given)))
     if as_json:
         print_json(manifest)
         return manifest.status
@@ -105,33 +110,25 @@ def probe() -> None:
 @many("--expect", "CONDITIONS", "Conditions on a JSON body, such as 'db.ok = true, users >= 1'.")
 @click.option("--redirects-to", metavar="URL", help="The last redirect must lead to this path or URL.")
 @click.option("--commit", is_flag=True, help="A header or the body must name this commit.")
-@click.option("--method", type=METHOD, metavar="NAME", help="[default: GET, or POST with --data]")
 @many("--send-header", "'NAME: VALUE'", "Send this header.")
-@click.option("--data", metavar="TEXT", help="Send this body.")
 @time_option("--timeout", "30s", "Limit for the whole answer, redirects included.")
 @json_option
-def http(
-    address: str, serve: str | None, ready: str | None, ready_timeout: float, as_json: bool, **options: Any
-) -> int:
+def http(**given: Any) -> int:
     """Request a URL and check the answer.
 
     \b
     Example:
       goalward probe http /health --serve 'npm start' --status 200 --expect 'db = up'
     """
-    from goalward.probes.http import Options, examine
-    from goalward.probes.serve import Target
-
-    return conduct(
-        "http", as_json, lambda p: examine(p, Target(address, serve, ready, ready_timeout), Options(**options))
-    )
+    return conduct("http", **given)
 
 
 class OrderedOptions(click.Command):
     """Click groups values by option, but steps count in the order in which they were written."""
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        ctx.meta["order"] = [option.name for option in self.make_parser(ctx).parse_args(list(args))[2]]
+        _, _, written = self.make_parser(ctx).parse_args(list(args))
+        ctx.meta["order"] = [option.opts[0].removeprefix("--") for option in written]
         return super().parse_args(ctx, args)
 
 
@@ -143,17 +140,7 @@ class OrderedOptions(click.Command):
 @many("--allow", "TEXT", "Overlook errors and failed requests that mention this.")
 @time_option("--timeout", "10s", "Limit for each step.")
 @json_option
-def browser(
-    address: str,
-    serve: str | None,
-    ready: str | None,
-    ready_timeout: float,
-    size: tuple[str, ...],
-    allow: tuple[str, ...],
-    timeout: float,
-    as_json: bool,
-    **given: tuple[Any, ...],
-) -> int:
+def browser(**given: Any) -> int:
     """Open a page in Chromium and do steps, in order.
 
     Uncaught exceptions, console errors and failed requests fail it.
@@ -162,20 +149,12 @@ def browser(
     Example:
       goalward probe browser / --serve 'npm start' --fill '#name=Ada' --click '#save' --see 'Saved'
     """
-    values = {name: iter(each) for name, each in given.items()}
+    values = {name: iter(given.pop(name.replace("-", "_"))) for name in (*VERBS, "scenario")}
     steps = []
     for name in filter(values.__contains__, click.get_current_context().meta["order"]):
         value = next(values[name])
         steps += read_scenario(value) if name == "scenario" else [parse_step(name, value)]
-    try:
-        from goalward.probes.browser import examine
-    except ModuleNotFoundError as error:
-        fix = "Install goalward again with its `browser` extra, as in `pip install '.[browser]'`."
-        raise UserError(f"The browser probe needs {error.name}.", fix) from None
-    from goalward.probes.serve import Target
-
-    target = Target(address, serve, ready, ready_timeout)
-    return conduct("browser", as_json, lambda p: examine(p, target, steps, size, allow, timeout))
+    return conduct("browser", steps=tuple(steps), **given)
 
 
 @probe.command()
@@ -184,19 +163,14 @@ def browser(
 @many("--require", "NAME", "This check must be there, and succeed.")
 @click.option("--wait", type=seconds, metavar="TIME", help="Wait for checks to end. [default: 20m in a goal, else 0]")
 @json_option
-def github(
-    pull_request: str | None, repo: str | None, require: tuple[str, ...], wait: float | None, as_json: bool
-) -> int:
+def github(**given: Any) -> int:
     """Check that GitHub's checks succeeded for this commit.
 
     \b
     Example:
       goalward probe github 12 --require tests --wait 15m
     """
-    from goalward.probes.github import examine
-
-    patience = (1200 if "GOALWARD_BRANCH" in os.environ else 0) if wait is None else wait
-    return conduct("github", as_json, lambda p: examine(p, pull_request, repo, require, patience))
+    return conduct("github", **given)
 
 
 @probe.command()
@@ -205,62 +179,42 @@ def github(
 @many("--baseline", "FILE", "Findings in this earlier report are old, and do not block.", type=PATH)
 @click.option("--base", metavar="COMMIT", help="Findings that --scan makes there are old. [default: the goal's base]")
 @click.option("--all", "everything", is_flag=True, help="Old findings block too.")
-@click.option(
-    "--fail-on", type=click.Choice(["critical", "high", "medium", "low"]), default="medium", show_default=True
-)
-@click.option(
-    "--handoff", is_flag=True, help="Write the scope for an outside scanner, whose report must name the tree."
-)
+@click.option("--handoff", is_flag=True, help="Write the scope for an outside scanner, which must name the tree.")
 @time_option("--timeout", "20m", "Limit for each scan.")
 @json_option
-def security(as_json: bool, **options: Any) -> int:
+def security(**given: Any) -> int:
     """Fail on a security scanner's new findings.
 
     \b
     Example:
       goalward probe security --scan 'bandit -q -r src -f sarif' --base main
     """
-    from goalward.probes.security import Options, examine
-
-    return conduct("security", as_json, lambda p: examine(p, Options(**options)))
+    return conduct("security", **given)
 
 
 @probe.command()
 @apple_options
 @click.option("--device", metavar="NAME", help="The kind of simulator. [default: an iPhone with the newest iOS]")
 @json_option
-def ios(transcript: Path | None, device: str | None, as_json: bool, **given: Any) -> int:
+def ios(**given: Any) -> int:
     """Build an app, launch it in a simulator and take a screenshot.
 
     \b
     Example:
       goalward probe ios --scheme Shop --test --bundle-id com.example.shop
     """
-    from goalward.probes.ios import examine
-
-    return conduct_apple("ios", as_json, transcript, given, lambda p, options: examine(p, options, device))
+    return conduct("ios", **given)
 
 
 @probe.command()
 @apple_options
 @click.option("--no-window", is_flag=True, help="The app has no window to photograph.")
 @json_option
-def macos(transcript: Path | None, no_window: bool, as_json: bool, **given: Any) -> int:
+def macos(**given: Any) -> int:
     """Build an app, launch it and take a screenshot of its window.
 
     \b
     Example:
       goalward probe macos --scheme Notes --test --bundle-id com.example.notes
     """
-    from goalward.probes.macos import examine
-
-    return conduct_apple("macos", as_json, transcript, given, lambda p, options: examine(p, options, not no_window))
-
-
-def conduct_apple(
-    kind: str, as_json: bool, path: Path | None, given: dict[str, Any], examine: Callable[..., None]
-) -> int:
-    from goalward.probes import transcript, xcode
-
-    options = xcode.Options(**given)
-    return conduct(kind, as_json, lambda p: transcript.examine(p, path, kind, options) if path else examine(p, options))
+    return conduct("macos", **given)

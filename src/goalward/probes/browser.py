@@ -34,22 +34,28 @@ SHOWS = r"""(elements, wanted) => elements.some(one => {
     const transparent = one.checkVisibility() && !one.checkVisibility({opacityProperty: true});
     return !transparent && (shown.includes(wanted) || restyled);
 })"""
+TEXT = "document.body?.innerText ?? ''"
 PICTURES = "img, svg, canvas, video, iframe, input, button, select, textarea"
 
 
-def examine(
-    probe: Probe, target: Target, steps: Sequence[Step], sizes: Sequence[str], allow: Sequence[str], timeout: float
-) -> None:
-    parse_url(target)
-    sizes = list(dict.fromkeys(sizes or SIZES))
+class Options(Target, frozen=True):
+    steps: tuple[Step, ...] = ()
+    size: tuple[str, ...] = ()
+    allow: tuple[str, ...] = ()
+    timeout: float = 10
+
+
+def examine(probe: Probe, options: Options) -> None:
+    parse_url(options)
+    sizes = list(dict.fromkeys(options.size or SIZES))
     # Steps that act may change what the server remembers, so then each size gets a new one.
-    acts = any(step.verb in ("click", "fill", "press") for step in steps)
+    acts = any(step.verb in ("click", "fill", "press") for step in options.steps)
     with chromium(probe.scratch) as browser:
         for group in [[size] for size in sizes] if acts else [sizes]:
-            with reach(probe, target, f"{group[0]}-server.log" if acts else "server.log") as url:
+            with reach(probe, options, f"{group[0]}-server.log" if acts else "server.log") as url:
                 for size in group:
-                    with closing(open_page(browser, size, timeout)) as page:
-                        Visit(probe, page, size, url, allow, timeout).run(steps, served=bool(target.serve))
+                    with closing(open_page(browser, size, options.timeout)) as page:
+                        Visit(probe, page, size, url, options).run()
 
 
 def open_page(browser: Browser, size: str, timeout: float) -> Page:
@@ -63,10 +69,8 @@ def open_page(browser: Browser, size: str, timeout: float) -> Page:
 class Visit:
     """One pass through the steps at one size, while listening for everything that goes wrong on the page."""
 
-    def __init__(
-        self, probe: Probe, page: Page, size: str, url: httpx.URL, allow: Sequence[str], timeout: float
-    ) -> None:
-        self.probe, self.page, self.size, self.url, self.allow, self.timeout = probe, page, size, url, allow, timeout
+    def __init__(self, probe: Probe, page: Page, size: str, url: httpx.URL, options: Options) -> None:
+        self.probe, self.page, self.size, self.url, self.options = probe, page, size, url, options
         self.log: list[str] = []
         self.faults: dict[str, None] = {}
         self.open: dict[Request, float] = {}
@@ -83,7 +87,7 @@ class Visit:
 
     def fault(self, text: str) -> None:
         self.log.append(text)
-        if not any(allowed in text for allowed in self.allow):
+        if not any(allowed in text for allowed in self.options.allow):
             self.faults[text] = None
 
     def on_request(self, request: Request) -> None:
@@ -109,7 +113,8 @@ class Visit:
         else:
             self.log.append(text)
 
-    def run(self, steps: Sequence[Step], served: bool) -> None:
+    def run(self) -> None:
+        steps = self.options.steps
         for step in [Step("go", str(self.url)), *steps]:
             try:
                 problem = self.perform(step)
@@ -122,7 +127,7 @@ class Visit:
             self.settle()
             if not steps and not self.until(self.shows_something):
                 self.record(False, "the page is blank")
-            if served and not problem and self.strayed(steps):
+            if self.options.serve and not problem and self.strayed(steps):
                 self.record(False, f"the page left the server under test for {self.page.url}; if it should, add --url")
             self.capture()
         except Error as error:
@@ -177,7 +182,7 @@ class Visit:
         return any(elements.evaluate_all(SHOWS, " ".join(text.split())) for elements in found)
 
     def text(self) -> str:
-        return str(self.in_time(lambda: self.page.evaluate("document.body?.innerText ?? ''")))
+        return str(self.in_time(lambda: self.page.evaluate(TEXT)))
 
     def shows_something(self) -> bool:
         return bool(self.visible(r"text=/\S/").count() or self.visible(PICTURES).count())
@@ -187,7 +192,7 @@ class Visit:
         return not any(same_server(httpx.URL(self.page.url), url) for url in [self.url, *named])
 
     def until(self, condition: Callable[[], bool]) -> bool:
-        deadline = time.monotonic() + self.timeout
+        deadline = time.monotonic() + self.options.timeout
         while time.monotonic() < deadline:
             with suppress(Error):  # the page may be between two documents
                 if self.in_time(condition):
@@ -202,7 +207,7 @@ class Visit:
             self.fault("the page stopped responding")
             end_pages()
 
-        timer = threading.Timer(self.timeout + UNRESPONSIVE, give_up)
+        timer = threading.Timer(self.options.timeout + UNRESPONSIVE, give_up)
         timer.start()
         try:
             return call()
@@ -224,11 +229,22 @@ class Visit:
 
     def capture(self) -> None:
         text = self.text()
-        data = text.encode(errors="replace")
-        secret = [self.page.get_by_text(data[start:end].decode()) for start, end in self.probe.mask.spans(data)]
-        image = self.page.screenshot(full_page=True, mask=secret, timeout=LOAD_TIMEOUT * 1000)
+        image = self.page.screenshot(full_page=True, mask=self.in_time(self.secrets), timeout=LOAD_TIMEOUT * 1000)
         self.probe.save(f"{self.size}.png", image)
         self.probe.save(f"{self.size}.txt", text)
+
+    def secrets(self) -> list[Locator]:
+        """The elements that show one, as text or in a field, in any frame."""
+        found, mask = [], self.probe.mask
+        for frame in self.page.frames:
+            if not frame.url:  # a lazy one that has not loaded would never answer
+                continue
+            data = frame.evaluate(TEXT).encode(errors="replace")
+            found += [frame.get_by_text(data[start:end].decode()) for start, end in mask.spans(data)]
+            fields = frame.locator("input, textarea")
+            values = fields.evaluate_all("fields => fields.map(one => one.value || one.placeholder)")
+            found += [fields.nth(at) for at, value in enumerate(values) if mask.text(value) != value]
+        return found
 
 
 def explain(error: Error) -> str:

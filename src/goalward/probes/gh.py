@@ -60,6 +60,10 @@ class Repository(Struct, frozen=True):
         text = self.get(f"{path}{'&' if '?' in path else '?'}per_page=100", "--paginate", "--jq", "tojson")
         return [decode(line, kind, path) for line in text.splitlines() or [b""]]
 
+    def every(self, path: str, kind: type[T]) -> list[T]:
+        """The items of a list that comes in pages."""
+        return [one for page in self.pages(path, list[kind]) for one in page]  # type: ignore[valid-type]
+
 
 def decode(data: bytes, kind: type[T], path: str) -> T:
     try:
@@ -85,7 +89,6 @@ def find_repository(given: str | None, cwd: Path | None = None) -> Repository:
     if match := re.fullmatch(REMOTE, text, re.ASCII):
         # The host of an SSH remote may be an alias, such as github.com-work.
         ssh = match[2] or match[3] or ""
-        return Repository(
-            match[1] or host or ("github.com" if "github.com" in ssh or "." not in ssh else ssh), match[4]
-        )
+        guess = "github.com" if "github.com" in ssh or "." not in ssh else ssh
+        return Repository(match[1] or host or guess, match[4])
     raise UserError("No GitHub repository is known here.", "Name it with --repo OWNER/NAME.")

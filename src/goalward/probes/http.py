@@ -6,6 +6,7 @@ import json
 import re
 import socket
 from contextlib import aclosing
+from typing import Any
 
 import httpx
 from msgspec import Struct
@@ -21,7 +22,7 @@ MAX_REDIRECTS = 10
 PRIVATE_HEADERS = ("set-cookie", "authorization")
 
 
-class Options(Struct, frozen=True):
+class Options(Target, frozen=True):
     status: tuple[int, ...] = ()
     header: tuple[str, ...] = ()
     contains: tuple[str, ...] = ()
@@ -29,9 +30,7 @@ class Options(Struct, frozen=True):
     expect: tuple[str, ...] = ()
     redirects_to: str | None = None
     commit: bool = False
-    method: str | None = None
     send_header: tuple[str, ...] = ()
-    data: str | None = None
     timeout: float = 30
 
 
@@ -41,14 +40,14 @@ class Answer(Struct, frozen=True):
     redirects: list[httpx.URL]
 
 
-def examine(probe: Probe, target: Target, options: Options) -> None:
+def examine(probe: Probe, options: Options) -> None:
     try:
         conditions = [pair for text in options.expect for pair in parse_expect(text)]
     except ValueError as error:
         raise UserError(f"--expect: {error}") from None
     commit = probe.committed().commit if options.commit else None
-    with reach(probe, target) as url:
-        answer = asyncio.run(fetch(url, options, stay=bool(target.serve) and not options.redirects_to))
+    with reach(probe, options) as url:
+        answer = asyncio.run(fetch(url, options, stay=bool(options.serve) and not options.redirects_to))
         judge(probe, answer, options, conditions, commit)
 
 
@@ -119,14 +118,9 @@ async def fetch(url: httpx.URL, options: Options, stay: bool) -> Answer:
 
 async def follow(client: httpx.AsyncClient, url: httpx.URL, options: Options, stay: bool) -> Answer:
     sent = dict(map(split_header, options.send_header))
-    headers = {"accept-encoding": "identity"}
-    if options.data and options.data.lstrip()[:1] in ("{", "["):
-        headers["content-type"] = "application/json"
-    elif options.data:
-        headers["content-type"] = "application/x-www-form-urlencoded"
-    method = options.method or ("GET" if options.data is None else "POST")
-    request = client.build_request(method, url, headers=headers | sent, content=options.data)
+    request = client.build_request("GET", url, headers={"accept-encoding": "identity"} | sent)
     redirects: list[httpx.URL] = []
+    was_public = False
     while len(redirects) <= MAX_REDIRECTS:
         async with aclosing(await client.send(request, stream=True)) as response:
             onward = response.next_request
@@ -138,7 +132,10 @@ async def follow(client: httpx.AsyncClient, url: httpx.URL, options: Options, st
             if stay:
                 cause = f"The server under test redirects to another one: {shown(onward.url)}"
                 raise Failed(cause, f"If it should, say so with --status {response.status_code} or --redirects-to.")
-            await asyncio.to_thread(refuse_private, request.url, onward.url)
+            # Only hosts that are all private themselves may send the probe to a private address.
+            was_public = was_public or await asyncio.to_thread(publicity, request.url.host) != {False}
+            if was_public:
+                await refuse_private(onward)
             for name in sent:  # they may be credentials
                 onward.headers.pop(name, None)
         request = onward
@@ -155,11 +152,25 @@ async def read_body(response: httpx.Response) -> str:
     return "".join(parts)
 
 
-def refuse_private(source: httpx.URL, destination: httpx.URL) -> None:
-    """Only a host that is itself private may send the probe to a private address."""
-    if False in publicity(destination.host) and publicity(source.host) != {False}:
-        cause = f"{source.host} is public and redirects to {destination.host}, a private address, which is refused."
-        raise Failed(cause, "Fix the redirect, or probe that address itself.")
+async def refuse_private(request: httpx.Request) -> None:
+    host, is_direct = request.url.raw_host.decode(), False
+    cause = f"A public host redirects to {host}, a private address, which is refused."
+    refusal = Failed(cause, "Fix the redirect, or probe that address itself.")
+
+    async def watch(event: str, info: dict[str, Any]) -> None:
+        """The name may have another address by now, so the connection is looked at before anything is sent."""
+        nonlocal is_direct
+        if event.endswith("connect_tcp.started"):
+            is_direct = info["host"] == host  # a proxy may well be private
+        elif event.endswith("connect_tcp.complete") and is_direct:
+            connection = info["return_value"]
+            if False in publicity(connection.get_extra_info("server_addr")[0]):
+                await connection.aclose()
+                raise refusal
+
+    if False in await asyncio.to_thread(publicity, host):
+        raise refusal
+    request.extensions = {"trace": watch}
 
 
 def publicity(host: str) -> set[bool]:

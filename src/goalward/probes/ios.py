@@ -8,9 +8,10 @@ from contextlib import contextmanager
 from msgspec import Struct
 
 from goalward.errors import UserError
-from goalward.probes import xcode
+from goalward.probes import transcript, xcode
 from goalward.probes.core import Failed, Probe
 from goalward.probes.programs import run
+from goalward.probes.xcode import Options
 from goalward.text import duration
 
 
@@ -23,9 +24,12 @@ class Devices(Struct, frozen=True):
     devices: dict[str, list[Device]]  # by runtime
 
 
-def examine(probe: Probe, options: xcode.Options, device: str | None) -> None:
+def examine(probe: Probe, options: Options) -> None:
+    if options.transcript:
+        transcript.examine(probe, options.transcript, "ios", options)
+        return
     xcode.validate(options)
-    with simulator(probe, device) as udid:
+    with simulator(probe, options.device) as udid:
         app = xcode.prepare(probe, options, f"platform=iOS Simulator,id={udid}")
         simctl("bootstatus", udid, "-b")
         simctl("install", udid, str(app.path))

@@ -5,9 +5,10 @@ from contextlib import suppress
 
 from msgspec import Struct
 
-from goalward.probes import xcode
+from goalward.probes import transcript, xcode
 from goalward.probes.core import Failed, Probe
 from goalward.probes.programs import last_lines, require, started
+from goalward.probes.xcode import Options
 from goalward.text import duration
 
 # The windows on screen. A picture of the whole screen would put the user's other windows into the evidence.
@@ -24,7 +25,10 @@ class Window(Struct, frozen=True, rename=lambda name: f"kCGWindow{name}"):
     Layer: int
 
 
-def examine(probe: Probe, options: xcode.Options, window: bool) -> None:
+def examine(probe: Probe, options: Options) -> None:
+    if options.transcript:
+        transcript.examine(probe, options.transcript, "macos", options)
+        return
     xcode.validate(options)
     require("codesign", xcode.INSTALL)
     app = xcode.prepare(probe, options, "platform=macOS")
@@ -37,7 +41,7 @@ def examine(probe: Probe, options: xcode.Options, window: bool) -> None:
                 status = running.process.wait(options.stay)
                 raise Failed(f"It ended with status {status} after its launch.\n{last_lines(running.output())}".strip())
             probe.record(True, f"it stayed up for {duration(options.stay)}")
-            if window:
+            if not options.no_window:
                 photograph(probe, {member.pid for member in running.members()})
         finally:
             probe.save("app.log", running.output())

@@ -16,6 +16,7 @@ from msgspec import Struct
 
 from goalward.errors import UserError
 from goalward.system import processes
+from goalward.system.repo import run_git
 from goalward.text import duration
 
 # Kills a process group when its own input closes, as it does when the probe is killed outright.
@@ -91,11 +92,10 @@ def require(program: str, fix: str) -> None:
 
 def git(*args: str, cwd: Path | None = None) -> str | None:
     """What git printed, or None if it failed: a probe may run where there is no repository."""
-    if not shutil.which("git"):
+    try:
+        return run_git(args, cwd or ".").decode(errors="replace").removesuffix("\n")
+    except UserError:
         return None
-    env = {name: value for name, value in os.environ.items() if name not in ("GIT_DIR", "GIT_INDEX_FILE")}
-    result = subprocess.run(["git", "--no-optional-locks", *args], cwd=cwd, env=env, stdin=DEVNULL, capture_output=True)
-    return None if result.returncode else result.stdout.decode(errors="replace").removesuffix("\n")
 
 
 def checkout() -> Checkout | None:

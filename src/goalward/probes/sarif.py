@@ -29,6 +29,10 @@ class Finding(Struct, frozen=True):
     state: Literal["new", "old", "suppressed"]
     anchor: str  # what tells it from others of its rule in its file, wherever its line has moved
 
+    @property
+    def blocks(self) -> bool:
+        return self.state == "new" and self.severity != "low"
+
 
 class Node(Struct, frozen=True, rename="camel"):
     """Part of a log. Only the fields that matter here are declared."""

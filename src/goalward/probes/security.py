@@ -9,7 +9,6 @@ from pathlib import Path
 from msgspec import Struct, structs
 
 from goalward.errors import UserError
-from goalward.policy.records import Severity
 from goalward.probes.core import Failed, Probe, Waiting, read_file
 from goalward.probes.programs import git, last_lines, run
 from goalward.probes.sarif import SCORES, Finding, Log, findings, parse_log
@@ -25,7 +24,6 @@ class Options(Struct, frozen=True):
     baseline: tuple[Path, ...] = ()
     base: str | None = None
     everything: bool = False
-    fail_on: Severity = "medium"
     handoff: bool = False
     timeout: float = 1200
 
@@ -48,14 +46,14 @@ def examine(probe: Probe, options: Options) -> None:
         found = [structs.replace(one, state="new") if one.state == "old" else one for one in found]
     elif options.baseline:
         found = without(found, [one for path in options.baseline for one in findings(read_log(path), here)])
-    elif options.scan and base and any(blocks(one, options) for one in found):
+    elif options.scan and base and any(one.blocks for one in found):
         found = without(anchored(found, here), scan_base(probe, options, base))
-    elif base and not options.handoff and any(blocks(one, options) for one in found):
+    elif base and not options.handoff and any(one.blocks for one in found):
         probe.record(None, "findings that were there before block too, unless there is a --baseline or a --scan")
-    conclude(probe, options, logs, sorted(found, key=lambda one: -SCORES[one.severity]))
+    conclude(probe, logs, sorted(found, key=lambda one: -SCORES[one.severity]))
 
 
-def conclude(probe: Probe, options: Options, logs: Sequence[Log], found: Sequence[Finding]) -> None:
+def conclude(probe: Probe, logs: Sequence[Log], found: Sequence[Finding]) -> None:
     # An anchor is a line of source, which may be the very secret that was found.
     listed = [{key: value for key, value in structs.asdict(one).items() if key != "anchor"} for one in found]
     probe.save_json("findings.json", {"findings": listed})
@@ -64,15 +62,11 @@ def conclude(probe: Probe, options: Options, logs: Sequence[Log], found: Sequenc
     for one in [one for one in found if one.state == "new"][:MAX_SHOWN]:
         place = f"{one.file}:{one.line}" if one.line else one.file
         words = shorten(probe.mask.text(one.title), 300)
-        probe.record(False if blocks(one, options) else None, f"{one.severity} {place} {one.rule}: {words}")
+        probe.record(False if one.blocks else None, f"{one.severity} {place} {one.rule}: {words}")
     tools = ", ".join(dict.fromkeys(one.tool.driver.name for log in logs for one in log.runs))
-    blocking = sum(blocks(one, options) for one in found)
+    blocking = sum(one.blocks for one in found)
     summary = f"{count(blocking, 'blocking finding')}, {tally['old']} old, {tally['suppressed']} suppressed"
     probe.record(not blocking, f"{tools}: {summary}")
-
-
-def blocks(finding: Finding, options: Options) -> bool:
-    return finding.state == "new" and SCORES[finding.severity] >= SCORES[options.fail_on]
 
 
 def read_log(path: Path) -> Log:

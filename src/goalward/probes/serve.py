@@ -23,7 +23,7 @@ USE_PORT = "Have the server listen on $PORT, and put the command in single quote
 
 
 class Target(Struct, frozen=True):
-    url: str
+    address: str
     serve: str | None = None
     ready: str | None = None
     ready_timeout: float = 60
@@ -59,7 +59,7 @@ def ending(server: Running) -> str:
 
 
 def parse_url(target: Target) -> httpx.URL:
-    text = target.url.strip()
+    text = target.address.strip()
     if target.serve:
         text = re.sub(r":\$(PORT\b|\{PORT\})", "", text)
     if re.match(r"(localhost|127\.0\.0\.1|\[::1\])([:/]|$)", text):

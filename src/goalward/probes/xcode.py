@@ -24,6 +24,9 @@ class Options(Struct, frozen=True):
     app: Path | None = None
     test: bool = False
     bundle_id: str | None = None
+    transcript: Path | None = None
+    device: str | None = None  # for iOS
+    no_window: bool = False  # for macOS
     stay: float = 5
     timeout: float = 1200
 
