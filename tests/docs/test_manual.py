@@ -112,7 +112,7 @@ def test_each_plan_loads_and_its_probes_can_be_typed(text):
 @pytest.mark.parametrize("text", fenced("toml"))
 def test_each_settings_file_loads(text, tmp_path):
     (tmp_path / "goalward.toml").write_text(text)
-    assert read_settings([tmp_path / "goalward.toml"], Settings)
+    assert read_settings([tmp_path / "goalward.toml"]) != Settings()
 
 
 @pytest.mark.parametrize("text", fenced("yaml"))

@@ -108,3 +108,27 @@ def test_five_thousand_tasks_can_be_walked(p):
 def test_without_a_terminal_it_names_the_alternative(told):
     done = told("finished").cli("watch")
     assert done.returncode == 2 and "goalward log --follow" in done.stderr
+
+
+def test_an_opened_task_follows_its_transcript_without_reading_it_again(p):
+    p.plan(
+        [], A=makes("A") | {"does": "echo one-line; until [ -f $dir/go ]; do sleep 0.05; done; echo more; sleep 200"}
+    )
+    p.start()
+    wait_for(p.calls)
+    with watch(p) as terminal:
+        terminal.shows("A building")
+        terminal.press("Enter")
+        terminal.shows("│ one-line")
+        with next(p.repo.glob(".git/goalward/g/jobs/*build*/stdout")).open("r+") as transcript:
+            transcript.write("two")
+        p.on("go", "")
+        assert "│ one-line" in terminal.shows("│ more")
+        terminal.press("s")
+        terminal.shows("Steer A")
+        terminal.type("Use tabs")
+        terminal.shows("Use tabs", "│ one-line")
+        terminal.press("q")
+        terminal.shows("q Leave")
+        terminal.press("q")
+        terminal.shows("[exit 0]")

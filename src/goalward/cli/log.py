@@ -1,18 +1,22 @@
 """`goalward log`."""
 
 import sys
+import time
 from collections.abc import Iterable
+from functools import partial
 from itertools import chain
 
 import click
-import msgspec
 
-from goalward.cli.common import goal_option, json_option
+from goalward.cli.common import goal_option, json_option, print_json
 from goalward.errors import UserError
 from goalward.system.goals import Goal
 from goalward.text import printable
-from goalward.views import log as view
-from goalward.views.style import paint
+from goalward.views import story
+from goalward.views.log import Log
+from goalward.views.style import paint, time_of_day
+
+POLL = 0.2
 
 
 @click.command()
@@ -39,27 +43,31 @@ def log(task: str | None, follow: bool, raw: bool, events: bool, name: str | Non
     if raw and not task:
         raise UserError("--raw needs a task.", "For example: goalward log T1 --raw")
     goal = Goal.find(name)
-    if as_json:
-        sys.stdout.buffer.writelines(chain(view.Log(goal, task).json() if task else _listing(goal, events), [b"\n"]))
+    pause = partial(_while_running, goal) if follow else None
+    if task and as_json:
+        _write(chain(Log(goal, task).json(), [b"\n"]), follow)
     elif task and raw and not sys.stdout.isatty():
-        _write((line + b"\n" for line in view.Log(goal, task, follow).raw()), follow)
+        _write((line + b"\n" for line in Log(goal, task, pause).raw()), follow)
     elif task and raw:
-        _show((printable(line.decode(errors="replace")) for line in view.Log(goal, task, follow).raw()), follow)
+        _show((printable(line.decode(errors="replace")) for line in Log(goal, task, pause).raw()), follow)
     elif task:
-        _show(view.Log(goal, task, follow).lines(), follow, f"Nothing has been done for {task} yet.")
+        _show(Log(goal, task, pause).lines(), follow, f"Nothing has been done for {task} yet.")
+    elif events and as_json:
+        rows = [{"number": number, "at": at, "event": event} for number, at, event in story.events(goal)]
+        print_json({"goal": goal.name, "events": rows})
     elif events:
-        _show(view.audit_trail(goal, follow), follow)
+        _show(story.audit_trail(goal, pause), follow)
+    elif as_json:
+        print_json({"goal": goal.name, "entries": [{"at": at, "text": text} for at, text in story.story(goal)]})
     else:
-        lines = (f"{view.time_of_day(at)} {text}" for at, text in view.story(goal, follow))
+        lines = (f"{time_of_day(at)} {text}" for at, text in story.story(goal, pause))
         _show(lines, follow, "Nothing has happened yet.")
 
 
-def _listing(goal: Goal, events: bool) -> Iterable[bytes]:
-    rows: Iterable[object] = ({"at": at, "text": text} for at, text in view.story(goal, False))
-    if events:
-        rows = ({"number": number, "at": at, "event": event} for number, at, event in view.events(goal, False))
-    head = msgspec.json.encode({"goal": goal.name, "events" if events else "entries": 0})[:-2]
-    return chain([head], view.json_array([msgspec.json.encode(row)] for row in rows), [b"}"])
+def _while_running(goal: Goal) -> bool:
+    if running := goal.running():
+        time.sleep(POLL)
+    return running
 
 
 def _show(lines: Iterable[str], follow: bool, otherwise: str = "") -> None:

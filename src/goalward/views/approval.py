@@ -17,7 +17,7 @@ from goalward.system.repo import fields, run_git
 from goalward.system.settings import Settings
 from goalward.text import count, duration
 from goalward.views.cautions import cautions
-from goalward.views.style import brief, capped, listed, quoted, section, verbatim
+from goalward.views.style import brief, capped, listed, quoted, section, shell, verbatim
 
 IN_FULL = 40  # tasks; of the others, only what needs consent is shown
 INDENT = " " * 6
@@ -41,7 +41,7 @@ def plan_for_approval(goal: Goal, settings: Settings) -> str:
         *_other_tasks(plan.tasks[IN_FULL:]),
         *section("Order", _order(plan.tasks) if len(plan.tasks) > 1 else ()),
         *section("Set-up", _setup(setup, settings)),
-        *section("Commit hooks", (_command(str(hook), "  ") for hook in commit_hooks.installed(goal.repo).values())),
+        *section("Commit hooks", (shell(str(hook)) for hook in commit_hooks.installed(goal.repo).values())),
         *section("Agents", _agents(state, plan, settings)),
         *section("Assumptions", asked),
         *section("Open findings", capped(findings, 20)),
@@ -70,10 +70,6 @@ def _plan_path(goal: Goal) -> str:
     return verbatim(str(file.relative_to(root) if file.is_relative_to(root) else file))
 
 
-def _command(command: str, indent: str = INDENT) -> str:
-    return f"{indent}$ " + verbatim(command).replace("\n", f"\n{indent}> ")
-
-
 def _field(name: str, values: Sequence[str]) -> Iterator[str]:
     if any(values):
         yield f"{INDENT}{name}: {verbatim(', '.join(values))}"
@@ -81,7 +77,7 @@ def _field(name: str, values: Sequence[str]) -> Iterator[str]:
 
 def _check(check: Check | None) -> Iterator[str]:
     if check:
-        yield _command(check.command)
+        yield shell(check.command, INDENT)
         yield from _field("expect", [check.expect])
         yield from _field("except", check.excepted)
 
@@ -124,7 +120,7 @@ def _other_tasks(tasks: Sequence[Task]) -> Iterator[str]:
         for line in _consents(task):
             sharing.setdefault(line, []).append(task.id)
     if tasks:
-        yield f"  … and {count(len(tasks), 'more task')}" + (", with these commands and permissions:" * bool(sharing))
+        yield f"  … and {count(len(tasks), 'more task')}{', with these commands and permissions:' if sharing else ''}"
     yield from (f"  {listed(ids, 3)}  {line.lstrip()}" for line, ids in sharing.items())
 
 
@@ -159,7 +155,7 @@ def _changes(approved: Plan, plan: Plan) -> Iterator[str]:
 
 
 def _setup(commands: list[str], settings: Settings) -> Iterator[str]:
-    yield from (_command(command, "  ") for command in commands)
+    yield from map(shell, commands)
     if settings.setup is None:
         yield f"  {'Detected' if commands else 'None detected'}; detection runs again when a task changes a manifest."
     if settings.copy:
@@ -195,7 +191,7 @@ def _agents(state: State, plan: Plan, settings: Settings) -> Iterator[str]:
         if name in used and agent.model:
             yield f"  {verbatim(name)} uses the model {verbatim(agent.model)} unless another is named"
         if name in used and agent.command:
-            yield f"  {verbatim(name)} is\n{_command(shlex.join(agent.command))}"
+            yield f"  {verbatim(name)} is\n{shell(shlex.join(agent.command), INDENT)}"
     limits = [f"{count(rules.jobs, 'builder')} at once", f"{count(rules.attempts, 'attempt')} a task"]
     limits += [f"review {rules.review}", *(f"on {name}" for name in flags.nodes)]
     limits += [f"at most {duration(rules.time)}"] if rules.time else []

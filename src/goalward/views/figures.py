@@ -60,25 +60,31 @@ def protocol_of(settings: "Settings", agent: str) -> str:
     return settings.agents[agent].protocol if agent in settings.agents else ""
 
 
-def call_words(goal: Goal, settings: "Settings", call: Call) -> tuple[str, str]:
-    """Who is making the call, where and for how long; and the last thing that they did."""
+def activity_of(goal: Goal, settings: "Settings", call: Call) -> str:
+    """The last thing that its agent did."""
     from goalward.agents.transcript import current_activity
 
-    agent, folder, place = call.choice.agent, goal.job_folder(call.id), goal.state.places.get(call.id)
-    if agent == HOST:
-        return f"taken by {brief(call.owner, 30)}" if call.owner else "left to you", ""
-    who = agent + on_node(place.node if place else "")
+    agent = call.choice.agent
+    return "" if agent == HOST else current_activity(agent, protocol_of(settings, agent), goal.job_folder(call.id))
+
+
+def _who(goal: Goal, call: Call) -> str:
+    """Who is making the call, where, and for how long."""
+    if call.choice.agent == HOST:
+        return f"taken by {brief(call.owner, 30)}" if call.owner else "left to you"
+    place = goal.state.places.get(call.id)
+    who = call.choice.agent + on_node(place.node if place else "")
     with suppress(OSError):
-        who += f" {duration(max(time.time() - (folder / 'prompt.md').stat().st_mtime, 0))}"
-    return who, current_activity(agent, protocol_of(settings, agent), folder)
+        who += f" {duration(max(time.time() - (goal.job_folder(call.id) / 'prompt.md').stat().st_mtime, 0))}"
+    return who
 
 
 def under_way(goal: Goal, settings: "Settings", most: int = 8) -> list[str]:
     """A line for each agent at work, the checks, the landing queue and each resting agent."""
     state, lines = goal.state, list[str]()
     for call in list(state.calls.values()):
-        who, activity = call_words(goal, settings, call) if len(lines) <= most else ("", "")
-        lines.append(f"▶ {call.task and call.task + ' '}{doing(call)} · {who}{activity and ' · ' + activity}")
+        details = (_who(goal, call), activity_of(goal, settings, call)) if len(lines) <= most else ()
+        lines.append(" · ".join(filter(None, (f"▶ {call.task and call.task + ' '}{doing(call)}", *details))))
     lines = capped(lines, most)
     if checks := [check.label + on_node(check.node) for check in list(state.checks.values())]:
         lines.append(f"◆ checking: {listed(checks, 4, '; ')}")

@@ -27,6 +27,8 @@ class Span(Struct):
 
 
 class Order(Struct):
+    """This and `Runs` are the parts of the engine's records that a view needs, since it may not import them."""
+
     check: Check
     commit: str
 
@@ -40,10 +42,9 @@ class History:
         self.journal, self.number, self.now = journal, 0, 0.0
         self.spans: list[Span] = []
         self.by_task: dict[str, list[Span]] = {}
-        self._open: dict[str, Span] = {}
+        self._open: dict[str, Span] = {}  # by job; a question is under "?TASK", and a rest under "‖AGENT"
         self._stacked: dict[str, str] = {}  # task: commit
         self._gates: dict[str, tuple[str, ...]] = {}  # commit: the tasks that are being checked on it
-        self._orders = msgspec.json.Decoder(Order)
         self.update()
 
     def update(self) -> None:
@@ -74,7 +75,7 @@ class History:
         now = self.now
         match event:
             case on.CheckStarted(job, label, order, _, node) if job not in self._open:
-                ordered = self._orders.decode(order)
+                ordered = msgspec.json.decode(order, type=Order)
                 span = Span("check", job, label, at, now, node=node, check=ordered.check)
                 self._open[job] = self._add(span, *self._concerned(label, ordered.commit))
             case on.CheckEnded(job) if checked := self._close(job):
@@ -85,11 +86,10 @@ class History:
             case on.CallPlaced(call=name, node=node) if name in self._open:
                 self._open[name].node = node
             case on.CallEnded(name) if (made := self._close(name)) and made.call:
-                made.ended, task, failure = event, made.call.task, event.failure
+                made.ended, task, agent, failure = event, made.call.task, made.call.choice.agent, event.failure
                 if event.question:
                     self._open[f"?{task}"] = self._add(Span("question", "", event.question, at, now), task)
-                if failure and failure.kind in ("limit", "quota") and f"‖{made.call.choice.agent}" not in self._open:
-                    agent = made.call.choice.agent
+                if failure and failure.kind in ("limit", "quota") and f"‖{agent}" not in self._open:
                     self._open[f"‖{agent}"] = self._add(Span("rest", agent, failure.message, at, now))
             case on.Stacked(task=task, commit=commit):
                 self._stacked[task] = commit

@@ -40,7 +40,7 @@ def display(goal: Goal, news: SimpleQueue[str | None], stream: TextIO) -> None:
                 if counted != goal.number:
                     counted, tally, left = goal.number, figures.tally(state), estimate(state)
                 now = figures.under_way(goal, settings, max(console.height // 2 - 5, 1))
-                total = f"{tally} · " * bool(state.plan) + figures.spending(state, True, left)
+                total = (f"{tally} · " if state.plan else "") + figures.spending(state, True, left)
                 footer = Text.from_ansi(paint("\n".join(["", *now, total])), no_wrap=True, overflow="ellipsis")
                 live.update(footer, refresh=True)
             time.sleep(0 if ended else FASTEST + min(len(state.tasks) / 5000, 1))  # counting takes the engine's time

@@ -1,6 +1,5 @@
-"""What happened, as a person would read it: the story of a goal, or the attempts at one task."""
+"""The attempts at one task, as a person would read them: prompts, transcripts, checks and refusals."""
 
-import time
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
@@ -9,54 +8,23 @@ import msgspec
 from goalward.agents.transcript import Activity, lines_of, read_transcript
 from goalward.errors import UserError
 from goalward.policy import events as on
-from goalward.policy.fold import apply
 from goalward.policy.records import Call
-from goalward.policy.state import State
 from goalward.system.goals import Goal
 from goalward.text import duration, printable
 from goalward.views.figures import protocol_of, settings_of
 from goalward.views.history import History, Span
-from goalward.views.narration import Narrator, subject
-from goalward.views.style import brief, on_node, quoted, verbatim
+from goalward.views.narration import subject
+from goalward.views.story import Pause
+from goalward.views.style import brief, on_node, quoted, shell, time_of_day, verbatim
 
-POLL = 0.2
 RESULT_LINES = 6  # of what a tool gave back; --raw has the rest
 
 
-def events(goal: Goal, follow: bool) -> Iterator[tuple[int, float, on.Event]]:
-    number, more = 0, True
-    while more:
-        more = follow and goal.running()
-        for number, at, _, event in goal.journal.read(number):  # noqa: B020
-            yield number, at, event
-        time.sleep(POLL if more else 0)
-
-
-def audit_trail(goal: Goal, follow: bool) -> Iterator[str]:
-    for number, at, event in events(goal, follow):
-        fields = msgspec.to_builtins(event)
-        kind, day = fields.pop("type"), time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(at))
-        yield f"{number:>5} {day} {kind} {verbatim(msgspec.json.encode(fields).decode()) if fields else ''}".rstrip()
-
-
-def story(goal: Goal, follow: bool) -> Iterator[tuple[float, str]]:
-    narrator = Narrator(State())
-    for _, at, event in events(goal, follow):
-        apply(narrator.state, event, at)
-        name = f" [{event.call.id}]" if isinstance(event, on.CallStarted) else ""
-        yield from ((at, line + name) for line in narrator.lines(event))
-
-
-def time_of_day(at: float) -> str:
-    return time.strftime("%H:%M:%S", time.localtime(at))
-
-
 class Log:
-    """Of one task, criterion, role or call."""
+    """Of one task, criterion, role or call. With `pause`, it waits for what has yet to be written."""
 
-    def __init__(self, goal: Goal, name: str, follow: bool = False, history: History | None = None) -> None:
-        self.goal, self.follow, self.settings = goal, follow, settings_of(goal)
-        self.history = history or History(goal.journal)
+    def __init__(self, goal: Goal, name: str, pause: Pause | None = None) -> None:
+        self.goal, self.pause, self.settings, self.history = goal, pause, settings_of(goal), History(goal.journal)
         plan = goal.state.current
         calls = (span.name for span in self.history.spans if span.call)
         known = (*(task.id for task in plan.tasks), *(c.id for c in plan.criteria), *goal.state.rules.roles, *calls)
@@ -72,32 +40,37 @@ class Log:
             spans = self.history.by_task.get(self.name, []) if is_task else self.history.spans
             while seen < len(spans):
                 span, seen = spans[seen], seen + 1
-                names = (span.name, span.call.role) if span.call else (span.text.partition(",")[0],)
-                yield from [span] if is_task or (self.name in names and (span.call or span.check)) else ()
+                if is_task or self._is_named(span):
+                    yield span
             progress = state.tasks.get(self.name)
-            over = progress.phase in ("landed", "cancelled", "failed") if progress else self.name[:4].isdigit()
+            is_call = self.name[:4].isdigit()
+            over = progress.phase in ("landed", "cancelled", "failed") if progress else is_call
             before = self.history.number
-            if not self._wait(not over) and self.history.number == before:
+            if not self.wait(not over) and self.history.number == before:
                 return
 
-    def _wait(self, worth_it: bool) -> bool:
+    def _is_named(self, span: Span) -> bool:
+        if span.call:
+            return self.name in (span.name, span.call.role)
+        return bool(span.check) and self.name == span.text.partition(",")[0]
+
+    def wait(self, worth_it: bool = True) -> bool:
         """Whether more may come. Whatever the answer, the history is then up to date."""
-        if not self.follow:
+        if not self.pause:
             return False
-        if more := worth_it and self.goal.running():
-            time.sleep(POLL)
+        more = worth_it and self.pause()
         self.goal.refresh()
         self.history.update()
         return more
 
     def _growing(self, span: Span) -> Callable[[], bool]:
-        return lambda: self._wait(span.end is None)
+        return lambda: self.wait(span.end is None)
 
-    def prompt(self, span: Span) -> str:
+    def _prompt(self, span: Span) -> str:
         file = self._folder(span) / "prompt.md"
         return file.read_text(encoding="utf-8", errors="replace") if file.exists() else ""
 
-    def activity(self, span: Span, call: Call) -> Iterator[Activity]:
+    def _activity(self, span: Span, call: Call) -> Iterator[Activity]:
         agent = call.choice.agent
         return read_transcript(agent, protocol_of(self.settings, agent), self._folder(span), self._growing(span))
 
@@ -106,16 +79,17 @@ class Log:
 
     def raw(self) -> Iterator[bytes]:
         for span in self.spans():
-            for stream in ("stdout", "stderr"):
-                yield from lines_of(self._folder(span) / stream, self._growing(span)) if span.call else ()
-            if span.check and (outcome := self.history.outcome(span)):
-                kept = [self._folder(span) / stream for stream in ("stdout", "stderr") if outcome.job]
-                yield from (
-                    (line for file in kept for line in lines_of(file)) if kept else outcome.output.encode().splitlines()
-                )
+            outcome = self.history.outcome(span)
+            if span.call or (outcome and outcome.job):
+                for stream in ("stdout", "stderr"):
+                    yield from lines_of(self._folder(span) / stream, self._growing(span))
+            elif outcome:  # its folder was not worth keeping
+                yield from outcome.output.encode().splitlines()
 
     def lines(self) -> Iterator[str]:
         for span in self.spans():
+            while span.check and self.wait(span.end is None):
+                pass
             yield from self.span_lines(span)
 
     def span_lines(self, span: Span) -> Iterator[str]:
@@ -123,31 +97,31 @@ class Log:
         if span.call:
             yield from self._call(span, span.call)
         elif span.check:
-            while self._wait(span.end is None):
-                pass
             yield from self._check(span, span.check.command)
         elif span.kind == "landed":
             yield f"{at} ✓ landed as {span.name[:7]}"
         elif span.kind == "refused":
             yield f"{at} ✗ refused: {brief(span.text, 2000)}"
-            yield from [quoted(span.detail)] if span.detail else ()
+            if span.detail:
+                yield quoted(span.detail)
         else:
             yield f"{at} {'? asks' if span.kind == 'question' else '· is told'}:\n{quoted(span.text)}"
 
     def _call(self, span: Span, call: Call) -> Iterator[str]:
         who = " ".join(filter(None, (call.choice.agent, call.choice.model))) + on_node(span.node)
         yield f"\n{time_of_day(span.at)} ▶ {subject(call)}: {brief(who)} [{call.id}]"
-        while not (prompt := self.prompt(span)) and self._wait(span.end is None):
+        while not (prompt := self._prompt(span)) and self.wait(span.end is None):
             pass
         yield f"Prompt\n{quoted(prompt)}\nTranscript"
-        for each in self.activity(span, call):
+        for each in self._activity(span, call):
             if each.kind == "tool":
                 yield "  → " + printable(each.text).replace("\n", "\n  │ ")
             elif each.kind != "result":
                 yield quoted(each.text)
             elif each.text.strip():
-                *shown, rest = [*each.text.strip().split("\n", RESULT_LINES), ""][: RESULT_LINES + 1]
-                yield quoted("\n".join(line[:200] for line in shown) + ("\n…" if rest else ""), "    ")
+                lines = each.text.strip().split("\n", RESULT_LINES)
+                shown = [line[:200] for line in lines[:RESULT_LINES]] + (["…"] if len(lines) > RESULT_LINES else [])
+                yield quoted("\n".join(shown), "    ")
         if isinstance(ended := span.ended, on.CallEnded):
             cost = "cost unknown" if ended.usage.cost is None else f"${ended.usage.cost:,.2f}"
             trouble = f"{ended.failure.kind}: {ended.failure.message}" if ended.failure else ended.unusable
@@ -158,8 +132,9 @@ class Log:
         if outcome := self.history.outcome(span):
             result = f"✓ {span.text}: passed" if outcome.passed else f"✗ {span.text}: {brief(outcome.reason, 600)}"
             yield f"{time_of_day(span.at)} {result} ({duration(outcome.seconds)}{on_node(span.node)})"
-            yield "  $ " + verbatim(command).replace("\n", "\n  > ")
-            yield from [quoted(outcome.output)] if outcome.output.strip() and not outcome.passed else ()
+            yield shell(command)
+            if outcome.output.strip() and not outcome.passed:
+                yield quoted(outcome.output)
             yield from (f"  artifact: {verbatim(str(self._folder(span) / 'artifacts' / n))}" for n in outcome.artifacts)
         elif span.end is None:
             yield f"{time_of_day(span.at)} ◆ {span.text}: running{on_node(span.node)}"
@@ -168,7 +143,7 @@ class Log:
         """One object in pieces, because a transcript may not fit in memory."""
         encode = msgspec.json.encode
         yield encode({"goal": self.goal.name, "task": self.name})[:-1] + b',"entries":'
-        yield from json_array(map(self._entry, self.spans()))
+        yield from _array(map(self._entry, self.spans()))
         yield b"}"
 
     def _entry(self, span: Span) -> Iterator[bytes]:
@@ -177,12 +152,12 @@ class Log:
         if not span.call:
             yield encode(fields | ({"outcome": self.history.outcome(span)} if span.check else {}))
             return
-        yield encode(fields | {"prompt": self.prompt(span)})[:-1] + b',"activity":'
-        yield from json_array([encode({"kind": a.kind, "text": a.text})] for a in self.activity(span, span.call))
+        yield encode(fields | {"prompt": self._prompt(span)})[:-1] + b',"activity":'
+        yield from _array([encode({"kind": a.kind, "text": a.text})] for a in self._activity(span, span.call))
         yield b"}"
 
 
-def json_array(items: Iterable[Iterable[bytes]]) -> Iterator[bytes]:
+def _array(items: Iterable[Iterable[bytes]]) -> Iterator[bytes]:
     yield b"["
     for position, pieces in enumerate(items):
         yield b"," if position else b""

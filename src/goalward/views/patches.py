@@ -1,10 +1,9 @@
 """The changes of many tasks from one git process, cut to what a person would read."""
 
 import re
-import subprocess
 from collections.abc import Iterable
-from contextlib import suppress
-from threading import Thread
+from subprocess import DEVNULL, PIPE, Popen
+from tempfile import TemporaryFile
 from typing import IO
 
 from msgspec import Struct
@@ -41,26 +40,15 @@ def patches(repo: Repo, wanted: Iterable[str]) -> dict[str, list[FilePatch]]:
     """By each of `revisions`. One that git no longer has, or that comes after the limit, is left out."""
     by_commit = {each.split()[0].encode(): each for each in wanted if each}
     options = ("--stdin", "--root", "-r", "-p", "-M", "--no-ext-diff", "--no-textconv", "--no-color")
-    with subprocess.Popen(
-        ["git", "-c", "core.quotePath=false", "diff-tree", *options],
-        stdin=subprocess.PIPE,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.DEVNULL,
-        cwd=repo.root,
-        env=environment(),
-    ) as git:
-        assert git.stdin and git.stdout
-        feeder = Thread(target=_feed, args=(git.stdin, by_commit.values()))
-        feeder.start()
-        found = _read(git.stdout, by_commit)
-        git.kill()
-        feeder.join()
+    command = ["git", "-c", "core.quotePath=false", "diff-tree", *options]
+    with TemporaryFile() as asked:  # not a pipe, which would be full before we had read anything
+        asked.write("".join(f"{each}\n" for each in by_commit.values()).encode())
+        asked.seek(0)
+        with Popen(command, stdin=asked, stdout=PIPE, stderr=DEVNULL, cwd=repo.root, env=environment()) as git:
+            assert git.stdout
+            found = _read(git.stdout, by_commit)
+            git.kill()
     return found
-
-
-def _feed(pipe: IO[bytes], lines: Iterable[str]) -> None:
-    with suppress(BrokenPipeError), pipe:
-        pipe.write("".join(f"{line}\n" for line in lines).encode())
 
 
 def _read(output: IO[bytes], by_commit: dict[bytes, str]) -> dict[str, list[FilePatch]]:

@@ -4,6 +4,7 @@ import os
 import re
 import time
 from collections.abc import Collection, Iterable
+from itertools import islice
 
 from goalward.policy.state import Spent
 from goalward.text import printable, shorten
@@ -50,6 +51,10 @@ def verbatim(text: str) -> str:
     return "".join(char if char.isprintable() or char == "\n" else ascii(char)[1:-1] for char in text)
 
 
+def shell(command: str, indent: str = "  ") -> str:
+    return f"{indent}$ " + verbatim(command).replace("\n", f"\n{indent}> ")
+
+
 def quoted(text: str, indent: str = "  ") -> str:
     """Somebody else's lines, marked so that none can pass for one of ours."""
     return f"{indent}│ " + printable(text).rstrip().replace("\n", f"\n{indent}│ ")
@@ -57,7 +62,7 @@ def quoted(text: str, indent: str = "  ") -> str:
 
 def listed(items: Collection[str], most: int = 5, separator: str = ", ") -> str:
     rest = len(items) - most
-    shown = separator.join(brief(item, 160) for item, _ in zip(items, range(most), strict=False))
+    shown = separator.join(brief(item, 160) for item in islice(items, most))
     return f"{shown} and {rest:,} more" if rest > 0 else shown
 
 
@@ -89,3 +94,7 @@ def clock(at: float) -> str:
 
 def on_node(node: str) -> str:
     return f" on {node}" if node else ""
+
+
+def time_of_day(at: float) -> str:
+    return time.strftime("%H:%M:%S", time.localtime(at))

@@ -42,9 +42,8 @@ def estimate(state: State) -> float | None:
     if not timed or not left:
         return None
     pace = sum(state.tasks[task].spent.seconds for task in timed) / sum(state.specs[task].size for task in timed)
-    gate = (
-        max((result.outcome.seconds for result in state.baseline.results.values()), default=0) if state.baseline else 0
-    )
+    baseline = state.baseline.results if state.baseline else {}
+    gate = max((result.outcome.seconds for result in baseline.values()), default=0)
     share = {"running": 0.5, "held": 0, "queued": 0}  # of the task's work that is still to do
     sizes = {task.id: task.size * share.get(state.tasks[task.id].phase, 1) for task in left}
     chain = sum(sizes[task] for task in Graph(left).longest_chain())

@@ -33,7 +33,7 @@ class Lines(ScrollView, can_focus=True):
         self.painter, self.follows = painter, follows
 
     def show(self, lines: Sequence[str]) -> None:
-        if lines != self.lines:
+        if lines is not self.lines:
             at_end, self.lines = self.is_vertical_scroll_end, lines
             self.virtual_size = Size(max(map(len, lines), default=0), len(lines))
             if at_end:

@@ -1,0 +1,39 @@
+"""A goal's journal from its first event: as a story, or as the audit trail."""
+
+import time
+from collections.abc import Callable, Iterator
+
+import msgspec
+
+from goalward.policy import events as on
+from goalward.policy.fold import apply
+from goalward.policy.state import State
+from goalward.system.goals import Goal
+from goalward.views.narration import Narrator
+from goalward.views.style import verbatim
+
+Pause = Callable[[], bool]  # for a reader who has caught up: waits a while, and says whether more may come
+
+
+def events(goal: Goal, pause: Pause | None = None) -> Iterator[tuple[int, float, on.Event]]:
+    last, more = 0, True
+    while more:
+        more = bool(pause and pause())
+        for number, at, _, event in goal.journal.read(last):
+            last = number
+            yield number, at, event
+
+
+def audit_trail(goal: Goal, pause: Pause | None = None) -> Iterator[str]:
+    for number, at, event in events(goal, pause):
+        fields = msgspec.to_builtins(event)
+        kind, day = fields.pop("type"), time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(at))
+        yield f"{number:>5} {day} {kind} {verbatim(msgspec.json.encode(fields).decode()) if fields else ''}".rstrip()
+
+
+def story(goal: Goal, pause: Pause | None = None) -> Iterator[tuple[float, str]]:
+    narrator = Narrator(State())
+    for _, at, event in events(goal, pause):
+        apply(narrator.state, event, at)
+        name = f" [{event.call.id}]" if isinstance(event, on.CallStarted) else ""
+        yield from ((at, line + name) for line in narrator.lines(event))
