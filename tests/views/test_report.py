@@ -4,6 +4,11 @@ import pytest
 from project import makes
 from stories import HOSTILE
 
+from goalward.policy import events as on
+from goalward.policy.records import Call, Choice, Usage
+from goalward.system.goals import Goal
+from goalward.system.repo import Repo
+
 
 @pytest.fixture(scope="module")
 def browser(tmp_path_factory):
@@ -78,3 +83,19 @@ def test_a_place_that_cannot_be_written_is_named(told):
 def test_a_dash_prints_the_report_and_makes_no_file_of_that_name(told):
     p = told("waiting")
     assert p.cli("report", "-o", "-").stdout.lower().startswith("<!doctype html>") and not (p.repo / "-").exists()
+
+
+@pytest.mark.needs("chromium")
+def test_long_names_and_large_costs_fit_their_tables_at_any_width(browser, p):
+    p.plan([], A=makes("A"))
+    p.cli("plan", "new", "--from", str(p.plan_file))
+    goal = Goal.find(None, Repo.find(p.repo))
+    for number, cost in enumerate((1234.5, None)):
+        call = Call(f"{number}-errand", "review", "errand", Choice("claude-at-work"), "", "")
+        goal.record(on.CallStarted(call), on.CallEnded(call.id, Usage(123_456_789, 1, cost), 40_000))
+    page = opened(browser, p)
+    for width in (390, 700, 850, 1300):
+        page.set_viewport_size({"width": width, "height": 800})
+        heights = page.locator("#cost tr").evaluate_all("rows => rows.map(row => row.offsetHeight)")
+        assert max(heights) < 1.5 * min(heights), f"a name is broken at {width} pixels"
+        assert page.evaluate("document.documentElement.scrollWidth") <= width

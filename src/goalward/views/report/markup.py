@@ -1,13 +1,18 @@
 """HTML that is safe by construction: a string is text, and only `tag` makes markup."""
 
 from collections.abc import Iterable
-
-from markupsafe import Markup, escape
+from html import escape
 
 from goalward.text import printable
 from goalward.views.style import MARKS
 
 Content = str | Iterable["Content"] | None
+
+
+class Markup(str):
+    """Text that is HTML already. Whatever is made from it by string operations is plain text again."""
+
+    __slots__ = ()
 
 
 def tag(name: str, /, *children: Content, **attributes: str) -> Markup:
@@ -20,17 +25,13 @@ def tag(name: str, /, *children: Content, **attributes: str) -> Markup:
 
 
 def _joined(children: Iterable[Content]) -> str:
-    return "".join(
-        [
-            child
-            if isinstance(child, Markup)
-            else escape(printable(child))
-            if isinstance(child, str)
-            else _joined(child)
-            for child in children
-            if child
-        ]
-    )
+    parts: list[str] = []
+    for child in children:
+        if isinstance(child, Markup):
+            parts.append(child)
+        elif child:
+            parts.append(escape(printable(child)) if isinstance(child, str) else _joined(child))
+    return "".join(parts)
 
 
 def section(title: str, *children: Content) -> Markup | None:
@@ -48,8 +49,3 @@ def mark(state: str) -> Markup:
 
 def task_link(task: str) -> Markup:
     return tag("a.id", task, href=f"#task-{task}")
-
-
-def table(heads: Iterable[str], rows: Iterable[Iterable[Content]]) -> Markup:
-    body = (tag("tr", (tag("td", cell) for cell in row)) for row in rows)
-    return tag("table", tag("tr", (tag("th", head) for head in heads)), body)

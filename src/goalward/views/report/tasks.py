@@ -3,15 +3,12 @@
 from collections.abc import Iterator
 from itertools import groupby
 
-from markupsafe import Markup
-
-from goalward.policy.state import Progress
-from goalward.system.goals import Goal
+from goalward.policy.state import Progress, State
 from goalward.system.secrets import Mask
 from goalward.text import count, duration
 from goalward.views.history import History, Span
-from goalward.views.patches import FilePatch, patches, revisions
-from goalward.views.report.markup import Content, mark, tag
+from goalward.views.patches import FilePatch, revisions
+from goalward.views.report.markup import Content, Markup, mark, tag
 from goalward.views.style import money, on_node
 from goalward.views.summary import TaskRow, task_rows
 
@@ -19,9 +16,7 @@ MOST_FILES = 100
 LINE_ELEMENTS = {"+": "ins", "-": "del", "@": "span.hunk"}
 
 
-def tasks(goal: Goal, history: History, mask: Mask) -> Iterator[Markup]:
-    state = goal.state
-    changes = patches(goal.repo, map(revisions, state.tasks.values()))
+def tasks(state: State, history: History, changes: dict[str, list[FilePatch]], mask: Mask) -> Iterator[Markup]:
     for row in task_rows(state):
         progress, spans = state.tasks.get(row.id) or Progress(), history.by_task.get(row.id, [])
         files = changes.get(revisions(progress), [])

@@ -3,14 +3,12 @@
 from bisect import bisect_right
 from collections.abc import Iterator
 
-from markupsafe import Markup
-
 from goalward.policy import events as on
 from goalward.policy.state import State
 from goalward.text import duration
 from goalward.views.history import History, Span
 from goalward.views.narration import doing
-from goalward.views.report.markup import Content, tag, task_link
+from goalward.views.report.markup import Content, Markup, tag, task_link
 from goalward.views.style import brief, listed, on_node
 
 LEGEND = {"build": "build", "review": "review", "plan": "plan, judge", "check": "check"}
@@ -66,15 +64,15 @@ def _row(element: str, title: Markup, spans: list[Span], total: float) -> Markup
     if landed := next((span for span in spans if span.kind == "landed"), None):
         bars.append(bar("life", spans[0].start, landed.end, "from its start to its landing"))
     for span in spans[-MOST_BARS:]:
-        ended, kind = span.ended, ""
+        ended, kind = span.ended, "wait"
         if span.call:
             kind = "bad" if isinstance(ended, on.CallEnded) and ended.failure else span.call.role
             words = f"{doing(span.call)}: {span.call.choice.agent}"
         elif span.check:
             failed = isinstance(ended, on.CheckEnded) and ended.evidence and not ended.passed
-            kind, words = "check.unmet" if failed else "check", span.text + ": failed" * bool(failed)
+            kind, words = ("check.unmet", f"{span.text}: failed") if failed else ("check", span.text)
         else:
-            kind = {"landed": "dot", "refused": "dot.bad", "told": "dot.plan"}.get(span.kind, "wait")
+            kind = {"landed": "dot", "refused": "dot.bad", "told": "dot.plan"}.get(span.kind, kind)
             words = f"{span.kind} {brief(span.text, 200)}"
         bars.append(bar(kind, span.start, span.end, words + on_node(span.node)))
     return tag(element, title, tag("div", bars))
