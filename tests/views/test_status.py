@@ -129,3 +129,31 @@ def test_the_costs_fit_a_narrow_terminal(p):
         goal.record(on.CallStarted(call), on.CallEnded(call.id, Usage(cost=cost), 4000))
     costs = [line for line in p.cli("status").stdout.partition("Cost by")[2].splitlines() if "$1,234.50" in line]
     assert [line.split()[0] for line in costs] == ["review", agent] and max(map(len, costs)) <= 80
+
+
+def test_after_a_merge_no_view_asks_for_one_until_the_branch_moves(p):
+    p.plan([], A=makes("A"))
+    p.run()
+    p.commit({"mine.txt": "mine\n"})
+    assert p.json("status")["next"] == "goalward merge" and p.cli("merge").returncode == 0
+    assert p.json("status")["next"] == "goalward clear"
+    for words in (["status"], ["status", "--all"], ["status", "--card"], ["done"], ["report", "-o", "-"]):
+        assert "goalward merge" not in p.cli(*words).stdout
+    p.git("switch", "-q", "goalward/g")
+    p.commit({"later.txt": "later\n"})
+    p.git("switch", "-q", "main")
+    assert p.resume() == 0 and p.json("status")["next"] == "goalward merge"
+
+
+def test_a_merge_by_hand_is_noticed(p):
+    p.plan([], A=makes("A"))
+    p.run()
+    p.git("merge", "-q", "goalward/g")
+    assert "It is merged into main" in p.cli("status").stdout
+
+
+def test_a_task_that_only_lacks_a_review_has_spent_no_attempt(p):
+    p.plan([], A=makes("A"))
+    p.on("review", "echo no reply")
+    assert p.run(review="standard") == 1
+    assert "(costs no attempt)" in p.cli("status").stdout

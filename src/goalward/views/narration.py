@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from goalward.policy import events as on
-from goalward.policy.records import HOST, Call, Finding
+from goalward.policy.records import HOST, Call, Finding, Refusal
 from goalward.policy.state import State, check_key
 from goalward.text import count
 from goalward.views.style import brief, clock, listed, on_node, quoted
@@ -37,9 +37,15 @@ def titled(state: State, task: str) -> str:
     return f"{task} {brief(state.specs[task].title, 72)}" if task in state.specs else task
 
 
-def attempt(state: State, task: str, number: int) -> str:
+def _attempt(state: State, task: str, number: int) -> str:
     allowed = 1 if state.specs[task].mode == "one-shot" else state.rules.attempts
     return f"attempt {number} of {state.tasks[task].forgiven + allowed}"
+
+
+def cost_of(state: State, task: str, refusal: Refusal | None) -> str:
+    failures = state.tasks[task].failures
+    is_free = not failures or (refusal and refusal.kind in ("conflict", "unreviewed"))
+    return "costs no attempt" if is_free else _attempt(state, task, failures)
 
 
 def located(finding: Finding) -> str:
@@ -70,9 +76,7 @@ class Narrator:
                 for number, (task, commit) in enumerate(commits.items(), before + 1):
                     yield f"✓ {titled(state, task)}: landed as {commit[:7]} ({number}/{total})"
             case on.Refused(task, refusal):
-                free = refusal.kind in ("conflict", "unreviewed")
-                cost = "costs no attempt" if free else attempt(state, task, state.tasks[task].failures)
-                yield f"✗ {titled(state, task)}: {brief(refusal.reason, 400)} ({cost})"
+                yield f"✗ {titled(state, task)}: {brief(refusal.reason, 400)} ({cost_of(state, task, refusal)})"
             case on.GatePassed(remarks=remarks):
                 yield from self._flaky([test for said in remarks.values() for test in said.flaky])
             case on.Proved():
@@ -114,7 +118,7 @@ class Narrator:
         if call.purpose != "build":
             return f"▶ {subject(call)} ({who})"
         number = self.state.tasks[call.task].attempts
-        again = f", {attempt(self.state, call.task, number)}" if number > 1 else ""
+        again = f", {_attempt(self.state, call.task, number)}" if number > 1 else ""
         return f"▶ {titled(self.state, call.task)} ({who}{again})"
 
     def _ended(self, call: Call, event: on.CallEnded) -> Iterator[str]:

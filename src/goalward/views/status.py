@@ -9,7 +9,7 @@ from goalward.policy.verdict import task_reason
 from goalward.system.goals import Goal
 from goalward.text import count, duration
 from goalward.views import figures
-from goalward.views.narration import attempt, located, titled
+from goalward.views.narration import cost_of, located, titled
 from goalward.views.steps import next_steps, steps
 from goalward.views.style import MARKS, brief, capped, money, quoted, section
 from goalward.views.summary import TaskRow, estimate, task_rows
@@ -58,7 +58,8 @@ def ending(goal: Goal, standing: Standing) -> str:
         above = list(needs(goal))
     lines = ["", *above, ""] if above else [""]
     lines.append(headline(goal, standing))
-    lines += [_totals(state, standing)] if state.plan else []
+    if state.plan:
+        lines.append(_totals(state, standing))
     return "\n".join(lines + next_steps(goal, standing))
 
 
@@ -76,7 +77,7 @@ def needs(goal: Goal) -> Iterator[str]:
             yield f"? {titled(state, task)} asks:\n{quoted(progress.question)}"
             yield from steps(goal, ("Answer", f'goalward answer {task} "..."'))
     for task in list(state.failed)[:FAILURES_SHOWN]:
-        tried = attempt(state, task, state.tasks[task].failures)
+        tried = cost_of(state, task, state.tasks[task].refusal)
         yield f"✗ {titled(state, task)}: {brief(task_reason(state, task), 600)} ({tried})"
         yield from steps(goal, ("See why", f"goalward log {task}"), ("Try again", f"goalward task retry {task}"))
     if len(state.failed) > FAILURES_SHOWN:

@@ -17,13 +17,18 @@ def steps(goal: Goal, *labelled: tuple[str, str]) -> list[str]:
     return [f"  {label + ':':<11} {aimed(goal, command)}" for label, command in labelled]
 
 
-def _is_merged(goal: Goal) -> bool:
-    source = goal.state.source_branch and goal.repo.resolve(f"refs/heads/{goal.state.source_branch}")
-    return bool(source and not goal.repo.git("rev-list", "-1", f"{source[0]}..{goal.state.tip}"))
-
-
 def next_steps(goal: Goal, standing: Standing) -> list[str]:
-    if standing.next == "goalward merge" and _is_merged(goal):
-        return [f"  It is merged into {goal.state.source_branch}.", *steps(goal, ("Tidy up", "goalward clear"))]
-    look = [("Look at it", "goalward report")] if standing.state == "done" else []
-    return steps(goal, *look, ("Next", standing.next))
+    if standing.state != "done":
+        return steps(goal, ("Next", standing.next))
+    if into := _merged_into(goal):
+        return [f"  It is merged into {into}.", *steps(goal, ("Tidy up", "goalward clear"))]
+    return steps(goal, ("Look at it", "goalward report"), ("Next", "goalward merge"))
+
+
+def _merged_into(goal: Goal) -> str:
+    state = goal.state
+    if state.merged and state.merged.tip == state.tip:
+        return state.merged.into
+    # Only git knows of a merge that was made by hand, or through a pull request.
+    source = state.source_branch and goal.repo.resolve(f"refs/heads/{state.source_branch}")
+    return state.source_branch if source and goal.repo.contains(source[0], state.tip) else ""
