@@ -138,3 +138,17 @@ def test_tools_in_an_inactive_environment_are_proposed_and_a_linter_may_not_mend
     for tool in ("pytest", "ruff"):
         (tmp_path / venv / "bin" / tool).touch(0o755)
     assert propose_checks(tmp_path) == ["pytest -q", lint]
+
+
+@pytest.mark.parametrize(
+    ("files", "compiles"),
+    [
+        ({"setup.py": "setup(name='shop', ext_modules=[fast])"}, True),
+        ({"pyproject.toml": pyproject("shop") + '[tool.setuptools]\next-modules = [{name = "fast"}]'}, True),
+        ({"core/pyproject.toml": pyproject("core") + '[build-system]\nrequires = ["maturin"]'}, True),
+        ({"setup.py": "setup(name='shop', ext_modules=[], install_requires=['six'])"}, False),
+    ],
+)
+def test_a_project_with_compiled_parts_is_built_and_says_so(files, compiles):
+    setup = setup_of(files)
+    assert " -e " in setup.command and setup.compiles == compiles

@@ -18,6 +18,22 @@ MARKERS = LOCKS | python.MARKERS | node.MARKERS
 class Setup(msgspec.Struct, frozen=True):
     command: str  # "" when there is nothing to install
     key: str  # changes only when the command has to run again
+    compiles: bool = False  # then it also has to when a file in COMPILED changes
+
+
+class Endings(msgspec.Struct, frozen=True):
+    """Every name that ends in one of these ways."""
+
+    endings: tuple[str, ...]
+
+    def __contains__(self, name: object) -> bool:
+        return str(name).endswith(self.endings)
+
+
+COMPILED = Endings((
+    ".c", ".cc", ".cpp", ".cxx", ".cu", ".h", ".hh", ".hpp", ".hxx", ".inc", ".f", ".f90", ".pyx", ".pxd", ".pxi",
+    ".rs", "Cargo.toml", "Cargo.lock", "CMakeLists.txt", ".cmake", "meson.build",
+))  # fmt: skip
 
 
 async def setup_for(found: Mapping[str, str], read: Callable[[str], Awaitable[bytes]]) -> Setup:
@@ -38,7 +54,9 @@ async def setup_for(found: Mapping[str, str], read: Callable[[str], Awaitable[by
     commands = [step.command for step in steps]
     if len(commands) > 1:  # one package that cannot be installed must not leave the others without
         commands = ["failed=0", *(f"{command} || failed=1" for command in commands), "[ $failed = 0 ]"]
-    return Setup("; ".join(commands), hashlib.sha256(repr(steps).encode(errors="replace")).hexdigest()[:16])
+    key = hashlib.sha256(repr(steps).encode(errors="replace")).hexdigest()[:16]
+    compiles = any(python.compiles(tree, folder) for folder in tree.folders(*python.MANIFESTS))
+    return Setup("; ".join(commands), key, compiles)
 
 
 def propose_checks(root: Path) -> list[str]:

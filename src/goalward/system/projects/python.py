@@ -30,7 +30,10 @@ SYNC = {
     "poetry": f"{APP_DATA} POETRY_VIRTUALENVS_CREATE=true POETRY_VIRTUALENVS_IN_PROJECT=true poetry install -n",
     "pdm": f"{APP_DATA} PDM_USE_VENV=1 PDM_VENV_IN_PROJECT=1 PDM_CHECK_UPDATE=0 PDM_LOG_DIR={SCRATCH} pdm sync",
 }
-GENERATES_FILES = r"scm|vcs|maturin|[cC]ython|meson|scikit|pybind|rust"
+COMPILERS = r"maturin|[cC]ython|meson|scikit|pybind|nanobind|rust"
+FILLED = r"(?! *= *(\[\]|\{\}))"  # an argument of setup() that is not empty
+# The ways in which setuptools, Poetry, PDM and maturin are told where the modules are.
+SOURCE_FOLDER = r"""(?:\bwhere|\bfrom|python-source|package-dir|""|'') *[:=] *\[?["']?(\w[\w/-]*)"""
 
 
 def setup(tree: Tree) -> list[Step]:
@@ -40,7 +43,9 @@ def setup(tree: Tree) -> list[Step]:
     if manager := _manager(tree, ""):
         project = tree.data("", "pyproject.toml")
         extras = [use for use in FOR_DEVELOPMENT if use in table(project, "project", "optional-dependencies")]
-        flags = "".join(f" --extra {use}" for use in extras if manager == "uv")
+        # uv would keep an earlier build for as long as the manifest stays the same.
+        rebuilt = [f" --reinstall-package {shlex.quote(name)}" for name in local if compiles(tree, local[name])]
+        flags = "".join([*(f" --extra {use}" for use in extras), *rebuilt]) if manager == "uv" else ""
         command = f"env -u VIRTUAL_ENV -u CONDA_PREFIX {SYNC[manager]}{flags} && {VENV}"
         steps.append(Step(command, ([tree.text("", name) for name in LOCKS], _inputs(tree, ""))))
         folders = [] if "workspace" in table(project, "tool", "uv") else folders[1:]
@@ -94,11 +99,23 @@ def _needs_building(tree: Tree, folder: str) -> bool:
         project.keys() & {"scripts", "entry-points"}
         or "dependencies" in strings(project.get("dynamic"))
         or table(poetry, "dependencies").keys() - {"python"}
-        or re.search(GENERATES_FILES, " ".join(strings(table(pyproject, "build-system").get("requires"))))
-        or re.search(
-            r"(install_requires|extras_require|entry_points|ext_modules)(?! *= *(\[\]|\{\}))", _setup(tree, folder)
-        )
+        or re.search("scm|vcs", _build_tools(pyproject))  # they generate its version
+        or re.search(f"(install_requires|extras_require|entry_points){FILLED}", _setup(tree, folder))
+        or compiles(tree, folder)
     )
+
+
+def compiles(tree: Tree, folder: str) -> bool:
+    pyproject = tree.data(folder, "pyproject.toml")
+    return bool(
+        re.search(COMPILERS, _build_tools(pyproject))
+        or table(pyproject, "tool", "setuptools").get("ext-modules")
+        or re.search(f"ext_modules{FILLED}", _setup(tree, folder))
+    )
+
+
+def _build_tools(pyproject: dict[str, Any]) -> str:
+    return " ".join(strings(table(pyproject, "build-system").get("requires")))
 
 
 def _setup(tree: Tree, folder: str) -> str:
@@ -135,10 +152,7 @@ def packages(tree: Tree, root: Path) -> dict[str, list[str]]:
     found = {}
     for folder in tree.folders(*MANIFESTS):
         text = tree.text(folder, "pyproject.toml") + _setup(tree, folder)
-        # The ways in which setuptools, Poetry, PDM and maturin are told where the modules are.
-        declared = re.findall(
-            r"""(?:\bwhere|\bfrom|python-source|package-dir|""|'') *[:=] *\[?["']?(\w[\w/-]*)""", text
-        )
+        declared = re.findall(SOURCE_FOLDER, text)
         sources = [posixpath.join(folder, name) for name in (*declared, "src")]
         source = next((source for source in sources if any((root / source).glob("**/*.py"))), folder)
         if name := _name(tree, folder):
