@@ -1,4 +1,5 @@
 import json
+import socket
 import subprocess
 import sys
 
@@ -70,6 +71,10 @@ def test_a_node_is_described_opens_no_port_and_is_drained_before_it_is_removed(p
     pids = {process.pid for process in ours}
     listening = [one.laddr.ip for one in psutil.net_connections() if one.pid in pids and one.status == "LISTEN"]
     assert set(listening) == {"127.0.0.1"}
+    (relay,) = [one.laddr for worker in node.workers() for one in worker.net_connections() if one.status == "LISTEN"]
+    with socket.create_connection(relay, timeout=30) as stranger:
+        stranger.sendall(b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n")  # to which Temporal would answer with its settings
+        assert stranger.recv(1) == b""
 
     p.crash(first)
     removal = p.start("fleet", "remove", "n1")

@@ -13,7 +13,7 @@ from goalward.cli.common import json_option, print_json, say
 from goalward.errors import UserError
 
 if TYPE_CHECKING:
-    from goalward.fleet.admin import Standing
+    from goalward.fleet.health import Standing
     from goalward.fleet.nodes import Node
 
 
@@ -62,7 +62,7 @@ def add(
     Example:
       goalward fleet add mini me@mini.local --label gpu --allow-copy
     """
-    from goalward.fleet import admin
+    from goalward.fleet import adding
     from goalward.system.repo import Repo
     from goalward.system.settings import load_settings
 
@@ -70,12 +70,12 @@ def add(
     with suppress(UserError):
         root = Repo.find(root).root
     settings = load_settings(root)
-    node, python = admin.prepare(name, destination, settings)
+    node, python = adding.prepare(name, destination, settings)
     node = replace(node, labels=labels, jobs=jobs, allow_copy=allow_copy)
     say(intentions(node, python, settings.fleet.temporal), err=as_json)
     if not yes and not (sys.stdin.isatty() and click.confirm("Go ahead?", err=as_json)):
         raise UserError("Nothing was installed.", "To agree without being asked, add --yes.", status=3)
-    standing = admin.add(node, python, settings)
+    standing = adding.add(node, python, settings)
     print_json(standing) if as_json else show(standing)
     return 0
 
@@ -89,7 +89,7 @@ def status(as_json: bool) -> None:
     Example:
       goalward fleet status --json
     """
-    from goalward.fleet.admin import examine
+    from goalward.fleet.health import examine
 
     found = examine()
     if as_json:
@@ -110,7 +110,7 @@ def remove(name: str, force: bool, as_json: bool) -> None:
     Example:
       goalward fleet remove mini
     """
-    from goalward.fleet import admin, nodes
+    from goalward.fleet import nodes, removing
 
-    admin.remove(nodes.named(name), force, lambda text: say(text, err=as_json))
+    removing.remove(nodes.named(name), force, lambda text: say(text, err=as_json))
     print_json({"removed": name}) if as_json else say(f"{name} is removed from the fleet.")

@@ -29,9 +29,8 @@ class Link:
     @classmethod
     async def start(cls, node: Node, temporal: str) -> Self:
         tunnel = f"/tmp/goalward-{os.urandom(8).hex()}.sock"  # the path of a socket may have only about 100 bytes
-        argv = ssh.command(
-            node.destination, ssh.module(node, "worker", tunnel), f"-R{tunnel}:{temporal.partition('/')[0]}"
-        )
+        forward = f"-R{tunnel}:{temporal.partition('/')[0]}"
+        argv = ssh.command(node.destination, ssh.module(node, "worker", tunnel), forward)
         # In a session of its own, so that after Ctrl-C we can still end the jobs and fetch their work.
         process = await asyncio.create_subprocess_exec(
             *argv, stdin=PIPE, stdout=PIPE, stderr=PIPE, limit=wire.LONGEST_LINE, start_new_session=True
@@ -62,9 +61,8 @@ class Link:
 
     async def lost(self) -> ssh.Unreachable:
         await self.close()
-        return ssh.unreachable(
-            self.node.destination, ssh.last_words(self._errors.result() if self._errors.done() else b"")
-        )
+        errors = self._errors.result() if self._errors.done() else b""
+        return ssh.unreachable(self.node.destination, ssh.last_words(errors))
 
     async def close(self) -> None:
         self._requests.close()
@@ -75,11 +73,10 @@ class Link:
             await asyncio.wait(ending, timeout=1)
 
     async def _exchange(self, request: wire.Request) -> bytes:
+        seconds = BULK_SECONDS if isinstance(request, wire.Unpack | wire.Open) else ANSWER_SECONDS
         async with self._turn:
             with suppress(OSError):  # of which TimeoutError is one
-                async with asyncio.timeout(
-                    BULK_SECONDS if isinstance(request, wire.Unpack | wire.Open) else ANSWER_SECONDS
-                ):
+                async with asyncio.timeout(seconds):
                     if self._requests.is_closing():
                         return b""
                     self._requests.write(wire.encode(request))

@@ -12,14 +12,9 @@ FEW = 1 << 20  # a smaller pack becomes loose objects, since git slows down amon
 
 def write(objects: Objects, wanted: Iterable[str], known: Iterable[str], file: Path) -> None:
     revisions = "".join(f"{line}\n" for line in (*wanted, *(f"^{name}" for name in known if objects.info(name))))
+    command = ["pack-objects", "--revs", "--stdout", "--delta-base-offset", "-q"]
     with file.open("wb") as pack:
-        _git(
-            objects,
-            ["pack-objects", "--revs", "--stdout", "--delta-base-offset", "-q"],
-            revisions.encode(),
-            None,
-            pack.fileno(),
-        )
+        _git(objects, command, revisions.encode(), None, pack.fileno())
 
 
 def read(objects: Objects, file: Path) -> None:

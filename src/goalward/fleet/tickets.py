@@ -15,7 +15,7 @@ from temporalio.client import ActivityFailureError, Client
 from temporalio.common import ActivityIDConflictPolicy, RetryPolicy
 from temporalio.exceptions import ApplicationError
 from temporalio.runtime import Runtime, TelemetryConfig
-from temporalio.service import RPCError, RPCStatusCode
+from temporalio.service import HttpConnectProxyConfig, RPCError, RPCStatusCode
 from temporalio.worker import Worker
 
 from goalward.errors import UserError
@@ -32,10 +32,10 @@ def sign(key: bytes, *words: str) -> str:
     return hmac.new(key, "\0".join(words).encode(), "sha256").hexdigest()
 
 
-async def connect(address: str) -> Client:
+async def connect(address: str, proxy: HttpConnectProxyConfig | None = None) -> Client:
     host, _, namespace = address.partition("/")
     try:
-        return await Client.connect(host, namespace=namespace, identity="goalward")
+        return await Client.connect(host, namespace=namespace, identity="goalward", http_connect_proxy_config=proxy)
     except (RuntimeError, ValueError) as error:
         fix = "Check `temporal` under [fleet] in the settings, and that the node's sshd allows forwarding."
         raise UserError(f"Temporal does not answer: {error}", fix) from None

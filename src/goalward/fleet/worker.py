@@ -2,12 +2,16 @@
 
 import asyncio
 import fcntl
+import hmac
 import os
 import signal
 import sys
-from contextlib import suppress
+from base64 import b64encode
+from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any, cast
+
+from temporalio.service import HttpConnectProxyConfig
 
 from goalward.errors import UserError
 from goalward.fleet import packs, tickets, wire
@@ -25,7 +29,7 @@ class Worker:
     site: Site
 
     def __init__(self, tunnel: str) -> None:
-        self.tunnel = tunnel
+        self.tunnel, self._password = tunnel, os.urandom(16).hex()
         self._held: list[object] = []
 
     async def answer(self, request: wire.Request) -> object:
@@ -63,10 +67,8 @@ class Worker:
         repo = Repo(Path(wire.checkout(str(ROOT), origin.token)), ROOT / "repositories" / digest(origin.git_dir))
         repo.root.mkdir(parents=True, exist_ok=True)
         if not (repo.git_dir / "sent").exists():
-            run_git(
-                ["init", "-q", "--bare", "--template=", f"--object-format={greeting.algorithm}", str(repo.git_dir)],
-                ROOT,
-            )
+            options = ("-q", "--bare", "--template=", f"--object-format={greeting.algorithm}")
+            run_git(["init", *options, str(repo.git_dir)], ROOT)
         for name, data in greeting.git_files.items():
             store(repo.git_dir / name, data) if data else (repo.git_dir / name).unlink(missing_ok=True)
         self.git = Git(repo, folder)
@@ -82,7 +84,9 @@ class Worker:
         site = self.site = Site(ROOT, self.origin, self.git, opening)
         opened = await site.open()
         relay = await asyncio.start_server(self._relay, "127.0.0.1", 0)
-        client = await tickets.connect(f"127.0.0.1:{relay.sockets[0].getsockname()[1]}/{opening.namespace}")
+        address = f"127.0.0.1:{relay.sockets[0].getsockname()[1]}"
+        proxy = HttpConnectProxyConfig(address, basic_auth=("goalward", self._password))
+        client = await tickets.connect(f"{address}/{opening.namespace}", proxy)
         worker = tickets.worker(client, opening.queue, opening.key, {"run": site.run, "cancel": site.cancel})
         polling = asyncio.create_task(worker.run())
         polling.add_done_callback(lambda _: self.end(f"Temporal turned the worker away: {polling.exception()}"))
@@ -90,7 +94,10 @@ class Worker:
         return opened
 
     async def _relay(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        """Temporal's client needs a port. sshd is asked only for a socket, since it may open a port to everyone."""
+        """Temporal's client needs a port. sshd is asked only for a socket, since it may open a port to everyone.
+
+        The node's other users can reach the port too, so it poses as a proxy, which may ask for a password.
+        """
 
         async def pour(source: asyncio.StreamReader, sink: asyncio.StreamWriter) -> None:
             with suppress(OSError):
@@ -99,10 +106,13 @@ class Worker:
                     await sink.drain()
             sink.close()
 
-        with suppress(OSError):
-            far_reader, far_writer = await asyncio.open_unix_connection(self.tunnel)
-            await asyncio.gather(pour(reader, far_writer), pour(far_reader, writer))
-        writer.close()
+        with closing(writer), suppress(OSError, asyncio.IncompleteReadError, asyncio.LimitOverrunError):
+            request = await asyncio.wait_for(reader.readuntil(b"\r\n\r\n"), 10)
+            login = b64encode(f"goalward:{self._password}".encode())
+            if any(hmac.compare_digest(word, login) for word in request.split()):
+                far_reader, far_writer = await asyncio.open_unix_connection(self.tunnel)
+                writer.write(b"HTTP/1.1 200 OK\r\n\r\n")
+                await asyncio.gather(pour(reader, far_writer), pour(far_reader, writer))
 
     def end(self, complaint: str = "") -> None:
         """At once, because an orderly end would cancel the checks, which the next worker can adopt."""
