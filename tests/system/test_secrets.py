@@ -7,7 +7,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from goalward.system.secrets import REACH, Mask, MaskedStream, find_secrets
+from goalward.system.secret_shapes import REACH, find_secrets
+from goalward.system.secrets import Mask, MaskedStream
 
 NOISE = "q7Lw2Zr9Tb4Kd8Vn1Hs6Mx3Pc5Jf0GyAuEiOoRk" * 2
 TOKENS = {
