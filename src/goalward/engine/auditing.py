@@ -109,12 +109,18 @@ def _vouched_for(state: State, tasks: Iterable[str]) -> list[str]:
     return allowed
 
 
-async def _standards(run: Run, commit: str) -> list[Standard]:
-    state, everyone = run.state, list(run.state.tasks)
+async def new_base(run: Run, commit: str) -> str | None:
+    """The commit of the user's branch that the goal has since been rebased onto, or has had merged into it."""
+    state = run.state
     source = state.amended_from and state.source_branch and run.goal.repo.resolve(f"refs/heads/{state.source_branch}")
     fork = await run.git.merge_base(source[0], commit) if source else None
-    if fork and fork not in state.on_branch and await run.git.is_ancestor(state.base, fork):
-        return [Standard(fork, everyone)]  # it was rebased, and the user's own branch is the standard
+    return fork if fork and fork not in state.on_branch and await run.git.is_ancestor(state.base, fork) else None
+
+
+async def _standards(run: Run, commit: str) -> list[Standard]:
+    state, everyone = run.state, list(run.state.tasks)
+    if base := await new_base(run, commit):
+        return [Standard(base, everyone)]  # the user's own branch is the standard
     standards = [Standard(state.base, everyone)]
     works = {task: progress.work for task, progress in state.tasks.items() if progress.work}
     if not state.amended_from and not any(_could_weaken(file) for work in works.values() for file in work.guarded):

@@ -14,8 +14,8 @@ from msgspec.structs import replace
 from goalward.engine.machine import CheckOrder
 from goalward.engine.slots import Slots, exclusively
 from goalward.plan.model import Check
-from goalward.policy import flaky
 from goalward.policy.events import CheckEnded, CheckStarted
+from goalward.policy.flaky import Trial
 from goalward.policy.queue import share
 from goalward.policy.records import Outcome
 from goalward.policy.state import check_key
@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from goalward.engine.context import Run
 
 KILLS = 5  # a check that is killed this often is killing itself
+UNSTEADY = "unsteady"  # the journal's key for what has been caught passing only sometimes
 
 
 class Target(Struct, frozen=True):
@@ -35,6 +36,7 @@ class Target(Struct, frozen=True):
     tree: str
     label: str
     only: tuple[str, ...] = ()
+    twin: int = 0  # tells apart two copies that run at once, to see whether they clash
 
 
 class Evidence(Struct):
@@ -43,7 +45,8 @@ class Evidence(Struct):
 
     @property
     def outcome(self) -> Outcome:
-        return self.settled or self.runs[-1]
+        """Until the runs are weighed, a pass does not make up for a failure."""
+        return self.settled or next((run for run in reversed(self.runs) if not run.passed), self.runs[-1])
 
 
 class Checks:
@@ -73,25 +76,56 @@ class Checks:
             await self._once_more(target, alone=False)
         return evidence.outcome
 
-    def _lapsed(self, outcome: Outcome) -> bool:
-        """A check that could not run in an earlier run said nothing about the tree, and the machine may be mended."""
-        return outcome.could_not_run and outcome.run < self._run.state.run
+    async def retaken(self, target: Target) -> Outcome:
+        """The outcome on a parent. If it failed in an earlier run, the machine may have been at fault."""
+        outcome = await self.outcome(target)
+        is_stale = not outcome.passed and outcome.run < self._run.state.run
+        return await self.settled(target, None, must_pass=False) if is_stale else outcome
 
     async def settled(self, target: Target, before: Outcome | None, must_pass: bool) -> Outcome:
-        """The outcome after any reruns that it takes to be sure of a failure. `before` is the parent's."""
-        first = await self.outcome(target)
-        if first.passed and not first.failing and (first.flaky or len(self.known(target).runs) == 1):
+        """The outcome after any reruns that it takes to be sure of it. `before` is the parent's."""
+        first, check, journal = await self.outcome(target), target.check, self._run.goal.journal
+        doubted = self.doubts(check) if must_pass else set()
+        if first.passed and not first.failing and (first.flaky or not doubted):
             return first
-        while flaky.wants_rerun((evidence := self.known(target)).runs, before, must_pass, self._run.state.run):
+        trial = Trial(self.known(target).runs, before, self._run.state.run, check.excepted, doubted)
+        while True:
+            if trial.may_have_clashed() and await self._clashes_with_itself(target):
+                trial = replace(trial, clashes=True)
+            if not trial.wants_rerun(must_pass):
+                break
             await self._once_more(target, alone=True)
-        if len(evidence.runs) > 1:
-            evidence.settled = flaky.settle(evidence.runs, before)
-            self._run.goal.journal.put(self._key(target), evidence)
-        return evidence.outcome
+            trial = replace(trial, runs=self.known(target).runs)
+        if len(trial.runs) == 1:
+            return first
+        if unsteady := trial.unsteady():
+            self._unsteady.setdefault(check_key(check), set()).update(unsteady)
+            journal.put(UNSTEADY, self._unsteady)
+        outcome = trial.outcome(target.label)
+        journal.put(self._key(target), Evidence(trial.runs, outcome))
+        return outcome
+
+    def doubts(self, check: Check) -> set[str]:
+        """What of this check has been caught passing only sometimes, so that one pass on a new tree shows no fix."""
+        return self._unsteady.get(check_key(check), set())
+
+    @cached_property
+    def _unsteady(self) -> dict[str, set[str]]:
+        return msgspec.json.decode(self._run.goal.journal.get(UNSTEADY) or b"{}", type=dict[str, set[str]])
+
+    async def _clashes_with_itself(self, target: Target) -> bool:
+        """Whatever a check cannot share with another, such as a port, it cannot share with a copy of itself."""
+        twins = (replace(target, label=f"{target.label}, beside itself", twin=twin) for twin in (1, 2))
+        return not all(outcome.passed for outcome in await asyncio.gather(*map(self.outcome, twins)))
+
+    def _lapsed(self, outcome: Outcome) -> bool:
+        """A check that could not run in an earlier run said nothing about the tree, and the machine may be mended."""
+        return outcome.could_not_run and "failed" not in outcome.tests.values() and outcome.run < self._run.state.run
 
     def _key(self, target: Target) -> str:
         settings = self._run.settings
-        return digest(repr((target.tree, check_key(target.check), target.only, settings.setup, settings.copy)))
+        subject = (target.tree, check_key(target.check), target.only, settings.setup, settings.copy)
+        return digest(repr((*subject, target.twin) if target.twin else subject))
 
     async def _once_more(self, target: Target, alone: bool) -> None:
         """Share the run with whoever else wants it, and end it when nobody does any more."""
@@ -122,7 +156,7 @@ class Checks:
         run, check = self._run, target.check
         is_criterion = any(criterion.check == check for criterion in run.state.criteria)
         kind = check_key(check) if is_criterion and not target.only else ""
-        async with self._admitted(check, 0 if adopted else share(run.state, kind), alone) as company:
+        async with self._admitted(check, 0 if adopted or target.twin else share(run.state, kind), alone) as company:
             for tries_left in reversed(range(KILLS)):
                 job = adopted.job if adopted else f"check-{run.goal.number}-{key[:8]}"
                 order = CheckOrder(job, check, target.commit, target.tree, self._timeout(check), target.only, self._env)
@@ -144,7 +178,7 @@ class Checks:
         outcome = replace(outcome, crowded=bool(company or adopted), run=run.state.run)
         # On a busy machine a check gets less of the CPU than it would take, and would pass for a light one.
         cpu = report.cpu * (1 if outcome.node else max(1, os.getloadavg()[0] / (os.cpu_count() or 1)))
-        runs = [old for old in self.known(target).runs[-5:] if not self._lapsed(old)]
+        runs = [old for old in self.known(target).runs if not self._lapsed(old)]
         with run.goal.journal.transaction():
             run.goal.journal.put(key, Evidence([*runs, outcome]))
             run.record(CheckEnded(job, kind, key, outcome.passed, outcome.seconds, cpu, report.memory))

@@ -64,6 +64,8 @@ class Span(Struct, frozen=True):
         """With `sure`, failures are run again before they are believed."""
         checks, target = self.run.checks, self.after(check, label)
         after, before = await together(map(checks.outcome, (target, self.before(check, label))))
+        if sure or not after.passed:
+            before = await checks.retaken(self.before(check, label))
         if sure:
             after = await checks.settled(target, before, must_pass)
         stripped, only = None, ratchet.tests_to_strip(before, after, self.change, heeded(check.command))

@@ -65,7 +65,8 @@ async def _rule(run: Run, span: Span, batch: list[Entry], tasks: list[Task], dut
     everything = asyncio.ensure_future(compare(sure=False))
     try:
         # A task's own check is the quickest and the likeliest to fail, and then the others need not finish.
-        failed = [duty for duty, first in zip(own, await firsts, strict=True) if not first.passed]
+        outcomes = zip(own, await firsts, strict=True)
+        failed = [duty for duty, first in outcomes if not first.passed or checks.doubts(duty.check)]
         comparisons = [] if failed else await everything
     finally:
         firsts.cancel()
@@ -76,7 +77,7 @@ async def _rule(run: Run, span: Span, batch: list[Entry], tasks: list[Task], dut
         # A failure may be due to those ahead, or may go away when their own is run again.
         await run.until(lambda: rulings.ahead_is_ruled(state, batch[0].task))
         for duty in failed:
-            before = await checks.outcome(span.before(duty.check, duty.label))
+            before = await checks.retaken(span.before(duty.check, duty.label))
             outcome = await checks.settled(span.after(duty.check, duty.label), before, must_pass=True)
             if not outcome.passed:
                 return fault(duty.owners[0], rulings.own_failure(duty, before, outcome))
@@ -95,7 +96,7 @@ async def _idle(run: Run, span: Span, task: Task) -> Refusal | None:
         return None
     for check in checks:
         then = Target(check, state.base, state.base_tree, f"{task.id}, at the start")
-        before, now = await together(map(run.checks.outcome, (then, span.after(check, task.id))))
+        before, now = await together([run.checks.retaken(then), run.checks.outcome(span.after(check, task.id))])
         if (own and not now.passed) or (now.passed and not before.passed):
             return None  # a failing check of its own has more to tell the builder
     return Refusal("check", "changed nothing", "The attempt left the files as they were, so the task is not done.")

@@ -1,6 +1,6 @@
 """Evidence for a whole tree: the goal's base, a milestone, or the end."""
 
-from goalward.engine.auditing import audit
+from goalward.engine.auditing import audit, new_base
 from goalward.engine.checks import Target
 from goalward.engine.comparing import together
 from goalward.engine.context import Run
@@ -9,22 +9,37 @@ from goalward.plan.model import Check
 from goalward.policy import events as on
 from goalward.policy.records import Outcome, Report, Result
 from goalward.policy.state import check_key
-from goalward.policy.verdict import required_checks, result_of
+from goalward.policy.verdict import check_gaps, required_checks, result_of
 
 AT_ONCE = 200
 
 
 async def prove_base(run: Run) -> None:
-    """One at a time, so that no failure here can come from a clash. The slow criteria hold nothing up."""
+    """One at a time, so that no failure here can come from a clash. The slow criteria hold nothing up.
+
+    Each run asks again, and finds the outcomes stored unless the set-up or the branch's starting point has changed.
+    """
     state = run.state
+    commit, tree = await _start(run, state.tip)
+    # After a failure, the user may have mended something that made the checks fail at the start too.
+    mended = state.recent[-1:] == [False] or bool(state.proof and check_gaps(state, state.proof.tree))
     for final in (False, True):
         results = {}
         for criterion in state.criteria:
             if criterion.check and criterion.final == final:
-                target = Target(criterion.check, state.base, state.base_tree, f"{criterion.id}, at the start")
-                results[check_key(criterion.check)] = Result.of(await run.checks.settled(target, None, must_pass=True))
+                target = Target(criterion.check, commit, tree, f"{criterion.id}, at the start")
+                outcome = await run.checks.outcome(target)
+                if mended or outcome.run == state.run:
+                    outcome = await run.checks.settled(target, None, must_pass=False)
+                results[check_key(criterion.check)] = Result.of(outcome)
         if results or not state.baseline:
-            run.record(on.Proved("base", state.base_tree, results))
+            run.record(on.Proved("base", tree, results))
+
+
+async def _start(run: Run, commit: str) -> tuple[str, str]:
+    """The commit and the tree that the goal's work sits on."""
+    base = await new_base(run, commit)
+    return (base, await run.git.tree_of(base)) if base else (run.state.base, run.state.base_tree)
 
 
 async def prove_milestone(run: Run, commit: str, tree: str) -> None:
@@ -59,7 +74,7 @@ def _failure_stands(check: Check, known: Result) -> bool:
 
 
 async def _results(run: Run, checks: dict[Check, str], commit: str, tree: str) -> dict[str, Result]:
-    state = run.state
+    state, start = run.state, await _start(run, commit)
     passed_at_landing = {
         state.check_of(task)
         for task, progress in state.tasks.items()
@@ -75,12 +90,12 @@ async def _results(run: Run, checks: dict[Check, str], commit: str, tree: str) -
         before = None  # what is known to have passed may be flaky now; what failed at the start needs a steady pass
         if check in passed_at_landing:
             before = Outcome(True, report=Report(dict.fromkeys(first.tests, "passed")))
-        elif not first.passed or first.failing:
-            before = await run.checks.outcome(Target(check, state.base, state.base_tree, f"{checks[check]}, before"))
+        elif not first.passed or first.failing or run.checks.doubts(check):
+            before = await run.checks.outcome(Target(check, *start, f"{checks[check]}, before"))
         return check_key(check), Result.of(await run.checks.settled(target, before, must_pass=True))
 
     ordered = list(checks)
     results: dict[str, Result] = {}
-    for start in range(0, len(ordered), AT_ONCE):
-        results |= await together(map(result, ordered[start : start + AT_ONCE]))
+    for at in range(0, len(ordered), AT_ONCE):
+        results |= await together(map(result, ordered[at : at + AT_ONCE]))
     return results

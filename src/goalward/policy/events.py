@@ -91,6 +91,13 @@ class Obstructed(Event, frozen=True):
     reason: str
 
 
+class Merged(Event, frozen=True):
+    """The goal's branch, as far as `tip`, is in a branch of the user's."""
+
+    tip: str
+    into: str
+
+
 # The plan
 
 

@@ -39,6 +39,7 @@ def _(event: on.RunStarted, state: State) -> None:
     state.unwanted.update(call.id for call in state.calls.values() if call.purpose == "errand")  # their command died
     state.complaints.clear()
     state.replans.clear()
+    state.baseline_keys.clear()
     if state.judgement and state.judgement.decision == "abort":
         state.judgement = None
     for health in state.health.values():
@@ -68,6 +69,7 @@ def _(event: on.Moved, state: State) -> None:
     state.amended_from = state.amended_from or state.tip
     state.tip, state.tree, state.green = event.commit, event.tree, False
     state.on_branch.add(event.commit)
+    state.baseline_keys.clear()
     for task, commit in event.landed.items():
         if task in state.tasks:
             fold_tasks.withdraw(state, task, "landed")
@@ -76,6 +78,11 @@ def _(event: on.Moved, state: State) -> None:
         state.tasks[task].commit = None
         fold_tasks.withdraw(state, task, "pending")
     fold_tasks.unstack(state, 0)
+
+
+@fold.register
+def _(event: on.Merged, state: State) -> None:
+    state.merged = event
 
 
 @fold.register
@@ -208,6 +215,7 @@ def _(event: on.CheckEnded, state: State) -> None:
 def _(event: on.Proved, state: State) -> None:
     if event.stage == "base":
         state.baseline = replace(event, results=(state.baseline.results if state.baseline else {}) | event.results)
+        state.baseline_keys.update(event.results)
         if state.tree == event.tree:
             state.green = all(result.outcome.passed for result in event.results.values())
     elif event.stage == "milestone":

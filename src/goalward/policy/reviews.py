@@ -79,6 +79,8 @@ def _fix_task(state: State, tracked: Tracked) -> Task:
     while name in state.tasks:
         name += "b"
     where = f" in {finding.file}" + (f", line {finding.line}" if finding.line else "") if finding.file else ""
-    body = f"A {finding.severity} finding{where}: {finding.title}\n\n{finding.detail}"
+    title = shorten(one_line(finding.title), 72)
+    rest = "" if title == finding.title else finding.title  # only a title that was cut is repeated
+    body = "\n\n".join(filter(None, (f"Fix this {finding.severity} finding{where}.", rest, finding.detail)))
     files = split_list([one_line(finding.file)])
-    return Task(name, shorten(one_line(f"Fix: {finding.title}"), 72), prose(body), files=files)
+    return Task(name, title, prose(body), files=files)

@@ -124,7 +124,8 @@ def rule(
     notes = {entry.task: screen.notes(state, entry.task) for entry in batch}
     for duty, one in compared.items():
         before, after, objections = one.before, one.after, one.objections
-        flaky += [f"{duty.label}: {test}" for test in after.flaky if not duty.check.hidden]
+        if not duty.check.hidden:
+            flaky += [what if what.startswith(duty.label) else f"{duty.label}: {what}" for what in after.flaky]
         if duty.owners and not after.passed:
             return duty.owners[0], own_failure(duty, before, after)
         for owner in duty.owners if before.passed else ():

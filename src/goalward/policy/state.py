@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Literal
 from msgspec import Struct, field
 
 from goalward.plan.model import Check, Criterion, Plan, Task
-from goalward.policy.events import CallPlaced, CheckStarted, Judged, Proved
+from goalward.policy.events import CallPlaced, CheckStarted, Judged, Merged, Proved
 from goalward.policy.records import Call, Finding, Flags, Question, Refusal, Remarks, Rules, Usage, Work
 
 if TYPE_CHECKING:
@@ -188,10 +188,12 @@ class State(Struct, dict=True):
     checks: dict[str, CheckStarted] = {}
     loads: dict[str, Load] = {}
     baseline: Proved | None = None
+    baseline_keys: set[str] = set()  # the checks whose baseline is known to be up to date
     checkpoint: Proved | None = None
     proof: Proved | None = None
     proof_run: int = 0
     amended_from: str = ""  # the last tip before somebody else first moved the branch
+    merged: Merged | None = None
 
     landings_unreviewed: int = 0
     milestone: tuple[str, str] | None = None  # the latest one's commit and tree
