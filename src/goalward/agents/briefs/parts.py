@@ -67,7 +67,7 @@ def command(check: Check) -> str:
 
 
 def criteria_of(criteria: Sequence[Criterion], brief: bool = False) -> str:
-    lines = [shorten(line, 250) if brief else line for line in map(_line, criteria[: MOST_CRITERIA if brief else None])]
+    lines = [shorten(line, 200) if brief else line for line in map(_line, criteria[: MOST_CRITERIA if brief else None])]
     more = [f"and {len(criteria) - len(lines):,} more"] if len(lines) < len(criteria) else []
     return section("When all tasks are done, these criteria must hold:", lines + more)
 

@@ -46,6 +46,8 @@ def add_tasks(outline: Outline, draft: Draft, tasks: Sequence[Listed]) -> None:
         )
         if any(map(sentences.is_checkpoint, outline.text(end, following))):
             draft.mark_milestone()
+    # Each task says what it is part of. In the goal's text, which is in every brief, these would grow with the plan.
+    outline.take_emptied({found for task in tasks for found in task.item.headings if found.level > 1})
     outline.finish(draft)
 
 

@@ -1,7 +1,7 @@
 """The headings and list items of another tool's Markdown."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterator, Sequence
 from textwrap import dedent
 
 from msgspec import Struct
@@ -78,6 +78,17 @@ class Outline:
         """The text below a heading, without the rule that may close it."""
         self.take(start.index, start.index + 1)
         return self.take(start.index + 1, end).rstrip().removesuffix("\n---")
+
+    def take_emptied(self, chosen: Container[Heading]) -> None:
+        """Take those of the headings under which nothing is left."""
+        end, next_level = len(self.lines), 0
+        for found in reversed(self.headings):
+            left = any(self.lines[at].strip(" \t-") for at in range(found.index + 1, end) if not self._taken[at])
+            if found in chosen and not left and next_level <= found.level:
+                self.take(found.index, end)
+            else:
+                next_level = found.level
+            end = found.index
 
     def sections(self, chosen: Sequence[Heading]) -> Iterator[tuple[Heading, int]]:
         """Each chosen heading, with the index at which its section ends."""
