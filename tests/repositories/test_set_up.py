@@ -105,3 +105,20 @@ def test_checks_test_the_workspaces_code_and_not_the_users_editable_install(p):
     check = f"{p.root}/venv/bin/python -c 'import shop; assert shop.VALUE == 2'"
     p.plan([check], A={"does": "echo 'VALUE = 2' > src/shop/__init__.py"})
     assert p.run() == 0
+
+
+SOURCE = """#include <Python.h>
+static PyModuleDef definition = {PyModuleDef_HEAD_INIT, "fast", "one"};
+PyMODINIT_FUNC PyInit_fast(void) { return PyModule_Create(&definition); }
+"""
+
+
+@pytest.mark.needs("cc")
+def test_a_compiled_extension_is_built_again_when_its_source_changes(p):
+    setup = "from setuptools import *\nsetup(name='fast', ext_modules=[Extension('fast', ['fast.c'])])"
+    p.commit({"setup.py": setup, "fast.c": SOURCE})
+    p.env |= {"PIP_NO_INDEX": "1", "PIP_NO_BUILD_ISOLATION": "0"}
+    p.configure("check_jobs = 1", "attempts = 1")
+    p.plan(["python -c 'import fast; assert fast.__doc__ == \"one\"'"], A={"does": "sed -i s/one/two/ fast.c"})
+    assert p.run() == 1 and not p.landed()
+    assert "AC-1" in p.json("status")["tasks"][0]["reason"]

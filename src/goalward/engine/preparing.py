@@ -6,9 +6,9 @@ from pathlib import PurePosixPath
 from goalward.engine.shell import Shell, gist
 from goalward.system.git import Git
 from goalward.system.goals import digest
-from goalward.system.projects import MARKERS, setup_for
-from goalward.system.settings import Settings
+from goalward.system.projects import COMPILED, MARKERS, setup_for
 from goalward.system.recent import Recent
+from goalward.system.settings import Settings
 from goalward.system.workspace import Workspace
 
 TRIES = 2  # the first failure may be the network's
@@ -67,6 +67,7 @@ class Preparer:
         found, command = await self._git.find(tree, MARKERS), self._settings.setup
         if command is None:
             detected = await setup_for(found, lambda path: self._git.blob(found.get(path, "")))
-            return detected.command, detected.key
+            sources = await self._git.find(tree, COMPILED) if detected.compiles else {}
+            return detected.command, digest(repr((detected.key, sources))) if sources else detected.key
         named = [await self._git.read(tree, word.strip("'\";()").removeprefix("./")) for word in command.split()]
         return command, digest(repr((command, found, named)))

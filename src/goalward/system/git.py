@@ -6,7 +6,7 @@ What is answered from memory or by a running git is done on the spot; what start
 import asyncio
 import os
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
@@ -53,6 +53,11 @@ class Git:
     async def tree_of(self, commit: str) -> str:
         return self.trees.id(commit)
 
+    def resolve(self, ref: str) -> tuple[str, str] | None:
+        """The commit and the tree that `ref` names."""
+        found = self.objects.info(f"{ref}^{{commit}}")
+        return found and (found[0], self.trees.id(found[0]))
+
     async def read(self, tree: str, path: str) -> bytes | None:
         entry = self.trees.entry(tree, path)
         return self.objects.read(entry.id) if entry and entry.mode not in (FOLDER, SUBMODULE) else None
@@ -60,7 +65,7 @@ class Git:
     async def files(self, tree: str) -> list[str]:
         return list(self.trees.files("", Entry(FOLDER, tree)))
 
-    async def find(self, tree: str, names: frozenset[str]) -> dict[str, str]:
+    async def find(self, tree: str, names: Container[str]) -> dict[str, str]:
         """The blob id of every file with one of these names, by path."""
         found = self.trees.find(self.trees.id(tree), names)
         return {path: entry.id for path, entry in found.items() if entry.mode != SUBMODULE}

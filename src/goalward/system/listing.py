@@ -7,15 +7,17 @@ and searching then touch only the pages that differ, even in a folder of ten tho
 import os
 import re
 from bisect import bisect
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Container, Iterable, Iterator, Mapping
 from operator import attrgetter
-from typing import NamedTuple, Self
+from typing import NamedTuple, Self, TypeVar
 
 from msgspec import Struct
 
 FOLDER, FILE, PROGRAM, LINK, SUBMODULE = "40000", "100644", "100755", "120000", "160000"
 MODES = {mode.encode(): mode for mode in (FOLDER, PROGRAM, LINK, SUBMODULE)}
 PAGE = 64  # entries at most
+FIRST = attrgetter("first")
+T = TypeVar("T")
 
 
 class Entry(NamedTuple):
@@ -27,7 +29,7 @@ class Page(Struct, eq=False):
     first: bytes  # what git sorts its first entry by
     entries: dict[str, Entry]
     data: bytes  # its part of the tree object
-    found: dict[frozenset[str], dict[str, Entry]] = {}  # what `Trees.find` has found in and below it
+    found: dict[Container[str], dict[str, Entry]] = {}  # what `Trees.find` has found in and below it
 
 
 class Listing:
@@ -36,8 +38,11 @@ class Listing:
 
     @classmethod
     def decode(cls, data: bytes, id_size: int) -> Self:
-        rows = re.findall(rb"(?s)0*(\d+) ([^\0]+)\0(.{%d})" % id_size, data)
-        return cls(_paged({os.fsdecode(name): Entry(MODES.get(mode, FILE), id.hex()) for mode, name, id in rows}))
+        rows, pages = re.findall(rb"(?s)(0*(\d+) ([^\0]+)\0(.{%d}))" % id_size, data), []
+        for part in _parts(rows):
+            entries = {os.fsdecode(name): Entry(MODES.get(mode, FILE), id.hex()) for _, mode, name, id in part}
+            pages.append(Page(_key(next(iter(entries.items()))), entries, b"".join([row[0] for row in part])))
+        return cls(pages)
 
     def encode(self) -> bytes:
         return b"".join([page.data for page in self.pages])
@@ -52,18 +57,17 @@ class Listing:
     def get(self, name: str) -> Entry | None:
         if len(self.pages) < 2:
             return self.pages[0].entries.get(name) if self.pages else None
-        return next((entry for at in self._places(name) if (entry := self.pages[at].entries.get(name))), None)
+        return self.pages[self._place(name)].entries.get(name) or self.pages[self._place(f"{name}/")].entries.get(name)
 
-    def _places(self, name: str) -> tuple[int, int]:
-        """The page on which a file of this name belongs, and the one for a folder."""
-        raw, first = os.fsencode(name), attrgetter("first")
-        return bisect(self.pages, raw, 1, key=first) - 1, bisect(self.pages, raw + b"/", 1, key=first) - 1
+    def _place(self, key: str) -> int:
+        """The page on which a name belongs. Git sorts a folder as if its name ended in a slash."""
+        return bisect(self.pages, os.fsencode(key), 1, key=FIRST) - 1
 
     def edited(self, edits: Mapping[str, Entry | None]) -> "Listing":
         """With these entries set or, for None, removed."""
         pages, opened = list(self.pages), dict[int, dict[str, Entry]]()
         for name, entry in edits.items():
-            as_file, as_folder = self._places(name)
+            as_file, as_folder = self._place(name), self._place(f"{name}/")
             for at in (as_file, as_folder):
                 if at not in opened:
                     opened[at] = dict(pages[at].entries) if pages else {}
@@ -79,12 +83,18 @@ class Listing:
         return {name: entry for page in {*self.pages}.difference(other.pages) for name, entry in page.entries.items()}
 
 
+def _key(item: tuple[str, Entry]) -> bytes:
+    name, entry = item
+    return os.fsencode(f"{name}/" if entry.mode == FOLDER else name)
+
+
+def _parts(rows: list[T]) -> Iterator[list[T]]:
+    """Of equal size, so that adding to a full page does not leave a page of one."""
+    count = -(-len(rows) // PAGE)
+    return (rows[number * len(rows) // count : (number + 1) * len(rows) // count] for number in range(count))
+
+
 def _paged(entries: Mapping[str, Entry]) -> Iterator[Page]:
-    names = {os.fsencode(f"{name}/" if entry.mode == FOLDER else name): name for name, entry in entries.items()}
-    keys, count = sorted(names), -(-len(names) // PAGE)
-    for number in range(count):
-        own = keys[number * len(keys) // count : (number + 1) * len(keys) // count]
-        page = {names[key]: entries[names[key]] for key in own}
-        rows = zip(own, page.values(), strict=True)
-        data = [b"%s %s\0%s" % (mode.encode(), key.rstrip(b"/"), bytes.fromhex(id)) for key, (mode, id) in rows]
-        yield Page(own[0], page, b"".join(data))
+    for part in _parts(sorted(entries.items(), key=_key)):
+        rows = [b"%s\0%s" % (os.fsencode(f"{mode} {name}"), bytes.fromhex(id)) for name, (mode, id) in part]
+        yield Page(_key(part[0]), dict(part), b"".join(rows))

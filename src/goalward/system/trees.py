@@ -1,7 +1,7 @@
 """Reading, comparing and editing git trees, at a cost that follows what differs rather than their size."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Container, Iterator, Mapping
 
 from goalward.system.listing import FOLDER, SUBMODULE, Entry, Listing, Page
 from goalward.system.objects import Objects
@@ -77,14 +77,14 @@ class Trees:
     def files(self, path: str, entry: Entry | None) -> dict[str, Entry]:
         return {path: entry for path, entry in self.walk(path, entry) if entry.mode != FOLDER}
 
-    def find(self, tree: str, names: frozenset[str]) -> dict[str, Entry]:
+    def find(self, tree: str, names: Container[str]) -> dict[str, Entry]:
         """Every file with one of these names, and every submodule, by path."""
         found: dict[str, Entry] = {}
         for page in self.listing(tree).pages:
             found |= page.found[names] if names in page.found else self._search(page, names)
         return found
 
-    def _search(self, page: Page, names: frozenset[str]) -> dict[str, Entry]:
+    def _search(self, page: Page, names: Container[str]) -> dict[str, Entry]:
         found: dict[str, Entry] = {}
         for name, entry in page.entries.items():
             if entry.mode == FOLDER:
