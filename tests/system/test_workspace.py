@@ -1,6 +1,9 @@
 import os
 
 import pytest
+from checkouts import write
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from user_repo import home, sh, user  # noqa: F401
 
 from goalward.errors import UserError
@@ -41,6 +44,24 @@ def test_caches_ignored_files_and_nested_repositories_do_not_land(user, start):
         touch Cargo.toml target/x out.log 'git~1'; git add -f out.log; git init -q inner; printf 'x\r\n' > inner/kept
     """
     assert user.work(start(), script) == ({"Cargo.toml": "added", "inner/kept": "added"}, ("git~1", "out.log"))
+
+
+PIECES = st.sampled_from([*"aB.*?/!# \\\r\0é", "**", "[aB]", "[!a]", "log", "\ufeff"])
+FILES = ("a", "B", "a.log", "log/B a", "log/a/é", "#a", "!B")
+
+
+def test_exactly_the_files_that_git_would_ignore_are_left_out(user, start):
+    workspace = start()
+
+    @settings(max_examples=60)
+    @given(st.lists(st.lists(PIECES, max_size=4).map("".join), max_size=2))
+    def agree(rules):
+        user.wait(workspace.reset(workspace.commit, workspace.tree))
+        write(workspace.path, dict.fromkeys(FILES, "") | {".gitignore": "\n".join(rules)})
+        ignored = sh(workspace.path, "git ls-files -zoi --exclude-standard").split("\0")[:-1]
+        assert sorted(user.wait(workspace.snapshot()).ignored) == sorted(ignored)
+
+    agree()
 
 
 def test_what_the_base_tracks_is_work_even_if_it_looks_like_a_cache_or_is_ignored(user, start):

@@ -1,8 +1,10 @@
 """Turning what a job left in a checkout into a tree."""
 
 import os
+import re
 import stat
 from collections.abc import Collection, Iterable, Mapping
+from functools import lru_cache
 
 from msgspec import Struct
 
@@ -90,8 +92,9 @@ def _drop_other_spellings(root: str, found: dict[str, os.stat_result]) -> None:
 
 def _ignored(checkout: Checkout, paths: list[str]) -> list[str]:
     folders = {folder for path in paths for folder in ("", *parents(path))}
-    rules = [folder for folder in folders if look(f"{checkout.root}/{folder}/.gitignore")]
-    if not paths or not (rules or checkout.source.has_excludes):
+    names = os.fsencode("\0".join(paths)).lower()
+    rules = [checkout.source.excludes, *(_rules(f"{checkout.root}/{folder}/.gitignore") for folder in folders)]
+    if not paths or not any(word in names for text in rules for word in _telltales(text)):
         return []
     request = _lines(f"./{path}" for path in paths)  # a leading colon would be pathspec magic
     try:
@@ -100,6 +103,19 @@ def _ignored(checkout: Checkout, paths: list[str]) -> list[str]:
         if error.code != 1:
             raise
         return []
+
+
+def _rules(path: str) -> bytes:
+    if not (status := look(path)):
+        return b""
+    return content(path) if stat.S_ISREG(status.st_mode) and status.st_size < LARGE else b"*"
+
+
+@lru_cache(maxsize=64)
+def _telltales(rules: bytes) -> set[bytes]:
+    """For each rule, letters that any path which it ignores must contain. Where none do, git need not be asked."""
+    starts = re.findall(rb"(?m)^(?![#!]|\r?$)[^[\0\n]*", rules.lower())
+    return {max(re.findall(rb"[\w.-]*", start), key=len) for start in starts}
 
 
 def _raw_id(checkout: Checkout, path: str, status: os.stat_result) -> str:

@@ -17,7 +17,6 @@ from goalward.system.watch import Watcher
 
 ATTRIBUTES = frozenset({".gitattributes"})
 CONVERSIONS = re.compile(rb"filter|ident|crlf|working-tree-encoding")
-PATTERN = re.compile(rb"(?m)^[^#\s]")
 
 
 class Source:
@@ -44,8 +43,8 @@ class Source:
         return content(str(shared)) + b"\n" + content(f"{self.objects.git_dir}/info/{local}")
 
     @cached_property
-    def has_excludes(self) -> bool:
-        return bool(PATTERN.search(self.personal("core.excludesfile", "ignore", "exclude")))
+    def excludes(self) -> bytes:
+        return self.personal("core.excludesfile", "ignore", "exclude")
 
     @cached_property
     def _always_converts(self) -> bool:
