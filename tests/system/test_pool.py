@@ -56,7 +56,8 @@ def test_a_workspace_is_reused_whatever_state_it_was_left_in(user, damage):
     assert sh(path, "git status -s; cat a") == "a" == user.sh("git status -s; cat a")
 
 
-def test_a_cancelled_acquire_cannot_disturb_the_next_job(user):
+def test_a_cancelled_acquire_cannot_disturb_the_next_job(user, monkeypatch):
+    monkeypatch.setattr("goalward.system.workspace.BRIEF", 0)
     one, two = user.commit("echo 1 > a"), user.commit("echo 2 > a")
     user.start()
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import click
 
 from goalward.errors import UserError
-from goalward.system.journal import encode
+from goalward.system.encoding import encode
 from goalward.text import printable
 from goalward.views.style import paint
 
@@ -27,12 +27,12 @@ def say(text: str = "", *, err: bool = False) -> None:
     click.echo(paint(text) if (sys.stderr if err else sys.stdout).isatty() else text, err=err)
 
 
-def say_next(goal: "Goal", what: str, as_json: bool, **more: object) -> None:
+def say_next(goal: "Goal", what: str, as_json: bool, then: str = "", **more: object) -> None:
     """End a command that changed a goal: what happened, and the next command."""
     from goalward.views.steps import aimed
 
     standing = goal.standing()
-    command = aimed(goal, standing.next)
+    command = aimed(goal, then or standing.next)
     if as_json:
         return print_json({"goal": goal.name, "state": standing.state, "message": what, "next": command} | more)
     return say(f"{what}\n  Next: {command}")
@@ -42,7 +42,7 @@ class Duration(click.ParamType[float]):
     name = "duration"
 
     def convert(self, value: object, param: click.Parameter | None, ctx: click.Context | None) -> float:
-        from goalward.plan.fields import parse_duration
+        from goalward.plan.values import parse_duration
 
         try:
             return parse_duration(value)

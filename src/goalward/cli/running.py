@@ -17,6 +17,7 @@ from goalward.engine.context import start_jobs
 from goalward.engine.learning import propose_lessons
 from goalward.engine.loop import coordinate
 from goalward.engine.sessions import configure, coordinator_of, drive
+from goalward.engine.wishes import read_wish
 from goalward.errors import UserError
 from goalward.evidence.proof import write_proof
 from goalward.policy import events as on
@@ -54,7 +55,7 @@ def run_goal(asked: Invocation) -> int:
     repo = Repo.find(Path.cwd(), create=is_new, besides=asked.file)
     settings = load_settings(repo.root)
     jobs = start_jobs(repo.root, settings)
-    wish = opening.read_wish(repo, settings, asked.text, asked.file, asked.checks) if is_new else None
+    wish = read_wish(repo, settings, asked.text, asked.file, asked.checks) if is_new else None
     needs_agent = not (asked.plan_only and wish and wish.plan)
     if wish:
         rules_for(settings, asked.flags(Flags()), needs_agent)

@@ -121,7 +121,7 @@ async def surroundings(run: Run, call: Call, conflicts: tuple[str, ...] = ()) ->
     words = f"{about.title} {about.body[:2000]} {' '.join(getattr(about, 'files', ()))}"
     background = ""
     if call.purpose == "draft":
-        from goalward.probes.github import failing_logs
+        from goalward.probes.pulls import failing_logs
 
         background = await asyncio.to_thread(failing_logs, words, run.goal.repo.root)
     memory = tuple(recall(run.goal.plan_file.parent.parent, words))

@@ -1,9 +1,8 @@
 """What every stage works with while this process is a goal's coordinator."""
 
-import asyncio
 import fcntl
 import time
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, closing, nullcontext
 from pathlib import Path
 
@@ -13,6 +12,7 @@ from goalward.errors import UserError
 from goalward.policy.events import CallPlaced, CheckStarted, Event, Noted
 from goalward.policy.state import State
 from goalward.system.access import access_for, has_fleet, mask_for
+from goalward.system.bell import Bell
 from goalward.system.git import Git
 from goalward.system.goals import Goal, home
 from goalward.system.jobs import Jobs, keep_awake
@@ -28,28 +28,11 @@ class Run:
         self.machine: Machine = local
         self.checks = Checks(self)
         self.coordinating = False
-        self._changed: asyncio.Future[None] | None = None
-        goal.listeners.append(self.hear)
-
-    def hear(self, event: Event) -> None:
-        self.wake()
+        self.changed = Bell()
+        goal.listeners.append(self.changed.ring)
 
     def record(self, *events: Event) -> None:
         self.goal.record(*events)
-
-    def wake(self) -> None:
-        if self._changed:
-            self._changed.set_result(None)
-            self._changed = None
-
-    async def change(self, timeout: float | None = None) -> None:
-        """Wait until something has happened."""
-        self._changed = self._changed or asyncio.get_running_loop().create_future()
-        await asyncio.wait([self._changed], timeout=timeout)
-
-    async def until(self, condition: Callable[[], object]) -> None:
-        while not condition():
-            await self.change()
 
 
 def start_jobs(root: Path, settings: Settings) -> Jobs:
@@ -90,7 +73,7 @@ async def open_run(goal: Goal, settings: Settings, jobs: Jobs | None = None, gue
                     yield run
                 finally:
                     await run.checks.close()
-                    goal.listeners.remove(run.hear)
+                    goal.listeners.remove(run.changed.ring)
     goal.save_snapshot()
 
 

@@ -75,7 +75,7 @@ async def _rule(run: Run, span: Span, batch: list[Entry], tasks: list[Task], dut
         return on.GateSplit(span.commit)
     if failed or any(one.objections or not one.after.passed or one.before.flaky for one in comparisons):
         # A failure may be due to those ahead, or may go away when their own is run again.
-        await run.until(lambda: rulings.ahead_is_ruled(state, batch[0].task))
+        await run.changed.until(lambda: rulings.ahead_is_ruled(state, batch[0].task))
         for duty in failed:
             before = await checks.retaken(span.before(duty.check, duty.label))
             outcome = await checks.settled(span.after(duty.check, duty.label), before, must_pass=True)

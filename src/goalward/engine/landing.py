@@ -55,7 +55,7 @@ async def land(run: Run) -> None:
 async def follow_branch(run: Run) -> bool:
     """Make the branch and the journal agree. Returns whether they differed."""
     state, git, ref = run.state, run.git, f"refs/heads/{run.state.branch}"
-    found = run.goal.repo.resolve(ref)
+    found = git.resolve(ref)
     if not found:
         await git.update_ref(ref, state.tip, "")
         return True

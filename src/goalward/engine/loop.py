@@ -44,7 +44,7 @@ class _Steps:
         for step in wanted:
             if step not in self.running:
                 self.running[step] = asyncio.create_task(self._perform(step))
-                self.running[step].add_done_callback(lambda _: self._run.wake())
+                self.running[step].add_done_callback(self._run.changed.ring)
 
     async def _perform(self, step: Step) -> None:
         run = self._run
@@ -76,7 +76,7 @@ class _Steps:
             if Step("call", call) in self.failed:
                 self.failed[Step("cancel", call)] = self.failed[Step("call", call)]
                 return
-            await self._run.change(timeout=0.1)
+            await self._run.changed.wait(timeout=0.1)
 
 
 async def coordinate(
@@ -136,7 +136,7 @@ async def _wait(run: Run, now: float) -> None:
     if state.rules.time and not state.stopped:
         tick = min(state.rules.time, state.elapsed + min(max(state.rules.time / 20, 0.25), LONGEST_WAIT))
         waits.append(tick - run.goal.clock())
-    await run.change(max(min(waits), 0.01) if waits else None)
+    await run.changed.wait(max(min(waits), 0.01) if waits else None)
     if run.goal.clock() >= tick > state.elapsed:
         run.record(on.Ticked())
 
@@ -150,7 +150,7 @@ def _woken_by_others(run: Run) -> Iterator[None]:
 
     def woken() -> None:
         os.read(pipe, 4096)
-        run.wake()
+        run.changed.ring()
 
     loop.add_reader(pipe, woken)
     run.coordinating = True

@@ -48,11 +48,6 @@ class Note(Struct, frozen=True):
     fix: str = ""
 
 
-class Looking(Repo, frozen=True):
-    def _try_signing(self) -> None:
-        """A trial would write to the repository, and may wait long on a locked key."""
-
-
 class Doctor:
     def __init__(self, cwd: Path, jobs: Jobs, scratch: Path) -> None:
         self.jobs, self.scratch, self.root, self.settings = jobs, scratch, cwd, Settings()
@@ -93,9 +88,9 @@ class Doctor:
             self.notes.append(Note(subject, "problem", error.cause, error.fix))
 
     def git(self, live: bool) -> str:
-        repo = (Repo if live else Looking).find(self.root)
+        repo = Repo.find(self.root)
         self.root = repo.root
-        repo.preflight()
+        repo.preflight(sign=live)  # a trial writes to the repository, and may wait long on a locked key
         return f"{repo.git('version').split()[2]}, in {repo.root}"
 
     def read_settings(self) -> str:

@@ -112,7 +112,8 @@ async def _survey(run: Run, kind: Kind, stale: list[Note], tell: Callable[[str],
         to_revise = (corpus.faulted(written, findings) or list(written)) if findings else []
         for note in (sound := [note for note in written if note not in to_revise]):
             corpus.save_note(root, note)
-        tell(f"{kind}: {count(len(sound), 'note')} checked" + f", {len(to_revise)} faulted" * bool(to_revise))
+        faulted = f", {len(to_revise)} faulted" if to_revise else ""
+        tell(f"{kind}: {count(len(sound), 'note')} checked{faulted}")
         if not to_revise:
             break
     return [f"{kind}: not kept, for its reviewer found: {finding.title}" for finding in findings]
@@ -127,7 +128,8 @@ async def _errand(
     async def conclude(run: Run, call: Call, start: Start, report: CallReport) -> None:
         reply, unusable = report.reply, ""
         try:
-            results.extend([] if reply.failure else [read(reply.text)])
+            if not reply.failure:
+                results.append(read(reply.text))
         except ValueError as error:
             unusable = str(error)
         run.record(on.CallEnded(call.id, reply.usage, reply.seconds, failure=reply.failure, unusable=unusable))
@@ -141,5 +143,5 @@ async def _errand(
             reasons = (f"{agent}: {health.reason}" for agent, health in state.health.items() if health.reason)
             raise NoReply(why or next(reasons, "no agent is free"))
         else:
-            await run.change()
+            await run.changed.wait()
     return results[0]

@@ -92,7 +92,7 @@ def steps(state: State) -> Iterator[Step]:
     if state.stopped:
         return
     keys = {check_key(criterion.check) for criterion in state.criteria if criterion.check}
-    if keys and not (state.baseline and keys <= state.baseline.results.keys()):
+    if not keys <= state.baseline_keys:
         yield Step("prove", "base", state.base, state.base_tree)
     if not state.plan:
         return

@@ -8,7 +8,7 @@ import os
 import time
 from collections.abc import AsyncIterator, Callable, Iterable, Iterator
 from contextlib import ExitStack, asynccontextmanager, contextmanager, suppress
-from itertools import count
+from itertools import count, filterfalse
 from pathlib import Path
 from urllib.parse import quote, unquote
 
@@ -20,6 +20,8 @@ AGENT_MEMORY = 1200 << 20  # the largest CLI, with its tools
 USER_MEMORY = 2 << 30
 STARTUP_CPU = 2.0  # seconds, for a heavy CLI
 LONGEST_STAGGER = 30.0
+
+_own_slots: set[int] = set()  # or each of many jobs would try the files of all the others
 
 
 def machine_size() -> tuple[int, int]:
@@ -43,8 +45,12 @@ def default_jobs() -> int:
 @contextmanager
 def job_slot() -> Iterator[tuple[int, int]]:
     """A small number and a free port, both unique among running jobs. The job gets the number as GOALWARD_SLOT."""
-    with _slot("job", count(1), "held", _job_survivor) as slot:
-        yield slot, _free_port(slot)
+    with _slot("job", filterfalse(_own_slots.__contains__, count(1)), "held", _job_survivor) as slot:
+        _own_slots.add(slot)
+        try:
+            yield slot, _free_port(slot)
+        finally:
+            _own_slots.remove(slot)
 
 
 @asynccontextmanager

@@ -103,7 +103,7 @@ class Checkout:
             remove(self.root)
             os.makedirs(self.root)
             self._touched.paths = None
-        new = not os.listdir(self.root)
+        new = self._touched.paths is None and not os.listdir(self.root)
         suspects = [".git", *self.trees.listing(tree)] if new else self.suspects(keep)
         watched = not new and self._touched.paths is not None
         self._touched.paths = None  # until the end, in case that is never reached

@@ -19,11 +19,12 @@ from goalward.system.repo import Repo
 
 Listener = Callable[[Event], None]
 START = 'Start one: goalward run "Your goal" --check "your test command"'
+CLOUD_PLAN = ".goalward/cloud/plan.md"  # only on a branch that `goalward cloud` made
 ORIGIN = "goalward-origin.json"  # in a pool's folder: whose workspaces these are
 
 
 def _how_to_start(repo: Repo) -> str:
-    handed_over = (repo.root / ".goalward/cloud/plan.md").exists()
+    handed_over = (repo.root / CLOUD_PLAN).exists()
     return "Take up the one that was handed over: goalward cloud --continue" if handed_over else START
 
 

@@ -13,6 +13,7 @@ from goalward import __version__
 from goalward.errors import UserError
 from goalward.policy.events import Event
 from goalward.policy.state import State
+from goalward.system.encoding import encode
 
 FORMAT = 1
 SCHEMA = f"""
@@ -103,12 +104,3 @@ class Journal:
     def save_snapshot(self, number: int, state: State) -> None:
         with self._explained():
             self._db.execute("REPLACE INTO snapshot VALUES (?, ?, ?)", (__version__, number, encode(state)))
-
-
-def encode(value: object) -> bytes:
-    try:
-        return msgspec.json.encode(value)
-    except UnicodeEncodeError:  # a file name that is not UTF-8; git has the real one
-        import json
-
-        return json.dumps(msgspec.to_builtins(value, builtin_types=()), ensure_ascii=False).encode(errors="replace")

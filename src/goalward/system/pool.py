@@ -1,6 +1,5 @@
 """One goal's workspaces, used again and again, since changing a tree costs far less than checking one out."""
 
-import asyncio
 import hashlib
 import itertools
 import os
@@ -14,6 +13,7 @@ from threading import Thread
 from typing import Literal
 
 from goalward.errors import UserError
+from goalward.system.bell import Bell
 from goalward.system.disk import remove
 from goalward.system.git import Git
 from goalward.system.repo import GitError
@@ -36,7 +36,7 @@ class Pool:
         self._all: dict[Path, Workspace] = {}
         self._free: dict[str, list[Workspace]] = {"agent": [], "check": []}
         self._making: dict[str, float | None] = {}  # the seconds that the first of a kind took, once it is made
-        self._changed: asyncio.Future[None] | None = None
+        self._changed = Bell()
         self._reserved = {Path(path).resolve() for path in reserved}
         for name in sorted(os.listdir(self.folder), reverse=True):
             if NAME.fullmatch(name) and self.folder / name not in self._reserved:
@@ -69,31 +69,21 @@ class Pool:
         finally:
             if is_first:
                 self._making[kind] = time.monotonic() - began
-                self._wake()
+                self._changed.ring()
         return workspace
 
     async def _await_free(self, kind: Kind) -> None:
         """In a large repository, one may well come free sooner than another can be made. Give that a short chance."""
-        while not self._free[kind] and self._making.get(kind, 0) is None:
-            await self._change(None)
+        await self._changed.until(lambda: self._free[kind] or self._making.get(kind, 0) is not None)
         deadline = time.monotonic() + (self._making.get(kind) or 0) / 4
         while not self._free[kind] and (left := deadline - time.monotonic()) > WORTH_WAITING:
-            await self._change(left)
-
-    async def _change(self, timeout: float | None) -> None:
-        self._changed = self._changed or asyncio.get_running_loop().create_future()
-        await asyncio.wait([self._changed], timeout=timeout)
-
-    def _wake(self) -> None:
-        if self._changed:
-            self._changed.set_result(None)
-            self._changed = None
+            await self._changed.wait(left)
 
     def release(self, workspace: Workspace) -> None:
         """Let the workspace be used again. Whatever is wanted from it must be in a snapshot by now."""
         if (kind := self._kind(workspace.path)) and workspace not in self._free[kind]:
             self._free[kind].append(workspace)
-            self._wake()
+            self._changed.ring()
 
     def _kind(self, path: Path) -> str:
         pooled = path.parent == self.folder and NAME.fullmatch(path.name)

@@ -182,7 +182,7 @@ class Repo(Struct, frozen=True):
         sign = ["-S"] if enabled(self.config().get("commit.gpgsign")) else []
         return self.git("commit-tree", *sign, "-m", "Start the repository", tree, timeout=SIGNING_SECONDS), tree
 
-    def preflight(self) -> None:
+    def preflight(self, sign: bool = True) -> None:
         """Refuse now what would otherwise fail, or wait for ever, in the middle of a run."""
         version = self.git("version").split()[2]
         if tuple(int(part) for part in version.split(".")[:2]) < OLDEST_GIT:
@@ -195,7 +195,7 @@ class Repo(Struct, frozen=True):
             raise UserError("git has no identity to commit with: set user.name and user.email.", fix) from None
         config = self.config()
         self._require_lfs(config)
-        if enabled(config.get("commit.gpgsign")):
+        if sign and enabled(config.get("commit.gpgsign")):
             self._try_signing()
 
     def _require_lfs(self, config: Mapping[str, str]) -> None:

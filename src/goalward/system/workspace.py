@@ -22,6 +22,7 @@ from goalward.system.checkout import Checkout
 from goalward.system.disk import content, is_folder, look, remove, remove_or_move
 from goalward.system.prepared import made_by_setup, stamp
 from goalward.system.repo import fields, run_git
+from goalward.system.sandbox import apart_from_shared
 from goalward.system.snapshot import LARGE, MOST_NAMED, Snapshot, take
 from goalward.system.source import Source
 from goalward.system.trees import parents
@@ -109,7 +110,7 @@ class Workspace:
         if not temporary_folder(self._state):
             remove(f"{self._state}/tmp")
             # Not in the pool's folder, since the path of a unix socket may have only about 100 bytes.
-            self.tmp = Path(tempfile.mkdtemp(prefix="gw-")).resolve()
+            self.tmp = Path(tempfile.mkdtemp(prefix="gw-", dir=apart_from_shared())).resolve()
             os.symlink(self.tmp, self._state / "tmp")
         for name in os.listdir(self.tmp):
             remove(f"{self.tmp}/{name}")
