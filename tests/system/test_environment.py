@@ -116,6 +116,17 @@ def test_a_dependency_that_a_task_adds_reaches_every_way_of_running_the_users_py
     assert git(copies.workspace, "status", "--porcelain") == before
 
 
+@pytest.mark.parametrize("python", ["python -I", "python -E", "PYTHONPATH=elsewhere python"])
+def test_a_python_that_ignores_our_search_path_still_imports_the_workspaces_code(tmp_path, python):
+    manifest = project(more='dependencies = ["pytest"]')
+    copies = Copies(tmp_path, {"pyproject.toml": manifest, "src/shop.py": "WHO = 'user'"})
+    copies.activate(tmp_path / "env")
+    copies.user("python -m pip install -q -e .")
+    write(copies.workspace, {"src/shop.py": "WHO = 'job'"})
+    copies.set_up()
+    assert copies.job(f"{python} -c 'import shop; print(shop.WHO)'") == "job"
+
+
 def test_a_projects_own_command_runs_the_workspaces_code(tmp_path):
     manifest = project(more='[project.scripts]\nshop = "shop:main"')
     copies = Copies(tmp_path, {"pyproject.toml": manifest, "src/shop.py": "def main(): print('user')"})

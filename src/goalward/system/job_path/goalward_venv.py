@@ -12,6 +12,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+HERE = os.path.dirname(__file__)
 VENV = Path(".venv").absolute()
 PYTHON = str(VENV / "bin" / "python")
 DESCRIBE = "import sys; print('%d.%d' % sys.version_info[:2], sys.prefix, *sys.path, sep='\\n')"
@@ -43,7 +44,10 @@ def layer() -> None:
     if not (packages := VENV / "lib" / f"python{version}" / "site-packages").is_dir():
         return  # the project's own tool chose another version of Python, whose packages would not mix
     sites = [entry for entry in path if entry.endswith("-packages")]
-    (packages / "zz_goalward.pth").write_text("".join(f"import site; site.addsitedir({site!r})\n" for site in sites))
+    lines = [f"import site; site.addsitedir({site!r})" for site in sites]
+    # `python -I` ignores PYTHONPATH, so it would miss our sitecustomize and test the user's checkout.
+    lines.append(f"import sys; {HERE!r} in sys.path or sys.path.insert(0, {HERE!r})")
+    (packages / "zz_goalward.pth").write_text("".join(f"{line}\n" for line in lines))
     (VENV / "goalward-base").write_text(prefix)
     for script in Path(prefix, "bin").iterdir() if Path(prefix, "pyvenv.cfg").exists() else ():
         if script.is_file() and os.access(script, os.X_OK) and not script.name.startswith(("python", "goalward")):
@@ -54,15 +58,14 @@ def layer() -> None:
 
 
 def install(arguments: list[str]) -> int:
-    if not any(
-        Path(site, "pip").is_dir() for site in subprocess.check_output([PYTHON, "-c", DESCRIBE], text=True).splitlines()
-    ):
+    del os.environ["GOALWARD_WORKSPACE"]  # or the import hook has pip take the sources for installed packages
+    sites = subprocess.check_output([PYTHON, "-c", DESCRIBE], text=True).splitlines()
+    if not any(Path(site, "pip").is_dir() for site in sites):
         if shutil.which("uv"):
             return subprocess.call(["uv", "pip", "install", "--quiet", "--python", PYTHON, *arguments])
         subprocess.check_call([PYTHON, "-m", "ensurepip", "--default-pip"])
     for name in ("pip", "pip3"):  # or a builder's `pip install` would go to the user's environment
         write_command(name, PYTHON, "-m", "pip")
-    # Without the job's import hook, pip does not take the workspace's sources for installed packages.
     return subprocess.call([PYTHON, "-E", "-m", "pip", "install", "-q", "--disable-pip-version-check", *arguments])
 
 
