@@ -1,5 +1,7 @@
 """Processes, the sandbox, shared resources and secrets, through whole runs."""
 
+from pathlib import Path
+
 import pytest
 from interference import held, processes_of, reached, release
 from project import makes, wait_for
@@ -152,6 +154,35 @@ def test_secrets_are_not_stored_shown_prompted_or_landed(p):
     texts += [done.stdout + done.stderr for done in shown]
     assert "DB_PASSWORD" in p.calls()[2].prompt
     assert [kind for kind, secret in SECRETS.items() if any(secret in text for text in texts)] == []
+
+
+@pytest.mark.parametrize("given", ["in words", "in a file"])
+def test_a_secret_in_a_goal_or_plan_reaches_no_journal_commit_or_report(p, given):
+    p.env["SERVICE_TOKEN"], typed = SECRETS["variable"], f"Use {SECRETS['shape']} or {SECRETS['variable']}"
+    p.plan(["test -f A.txt"], A=makes("A") | {"body": typed})
+    p.on("plan", """echo '{"tasks": [{"id": "A", "title": "Do A", "check": "test -f A.txt"}]}'""")
+    p.on("build", "echo $task > $task.txt")
+    source = [typed, "--check", "test -f A.txt"] if given == "in words" else ["--from", str(p.plan_file)]
+    shown = [p.cli("plan", "new", *source, "--agent", "first", "--review", "off")]
+    (own,) = p.repo.glob(".goalward/*.md")
+    own.write_text(own.read_text().replace("Do A", typed))
+    shown += [p.cli("plan", "add", typed), p.cli("run", "--yes"), p.cli("report", "-o", str(p.root / "report.html"))]
+    assert shown[2].returncode == 0
+    stored = [own, p.root / "report.html", *filter(Path.is_file, (p.repo / ".git/goalward").rglob("*"))]
+    texts = [file.read_text(errors="replace") for file in stored] + [done.stdout + done.stderr for done in shown]
+    texts.append(p.git("log", "--all", "--decorate"))
+    assert "Use [masked] or [masked]" in texts[-1]
+    assert not [secret for secret in SECRETS.values() if any(secret[4:16].lower() in text.lower() for text in texts)]
+
+
+def test_a_builder_cannot_write_in_another_jobs_temporary_folder(p):
+    stray = 'until test -s $dir/where; do sleep 0.05; done; touch "$(cat $dir/where)/stray"; touch $dir/go-A'
+    p.plan(
+        ["true"],
+        A=makes("A") | {"does": "echo $TMPDIR > $dir/where; " + held("A", "ls $TMPDIR > A.txt")["does"]},
+        B=makes("B") | {"does": f"{stray}; echo B > B.txt"},
+    )
+    assert p.run() == 0 and "stray" not in p.show("A.txt")
 
 
 def test_state_is_readable_by_its_owner_alone(p):
