@@ -11,7 +11,8 @@ from running_jobs import Bench, gone
 
 from goalward.errors import UserError
 from goalward.system import landlock, sandbox
-from goalward.system.sandbox import Access, caches, credentials, explain_denial, fingerprint, try_sandbox
+from goalward.system.places import caches, credentials
+from goalward.system.sandbox import Access, explain_denial, fingerprint, try_sandbox
 
 LINUX = ["landlock", pytest.param("bubblewrap", marks=pytest.mark.needs("bwrap"))]
 

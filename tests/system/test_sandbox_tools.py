@@ -9,7 +9,8 @@ import pytest
 from mock_model import point, serve
 from running_jobs import Bench
 
-from goalward.system.sandbox import Access, caches, credentials
+from goalward.system.places import caches, credentials
+from goalward.system.sandbox import Access
 
 AGENTS = {
     "claude": "claude -p --permission-mode acceptEdits --allowedTools Bash",

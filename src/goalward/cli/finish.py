@@ -43,6 +43,5 @@ def pr(base: str | None, draft: bool, name: str | None, as_json: bool) -> None:
 
     goal = Goal.find(name)
     pull = open_pull_request(goal, load_settings(goal.repo.root), base, draft)
-    print_json(pull) if as_json else say(
-        f"✓ {'Opened' if pull.created else 'Pushed to the open pull request'} {pull.url}"
-    )
+    what = "Opened" if pull.created else "Pushed to the open pull request"
+    print_json(pull) if as_json else say(f"✓ {what} {pull.url}")

@@ -81,10 +81,7 @@ def submit(task: str, reply: str, name: str | None, as_json: bool) -> int:
     data = sys.stdin.buffer.read() if reply == "-" else reply.encode(errors="replace")
     with progress(goal, err=True):
         receipt = by_hand.submit(goal, task, data.decode("utf-8-sig", errors="replace"))
-    if receipt.next and not as_json:
-        say(f"{receipt.message}\n  Next: {receipt.next}")
-    else:
-        say_next(goal, receipt.message, as_json, result=receipt.result)
+    say_next(goal, receipt.message, as_json, receipt.next, result=receipt.result)
     return {"accepted": 0, "refused": 1, "waiting": 3}[receipt.result]
 
 

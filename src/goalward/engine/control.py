@@ -59,7 +59,7 @@ def answer(goal: Goal, name: str, text: str) -> None:
 
 def clarify(goal: Goal, name: str, text: str) -> None:
     """Answer one of the planner's questions. Tasks that were built on the assumption are amended."""
-    from goalward.plan.fields import one_line, prose
+    from goalward.plan.values import one_line, prose
 
     state, text = goal.state, one_line(_words(goal, text))
     asked, edited = state.questions[name], goal.plan_edited()

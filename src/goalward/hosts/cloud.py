@@ -11,12 +11,12 @@ from contextlib import closing
 
 from msgspec.structs import replace
 
-from goalward.engine.opening import require_valid
 from goalward.engine.sessions import configure, coordinator_of
+from goalward.engine.wishes import require_valid
 from goalward.errors import UserError
 from goalward.hosts.files import own_files
 from goalward.hosts.installing import Install
-from goalward.hosts.kinds import CLOUD_PLAN, HOSTS
+from goalward.hosts.kinds import HOSTS
 from goalward.plan.joining import fresh_id
 from goalward.plan.markdown import parse, render
 from goalward.plan.model import Criterion, Plan
@@ -25,7 +25,7 @@ from goalward.policy.state import State
 from goalward.policy.verdict import needs_judge, required_checks
 from goalward.system.access import mask_for
 from goalward.system.git import Git
-from goalward.system.goals import Goal
+from goalward.system.goals import CLOUD_PLAN, Goal
 from goalward.system.repo import Repo
 from goalward.system.settings import load_settings
 

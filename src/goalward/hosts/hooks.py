@@ -14,7 +14,7 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from goalward.hosts.kinds import CLOUD_PLAN, HOSTS, Host, event_named
+from goalward.hosts.kinds import HOSTS, Host, event_named
 from goalward.hosts.owners import COMMAND, Claim, Claims, find_repo, new_claim
 from goalward.system.repo import Repo
 from goalward.text import printable, shorten
@@ -80,7 +80,7 @@ def respond(host: Host, event: str, given: Input) -> Reply:
     elif event == "tool" and names and before.at and OPENS_A_GOAL.search(_described(event, given)):
         claims.settle(session, names[-1])  # which tells apart two sessions that wait for their goals at once
     if not (repo and names):
-        handed_over = repo and event in host.speaks and event != "tool" and (repo.root / CLOUD_PLAN).is_file()
+        handed_over = repo and event in host.speaks and event != "tool" and (repo.root / goals.CLOUD_PLAN).is_file()
         return host.context(event, HANDED_OVER) if handed_over else None
     name = claims.goal_of(session, names)
     claim = saved = claims.by_session.get(session, before)
@@ -163,8 +163,7 @@ def _note(repo: Repo, name: str, host: Host, session: str, kind: str, text: str)
     from goalward.system.secrets import Mask
 
     if kind != "stop":
-        text = Mask.of(os.environ, [file for file in repo.root.glob(".env*") if file.is_file()]).text(
-            printable(text[:20_000])
-        )
+        mask = Mask.of(os.environ, [file for file in repo.root.glob(".env*") if file.is_file()])
+        text = mask.text(printable(text[:20_000]))
     with closing(Journal(home(repo) / name / "journal.db")) as journal:
         journal.append(Noted(kind, shorten(text, 300), host.name, session), time.time(), 0)

@@ -68,12 +68,12 @@ class Install(Struct, frozen=True):
         """The host's hook file with exactly our present hooks, or with none of ours."""
         path, host = self.folder / self.host.hook_file, self.host
         text = old if old and old.strip("\ufeff \t\r\n") else "{}\n"
+        wanted = {} if remove else {theirs: host.hook_entry(ours) for ours, theirs in host.events.items()}
         try:
-            new = _merged(text, host, {} if remove else {host.events[e]: host.hook_entry(e) for e in host.events})
+            new = _merged(text, host, wanted)
         except (ValueError, RecursionError) as error:
-            raise UserError(
-                f"{path} cannot be read: {error}.", "Correct it, then try again. It is unchanged."
-            ) from None
+            fix = "Correct it, then try again. It is unchanged."
+            raise UserError(f"{path} cannot be read: {error}.", fix) from None
         if new == text:
             return old
         return None if re.fullmatch(r'\s*\{\s*("version": 1\s*)?\}\s*', new) and not path.is_symlink() else new

@@ -2,7 +2,9 @@
 
 import json
 import re
-from typing import Any, NamedTuple
+from typing import Any
+
+from msgspec import Struct
 
 STRING = r'"(?:[^"\\]|\\.)*+"?'  # what is never closed matches too, or each later opening would be tried afresh
 GAP = re.compile(r"[\s,:]*")
@@ -10,7 +12,7 @@ DECODER = json.JSONDecoder()
 Route = tuple[str | int, ...]
 
 
-class Member(NamedTuple):
+class Member(Struct, frozen=True):
     key: str | int
     start: int
     value: int  # where its value starts

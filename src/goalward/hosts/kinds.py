@@ -4,7 +4,6 @@ import re
 
 from msgspec import Struct
 
-CLOUD_PLAN = ".goalward/cloud/plan.md"  # only on a branch that `goalward cloud` made
 CLAUDE_EVENTS = {
     "start": "SessionStart",
     "prompt": "UserPromptSubmit",

@@ -22,9 +22,8 @@ def trust_hooks(project: Path | None) -> None:
     try:
         server = subprocess.Popen(["codex", "app-server"], stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL)
     except OSError as error:
-        raise UserError(
-            f"The hooks are installed, but codex cannot be started: {error.strerror}.", BY_HAND, 1
-        ) from None
+        cause = f"The hooks are installed, but codex cannot be started: {error.strerror}."
+        raise UserError(cause, BY_HAND, 1) from None
 
     def ask(method: str, **params: object) -> Any:
         assert server.stdin and server.stdout

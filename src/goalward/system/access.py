@@ -7,8 +7,9 @@ from pathlib import Path
 
 from platformdirs import user_state_path
 
+from goalward.system.places import caches, credentials
 from goalward.system.repo import Repo
-from goalward.system.sandbox import Access, caches, credentials
+from goalward.system.sandbox import Access
 from goalward.system.secrets import Mask
 from goalward.system.settings import Settings
 

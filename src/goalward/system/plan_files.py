@@ -6,11 +6,11 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from goalward.errors import UserError
-from goalward.plan.fields import one_line
 from goalward.plan.grammar import likeness
 from goalward.plan.markdown import parse
 from goalward.plan.model import Plan, Reading
 from goalward.plan.syntax import unfenced
+from goalward.plan.values import one_line
 
 MOST_BYTES = 20_000_000
 
