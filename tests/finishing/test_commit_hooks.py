@@ -1,6 +1,6 @@
 import pytest
 from interference import held, reached, release
-from project import alive, makes, wait_for
+from project import PYTEST, alive, makes, wait_for
 
 NO_BAD = 'if git diff --cached | grep "^+BAD"; then echo "error: BAD is not allowed"; exit 1; fi'
 UPPER = 'for f in $(git diff --cached --name-only); do tr a-z A-Z < "$f" > "$TMPDIR/f"; cat "$TMPDIR/f" > "$f"; done'
@@ -140,6 +140,15 @@ def test_the_stages_after_one_that_already_fails_still_see_the_change(p, style):
     assert p.run() == 1
     assert p.landed() == ["A"] and p.show("old.txt") == "BAD\n"
     assert "a leak" in p.json("status")["tasks"][1]["reason"]
+
+
+def test_a_hook_that_runs_the_tests_lets_a_goal_mend_them_one_by_one(p):
+    p.commit({f"{name}.py": "def f():\n    raise NotImplementedError\n" for name in "ab"})
+    p.commit({f"test_{name}.py": f"from {name} import f\n\n\ndef test_it():\n    assert f()\n" for name in "ab"})
+    hook(p, ".git/hooks/pre-commit", f"set -e; {PYTEST} -v; {SCAN}")
+    p.configure(limits="attempts = 1")
+    p.plan([PYTEST], A={"does": "echo 'def f(): return 1' > a.py"}, B={"does": "echo 'def f(): return 2' > b.py"})
+    assert p.run() == 0
 
 
 def test_a_hook_that_cannot_be_brought_to_pass_refuses_and_says_that_it_failed_before(p):

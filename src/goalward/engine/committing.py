@@ -33,6 +33,7 @@ from goalward.text import printable
 
 ROUNDS = 4  # formatters fail when they change a file, and one's change may call for another's
 AS_GIT_DOES = 'export PATH="$(git --exec-path):$PATH" GIT_INDEX_FILE=.git/index'
+PATH = r"(?<![\w./@+-])[\w./@+-]++"
 NEW_MESSAGE = 'Your files are kept. End your reply with {"commit": "a message that the hook accepts"}.'
 
 
@@ -81,7 +82,7 @@ async def _past_old_faults(vetting: Vetting, result: Committed) -> Committed:
         old = (await _once(vetting, unchanged)).faults
         if not result.refusal or not _nothing_new(result.faults, old):
             break
-        if not (named := await _untouched_files(vetting, old, result.tree) - vetting.left_out):
+        if not (named := await _blamed_files(vetting, result.faults, result.tree) - vetting.left_out):
             reason = f"the repository's pre-commit hook fails without this task too: {gist(old)}"
             return replace(result, refusal=replace(result.refusal, reason=reason))
         vetting = replace(vetting, left_out=vetting.left_out | named)
@@ -98,11 +99,15 @@ def _nothing_new(faults: str, old: str) -> bool:
     return bool(old) and words <= old_words | {"passed"} and faults.count("\n") <= old.count("\n")
 
 
-async def _untouched_files(vetting: Vetting, output: str, tree: str) -> set[str]:
-    """The files that a hook's output names, less those that the attempt changes and those that define the hooks."""
+async def _blamed_files(vetting: Vetting, output: str, tree: str) -> set[str]:
+    """The files that a hook complains of, less those that the attempt changes and those that define the hooks."""
     git = vetting.run.git
-    words = {posixpath.normpath(word.rstrip(".")).lstrip("/") for word in re.findall(r"[\w./@+-]+", printable(output))}
-    named = {word for word in words if (entry := git.trees.entry(tree, word)) and entry.mode != FOLDER}
+
+    def files(pattern: str) -> set[str]:
+        words = {posixpath.normpath(word.rstrip(".")).lstrip("/") for word in re.findall(pattern, printable(output))}
+        return {word for word in words if (entry := git.trees.entry(tree, word)) and entry.mode != FOLDER}
+
+    named = files(rf"{PATH}(?=[:(])") or files(PATH)  # runners list the files that pass too, but with no line or test
     named -= {change.path for change in await git.changes(vetting.base, tree)}
     return named - (await _as_the_user_has_them(vetting, git.trees.edit(tree, dict.fromkeys(named)))).keys()
 
