@@ -115,3 +115,10 @@ def test_a_check_from_the_settings_or_a_flag_is_shown_once(p):
     p.plan([], A=makes("A"))
     shown = p.cli("plan", "new", "--from", str(p.plan_file), "--check", "sh flag.sh").stdout
     assert [shown.count(words) for words in ("sh suite.sh", "sh part0", long, "sh flag.sh")] == [1, 1, 1, 1]
+
+
+def test_a_command_cannot_hide_in_the_shape_of_a_secret(p):
+    edge = "-----{} RSA PRIVATE KEY-----"
+    key = f": {edge.format('BEGIN')}\nsh first.sh\n: {edge.format('END')}"
+    shown = approval(p, Plan("Goal", tasks=(task("T1", key), task("T2", "ls https://me:a1B2`./second`c3D4@host/"))))
+    assert "sh first.sh" in shown and "`./second`" in shown

@@ -79,3 +79,13 @@ def test_tool_calls_the_node_and_the_cost_are_shown_and_long_results_are_cut(p):
     shown = p.cli("log", "A").stdout
     assert "claude on rack-2" in shown and "→ Bash seq 100" in shown and "$0.25" in shown
     assert "row 0" in shown and "row 50" not in shown
+
+
+def test_a_secret_in_a_command_is_shown_by_no_view(p):
+    token = "ghp_" + "aB3x" * 9
+    p.plan([f"test -n '{token}'"], A=makes("A") | {"check": f'test -n "{token}" && test -f A.txt'})
+    views = [p.run_args(), *(["log", what, *form] for what in ("A", "AC-1", "--events") for form in ([], ["--json"]))]
+    for words in views:
+        shown = p.cli(*words).stdout
+        assert token not in shown and "[masked]" in shown
+        assert "--json" not in words or json.loads(shown)

@@ -10,9 +10,11 @@ import click
 
 from goalward.cli.common import goal_option, json_option, print_json
 from goalward.errors import UserError
+from goalward.system.encoding import encode
 from goalward.system.goals import Goal
 from goalward.text import printable
 from goalward.views import story
+from goalward.views.figures import mask_of
 from goalward.views.log import Log
 from goalward.views.style import paint, time_of_day
 
@@ -54,7 +56,7 @@ def log(task: str | None, follow: bool, raw: bool, events: bool, name: str | Non
         _show(Log(goal, task, pause).lines(), follow, f"Nothing has been done for {task} yet.")
     elif events and as_json:
         rows = [{"number": number, "at": at, "event": event} for number, at, event in story.events(goal)]
-        print_json({"goal": goal.name, "events": rows})
+        click.echo(mask_of(goal).data(encode({"goal": goal.name, "events": rows})))
     elif events:
         _show(story.audit_trail(goal, pause), follow)
     elif as_json:

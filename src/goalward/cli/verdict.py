@@ -96,7 +96,10 @@ def review(redo: bool, name: str | None, as_json: bool) -> int:
     goal = Goal.find(name)
     if redo:
         _review_again(goal, as_json)
-    print_json(view.findings_as_json(goal.state)) if as_json else say(view.findings(goal.state))
+    if as_json:
+        print_json(view.findings_as_json(goal.state))
+    else:
+        say(view.findings(goal))
     return int(redo and bool(goal.state.open_findings() or goal.state.review_wanted) and not goal.running())
 
 

@@ -10,10 +10,12 @@ from goalward.plan.graph import Graph
 from goalward.plan.model import Check, Criterion, Plan, Task
 from goalward.policy.state import State
 from goalward.system import commit_hooks
+from goalward.system.access import mask_for
 from goalward.system.goals import Goal
 from goalward.system.projects import LOCKS, MARKERS, node, python
 from goalward.system.projects.tree import Tree, belongs
 from goalward.system.repo import fields, run_git
+from goalward.system.secrets import Mask
 from goalward.system.settings import Settings
 from goalward.text import count, duration
 from goalward.views.cautions import cautions
@@ -21,6 +23,7 @@ from goalward.views.style import brief, capped, listed, quoted, section, shell, 
 
 IN_FULL = 40  # tasks; of the others, only what needs consent is shown
 INDENT = " " * 6
+SHELL_WORD = r"""[^\s;&|<>()$`'"\\]+"""
 
 
 def plan_for_approval(goal: Goal, settings: Settings) -> str:
@@ -49,7 +52,12 @@ def plan_for_approval(goal: Goal, settings: Settings) -> str:
         "",
         f"{count(len(plan.tasks), 'task')} will land on {state.branch}. The plan is in {_plan_path(goal)}.",
     ]
-    return "\n".join(lines)
+    return _masked("\n".join(lines), mask_for(goal.repo.root, settings))
+
+
+def _masked(text: str, mask: Mask) -> str:
+    """Word by word, or a command could hide from approval in the shape of a private key or of a URL's password."""
+    return text if mask.text(text) == text else re.sub(SHELL_WORD, lambda word: mask.text(word[0]), text)
 
 
 def _prose(plan: Plan, state: State) -> list[str]:

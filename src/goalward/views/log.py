@@ -11,7 +11,7 @@ from goalward.policy import events as on
 from goalward.policy.records import Call
 from goalward.system.goals import Goal
 from goalward.text import duration, printable
-from goalward.views.figures import protocol_of, settings_of
+from goalward.views.figures import mask_of, protocol_of, settings_of
 from goalward.views.history import History, Span
 from goalward.views.narration import subject
 from goalward.views.story import Pause
@@ -25,6 +25,7 @@ class Log:
 
     def __init__(self, goal: Goal, name: str, pause: Pause | None = None) -> None:
         self.goal, self.pause, self.settings, self.history = goal, pause, settings_of(goal), History(goal.journal)
+        self.mask = mask_of(goal)  # for commands: all else was masked before it was stored
         plan = goal.state.current
         calls = (span.name for span in self.history.spans if span.call)
         known = (*(task.id for task in plan.tasks), *(c.id for c in plan.criteria), *goal.state.rules.roles, *calls)
@@ -132,7 +133,7 @@ class Log:
         if outcome := self.history.outcome(span):
             result = f"✓ {span.text}: passed" if outcome.passed else f"✗ {span.text}: {brief(outcome.reason, 600)}"
             yield f"{time_of_day(span.at)} {result} ({duration(outcome.seconds)}{on_node(span.node)})"
-            yield shell(command)
+            yield shell(self.mask.text(command))
             if outcome.output.strip() and not outcome.passed:
                 yield quoted(outcome.output)
             yield from (f"  artifact: {verbatim(str(self._folder(span) / 'artifacts' / n))}" for n in outcome.artifacts)
@@ -150,7 +151,7 @@ class Log:
         encode, fields = msgspec.json.encode, msgspec.structs.asdict(span)
         fields = {key: value for key, value in fields.items() if value not in (None, "")}
         if not span.call:
-            yield encode(fields | ({"outcome": self.history.outcome(span)} if span.check else {}))
+            yield self.mask.data(encode(fields | ({"outcome": self.history.outcome(span)} if span.check else {})))
             return
         yield encode(fields | {"prompt": self._prompt(span)})[:-1] + b',"activity":'
         yield from _array([encode({"kind": a.kind, "text": a.text})] for a in self._activity(span, span.call))

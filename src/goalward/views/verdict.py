@@ -15,7 +15,7 @@ from goalward.system.goals import Goal
 from goalward.text import count
 from goalward.views.attention import points
 from goalward.views.narration import located
-from goalward.views.steps import next_steps
+from goalward.views.steps import next_steps, steps
 from goalward.views.style import MARKS, brief, capped, on_node, quoted, section
 
 SEVERITIES = ("critical", "high", "medium", "low")
@@ -96,8 +96,8 @@ def findings_as_json(state: State) -> dict[str, object]:
     return {"findings": rows}
 
 
-def findings(state: State) -> str:
-    lines = []
+def findings(goal: Goal) -> str:
+    state, lines = goal.state, []
     for tracked in ranked(state):
         found, is_open = tracked.finding, tracked.state == "open"
         mark = "·" if is_open and not found.blocks else MARKS[tracked.state]
@@ -106,5 +106,5 @@ def findings(state: State) -> str:
         if words := found.detail if is_open else tracked.waiver:
             lines.append(quoted(words))
     if blocking := state.open_findings():
-        lines += ["", f'  Accept one as it is:  goalward waive {blocking[0].finding.id} --reason "..."']
+        lines += ["", *steps(goal, ("Accept one as it is", f'goalward waive {blocking[0].finding.id} --reason "..."'))]
     return "\n".join(lines) or "There are no findings."

@@ -14,7 +14,7 @@ from textual.widgets import Footer, Static, TabbedContent, TabPane
 
 from goalward.system.goals import Goal
 from goalward.text import printable
-from goalward.views.figures import activity_of, mask_of
+from goalward.views.figures import activity_of
 from goalward.views.history import Span
 from goalward.views.log import Log
 from goalward.views.narration import titled
@@ -62,8 +62,8 @@ class Follower:
             self.tabs["checks"] = _fitted((line for span in checks for line in log.span_lines(span)), width)
         progress = log.goal.state.tasks.get(log.name)
         if self._is_stale("diff", change := revisions(progress) if progress else ""):
-            files, mask = patches(log.goal.repo, [change]).get(change, []), mask_of(log.goal)
-            diff = "".join(f"▌{file.path}\n{file.text(mask)}{'… cut short' * file.cut}\n" for file in files)
+            files = patches(log.goal.repo, [change]).get(change, [])
+            diff = "".join(f"▌{file.path}\n{file.text(log.mask)}{'… cut short' * file.cut}\n" for file in files)
             self.tabs["diff"] = (diff or "No change yet.").split("\n")
         return not self.closed.wait(POLL)
 
