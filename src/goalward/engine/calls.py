@@ -19,6 +19,7 @@ from goalward.policy.proposals import take_proposal
 from goalward.policy.records import Call, Failure, Usage
 from goalward.policy.routing import choices
 from goalward.system.capacity import rests
+from goalward.system.disk import store
 from goalward.system.jobs import started
 from goalward.system.settings import AgentSettings
 
@@ -137,10 +138,7 @@ def brief(run: Run, call: Call, around: briefs.Surroundings) -> str:
 
 
 def write_prompt(run: Run, call: Call, prompt: str) -> None:
-    folder = run.goal.job_folder(call.id)
-    folder.mkdir(0o700, parents=True, exist_ok=True)
-    with open(folder / "prompt.md", "wb", opener=lambda path, flags: os.open(path, flags, 0o600)) as file:
-        file.write(run.mask.data(prompt.encode(errors="replace")))
+    store(run.goal.job_folder(call.id) / "prompt.md", run.mask.data(prompt.encode(errors="replace")))
 
 
 def _artifacts(run: Run, call: Call) -> tuple[str, ...]:

@@ -24,6 +24,7 @@ from goalward.system import capacity, sandbox
 from goalward.system.access import has_fleet
 from goalward.system.environment import job_environment
 from goalward.system.jobs import Jobs
+from goalward.system.places import credentials
 from goalward.system.projects import propose_checks
 from goalward.system.projects.tree import programs_path
 from goalward.system.repo import Repo, run_git
@@ -156,7 +157,7 @@ class Doctor:
         writable, readable = (
             [str(self.root / Path(path).expanduser()) for path in paths] for paths in (chosen.writable, chosen.readable)
         )
-        hidden = tuple(path for path in sandbox.credentials(Path.home()) if path not in readable)
+        hidden = tuple(path for path in credentials(Path.home()) if path not in readable)
         access = sandbox.Access((str(workspace), str(scratch), *writable), hidden)
         request = Request(name, settings, "build", timeout=LIVE_SECONDS, has_fallback=True)
         try:

@@ -75,6 +75,16 @@ def content(path: str) -> bytes:
         return b""
 
 
+def store(path: str | os.PathLike[str], data: bytes) -> None:
+    """Write a file whole or not at all, for its owner alone."""
+    folder, name = os.path.split(os.path.abspath(path))
+    os.makedirs(folder, 0o700, exist_ok=True)
+    draft = f"{folder}/.{name}.{os.getpid()}"
+    with open(draft, "wb", opener=lambda file, flags: os.open(file, flags, 0o600)) as file:
+        file.write(data)
+    os.replace(draft, path)
+
+
 def is_cache(path: str, folder: bool) -> bool:
     """Whether a tool made this for its own use."""
     if CACHE_NAMES.fullmatch(path.rpartition("/")[2]):

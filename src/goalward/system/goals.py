@@ -13,7 +13,7 @@ from goalward.errors import UserError
 from goalward.policy.events import Event, Noted, PlanSaved
 from goalward.policy.status import Standing, standing
 from goalward.policy.verdict import Gap, unmet
-from goalward.system.disk import content
+from goalward.system.disk import content, store
 from goalward.system.journal import Journal
 from goalward.system.repo import Repo
 
@@ -225,17 +225,14 @@ class Goal:
         if self.state.plan_digests == [digest(data)] and file.exists() and not overwrite:
             return
         self.record(PlanSaved(digest(data), pending=True))
-        file.parent.mkdir(0o700, parents=True, exist_ok=True)
-        (file.parent / ".gitignore").write_text("*\n")
-        fresh = file.with_suffix(f".{os.getpid()}")
-        fresh.touch(0o600)
-        fresh.write_bytes(data)
-        fresh.replace(file)
+        store(file.with_name(".gitignore"), b"*\n")
+        store(file, data)
         self.record(PlanSaved(digest(data)))
 
     def branch_tree(self) -> str:
         ref = f"refs/heads/{self.state.branch}"
-        if content(f"{self.repo.git_dir}/{ref}") == f"{self.state.tip}\n".encode():  # the usual case needs no git
+        # The branch comes with the plan's approval, and after that it is usually where we left it.
+        if not self.state.plan or content(f"{self.repo.git_dir}/{ref}") == f"{self.state.tip}\n".encode():
             return self.state.tree
         found = self.repo.resolve(ref)
         return found[1] if found else self.state.tree

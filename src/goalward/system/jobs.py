@@ -23,8 +23,7 @@ from msgspec import Struct
 from goalward.errors import UserError
 from goalward.system.output import Lines
 from goalward.system.output import tail as tail
-from goalward.system.sandbox import Access as Access
-from goalward.system.sandbox import confine
+from goalward.system.sandbox import Access, confine
 from goalward.system.secrets import Mask
 
 Stream = Literal["stdout", "stderr"]

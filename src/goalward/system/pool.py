@@ -47,6 +47,7 @@ class Pool:
         self._threads.shutdown(cancel_futures=True)
         Thread(target=self._source.watcher.close).start()  # the kernel takes 20 ms over it
         self._source.close()
+        self._all, self._free = {}, {kind: [] for kind in self._free}  # each holds an index, and the report comes next
 
     async def acquire(self, kind: Kind, commit: str, tree: str | None = None, prefer: Path | None = None) -> Workspace:
         """A workspace with HEAD at `commit` and the files of `tree`, by default the commit's own."""

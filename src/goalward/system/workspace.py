@@ -19,7 +19,7 @@ from msgspec.structs import replace
 
 from goalward.errors import UserError
 from goalward.system.checkout import Checkout
-from goalward.system.disk import content, is_folder, look, remove, remove_or_move
+from goalward.system.disk import content, is_folder, look, remove, remove_or_move, store
 from goalward.system.prepared import made_by_setup, stamp
 from goalward.system.repo import fields, run_git
 from goalward.system.sandbox import apart_from_shared
@@ -144,8 +144,7 @@ class Workspace:
     def _remember(self, extras: Extras) -> None:
         if extras != self._extras:
             # The standard library's JSON, unlike msgspec's, can hold file names that are not UTF-8.
-            (self._state / "extras.new").write_text(json.dumps(msgspec.structs.asdict(extras)))
-            os.replace(self._state / "extras.new", self._state / "extras")
+            store(self._state / "extras", json.dumps(msgspec.structs.asdict(extras)).encode())
             self._extras = extras
 
     def copy_in(self, source_root: Path, patterns: Sequence[str]) -> None:
