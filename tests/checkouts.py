@@ -16,6 +16,13 @@ def write(root, files):
         (root / name).write_text(text)
 
 
+def move_home(monkeypatch, folder):
+    """Keep a test that runs goalward in its own process away from the settings, lessons and state of the machine."""
+    monkeypatch.setenv("HOME", str(folder))
+    for name in ("STATE", "CONFIG", "DATA"):
+        monkeypatch.delenv(f"XDG_{name}_HOME", raising=False)
+
+
 def git(root, *args):
     settings = ["-c", "user.name=Test", "-c", "user.email=test@example.com", "-c", "commit.gpgsign=false"]
     return subprocess.check_output(["git", *settings, *args], cwd=root, text=True).strip()

@@ -5,7 +5,7 @@ import subprocess
 import sys
 
 import pytest
-from checkouts import commit, write
+from checkouts import commit, move_home, write
 
 from goalward.system.settings import load_settings, user_settings_file
 
@@ -14,8 +14,7 @@ INIT = [sys.executable, "-c", "from goalward.cli import main; main()", "init"]
 
 @pytest.fixture
 def repo(tmp_path, monkeypatch):
-    monkeypatch.setenv("HOME", str(tmp_path))
-    monkeypatch.delenv("XDG_CONFIG_HOME", raising=False)
+    move_home(monkeypatch, tmp_path)
     write(user_settings_file().parent, {"config.toml": "agents.claude.command = 'sh'\nagents.mine.command = 'sh'"})
     commit(tmp_path / "repo", {"Makefile": "test:\n", "src/a.py": ""})
     return tmp_path / "repo"

@@ -45,6 +45,13 @@ def test_a_note_whose_header_was_broken_keeps_its_text_and_has_no_commit(tmp_pat
     assert load_notes(tmp_path) == [Note("spec", "x", "Edited")]
 
 
+def test_a_note_survives_an_editor_that_leaves_spaces_at_the_ends_of_lines(tmp_path):
+    save_note(tmp_path, note := Note("spec", "x", "text", ("a",), "abc"))
+    file = note_path(tmp_path, note)
+    file.write_text(file.read_text().replace("\n", "  \n"))
+    assert load_notes(tmp_path) == [note]
+
+
 def test_notes_match_by_their_words_and_their_sources():
     notes = [Note("spec", "billing", "Cents only", ("shop/invoice.py",)), Note("pattern", "views", "Templates escape")]
     assert matching_notes(notes, "Fix rounding in invoices") == notes[:1]

@@ -1,6 +1,7 @@
 import json
 
 import pytest
+from checkouts import move_home
 from click.testing import CliRunner
 
 from goalward.cli.learn import learn
@@ -10,8 +11,7 @@ from goalward.memory.lessons import best_lessons, lessons_folder, propose_lesson
 
 @pytest.fixture(autouse=True)
 def home(tmp_path, monkeypatch):
-    monkeypatch.setenv("HOME", str(tmp_path))
-    monkeypatch.delenv("XDG_DATA_HOME", raising=False)
+    move_home(monkeypatch, tmp_path)
 
 
 def run(*args):

@@ -1,6 +1,7 @@
 import json
 
 import pytest
+from checkouts import move_home
 from click.testing import CliRunner
 
 from goalward.cli.plan_check import check
@@ -11,8 +12,7 @@ from goalward.system.plan_files import read_plan
 @pytest.fixture
 def saved(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    for name in ("HOME", "XDG_CONFIG_HOME"):
-        monkeypatch.setenv(name, str(tmp_path))
+    move_home(monkeypatch, tmp_path)
 
     def save(content):
         path = tmp_path / "my plan.txt"

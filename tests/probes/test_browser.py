@@ -111,8 +111,10 @@ def test_a_secret_in_text_a_field_or_a_frame_is_covered_in_the_screenshot(probe)
     for secret in ("hunter2-hunter2", "hunter3-hunter3"):
         page = f"<table><tr><td>Key<td>{secret}</table><input value=plain><input value={secret}>"
         far_below = "<p style='height: 9000px'></p><iframe loading=lazy src=frame.html></iframe>"
-        probe.write({"index.html": f"{page}<iframe src=frame.html></iframe>{far_below}", "frame.html": page})
+        frames = f"<iframe src=frame.html sandbox></iframe><iframe></iframe>{far_below}"
+        probe.write({"index.html": page + frames, "frame.html": page})
         outcome = probe("browser", "/", "--serve", FILES, "--size", "phone", API_TOKEN=secret)
+        assert outcome.faults == []
         images.append(outcome.files["phone.png"].read_bytes())
     assert images[0] == images[1]
 

@@ -7,7 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from goalward.errors import UserError
-from goalward.probes.sarif import findings, parse_log
+from goalward.probes.findings import findings
+from goalward.probes.sarif import parse_log
 
 BANDIT = "bandit -q -r . -f sarif"
 RUFF = "ruff check --isolated --no-cache --select S --output-format sarif ."

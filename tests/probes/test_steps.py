@@ -61,6 +61,10 @@ def test_a_doubtful_scenario_is_refused_with_its_cause(tmp_path, text, message):
         read_scenario(tmp_path / "s")
 
 
+def test_what_was_pasted_along_unseen_is_no_part_of_a_step():
+    assert parse_step("not-see", "\x1b[31mNot\xa0found\x1b[0m\0").value == "Not found"
+
+
 def test_an_emoji_that_json_escaped_is_one_character(tmp_path):
     (tmp_path / "s").write_text(json.dumps([{"see": "🎉"}]))
     assert read_scenario(tmp_path / "s")[0].value == "🎉"

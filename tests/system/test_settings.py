@@ -1,4 +1,5 @@
 import pytest
+from checkouts import move_home
 
 from goalward.errors import UserError
 from goalward.system.settings import Settings, load_settings, user_settings_file
@@ -6,8 +7,7 @@ from goalward.system.settings import Settings, load_settings, user_settings_file
 
 @pytest.fixture
 def load(tmp_path, monkeypatch):
-    monkeypatch.setenv("HOME", str(tmp_path / "home"))
-    monkeypatch.delenv("XDG_CONFIG_HOME", raising=False)
+    move_home(monkeypatch, tmp_path / "home")
 
     def load(project, user=""):
         user_settings_file().parent.mkdir(parents=True, exist_ok=True)

@@ -80,9 +80,8 @@ def require(name: str, settings: Settings) -> None:
     program = command(name, agent)[0]
     if not locate(program):
         install = "Correct its command" if agent.command else f"Install it ({load_driver(name).install})"
-        raise UserError(
-            f"The agent {name} needs the program {program}, which was not found.", f"{install}, or {define}."
-        )
+        cause = f"The agent {name} needs the program {program}, which was not found."
+        raise UserError(cause, f"{install}, or {define}.")
 
 
 def vendor(name: str) -> str:

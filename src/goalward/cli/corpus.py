@@ -95,8 +95,7 @@ def _show(repo: Repo, as_json: bool, problems: list[str]) -> None:
     if not notes and not problems:
         say("This project has no notes.\n  Have them written: goalward corpus build")
     elif notes:
-        say(
-            "They are in .goalward/corpus/."
-            + "\n  Refresh the stale ones: goalward corpus refresh" * any(notes.values())
-        )
+        say("They are in .goalward/corpus/.")
+    if any(notes.values()):
+        say("  Refresh the stale ones: goalward corpus refresh")
     return None

@@ -36,10 +36,9 @@ def create(folder: Path, agent: str | None) -> None:
     settings = f'checks = []\nsetup = ""\nnotify = []\nreview = "standard"\n\n[roles]\n{roles}'
     if not agent:
         command = json.dumps([sys.executable, "-I", str(Path(__file__).with_name("replay.py"))], ensure_ascii=False)
+        settings += f"\n[agents.{REPLAY}]\ncommand = {command}\n"
         # The replay is our own script, so it may run where there is no sandbox. A real agent may not.
-        settings += (
-            f"\n[agents.{REPLAY}]\ncommand = {command}\n\n[sandbox]\nenabled = {json.dumps(bool(mechanism()))}\n"
-        )
+        settings += f"\n[sandbox]\nenabled = {json.dumps(bool(mechanism()))}\n"
     (folder / "goalward.toml").write_text(settings, encoding="utf-8")
     repo.git("add", "--all")
     repo.git("commit", "--quiet", "--message", "Add up expenses")

@@ -65,7 +65,7 @@ def load_notes(root: Path) -> list[Note]:
 def _read(kind: Kind, file: Path) -> Note:
     """A note whose header is missing or broken has no commit, so it is stale."""
     text = files.read(file)
-    if not (parts := re.fullmatch(r"---\n(.*?)\n---\n(.*)", text, re.DOTALL)):
+    if not (parts := re.fullmatch(r"\s*---[ \t]*\n(.*?)\n---[ \t]*\n(.*)", text, re.DOTALL)):
         return Note(kind, file.stem, text.strip())
     known = {"kind": kind, "name": file.stem, "text": parts[2].strip()}
     try:

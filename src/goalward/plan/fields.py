@@ -5,9 +5,21 @@ from contextlib import nullcontext, suppress
 from typing import Any
 
 from goalward.plan.model import Check, Criterion, Task
-from goalward.plan.values import NO, NOTHING, YES, choice, command, flag, ids, nearest, one_id, phrase, shown
+from goalward.plan.values import (
+    NO,
+    NOTHING,
+    YES,
+    choice,
+    command,
+    flag,
+    ids,
+    nearest,
+    one_id,
+    parse_duration,
+    phrase,
+    shown,
+)
 from goalward.plan.values import one_line as one_line
-from goalward.plan.values import parse_duration as parse_duration
 from goalward.plan.values import prose as prose
 from goalward.plan.values import split_list as split_list
 from goalward.text import shorten

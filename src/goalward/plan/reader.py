@@ -144,7 +144,8 @@ class Reader:
         while index < end:
             line = self.lines[index]
             if self.kinds[index] == "comment" or not line.strip():
-                comments += [line] * (self.kinds[index] == "comment" or bool(comments))
+                if comments or self.kinds[index] == "comment":
+                    comments.append(line)
                 index, adjoining = index + 1, adjoining and bool(line.strip())
                 continue
             found = grammar.field(line) if self.kinds[index] == "text" else None

@@ -9,10 +9,11 @@ from contextlib import closing, suppress
 from typing import TypeVar
 
 import httpx
-from playwright.sync_api import Browser, ConsoleMessage, Error, Locator, Page, Request, Response
+from playwright.sync_api import Browser, Error, Locator, Page
 
 from goalward.probes.chromium import chromium, end_pages
 from goalward.probes.core import Probe
+from goalward.probes.listening import Listener
 from goalward.probes.serve import Target, parse_link, parse_url, reach, same_place, same_server
 from goalward.probes.steps import Step
 from goalward.text import count, shorten
@@ -20,8 +21,6 @@ from goalward.text import count, shorten
 T = TypeVar("T")
 SIZES = {"desktop": (1280, 800), "phone": (390, 844)}
 COMPARISONS = {"=": operator.eq, ">=": operator.ge, "<=": operator.le}
-QUIET = 0.3  # a page has settled when no request has started or ended for this many seconds
-LONG_POLL = 5  # and a request that has been open for this many does not hold it up
 LOAD_TIMEOUT = 30  # a development server compiles a page when it is first asked for
 UNRESPONSIVE = 5
 MAX_FAULTS = 20
@@ -67,51 +66,11 @@ def open_page(browser: Browser, size: str, timeout: float) -> Page:
 
 
 class Visit:
-    """One pass through the steps at one size, while listening for everything that goes wrong on the page."""
+    """One pass through the steps at one size."""
 
     def __init__(self, probe: Probe, page: Page, size: str, url: httpx.URL, options: Options) -> None:
         self.probe, self.page, self.size, self.url, self.options = probe, page, size, url, options
-        self.log: list[str] = []
-        self.faults: dict[str, None] = {}
-        self.open: dict[Request, float] = {}
-        self.active = time.monotonic()
-        context = page.context
-        context.on("request", self.on_request)
-        context.on("response", self.on_response)
-        context.on("requestfinished", self.on_end)
-        context.on("requestfailed", self.on_end)
-        context.on("console", self.on_console)
-        context.on("weberror", lambda event: self.fault(f"uncaught exception: {event.error.stack or event.error}"))
-        context.on("dialog", lambda dialog: dialog.accept())
-        page.on("crash", lambda _: self.fault("the page crashed"))
-
-    def fault(self, text: str) -> None:
-        self.log.append(text)
-        if not any(allowed in text for allowed in self.options.allow):
-            self.faults[text] = None
-
-    def on_request(self, request: Request) -> None:
-        if request.resource_type not in ("eventsource", "media"):
-            self.open[request] = self.active = time.monotonic()
-
-    def on_response(self, response: Response) -> None:
-        # The browser asks for an icon by itself.
-        if response.status >= 400 and not response.url.endswith("/favicon.ico"):
-            self.fault(f"status {response.status} from {response.url}")
-
-    def on_end(self, request: Request) -> None:
-        self.open.pop(request, None)
-        self.active = time.monotonic()
-        if request.failure and request.failure != "net::ERR_ABORTED":  # leaving a page cancels its requests
-            self.fault(f"request failed: {request.url} ({request.failure})")
-
-    def on_console(self, message: ConsoleMessage) -> None:
-        text = f"console {message.type}: {message.text}"
-        repeats_request = not message.args and message.text.startswith("Failed to load resource")
-        if message.type in ("error", "assert") and not repeats_request:
-            self.fault(text)
-        else:
-            self.log.append(text)
+        self.heard = Listener(page, options.allow)
 
     def run(self) -> None:
         steps = self.options.steps
@@ -132,10 +91,10 @@ class Visit:
             self.capture()
         except Error as error:
             self.record(False, f"no screenshot: {explain(error)}")
-        for fault in list(self.faults)[:MAX_FAULTS]:
+        for fault in list(self.heard.faults)[:MAX_FAULTS]:
             self.record(False, shorten(self.probe.mask.text(fault), 600))
-        if self.log:
-            self.probe.save(f"{self.size}-console.log", "\n".join(self.log[-5000:]) + "\n")
+        if self.heard.log:
+            self.probe.save(f"{self.size}-console.log", "\n".join(self.heard.log[-5000:]) + "\n")
 
     def record(self, ok: bool, text: str) -> None:
         self.probe.record(ok, f"{self.size}: {text}")
@@ -204,7 +163,7 @@ class Visit:
         """Make a call for which Playwright has no time limit, and which a script that never ends would hold up."""
 
         def give_up() -> None:
-            self.fault("the page stopped responding")
+            self.heard.fault("the page stopped responding")
             end_pages()
 
         timer = threading.Timer(self.options.timeout + UNRESPONSIVE, give_up)
@@ -220,12 +179,8 @@ class Visit:
         return self.until(condition)
 
     def settle(self) -> None:
-        def quiet() -> bool:
-            now = time.monotonic()
-            return now - self.active > QUIET and all(now - start > LONG_POLL for start in self.open.values())
-
-        self.active = time.monotonic()
-        self.until(quiet)
+        self.heard.active = time.monotonic()
+        self.until(self.heard.is_quiet)
 
     def capture(self) -> None:
         text = self.text()

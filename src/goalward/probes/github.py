@@ -14,7 +14,6 @@ from goalward.probes.core import Failed, Probe, Waiting
 from goalward.probes.gh import Absent, Repository, find_repository, remote_url
 from goalward.probes.programs import git
 from goalward.probes.pulls import PULL_URL, Head, Pull, save_pull
-from goalward.probes.pulls import failing_logs as failing_logs
 
 FIRST_CHECK_WITHIN = 120
 WAIT_IN_A_GOAL = 1200

@@ -10,8 +10,9 @@ from msgspec import Struct, structs
 
 from goalward.errors import UserError
 from goalward.probes.core import Failed, Probe, Waiting, read_file
+from goalward.probes.findings import SCORES, Finding, findings
 from goalward.probes.programs import git, last_lines, run
-from goalward.probes.sarif import SCORES, Finding, Log, findings, parse_log
+from goalward.probes.sarif import Log, parse_log
 from goalward.text import count, shorten
 
 MAX_MEGABYTES = 100

@@ -8,6 +8,7 @@ from msgspec import Struct
 from goalward.errors import UserError
 from goalward.plan.values import nearest
 from goalward.probes.core import read_file
+from goalward.text import printable
 
 MAX_MEGABYTES = 1
 # Each verb with the form of its value, an example and what it does.
@@ -47,6 +48,8 @@ def parse_step(verb: str, value: str, where: str = "") -> Step:
         fix = f"Did you mean {near}?" if near else f"The steps are {', '.join(VERBS)}."
         raise UserError(f"{where}There is no step called {verb!r}.", fix)
     form, example, _ = VERBS[verb]
+    if verb != "fill":  # what came along unseen with a pasted text would match nothing, so `not-see` would pass
+        value = printable(value).replace("\xa0", " ")
     if not value.strip() or not (match := re.fullmatch(FORMS.get(verb, ".+"), value, re.DOTALL)):
         raise UserError(f"{where}{verb} needs {form}.", f"Put it in quotes, as in: {verb} '{example}'")
     return Step(verb, value, match.groups())
@@ -77,9 +80,7 @@ def read_scenario(path: Path) -> list[Step]:
                 raise UserError(f"{where}A step is a name and one piece of text.", fix)
             if not value.style and re.compile(r"[ \t]+#\S").match(text, value.end_mark.index):
                 raise UserError(f"{where}YAML takes everything from # on as a comment.", "Put the value in quotes.")
-            given = "" if not value.style and value.value in ("null", "~") else value.value
             # JSON escapes an emoji as two halves, which PyYAML leaves apart.
-            steps.append(
-                parse_step(key.value, given.encode("utf-16", "surrogatepass").decode("utf-16", "replace"), where)
-            )
+            given = value.value.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+            steps.append(parse_step(key.value, "" if not value.style and given in ("null", "~") else given, where))
     return steps

@@ -2,6 +2,7 @@
 
 import json
 import re
+from codecs import BOM_UTF8
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -124,8 +125,8 @@ def blocks(entry: Entry) -> Iterator[Block]:
 
 def entries(data: bytes, path: Path) -> list[Entry]:
     try:
-        text = data.decode("utf-8-sig").strip()
-        values = json.loads(text) if text[:1] == "[" else [json.loads(one) for one in text.split("\n") if one.strip()]
+        lines = [line for line in data.removeprefix(BOM_UTF8).splitlines() if line.strip()]
+        values = json.loads(data) if lines and lines[0].lstrip().startswith(b"[") else list(map(json.loads, lines))
         return msgspec.convert(values, list[Entry])
     except (ValueError, msgspec.ValidationError, RecursionError) as error:
         fix = "Give the session's JSON-RPC messages or a Claude Code transcript, as JSON lines or one JSON list."

@@ -128,7 +128,7 @@ def _replanning(state: State, call: Call) -> str:
 
 def _evidence(state: State) -> str:
     shown = sorted(state.tasks, key=lambda task: task in state.unfinished)[-MOST_TASKS:]
-    left_out = f" ({len(state.tasks) - len(shown):,} more are left out)" * (len(shown) < len(state.tasks))
+    left_out = f" ({len(state.tasks) - len(shown):,} more are left out)" if len(shown) < len(state.tasks) else ""
     if state.proof and state.proof.tree == state.tree:
         results = _results(state, "On the code as it is now:", state.proof)
     elif state.checkpoint:

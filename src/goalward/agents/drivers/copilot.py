@@ -56,9 +56,9 @@ def read_event(event: Json) -> Iterator[Signal]:
 
 RUNS_CODE = ("hooks", "statusLine", "enabledPlugins")
 GUARDED = {"settings.json": RUNS_CODE, "config.json": RUNS_CODE, "mcp-config.json": ("mcpServers",)}
-CACHE = (
-    Home("Library/Caches", "", "copilot") if sys.platform == "darwin" else Home(".cache", "XDG_CACHE_HOME", "copilot")
-)
+CACHE = Home(".cache", "XDG_CACHE_HOME", "copilot")
+if sys.platform == "darwin":
+    CACHE = Home("Library/Caches", "", "copilot")
 DRIVER = Driver(
     launch,
     read_event,

@@ -122,5 +122,5 @@ def _lines(value: object) -> list[str]:
     if isinstance(value, dict):
         entry = record(value)
         told = "\n".join(f"{key}: " + "\n".join(_lines(v)) for key, v in entry.items() if v and key not in UNSAID)
-        return ("(done) " * (text(entry, "status") == "done") + told).splitlines()
+        return (f"(done) {told}" if text(entry, "status") == "done" else told).splitlines()
     return str(value).strip().splitlines() if value else []

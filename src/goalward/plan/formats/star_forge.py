@@ -39,7 +39,7 @@ def read(outline: Outline, draft: Draft) -> None:
             cell["description"],
             "" if is_check or verify.lower() in {"noop", *NOTHING} else f"Verify: {verify}",
             line=row.index + 1,
-            commands=[verify] * is_check,
+            commands=[verify] if is_check else [],
             after=split_list(cell.get("depends", "")),
             files=split_list(cell.get("files", "").replace("<br>", ",")),
             covers=tuple(id for id in split_list(cell.get("acs", "")) if id in criteria),

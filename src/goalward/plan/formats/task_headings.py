@@ -75,7 +75,7 @@ def _runs(outline: Outline, start: int, end: int) -> Iterator[tuple[list[str], s
                 yield commands, step
             is_run = bool(label and label[1].lower() == "run")
             given = label[2].strip() if label and is_run else ""
-            commands = re.findall(r"`([^`]+)`", given) or [given] * bool(given)
+            commands = re.findall(r"`([^`]+)`", given) or ([given] if given else [])
             step = step if is_run else line
     if is_run and len(commands) == 1:
         yield commands, step

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import msgspec
 
-from goalward.system.projects import compiled, node, python
+from goalward.system.projects import node, python
 from goalward.system.projects.tree import Tree, belongs
 from goalward.system.repo import GitError, fields, run_git
 
@@ -61,6 +61,8 @@ async def setup_for(found: Mapping[str, str], read: Callable[[str], Awaitable[by
 
 def propose_checks(root: Path) -> list[str]:
     """The test and lint commands that the user's checkout shows."""
+    from goalward.system.projects import compiled
+
     paths = _listed(root)
     tree = _read(root, paths, MARKERS | python.CHECK_MARKERS | compiled.MARKERS)
     tests, lints = compiled.make_checks(tree)
