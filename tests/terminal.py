@@ -32,7 +32,7 @@ class Terminal:
         self.tmux("send-keys", *keys)
 
     def type(self, line):
-        self.press("-l", line)
+        self.press("-l", "--", line)
         self.press("Enter")
 
     def shows(self, *texts, without="\0", seconds=60):

@@ -47,11 +47,11 @@ def test_a_question_is_answered_and_the_run_goes_on(p):
         terminal.shows("g is waiting", "? A")
         terminal.press("a")
         terminal.shows("Answer A", "[/nothing]")
-        terminal.type("quite [blue]")
+        terminal.type("--quite [blue]")
         terminal.shows("A has its answer")
         terminal.press("g")
         terminal.shows("g is done")
-    assert "quite [blue]" in p.calls(task="A")[-1].prompt
+    assert "--quite [blue]" in p.calls(task="A")[-1].prompt
 
 
 def test_a_run_is_steered_left_alone_paused_and_stopped(p):

@@ -1,11 +1,11 @@
-"""The full-screen view of a goal. It only reads the journal, so leaving it never touches the run."""
+"""The full-screen view of a goal. It only reads the journal, and its keys run goalward's own commands."""
 
 import asyncio
+import subprocess
+import sys
 from collections import deque
-from collections.abc import Callable
 from typing import ClassVar
 
-from msgspec import Struct
 from rich.color import parse_rgb_hex
 from rich.terminal_theme import TerminalTheme
 from textual import work
@@ -14,7 +14,6 @@ from textual.binding import Binding, BindingType
 from textual.containers import Container
 from textual.widgets import Footer, Static
 
-from goalward.errors import UserError
 from goalward.policy.events import Event, Noted
 from goalward.system.goals import Goal
 from goalward.text import printable
@@ -32,18 +31,6 @@ COLOURS = [parse_rgb_hex(code) for code in "121212 ff7b72 4cc273 e3b341 6ba6ff b
 PALETTE = TerminalTheme(COLOURS[0], COLOURS[-1], [*COLOURS])
 
 
-class Actions(Struct, frozen=True):
-    """What the keys do. Each may block, and raises UserError."""
-
-    answer: Callable[[Goal, str, str], None]
-    steer: Callable[[Goal, str, str], None]
-    retry: Callable[[Goal, str], None]
-    waive: Callable[[Goal, str, str], None]
-    pause: Callable[[Goal], None]
-    resume: Callable[[Goal], None]
-    stop: Callable[[Goal], None]
-
-
 class Watch(App[None]):
     CSS_PATH = "style.tcss"
     ENABLE_COMMAND_PALETTE = False
@@ -59,13 +46,14 @@ class Watch(App[None]):
         Binding("q,ctrl+c", "quit", "Leave", key_display="q"),
     ]
 
-    def __init__(self, goal: Goal, actions: Actions) -> None:
+    def __init__(self, goal: Goal) -> None:
         super().__init__()
-        self.goal, self.actions, self.settings = goal, actions, figures.settings_of(goal)
+        self.goal, self.settings = goal, figures.settings_of(goal)
         self.tasks, self.standing = Chooser("tasks"), goal.standing()
         self.panels = {name: Static(id=name) for name in ("headline", "now", "criteria")}
         self.rows: list[TaskRow] = []
-        self._seen, self._texts = (-1, False), dict[str, str]()
+        self._seen: object = None
+        self._texts: dict[str, str] = {}
         self._left: float | None = None
         self._tally, self._fleet = "", deque[str](maxlen=2)
         goal.listeners.append(self._hear)
@@ -92,13 +80,15 @@ class Watch(App[None]):
         if not goal.folder.exists():
             return self.exit(message=f"{goal.name} was cleared.")
         goal.refresh()
-        if self._seen != (seen := (goal.number, goal.running())):
+        coordinated = goal.running()
+        if self._seen != (seen := (goal.number, coordinated, self.size)):
             self._seen = seen
             self._recount()
         running = self.standing.state == "running"
         totals = f"{self._tally} · {figures.spending(goal.state, running, self._left)}"
         self._put("headline", [status.headline(goal, self.standing), f"  {totals}"])
-        now = figures.under_way(goal, self.settings, self.size.height // 6) if seen[1] else figures.resting(goal.state)
+        most = self.size.height // 6
+        now = figures.under_way(goal, self.settings, most) if coordinated else figures.resting(goal.state)
         asking = [f"? {row.id} asks: {brief(row.reason or '', 300)}" for row in self.rows if row.state == "blocked"]
         ending = [] if running else [f"Next: {aimed(goal, self.standing.next)}"]
         return self._put("now", [*now, *self._fleet, *capped(asking, 2), *ending])
@@ -132,14 +122,19 @@ class Watch(App[None]):
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         return not (isinstance(self.screen, TaskScreen) and action in ("waive", "pause", "resume", "stop"))
 
-    async def _do(self, said: str, action: Callable[..., None], *arguments: str) -> None:
-        try:
-            await asyncio.to_thread(lambda: action(Goal(self.goal.repo, self.goal.name), *arguments))
-        except UserError as error:
-            self.notify(printable(str(error)), severity="error", markup=False)
+    async def _do(self, command: str, *arguments: str) -> None:
+        """In a process of its own, since it may become the goal's coordinator, and must outlive this view."""
+        words = [sys.executable, "-P", "-m", "goalward", *command.split(), "-g", self.goal.name, *arguments]
+        ran = await asyncio.to_thread(
+            subprocess.run, words, stdin=subprocess.DEVNULL, capture_output=True, start_new_session=True
+        )
+        ending = ran.stdout.rpartition(b"\n\n")[2]  # `run` may print a whole plan first
+        said = printable(((ran.stderr or ending) if ran.returncode else ending).decode(errors="replace")).strip()
+        if ran.returncode:
+            self.notify(said.removeprefix("✗ "), severity="error", markup=False)
         else:
             idle = arguments and not self.goal.running()
-            self.notify(said + (" Nothing is running: g goes on." if idle else ""), markup=False)
+            self.notify(said.partition("\n")[0] + (" Nothing is running: g goes on." if idle else ""), markup=False)
         self._poll()
 
     @work
@@ -150,19 +145,19 @@ class Watch(App[None]):
             return self.notify("No task has a question.")
         task = self._chosen() if self._chosen() in blocked else blocked[0]
         if text := await self.push_screen_wait(Ask(f"Answer {titled(state, task)}", state.tasks[task].question)):
-            await self._do(f"{task} has its answer.", self.actions.answer, task, text)
+            await self._do("answer", "--", task, text)
         return None
 
     @work
     async def action_steer(self) -> None:
         task, words = self._chosen(), "Its builder goes on from its work so far, and that costs no attempt."
         if task and (text := await self.push_screen_wait(Ask(f"Steer {titled(self.goal.state, task)}", words))):
-            await self._do(f"{task}'s builder will be told.", self.actions.steer, task, text)
+            await self._do("steer", "--", task, text)
 
     @work
     async def action_retry(self) -> None:
         if task := self._chosen():
-            await self._do(f"{task} will be tried again.", self.actions.retry, task)
+            await self._do("task retry", "--", task)
 
     @work
     async def action_waive(self) -> None:
@@ -173,19 +168,19 @@ class Watch(App[None]):
         if name := await self.push_screen_wait(Ask("Waive", "Which finding?", choices)):
             words = f"{choices[name]}\n{found[name].detail}\n\nWhy can it stay? The proof shows your reason."
             if reason := await self.push_screen_wait(Ask(f"Waive {name}", words)):
-                await self._do(f"{name} is waived.", self.actions.waive, name, reason)
+                await self._do("waive", name, "--reason", reason)
         return None
 
     @work
     async def action_pause(self) -> None:
-        await self._do("Paused: agents at work will finish, and no more will start.", self.actions.pause)
+        await self._do("pause")
 
     @work
     async def action_resume(self) -> None:
-        await self._do("The run goes on in the background.", self.actions.resume)
+        await self._do("run --detach")
 
     @work
     async def action_stop(self) -> None:
         ask = Ask("Stop", "End every agent and check now? Their work is kept.", {"stop": "Stop", "not": "Keep running"})
         if await self.push_screen_wait(ask) == "stop":
-            await self._do("Stopped. The work so far is kept.", self.actions.stop)
+            await self._do("stop")
