@@ -122,3 +122,9 @@ def test_a_command_cannot_hide_in_the_shape_of_a_secret(p):
     key = f": {edge.format('BEGIN')}\nsh first.sh\n: {edge.format('END')}"
     shown = approval(p, Plan("Goal", tasks=(task("T1", key), task("T2", "ls https://me:a1B2`./second`c3D4@host/"))))
     assert "sh first.sh" in shown and "`./second`" in shown
+
+
+def test_a_program_in_an_environment_that_is_not_active_is_not_called_missing(p):
+    p.write({".venv/bin/our-linter": ""})
+    (p.repo / ".venv/bin/our-linter").chmod(0o755)
+    assert "not found" not in approval(p, Plan("Goal", tasks=(task("T1", "our-linter src"),)))

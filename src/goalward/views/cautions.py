@@ -9,6 +9,7 @@ from goalward.plan.model import Plan
 from goalward.plan.validate import validate
 from goalward.policy.state import State, check_key
 from goalward.system.goals import Goal
+from goalward.system.projects.tree import programs_path
 from goalward.system.repo import GitError, fields
 from goalward.text import count
 from goalward.views.style import brief, capped, listed
@@ -16,13 +17,14 @@ from goalward.views.style import brief, capped, listed
 # The shell's own words, and the command that every job is given.
 ALWAYS_THERE = r"cd|set|export|source|exit|exec|eval|command|type|trap|ulimit|umask|unset|read|time|shopt|declare|let"
 ALWAYS_THERE += r"|if|for|while|until|case|function|pushd|goalward"
+UNCHECKED = "has no check of its own"  # one warning a task would bury the others
 
 
 def cautions(goal: Goal, plan: Plan, has_setup: bool) -> list[str]:
     problems = [problem.message for problem in validate(plan)]
-    unchecked = [message.split()[0] for message in problems if message.endswith("has no check of its own")]
-    found = [*_at_the_start(goal.state, plan), *(() if has_setup else _missing_programs(goal.state, plan))]
-    found += [message for message in problems if not message.endswith("has no check of its own")]
+    unchecked = [message.split()[0] for message in problems if message.endswith(UNCHECKED)]
+    found = [*_at_the_start(goal.state, plan), *(() if has_setup else _missing_programs(goal, plan))]
+    found += [message for message in problems if not message.endswith(UNCHECKED)]
     lines = capped([f"  ! {brief(line, 600)}" for line in found], 20, ": goalward plan check lists them")
     rest = [f"no check of their own: {listed(unchecked)}"] if unchecked else []
     rest += _written_down(goal, plan)
@@ -46,9 +48,9 @@ def _at_the_start(state: State, plan: Plan) -> Iterator[str]:
             yield f"already failing, {tests}: {listed(result.failing)}. List under `except` any that may stay so"
 
 
-def _missing_programs(state: State, plan: Plan) -> Iterator[str]:
+def _missing_programs(goal: Goal, plan: Plan) -> Iterator[str]:
     """For the checks that may not run before approval."""
-    tried = state.baseline.results if state.baseline else {}
+    tried = goal.state.baseline.results if goal.state.baseline else {}
     users: dict[str, list[str]] = {}
     for items in (plan.criteria, plan.tasks):
         for item in items:
@@ -56,7 +58,7 @@ def _missing_programs(state: State, plan: Plan) -> Iterator[str]:
             if item.check and first and check_key(item.check) not in tried:
                 users.setdefault(first[1], []).append(item.id)
     for program, ids in users.items():
-        if not re.fullmatch(ALWAYS_THERE, program) and not shutil.which(program):
+        if not re.fullmatch(ALWAYS_THERE, program) and not shutil.which(program, path=programs_path(goal.repo.root)):
             yield f"{listed(ids)}: the check cannot run here: {program}: command not found"
 
 
