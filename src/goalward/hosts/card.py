@@ -30,7 +30,7 @@ def situation(goal: Goal, gaps: list[Gap], now: Standing) -> str:
         unmet[-1] = f"Unmet: {len(gaps) - LISTED + 1} more, which `goalward status` lists"
     lines = [
         f"Goal {goal.name}: {plan.title}",
-        plan.body,
+        plan.body.partition("\n#")[0],  # on one line, its sections would run together
         f"Plan: .goalward/{goal.name}.md; branch: {state.branch}",
         f"State: {now.state}{': ' if now.reason else ''}{now.reason}",
         f"Tasks: {', '.join(f'{number} {word}' for word, number in tally.items())}" if tally else "",

@@ -5,7 +5,6 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 
 from goalward.system.secret_shapes import COMMON, REACH, TEMPLATE, URL_PASSWORD, shapes_in
-from goalward.system.secret_shapes import find_secrets as find_secrets
 
 MASKED = b"[masked]"
 MOST_SETTINGS = 500  # a file with more values is data, in which only those named like secrets count
