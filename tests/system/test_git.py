@@ -95,7 +95,7 @@ def test_work_goes_on_after_a_collection_dead_children_and_a_stale_lock(user):
 
 TEXTS = [b"".join(b"%d %d\n" % (kind, line) for line in range(20)) for kind in range(3)]
 EDITS = st.dictionaries(
-    st.sampled_from(["a", "b", "d", "d/x", "d/y", "d/z", "e", "e/x", "e/y", "a/x"]),
+    st.sampled_from(["a", "b", "d", "d/x", "d/y", "d/z", "e", "e/x", "e/y", "a/x", "f/s/x", "f/s/y", "f/t/x", "f/x"]),
     st.sampled_from([None, None, *TEXTS, TEXTS[0] + b"end\n"]),
     max_size=4,
 )
@@ -105,7 +105,7 @@ def test_combining_gives_the_answer_of_gits_own_merge(user):
     user.commit()
     user.start()
     git, wait = user.git, user.wait
-    base = wait(git.edit("", {"a": TEXTS[0], "d/x": TEXTS[1], "d/y": TEXTS[2]}))
+    base = wait(git.edit("", {"a": TEXTS[0], "d/x": TEXTS[1], "d/y": TEXTS[2], "f/s/x": TEXTS[0] + b"end\n"}))
 
     @settings(max_examples=200)
     @given(EDITS, EDITS)

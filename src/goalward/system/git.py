@@ -18,7 +18,7 @@ from msgspec import Struct
 from goalward.system.listing import FILE, FOLDER, SUBMODULE, Entry
 from goalward.system.objects import Child, Objects
 from goalward.system.repo import SIGNING_SECONDS, GitError, Repo, enabled, fields, run_git
-from goalward.system.trees import FORBIDDEN, Trees, parents
+from goalward.system.trees import FORBIDDEN, Trees, parents, subtree
 
 NOBODY = "goalward <goalward@localhost>"
 OUR_REFS = ("refs/goalward/", "refs/heads/goalward/")
@@ -145,10 +145,18 @@ class Git:
         base, ours, theirs = map(self.trees.id, (base, ours, theirs))
         if ours in (base, theirs) or theirs == base:
             return Combined(theirs if ours == base else ours)
-        mine, other = self.trees.changes(base, ours), self.trees.changes(base, theirs)
-        if _independent(mine, other) and _independent(other, mine):
-            return Combined(self.trees.edit(ours, {path: now for path, (_, now) in other.items()}))
-        return await asyncio.to_thread(self._merge, base, ours, theirs, tuple(other))
+        edits = {path: now for path, (_, now) in self.trees.changes(base, theirs).items()}
+        if all(self._is_clear(path, base, ours, theirs) for path in edits):
+            return Combined(self.trees.edit(ours, edits))
+        return await asyncio.to_thread(self._merge, base, ours, theirs, tuple(edits))
+
+    def _is_clear(self, path: str, base: str, ours: str, theirs: str) -> bool:
+        """Whether `ours` left this file alone, and neither side moved or replaced a folder that both changed."""
+        for folder in parents(path):
+            was, mine, now = (self.trees.entry(tree, folder) for tree in (base, ours, theirs))
+            if mine != was and not (subtree(mine) and subtree(now) and (subtree(was) or not was)):
+                return False
+        return self.trees.entry(ours, path) == self.trees.entry(base, path)
 
     def _merge(self, base: str, ours: str, theirs: str, changed: tuple[str, ...]) -> Combined:
         root = self._commit(base, (), b"base\n")  # before git 2.40, only ancestry can name the base
@@ -217,14 +225,3 @@ class Git:
 def _confirmed(answers: IO[bytes]) -> None:
     if [answers.readline(), answers.readline()] != [b"start: ok\n", b"commit: ok\n"]:
         raise EOFError
-
-
-Changes = Mapping[str, tuple[Entry | None, Entry | None]]
-
-
-def _independent(one: Changes, other: Changes) -> bool:
-    """Whether `other` cannot affect what `one` does: by the same path, a file for a folder, or a renamed folder."""
-    added = [path for path, (was, _) in one.items() if not was]
-    if added and not all(now for _, now in other.values()):
-        return False
-    return one.keys().isdisjoint(other) and not any(folder in other for path in added for folder in parents(path))
