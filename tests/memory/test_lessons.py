@@ -72,3 +72,8 @@ def test_one_wrong_id_changes_nothing():
     with pytest.raises(UserError, match="no lesson"):
         run("remove", added["id"], "../config")
     assert run("list") == [added]
+
+
+def test_the_demos_scripted_cheat_teaches_nothing(p):
+    assert p.cli("demo", cwd=p.root).returncode == 0
+    assert p.json("learn")["lessons"] == []

@@ -9,6 +9,7 @@ from goalward.cli.run import require_posix
 from goalward.memory.corpus import load_notes, note_path, stale
 from goalward.policy.records import Flags
 from goalward.system.repo import Repo
+from goalward.text import count
 
 agent_option = click.option("--agent", "agents", multiple=True, metavar="NAME", help="In order of preference.")
 sandbox_option = click.option("--no-sandbox", is_flag=True, help="Consent to running agents unconfined.")
@@ -89,7 +90,9 @@ def _show(repo: Repo, as_json: bool, problems: list[str]) -> None:
         return print_json({"notes": rows, "problems": problems})
     width = max((len(note.id) for note in notes), default=0)
     for note, is_stale in notes.items():
-        say(f"{note.id:<{width}}  {note.words:>5,} words  {'stale' if is_stale else f'checked at {note.commit[:7]}'}")
+        say(
+            f"{note.id:<{width}}  {count(note.words, 'word'):>11}  {'stale' if is_stale else f'checked at {note.commit[:7]}'}"
+        )
     for problem in problems:
         say(f"✗ {problem}", err=True)
     if not notes and not problems:

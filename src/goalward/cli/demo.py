@@ -34,6 +34,7 @@ def demo(agent: str | None, keep: Path | None, as_json: bool) -> int:
     from goalward.system.repo import Repo
 
     os.environ["PATH"] = os.pathsep.join([os.path.dirname(sys.executable), os.environ.get("PATH", os.defpath)])
+    os.environ["GOALWARD_DEMO"] = "1"
     with ExitStack() as stack:
         folder = (keep or Path(stack.enter_context(TemporaryDirectory(prefix="goalward-demo-")), "tally")).absolute()
         example.create(folder, agent)

@@ -41,7 +41,8 @@ def list_lessons(as_json: bool) -> None:
         if lesson.state == "accepted":
             say(f"{lesson.id}  {shorten(lesson.text)}")
         else:  # shown whole, since the user is to vouch for it
-            say(f"{lesson.id}  proposed ({lesson.source}): {' '.join(lesson.text.split())}")
+            source = f" ({lesson.source})" if lesson.source else ""
+            say(f"{lesson.id}  proposed{source}: {' '.join(lesson.text.split())}")
     if any(lesson.state == "proposed" for lesson in found):
         say("\nA proposal joins briefs once you accept it: goalward learn accept ID")
     say(f"\nEdit them in {lessons.lessons_folder()}" if found else 'No lessons yet. Add one: goalward learn add "TEXT"')

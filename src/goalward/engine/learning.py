@@ -1,5 +1,6 @@
 """Lessons that a run proposes from its refusals and from the user's waivers. No agent is called for them."""
 
+import os
 from collections.abc import Iterator
 from itertools import islice
 
@@ -22,7 +23,7 @@ def propose_lessons(goal: Goal, since: int) -> int:
     ]
     if any(progress.failures for progress in state.tasks.values()):
         texts += islice(_from_refusals(goal, since), MOST_FROM_REFUSALS)
-    if not texts:
+    if not texts or "GOALWARD_DEMO" in os.environ:  # its cheat is scripted, and it is to leave nothing behind
         return 0
     from goalward.memory.lessons import propose_lesson
 

@@ -7,10 +7,10 @@ import msgspec
 from goalward.agents import replies
 from goalward.agents.call import Reply
 from goalward.engine.context import Run
-from goalward.memory import files
 from goalward.memory.corpus import Note, faulted, save_note
 from goalward.memory.recall import notes_of
 from goalward.policy.records import Call
+from goalward.system.disk import store
 
 
 def keep(run: Run, call: Call, reply: Reply) -> None:
@@ -20,7 +20,7 @@ def keep(run: Run, call: Call, reply: Reply) -> None:
     with suppress(ValueError, OSError):
         if call.purpose != "critique":
             written = replies.notes(reply.text, call.commit)
-            files.write(run.goal.job_folder(call.id) / "notes.json", msgspec.json.encode(written).decode())
+            store(run.goal.job_folder(call.id) / "notes.json", msgspec.json.encode(written))
         elif notes := offered(run, call):
             wrong = faulted(notes, replies.findings(reply.text))
             for note in notes:

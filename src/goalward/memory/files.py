@@ -1,7 +1,8 @@
 """Markdown files that we write and people edit."""
 
-import os
 from pathlib import Path
+
+from goalward.system.disk import store
 
 
 def markdown_files(folder: Path) -> list[Path]:
@@ -15,7 +16,4 @@ def read(file: Path) -> str:
 
 def write(file: Path, text: str) -> None:
     """Whole or not at all, since a run may be reading."""
-    file.parent.mkdir(parents=True, exist_ok=True)
-    draft = file.with_name(f".{file.name}.{os.getpid()}")
-    draft.write_text(text, encoding="utf-8", errors="replace")
-    draft.replace(file)
+    store(file, text.encode(errors="replace"))

@@ -15,13 +15,13 @@ from goalward.plan.values import (
     ids,
     nearest,
     one_id,
+    one_line,
     parse_duration,
     phrase,
+    prose,
     shown,
+    split_list,
 )
-from goalward.plan.values import one_line as one_line
-from goalward.plan.values import prose as prose
-from goalward.plan.values import split_list as split_list
 from goalward.text import shorten
 
 # What other tools call our fields.
