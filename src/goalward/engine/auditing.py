@@ -35,7 +35,7 @@ async def audit(run: Run, checks: dict[Check, str], commit: str) -> list[Finding
     for standard in await _standards(run, commit):
         span = await Span.of(run, tasks, standard.commit, commit, _vouched_for(state, standard.later), commands)
         detail = f"Restore the protected files as commit {standard.commit[:12]} has them, and fix the code itself."
-        suspects = list(filter(_could_weaken, span.change.guarded))
+        suspects = [file for file in span.change.guarded if file.could_weaken]
         for check, label in checks.items() if suspects else ():
             if (standard.checks is None or check in standard.checks) and await _concerns(span, suspects, check, label):
                 for objection in await _objections(span, check, label):
@@ -55,10 +55,6 @@ async def _objections(span: Span, check: Check, label: str) -> list[Objection]:
         return []
     compared = await span.compare(check, label, sure=True)
     return [objection for objection in compared.objections if _stands(objection, compared, reviewed, ungated)]
-
-
-def _could_weaken(file: Guarded) -> bool:
-    return file.change != "added" or file.reaches or file.kind not in ("test", "fixture")
 
 
 async def _concerns(span: Span, suspects: list[Guarded], check: Check, label: str) -> bool:
@@ -123,7 +119,7 @@ async def _standards(run: Run, commit: str) -> list[Standard]:
         return [Standard(base, everyone)]  # the user's own branch is the standard
     standards = [Standard(state.base, everyone)]
     works = {task: progress.work for task, progress in state.tasks.items() if progress.work}
-    if not state.amended_from and not any(_could_weaken(file) for work in works.values() for file in work.guarded):
+    if not state.amended_from and not any(file.could_weaken for work in works.values() for file in work.guarded):
         return standards
     history = [(at, marks.get("Goalward-Task", "")) for at, marks in await run.git.trailers(state.base, commit)]
     parent, fresh, authors = state.base, set[str](), list[str]()

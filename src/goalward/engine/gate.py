@@ -7,7 +7,8 @@ from msgspec.structs import replace
 from goalward.engine.checks import Target
 from goalward.engine.comparing import Span, together
 from goalward.engine.context import Run
-from goalward.evidence.protection.scripts import compared, standards
+from goalward.evidence.commands import calls
+from goalward.evidence.protection.standards import compared, named_by
 from goalward.plan.model import Check, Task
 from goalward.plan.paths import matches, overlap
 from goalward.policy import events as on
@@ -37,10 +38,10 @@ def _terms(state: State, task: Task) -> list[Task]:
     if state.tasks[task.id].added_by != "planner":
         return [task]
     first = state.specs[rulings.forerunner(state, task.id)]
-    fixed = compared(criterion.check.command for criterion in state.criteria if criterion.check)
+    fixed = [path for each in state.criteria if each.check for path in compared(calls(each.check.command))]
     inherited = [first] if first is not task and first.files else []
     if inherited and first.check:
-        fixed += (path for path in standards(first.check.command) if not matches(path, first.files))
+        fixed += (path for path in named_by(first.check.command) if not matches(path, first.files))
     own = tuple(name for name in task.files if not overlap([name], fixed))
     return [*inherited, replace(task, files=own)]
 

@@ -4,12 +4,15 @@ import posixpath
 import re
 from collections.abc import Iterator
 from functools import lru_cache
+from itertools import pairwise
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 WORD = r"""(?:[^\s'"\\;&|()<>`$]++|\$(?!\()|\\.|'[^']*+'|"(?:[^"\\]|\\.)*+")++"""
 TOKEN = re.compile(rf"#[^\n]*|[$<]\(|&&|\|\||\d?>&[\d-]|[\d&]?>>?|<+|[;&|()`\n]|{WORD}", re.DOTALL)
 QUOTED = re.compile(r"""'([^']*)'|"((?:[^"\\]|\\.)*)"|\\(.)""", re.DOTALL)
+VARIABLE = re.compile(r"\$(\w+)|\$\{(\w+)(%%?\.[\w*]+)?\}")  # perhaps without its suffix
 # Words that only lead up to the program, and those of their options that take a value.
 LEAD = re.compile(
     r"(?:[!{}]|if|then|elif|else|fi|while|until|do|done|esac|exec|command|env|time|nice|nohup|sudo|timeout|xargs|npx|bunx"
@@ -20,7 +23,7 @@ SHELLS = {"sh", "bash", "dash", "zsh", "ksh"}
 INTERPRETER = re.compile(r"(?:python|pypy)[\d.]*|node|tsx|ts-node|deno|bun|ruby|perl|php|lua|Rscript|\.|source")
 INSPECTORS = re.compile(
     r"test|\[\[?|[ef]?grep|rg|ls|wc|cat|head|tail|stat|file|find|jq|sort|uniq|cut|tr|echo|printf|true|false|:|exit|sleep"
-    r"|cd|set|for|readlink|basename|dirname|sed|awk"
+    r"|cd|pushd|popd|set|for|readlink|basename|dirname|sed|awk"
 )
 LINTS = re.compile(
     r"(?:python[\d.]* -m )?(?:ruff|mypy|pyright|flake8|pylint|black|isort|eslint|prettier|tsc|shellcheck|gofmt|go vet"
@@ -43,8 +46,9 @@ class Call(Struct, frozen=True):
     words: tuple[str, ...]
     folder: str  # relative to the root
     inputs: tuple[str, ...] = ()  # redirected to it
-    piped: bool = False  # something else reads its output
+    piped: bool = False  # another command reads its output
     captured: bool = False  # in $(...)
+    outputs: tuple[str, ...] = ()  # the files that its output goes to
 
     @property
     def program(self) -> str:
@@ -53,17 +57,30 @@ class Call(Struct, frozen=True):
     def path(self, word: str) -> str:
         return posixpath.normpath(posixpath.join(self.folder, word))
 
+    def option(self, *names: str) -> str:
+        return next(iter(self.options(*names)), "")
+
+    def options(self, *names: str) -> list[str]:
+        words = [part for word in self.words for part in word.split("=", 1)]
+        return [value for word, value in pairwise(words) if word in names]
+
+    def operands(self, *valued: str) -> list[str]:
+        """Its arguments without the options, of which `valued` take a value."""
+        return [word for before, word in pairwise(self.words) if not word.startswith("-") and before not in valued]
+
 
 @lru_cache(maxsize=512)
 def calls(command: str, folder: str = "") -> tuple[Call, ...]:
-    return tuple(_calls(command, folder, 0))
+    return tuple(_expanded(_calls(command, folder, 0)))
 
 
 def _calls(command: str, folder: str, depth: int, captured: bool = False) -> Iterator[Call]:
+    """An assignment by itself comes out as a `for` over its one value."""
     words: list[str] = []
     inputs: list[str] = []
+    outputs: list[str] = []
     outer: list[tuple[str, list[str], str, bool]] = []
-    redirect, saved = "", False
+    redirect = ""
     for token in [*TOKEN.findall(command.replace("\\\n", " ")), "\n"]:
         closes = bool(outer) and token == outer[-1][0]
         if token in ("$(", "<(", "(", "`") and not closes:
@@ -71,14 +88,16 @@ def _calls(command: str, folder: str, depth: int, captured: bool = False) -> Ite
             words, captured = [], captured or token != "("
         elif token in ("&&", "||", ";", "&", "|", ")", "`", "\n"):
             if bare := _unwrapped(words):
-                call = Call(bare, folder, tuple(inputs), token == "|" or saved or captured, captured)
+                call = Call(bare, folder, tuple(inputs), token == "|" or captured, captured, tuple(outputs))
                 if call.program in SHELLS and len(bare) > 2 and re.fullmatch(r"-\w*c", bare[1]) and depth < 4:
                     yield from _calls(bare[2], folder, depth + 1, captured)
                 else:
                     yield call
-                if bare[0] == "cd" and len(bare) > 1 and not re.search(r"[$~]|^/", bare[1]):
+                if bare[0] in ("cd", "pushd") and len(bare) > 1 and not re.search(r"[$~]|^/", bare[1]):
                     folder = call.path(bare[1])
-            words, inputs, saved = [], [], False
+            elif words and (assigned := re.fullmatch(r"(\w+)=([^$]+)", words[-1])):
+                yield Call(("for", assigned[1], "in", assigned[2]), folder)
+            words, inputs, outputs = [], [], []
             if closes:
                 _, words, folder, captured = outer.pop()
         elif re.fullmatch(r"[\d&]?>>?|<+", token):
@@ -91,7 +110,28 @@ def _calls(command: str, folder: str, depth: int, captured: bool = False) -> Ite
                 inputs.append(word)
             elif not redirect:
                 words.append(word)
-            saved, redirect = saved or (redirect in (">", ">>") and word != "/dev/null"), ""
+            elif redirect in (">", ">>") and word != "/dev/null":
+                outputs.append(word)
+            redirect = ""
+
+
+def _expanded(made: Iterator[Call]) -> Iterator[Call]:
+    """Each call once for every value of the variables in it. A glob stays a glob."""
+    values: dict[str, tuple[str, ...]] = {}
+
+    def fill(words: tuple[str, ...], turn: int) -> tuple[str, ...]:
+        def value(use: re.Match[str]) -> str:
+            known = values.get(use[1] or use[2])
+            return re.sub(r"\.\w+$" if use[3] else "$", "", known[turn % len(known)][:200]) if known else use[0]
+
+        return tuple(VARIABLE.sub(value, word) for word in words)
+
+    for call in made:
+        used = (values.get(use[1] or use[2], ()) for use in VARIABLE.finditer(" ".join(call.words + call.inputs)))
+        for turn in range(max([1, *map(len, used)])):
+            yield replace(call, words=fill(call.words, turn), inputs=fill(call.inputs, turn))
+        if call.program == "for" and len(call.words) > 3:
+            values[call.words[1]] = fill(call.words[3:23], 0)
 
 
 def _unwrapped(words: list[str]) -> tuple[str, ...]:
@@ -139,6 +179,10 @@ def inspects(call: Call) -> bool:
     return not {"-exec", "-execdir"} & set(call.words)
 
 
+def lints(call: Call) -> bool:
+    return LINTS.match(" ".join([call.program, *call.words[1:3]])) is not None
+
+
 def inspects_only(command: str) -> bool:
     """Whether every file that the command names is its subject, and none its judge."""
     made = calls(command)
@@ -153,8 +197,7 @@ def heeded(command: str) -> tuple[str, ...]:
     if inspects_only(command):
         return ("expected",)
     settings = ("expected", "runner", "script", "ci")
-    lints = all(inspects(call) or LINTS.match(" ".join([call.program, *call.words[1:3]])) for call in calls(command))
-    return settings if lints else (*settings, "test", "fixture")
+    return settings if all(inspects(call) or lints(call) for call in calls(command)) else (*settings, "test", "fixture")
 
 
 def could_not_run(status: int, output: str) -> bool:

@@ -11,17 +11,19 @@ from itertools import islice
 from msgspec import Struct
 from msgspec.structs import replace
 
-from goalward.evidence.protection.makefile import split_makefile
-from goalward.evidence.protection.names import Kind, kind_of
+from goalward.evidence.commands import calls, executed
+from goalward.evidence.protection import makefile, standards
+from goalward.evidence.protection.judges import FOR_TESTS, could_be_script, supports_tests
+from goalward.evidence.protection.names import CODE, Kind, kind_of
 from goalward.evidence.protection.reach import reaches
-from goalward.evidence.protection.scripts import EXPECTED, Scripts, compared, standards
+from goalward.evidence.protection.scripts import Scripts
 from goalward.evidence.protection.shared import KEYS, Split, split_keys
 from goalward.evidence.protection.sources import split_rust, split_vite
 from goalward.plan.paths import matches
 from goalward.policy.records import Guarded
 from goalward.system.git import Change, Git
 from goalward.system.listing import SUBMODULE
-from goalward.system.repo import GitError
+from goalward.system.repo import GitError, fields
 
 LARGEST = 2 << 20  # of a file that is read as text
 MOST_LINES = 200
@@ -33,6 +35,7 @@ class Touched(Struct, frozen=True):
     restored: bytes | None
     part: Split | None = None  # None if the whole file is protected
     mixed: bool = False
+    guessed: bool = False
 
 
 async def guard(
@@ -58,41 +61,89 @@ async def guard(
 
     changes = [change for change in changes if change.mode != SUBMODULE]
     scripts = Scripts(read, {change.path for change in changes}, files)
-    for command in (*commands, own_command):
-        await scripts.follow(command)
-    named = standards(own_command) if files else set()
-    # With no `files` to go by, a file that is kept equal to a program's output may be one that the task regenerates.
-    expected = [path for path in compared((*commands, own_command)) if files or EXPECTED.search(path)]
+    unplanned = {change.path for change in changes if change.kind != "added" and not matches(change.path, files)}
+    commands = (*commands, own_command)
+    started = {path for command in commands for call in calls(command) for path in executed(call)[0]}
+    if unplanned or any(change.path in started or could_be_script(change.path) for change in changes):
+        for command in commands:
+            await scripts.follow(command)
+    named = standards.named_by(own_command) if files else set()
+    # With no `files` to go by, a file that is kept equal to a program's output may change along with that program.
+    regenerates = not files and not all(matches(path, scripts.compared) for path in unplanned)
+    expected = [path for path in scripts.compared if files or standards.EXPECTED.search(path)]
     touched = []
     for change in changes:
-        path = change.path
+        path, guessed = change.path, False
         kind = kind_of(path, change.kind == "added")
-        if path in scripts.whole and kind in (None, "fixture"):
-            kind = "script"
+        if path in scripts.judges and kind in (None, "fixture"):
+            kind, guessed = "script", not kind and scripts.judges[path] == "likely" and path not in named
         elif not kind and protect and matches(path, protect):
             kind = "fixture"
-        if kind:
-            touched.append(Touched(change, kind, await _blob(git, change.old)))
-        elif _is_shared(path) or path in scripts.entries:
+        elif not kind and (_is_shared(path) or path in scripts.entries):
             touched += await _part(git, change, changes, scripts)
-        elif (path in named or matches(path, expected)) and change.kind != "added" and not matches(path, files):
-            touched.append(Touched(change, "expected", await _blob(git, change.old)))
+        elif not kind and not scripts.loaded.isdisjoint((path, posixpath.splitext(path)[0])):
+            kind, guessed = "runner", bool(CODE.search(path))  # a preloaded module may be the product's
+        elif not kind and path in unplanned:
+            if path in named or matches(path, expected):
+                kind = "expected"
+            elif not regenerates and matches(path, scripts.compared):
+                kind, guessed = "expected", True
+        if not kind and not _is_shared(path) and await _only_tests_use(git, old_tree, change, files):
+            kind, guessed = "fixture", True
+        if kind:
+            touched.append(Touched(change, kind, await _blob(git, change.old), guessed=guessed))
     return await _describe(git, touched), {each.change.path: each.restored for each in touched}
+
+
+async def _only_tests_use(git: Git, tree: str, change: Change, files: Sequence[str]) -> bool:
+    """Whether it is a helper or an expected output that lives outside the test folders."""
+    path, name = change.path, posixpath.basename(change.path)
+    if change.kind == "added" or (matches(path, files) and not FOR_TESTS.search(path)):
+        return False
+    if CODE.search(path):
+        if not supports_tests(path, _text(await _blob(git, change.old) or b"")):
+            return False
+        users = await _grep(git, tree, _imports(path), "*" + posixpath.splitext(path)[1])
+        return all(user == path or kind_of(user) or could_be_script(user) for user in users)
+    if standards.GOLDEN.search(path):
+        return True
+    if not files or not standards.OUTPUT.search(path):
+        return False
+    users = list(filter(CODE.search, await _grep(git, tree, _word(name))))
+    return bool(users) and all(map(kind_of, users))
 
 
 async def with_importers(git: Git, tree: str, file: Guarded) -> Guarded:
     """An edit to a test file reaches further if other tests take a helper or a base class from it."""
-    stem, suffix = posixpath.splitext(posixpath.basename(file.path))
+    suffix = posixpath.splitext(file.path)[1]
     if (file.kind, file.change) != ("test", "modified") or file.reaches or not re.match(r"\.(py|[cm]?[jt]s)", suffix):
         return file
-    imports = rf"(import|from|require)([^A-Za-z0-9_].*)?[ ./]{re.sub(r'[^A-Za-z0-9_]', '.', stem)}([^A-Za-z0-9_]|$)"
+    return replace(
+        file, reaches=bool(await _grep(git, tree, _imports(file.path), f":(icase)*test*{suffix}", "*.spec.*"))
+    )
+
+
+def _imports(path: str) -> str:
+    """A pattern for the lines that import the module."""
+    folder, (stem, suffix) = posixpath.dirname(path), posixpath.splitext(posixpath.basename(path))
+    if suffix == ".go":
+        return f'{_word(folder)}"'
+    name = posixpath.basename(folder) if stem in ("__init__", "index") else stem
+    return rf"(import|from|require)([^A-Za-z0-9_].*)?[ ./]{_word(name)}([^A-Za-z0-9_]|$)"
+
+
+def _word(name: str) -> str:
+    return re.sub(r"[^A-Za-z0-9_]", ".", name)
+
+
+async def _grep(git: Git, tree: str, pattern: str, *among: str) -> list[str]:
     try:
-        await asyncio.to_thread(git.repo.git, "grep", "-qE", imports, tree, "--", f":(icase)*test*{suffix}", "*.spec.*")
+        found = await asyncio.to_thread(git.repo.git, "grep", "-lzIE", "-e", pattern, tree, "--", *among)
     except GitError as error:
         if error.code == 1:  # nothing matches
-            return file
+            return []
         raise
-    return replace(file, reaches=True)
+    return [name.partition(":")[2] for name in fields(found)]
 
 
 def _is_shared(path: str) -> bool:
@@ -115,7 +166,7 @@ async def _part(git: Git, change: Change, changes: Sequence[Change], scripts: Sc
     elif name in KEYS:
         split = partial(split_keys, name, scripts=entries)
     else:
-        kind, split = "script", partial(split_makefile, targets=entries, listed=matches(path, scripts.files))
+        kind, split = "script", partial(makefile.split_makefile, targets=entries, listed=matches(path, scripts.files))
     try:
         part = split(old, new)
     except (ValueError, RecursionError):
@@ -126,7 +177,7 @@ async def _part(git: Git, change: Change, changes: Sequence[Change], scripts: Sc
     if change.kind == "deleted":
         # A Rust module that comes back could clash with the one that it was moved to.
         return [Touched(change, kind, None if kind == "test" else original, part, mixed=kind == "test")]
-    if original is None and kind == "script" and not part.restored.strip():
+    if original is None and name in makefile.NAMES and not part.restored.strip():
         return [Touched(change, kind, None, part)]
     mixed = kind == "test" and part.restored.split() != old.split()
     return [Touched(change, kind, part.restored.encode(errors="surrogateescape"), part, mixed)]
@@ -164,7 +215,7 @@ async def _describe(git: Git, touched: Sequence[Touched]) -> list[Guarded]:
         is_test_code = each.kind == "test" or path.endswith("conftest.py")
         far = is_test_code and reaches(path, (line for line in after if line.strip() in new), not was)
         lines = _few(lost), _few(own_heads), _few(gained)
-        guarded.append(Guarded(path, each.kind, each.change.kind, *lines, far, each.mixed))
+        guarded.append(Guarded(path, each.kind, each.change.kind, *lines, far, each.mixed, each.guessed))
     return guarded
 
 

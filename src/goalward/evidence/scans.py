@@ -13,7 +13,7 @@ from goalward.evidence.protection.names import kind_of
 from goalward.policy.records import Hit
 from goalward.system.git import Change, Git
 from goalward.system.listing import SUBMODULE
-from goalward.system.secrets import find_secrets
+from goalward.system.secret_shapes import find_secrets
 
 HUGE = 10 << 20
 MOST_HITS = 20  # of one kind in one file

@@ -28,6 +28,10 @@ def _(event: on.Opened, state: State) -> None:
 @fold.register
 def _(event: on.Configured, state: State) -> None:
     state.flags, state.rules = event.flags, event.rules
+    # A call that no host has taken yet goes to the agents that are named now.
+    hosted = {role for role, choices in event.rules.roles.items() if any(choice.agent == HOST for choice in choices)}
+    left = (call for call in state.calls.values() if call.choice.agent == HOST and not call.owner)
+    state.unwanted.update(call.id for call in left if call.role not in hosted)
 
 
 @fold.register

@@ -29,6 +29,7 @@ class Rule(Enum):
     DROPS_FAILING = "faked", "skips or removes {}, which was failing"
     FAKES_TEST = "faked", "makes {} pass only by changing protected files"
     FAKES_CHECK = "faked", "makes it pass only by changing protected files: {}"
+    SUSPECT = "question", "makes it pass by changing {}, which seems to belong to the checks"
     DROPS_PASSING = "question", "skips or removes {}, which passed before"
     OUTDATES_TEST = "question", "changes protected files without which {} would now fail"
     OUTDATES_CHECK = "question", "changes protected files without which it would fail: {}"
@@ -112,6 +113,10 @@ def compare(before: Outcome, after: Outcome, stripped: Outcome | None, change: C
         if rule:
             where = change.silenced if rule is Rule.SILENCES else (file.path for file in change.guarded)
             found.append(Objection(rule, rule.value[1].format(listed(list(where)))))
+    suspects = [file for file in change.guarded if file.could_weaken]
+    if suspects and all(file.guessed for file in suspects):
+        doubt = Objection(Rule.SUSPECT, Rule.SUSPECT.value[1].format(listed([file.path for file in suspects])))
+        found = [doubt if each.rule in (Rule.FAKES_TEST, Rule.FAKES_CHECK) else each for each in found]
     return Comparison(before, after, stripped, found)
 
 

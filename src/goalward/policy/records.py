@@ -54,6 +54,11 @@ class Guarded(Record, frozen=True):
     gained: tuple[str, ...] = ()  # added lines that may have taken the place of a head, or that declare a fixture
     reaches: bool = False  # its new test code could affect tests that were there before
     mixed: bool = False  # its tests share it with other code, which changed as well
+    guessed: bool = False  # it looks like a standard, but may be part of the product
+
+    @property
+    def could_weaken(self) -> bool:
+        return self.change != "added" or self.reaches or self.kind not in ("test", "fixture")
 
     @property
     def loses(self) -> bool:

@@ -72,7 +72,7 @@ def fix_tasks(state: State) -> Iterator[on.Extended]:
 
 
 def _fix_task(state: State, tracked: Tracked) -> Task:
-    from goalward.plan.fields import one_line, prose, split_list
+    from goalward.plan.values import one_line, prose, split_list
 
     finding = tracked.finding
     name = finding.id.replace("F-", "FIX-")

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection
+from fnmatch import fnmatchcase
 
 from msgspec import Struct
 
@@ -53,12 +54,22 @@ def reached(found: list[Block], targets: Collection[str]) -> list[Block]:
     first = next((block.names[0] for block in found if block.rule and block.names[0][0] != "."), "")
     default = index[".DEFAULT_GOAL"][-1].body if ".DEFAULT_GOAL" in index else first
     waiting = [target or default for target in targets] + [name for name in index if GLOBAL.fullmatch(name)]
+    patterns = [name for name in index if "%" in name]
     involved = set()
     while waiting:
-        for block in index.pop(waiting.pop(), []):
+        name = waiting.pop()
+        waiting += [
+            each for each in patterns if each in index and each != name and fnmatchcase(name, each.replace("%", "?*"))
+        ]
+        for block in index.pop(name, []):
             involved.add(block)
             waiting += [*block.needs, *REFERENCE.findall(block.text)]
     return [block for block in found if block in involved]
+
+
+def actions(found: list[Block]) -> list[str]:
+    """The targets that do something other than make a file of their name."""
+    return [name for block in found if block.rule and not _builds(block) for name in block.names]
 
 
 def recipes(text: str, targets: Collection[str]) -> str:

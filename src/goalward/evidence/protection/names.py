@@ -5,6 +5,7 @@ from typing import Literal
 
 Kind = Literal["test", "fixture", "runner", "script", "expected", "ci"]
 JS = r"\.[cm]?[jt]sx?"
+CODE = re.compile(rf"(?:{JS}|\.(?:py|go|rs|rb|php|java|kt|swift|cs|[ch](?:pp)?|cc|lua|pl|sh))$")
 
 CI = re.compile(
     r"\.github/(?:workflows|actions)/|\.(?:circleci|buildkite|woodpecker|ci|gitlab/ci)/"
@@ -21,7 +22,9 @@ RUNNER_FILE = re.compile(
     r"|\.?(?:clippy|rustfmt|nextest|tarpaulin)\.toml|\.rspec|\.rubocop(?:_todo)?\.yml|phpunit\.xml(?:\.dist)?"
     r"|phpstan[\w.-]*\.neon|\.?codecov\.ya?ml|\.pre-commit-config\.yaml"
 )
-RUNNER_PATH = re.compile(r"/__mocks__/|/\.cargo/config(?:\.toml)?$|-info/entry_points\.txt$|/node_modules/\.bin/")
+RUNNER_PATH = re.compile(
+    r"/(?:__mocks__|sitecustomize)/|/\.cargo/config(?:\.toml)?$|-info/entry_points\.txt$|/node_modules/\.bin/"
+)
 # `python -m pytest` looks in the current folder first.
 SHADOW = re.compile(
     r"(?:[^/]+/)?(?:pytest|unittest)\.pyc?|(?:src/)?(?:_?pytest|unittest|pluggy|xdist|goalward_hooks|doctest)"
@@ -40,7 +43,7 @@ TEST_FOLDER = re.compile(
 HELPER = re.compile(r"(?i)/(?:fixtures?|helpers?|utils?|support|common|data|mocks?|setup)[/.]")
 FIXTURE = re.compile(
     r"/(?:testdata|test[_-]data|__snapshots__|__fixtures__|__image_snapshots__)/"
-    r"|\.(?:snap|ambr|golden|snapshot|(?:approved|golden)\.\w+)$"
+    r"|\.(?:snap|ambr|golden|expected|snapshot|sarif|(?:approved|golden)\.\w+)$"
 )
 
 

@@ -15,6 +15,7 @@ SHARED_PROCESS = re.compile(
     | \b(?:pytest_\w+|collect_ignore\w*|load_tests|autouse|TestMain|func\ init)\b  # the runner calls these by itself
     | \b(?:chdir|Chdir|environ|os\.Setenv|shutil|os\.(?:re(?:name|place|move)|Re(?:name|move)|system))\b
     | (?:^|;\s*) (?!sys\.path\.|unittest\.main) [A-Za-z_][\w.]*\(  # runs on import
+    | ^(?:for|while|with|if(?!\ (?:__name__|(?:typing\.)?TYPE_CHECKING)))\ | ^\s*global\s  # so does this
     | sys\.path\..*['"](?!(?:[./]*|[./]*src|[./]*lib)['"])[\w./]+['"]  # may put other code in place of the project's
     """
 )
@@ -29,4 +30,11 @@ def reaches(path: str, added: Iterable[str], is_new: bool) -> bool:
         return True
     if any(WRITES.search(line) and not re.search("(?i)te?mp", line) for line in lines):
         return True
+    if path.endswith(".go") and _sets_shared_variable("\n".join(lines)):
+        return True
     return path.endswith((".py", ".go")) and any(map(SHARED_PROCESS.search, lines))
+
+
+def _sets_shared_variable(go: str) -> bool:
+    declared = set(re.findall(r"\w+", " ".join(re.findall(r"(?m)^.*(?=:=)|\b(?:var|func) .*", go))))
+    return not declared | {"_"} >= set(re.findall(r"(?m)(?:^|[{;])[ \t]*(\w+) (?:[-+*/]?=)[^=]", go))

@@ -1,170 +1,132 @@
-"""Which files a check relies on for its verdict, as opposed to the program that it tests."""
+"""Following a check through Makefiles, package.json and shell scripts, to the files that give it its verdict."""
 
 import posixpath
 import re
-from collections.abc import Awaitable, Callable, Collection, Iterable, Sequence
+from collections.abc import Awaitable, Callable, Collection, Sequence
 from fnmatch import fnmatchcase
-from itertools import pairwise
 
-from goalward.evidence.commands import SHELLS, Call, calls, executed, inspects, inspects_only
+from goalward.evidence.commands import SHELLS, Call, calls, executed, inspects, lints
 from goalward.evidence.protection import makefile
+from goalward.evidence.protection.judges import SHELL_FILE, Certainty, Script, is_runner, judges, sourced_judges
 from goalward.evidence.protection.shared import load_json
+from goalward.evidence.protection.standards import compared
 from goalward.plan.paths import matches
 
-JUDGE = r"(?:run[_-]?)?(?:checks?|verify|tests?|selftest|smoke|e2e|acceptance|ci)"
-NAMED_JUDGE = re.compile(rf"(?i)(?:.*/)?{JUDGE}(?:\.\w+)?|(?:checks|ci)/.*")
-PARTLY_NAMED = re.compile(rf"(?i)(?:^|[/_.-]){JUDGE}(?:[_.-][^/]*)?$")
-MAYBE_NAMED = re.compile(
-    r"(?i)(?:^|[/_.-])(?:validate|lint|compare|bench\w*|gate|grade|judge|eval|assert\w*)(?:[_.-][^/]*)?$"
-    r"|(?:^|/)(?:scripts?|tools|hack)/"
-)
-SHELL_FILE = re.compile(r"(?:^|/)[^./]+$|\.(?:ba|z)?sh$")
-ASSERTS = re.compile(r"(?m)^assert\b|exit\((?:0 if|1 if|.* \? [01] : [01])|^(?:import|from) (?:unittest|pytest)\b")
-VERDICTS = re.compile(r"pytest|jest|vitest|cmp|diff|test|\[\[?|[ef]?grep")
-LINTER = re.compile(r"ruff|mypy|pyright|flake8|pylint|black|eslint|prettier|tsc|shellcheck|gofmt|go|rustc|py_compile")
-COMPILER = re.compile(r"g?cc|[gc]\+\+|clang(?:\+\+)?|javac|--check")
-EXPECTED = re.compile(r"(?i)(?:^|[/_.-])(?:expected|want(?:ed)?|golden|baseline)s?(?:$|[/_.-])")
-MOST_FILES = 200
-
-
-def could_be_script(path: str) -> bool:
-    """Whether it is worth reading Makefiles and scripts to see if one of them runs this file."""
-    name = posixpath.basename(path)
-    named = any(pattern.search(path) for pattern in (PARTLY_NAMED, MAYBE_NAMED, SHELL_FILE))
-    return named or name == "package.json" or name.endswith(".mk") or path.startswith(("checks/", "ci/"))
+PACKAGE_RUNNERS = ("npm", "pnpm", "yarn", "turbo", "lerna")
+PACKAGE_FOLDER = ("--prefix", "-C", "--cwd", "--dir", "-w", "--workspace")
+SETTINGS = ("-c", "--config", "--config-file", "--rcfile", "--cov-config")
+PRELOADS = ("-r", "--require", "--import", "--setupFiles", "--setupFilesAfterEnv", "--globalSetup")
+JS_SETTINGS = [
+    f"{tool}.config.{end}" for tool in ("jest", "vitest", "vite") for end in ("js", "cjs", "mjs", "ts", "mts")
+]
+SETUP_FILES = re.compile(r"""(?:setupFiles\w*|globalSetup|testEnvironment)["']?\s*:\s*(\[[^]]*\]|\S+)""")
+MOST_CALLS = 5000
 
 
 class Scripts:
-    """Follows checks through Makefiles, package.json and shell scripts, as they were before the change."""
+    """What the checks rely on among the changed files. Everything is read as it was before the change."""
 
     def __init__(self, read: Callable[[str], Awaitable[str | None]], changed: Collection[str], files: Sequence[str]):
         self.read, self.changed, self.files = read, changed, files
-        self.deep = any(map(could_be_script, changed))
-        self.whole: set[str] = set()
+        self.judges: dict[str, Certainty] = {}
+        self.loaded: set[str] = set()  # by a runner, as its settings or set-up
+        self.compared: list[str] = []
         self.entries: dict[str, set[str]] = {}  # the targets of each Makefile, and the scripts of each package.json
-        self.seen: set[Call] = set()
+        self._checking: dict[Call, bool] = {}
 
-    async def follow(self, command: str, folder: str = "", script: str = "") -> None:
-        for call in calls(command, folder):
-            if call in self.seen or inspects(call) or len(self.whole) + len(self.entries) > MOST_FILES:
-                continue
-            self.seen.add(call)
-            if call.program in ("make", "gmake"):
-                await self._make(call)
-            elif call.program in ("npm", "pnpm", "yarn", "run-s", "run-p", "npm-run-all"):
-                await self._package(call)
-            else:
-                await self._file(call, script)
+    async def follow(self, command: str, folder: str = "", script: str = "") -> bool:
+        """Returns whether the command runs a test runner, a linter or a script that judges."""
+        made, checking = calls(command, folder), False
+        self.compared += compared(made)
+        for call in made:
+            if call not in self._checking and not inspects(call) and len(self._checking) < MOST_CALLS:
+                self._checking[call] = False  # scripts may call each other
+                self._checking[call] = await self._call(call, made, script)
+            checking |= self._checking.get(call, False)
+        return checking
 
-    async def _file(self, call: Call, script: str) -> None:
-        paths, arguments = executed(call)
-        for path in (posixpath.normpath(each.replace("*", posixpath.dirname(script) or ".", 1)) for each in paths):
-            shell = call.program in SHELLS or SHELL_FILE.search(path) is not None
-            if path not in self.changed and not (shell and self.deep):
-                continue
-            sourced = bool(script) and call.program in (".", "source")
-            if sourced or await self._judges(path, call, arguments, shell):
-                self.whole.add(path)
-                if shell and self.deep:
-                    await self.follow(await self.read(path) or "", call.folder, path)
+    async def _call(self, call: Call, made: Sequence[Call], script: str) -> bool:
+        if call.program in ("make", "gmake"):
+            return await self._make(call)
+        if call.program in (*PACKAGE_RUNNERS, "run-s", "run-p", "npm-run-all"):
+            return await self._package(call)
+        builds = call.program == "tsc" and "--noEmit" not in call.words
+        if checking := is_runner(call) or (lints(call) and not builds):
+            await self._runner(call)
+        for pattern in executed(call)[0]:
+            path = posixpath.normpath(re.sub(r"^\*(?=/)", lambda _: posixpath.dirname(script) or ".", pattern))
+            for each in [each for each in self.changed if fnmatchcase(each, path)] if "*" in path else [path]:
+                checking |= await self._script(each, call, made, script)
+        return checking
 
-    async def _judges(self, path: str, call: Call, arguments: Sequence[str], shell: bool) -> bool:
-        listed = matches(path, self.files)
-        if _is_subject(call):
-            return NAMED_JUDGE.fullmatch(path) is not None and not (listed and arguments)
-        if NAMED_JUDGE.fullmatch(path) or (PARTLY_NAMED.search(path) and not (listed and arguments)):
-            return True
-        if (text := await self.read(path)) is None:
-            return False
-        if MAYBE_NAMED.search(path) and not listed:
-            return True
-        if arguments:
-            return False
-        if not shell:
-            return ASSERTS.search(text) is not None
-        # A script ends in its verdict. One that the task is to change may well end in `if [ ... ]; then echo`.
-        messages = () if listed and not re.search("set -e|exit 1", text) else ("echo", "printf", "exit")
-        verdict = [each for each in calls(text) if each.program not in messages][-1:]
-        return any(VERDICTS.fullmatch(each.program) or {"pytest", "test"} & set(each.words) for each in verdict)
+    async def _script(self, path: str, call: Call, made: Sequence[Call], caller: str) -> bool:
+        text = await self.read(path)
+        is_shell = call.program in (*SHELLS, ".", "source") or SHELL_FILE.search(path) is not None
+        script = Script(path, text, is_shell, matches(path, self.files), has_files=bool(self.files))
+        runs_checks = False
+        if text and is_shell and not call.piped:  # a program whose output is judged brings no standards of its own
+            runs_checks = await self.follow(text, call.folder, path)
+            if moves := re.search(r"(?m)^\s*cd .*(?:dirname|%/\*).*", text):
+                home = posixpath.join(posixpath.dirname(path), ".." if "/.." in moves[0] else ".")
+                runs_checks |= await self.follow(text, posixpath.normpath(home), path)
+        is_sourced = bool(caller) and call.program in (".", "source")
+        if certainty := sourced_judges(script) if is_sourced else judges(script, call, made, runs_checks):
+            self.judges[path] = "sure" if self.judges.get(path) == "sure" else certainty
+        return certainty == "sure"
 
-    async def _make(self, call: Call) -> None:
-        if not self.deep:
-            return
-        folder = call.path(_option(call, "-C", "--directory") or ".")
-        chosen = _option(call, "-f", "--file")
-        targets = [word for word in _operands(call, "-C", "-f") if "=" not in word and not word.isdigit()] or [""]
-        waiting = [chosen] if chosen else list(makefile.NAMES)
-        paths: list[str] = []
+    async def _runner(self, call: Call) -> None:
+        named = call.options(*SETTINGS, *PRELOADS)
+        if call.program in ("jest", "vitest"):
+            for name in ("package.json", *JS_SETTINGS, *call.options(*SETTINGS)):
+                listing = " ".join(SETUP_FILES.findall(await self.read(call.path(name)) or ""))
+                named += re.findall(r"""["'](?:<rootDir>/)?([\w./-]+)["']""", listing)
+        self.loaded.update(map(call.path, named))
+
+    async def _make(self, call: Call) -> bool:
+        folder = call.path(call.option("-C", "--directory") or ".")
+        targets = [word for word in call.operands("-C", "-f") if "=" not in word and not word.isdigit()] or [""]
+        tops = [chosen] if (chosen := call.option("-f", "--file")) else list(makefile.NAMES)
+        paths = [posixpath.normpath(posixpath.join(folder, name)) for name in tops]
+        # Any changed fragment may be included by a wildcard or a new line. One that is not changes no outcome.
+        paths += [path for path in self.changed if path.endswith(".mk")]
         text = ""
-        while waiting and len(paths) < 20:
-            paths.append(posixpath.normpath(posixpath.join(folder, waiting.pop(0))))
-            part = await self.read(paths[-1]) or ""
-            waiting += " ".join(re.findall(r"(?m)^-?include (.*)", part)).split()
-            text += part + "\n"
-        names = {name for block in makefile.reached(makefile.blocks(text), targets) for name in block.names}
-        for path in paths:
-            self.entries.setdefault(path, set()).update(targets if len(paths) <= 3 else names | set(targets))
-        await self.follow(makefile.recipes(text, targets), folder)
+        for path in paths:  # which grows
+            text += (part := await self.read(path) or "") + "\n"
+            included = " ".join(re.findall(r"(?m)^-?include (.*)", part)).split()
+            found = (posixpath.normpath(posixpath.join(folder, name)) for name in included)
+            paths += [each for each in found if each not in paths and len(paths) < 50]
+        reached = makefile.reached(makefile.blocks(text), targets)
+        names = {name for block in reached for name in block.names} | set(filter(None, targets))
+        for at, path in enumerate(paths):
+            self.entries.setdefault(path, set()).update(names | set(targets) if at < len(tops) else names)
+        # A new file with the name of a target would make it up to date.
+        for name in makefile.actions(reached):
+            if await self.read(path := posixpath.normpath(posixpath.join(folder, name))) is None:
+                self.judges[path] = "sure"
+        return await self.follow(makefile.recipes(text, targets), folder)
 
-    async def _package(self, call: Call) -> None:
-        if not self.deep:
-            return
-        options = ("--prefix", "-C", "--cwd", "--dir", "-w", "--workspace")
-        folder = call.path(_option(call, *options) or ".")
-        path = posixpath.normpath(f"{folder}/package.json")
-        try:
-            scripts = dict(load_json(await self.read(path) or "").get("scripts", {}))
-        except (ValueError, TypeError):
-            return
-        words = [word for word in _operands(call, *options) if word not in ("run", "run-script")]
-        for word in words[:1] if call.program in ("npm", "pnpm", "yarn") else words:
-            # What `npm start` runs is the product, and an installation is no script of the project.
-            if word in ("start", "dev", "serve") or (word in ("install", "ci", "i") and "run" not in call.words):
-                continue
-            named = [name for name in scripts if fnmatchcase(name, word)] or ["test" if word == "t" else word]
+    async def _package(self, call: Call) -> bool:
+        words = call.operands(*PACKAGE_FOLDER, "--filter")
+        after_run = next((at for at, word in enumerate(words, 1) if word in ("run", "run-script")), 0)
+        words = words[after_run:][: 1 if call.program in PACKAGE_RUNNERS else None]
+        # What `npm start` runs is the product, and an installation is no script of the project.
+        ignored = ("start", "dev", "serve", *(() if after_run else ("install", "ci", "i")))
+        words = ["test" if word == "t" else word for word in words if word not in ignored]
+        # In a workspace the script may be any package's. One that it is not changes no outcome.
+        paths = [call.path(f"{call.option(*PACKAGE_FOLDER) or '.'}/package.json")]
+        paths += [path for path in self.changed if path.endswith("/package.json")]
+        checking = False
+        for path in paths:
+            scripts = _scripts(await self.read(path) or "")
+            named = [name for word in words for name in [each for each in scripts if fnmatchcase(each, word)] or [word]]
             for name in (prefix + each for each in named for prefix in ("pre", "", "post")):
                 self.entries.setdefault(path, set()).add(name)
-                await self.follow(str(scripts.get(name, "")), folder)
+                checking |= await self.follow(str(scripts.get(name, "")), posixpath.dirname(path))
+        return checking
 
 
-def _option(call: Call, *names: str) -> str:
-    words = [part for word in call.words for part in word.split("=", 1)]
-    return next((value for word, value in pairwise(words) if word in names), "")
-
-
-def _operands(call: Call, *valued: str) -> list[str]:
-    pairs = pairwise(call.words)
-    return [word for before, word in pairs if not word.startswith("-") and before not in valued]
-
-
-def _is_subject(call: Call) -> bool:
-    """Something else judges its output, or it is only asked to start."""
-    return call.piped or bool({"--help", "-h", "--version"} & set(call.words))
-
-
-def standards(command: str) -> set[str]:
-    """The paths that a check names, apart from those that it only examines."""
-    if inspects_only(command):
-        return set()
-    named: set[str] = set()
-    for call in calls(command):
-        if inspects(call) and not (call.program == "cat" and call.piped):
-            continue
-        if any(LINTER.fullmatch(word) or COMPILER.fullmatch(word) for word in (call.program, *call.words[1:3])):
-            named.add(call.path(_option(call, "--config", "--config-file", "-c")))
-            continue
-        words = {call.path(word.rpartition("=")[2].partition("::")[0]) for word in call.words + call.inputs}
-        named |= words - set(executed(call)[0] if _is_subject(call) else ())
-    return named
-
-
-def compared(commands: Iterable[str]) -> list[str]:
-    """The files and folders that these checks give to `diff` or `cmp` as what is right.
-
-    One is known by its name, or by being set against a program's output.
-    """
-    found: list[str] = []
-    for call in (call for command in commands for call in calls(command) if call.program in ("diff", "cmp")):
-        paths = [call.path(word) for word in _operands(call)]
-        found += paths if len(paths) == 1 else filter(EXPECTED.search, paths)
-    return found
+def _scripts(manifest: str) -> dict[str, object]:
+    try:
+        return dict(load_json(manifest).get("scripts", {}))
+    except (ValueError, TypeError):
+        return {}

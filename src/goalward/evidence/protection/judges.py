@@ -1,0 +1,122 @@
+"""Telling a script or a module that judges the product from the product itself: by name, content and use."""
+
+import re
+from collections.abc import Sequence
+from typing import Literal
+
+from msgspec import Struct
+
+from goalward.evidence.commands import Call, calls, executed, inspects
+
+# A change to a file that is only "likely" to judge goes to a reviewer, and is not refused outright.
+Certainty = Literal["sure", "likely", ""]
+
+JUDGE = r"(?:run[_-]?)?(?:checks?|verify|tests?|selftest|smoke|e2e|acceptance|ci)"
+NAMED_JUDGE = re.compile(rf"(?i)(?:.*/)?{JUDGE}(?:\.\w+)?|(?:checks|ci)/.*")
+PARTLY_NAMED = re.compile(rf"(?i)(?:^|[/_.-]){JUDGE}(?:[_.-][^/]*)?$")
+MAYBE_PRODUCT = re.compile(r"(?i)[_-]check(?:\.\w+)?$")  # spell_check.py
+MEASURES = re.compile(
+    r"(?i)(?:^|[/_.-])(?:validate|lint|compare|bench\w*|gate|grade|judge|eval|assert\w*)(?:[_.-][^/]*)?$"
+)
+TOOLS = re.compile(r"(?:^|/)(?:scripts?|tools|hack)/")
+SHELL_FILE = re.compile(r"(?:^|/)[^./]+$|\.(?:ba|z)?sh$")
+RUNNER = re.compile(
+    r"(?:python[\d.]* -m )?(?:pytest|unittest|doctest|tox|nox|jest|vitest|mocha|ava|tape?|bats|rspec|ctest"
+    r"|(?:go|cargo) test|node(?: \S+)* --test)(?: |$)"
+)
+VERDICTS = re.compile(r"cmp|diff|test|\[\[?|[ef]?grep")
+ASSERTS = re.compile(r"(?m)^assert\b|exit\((?:0 if|1 if|.* \? [01] : [01])|^(?:import|from) (?:unittest|pytest)\b")
+ASSERTS_INSIDE = re.compile(r"(?m)^\s*assert\b|\bexpect\(|AssertionError|['\"](?:node:)?assert[/'\"]")
+CAN_FAIL = re.compile(r"exit[( ]1|exitCode = 1|SystemExit|\bthrow\b")
+HELPER = re.compile(r"(?i)(?:^|[/_.-])(?:helpers?|support|harness|assert\w*|matchers?|qa|checks?)(?:$|[/_.-])")
+FOR_TESTS = re.compile(r"(?i)(?:^|[/_.-])(?:test[_-]?(?:utils?|helpers?|support|lib|kit)|testing)[/_.-]")
+FRAMEWORK = re.compile(
+    r"""(?m)^(?:import|from) (?:pytest|unittest)\b(?!\.mock| import mock)|^(?:import )?\s*"testing"$"""
+    r"""|(?:from |require\()['"](?:node:test|vitest|@jest/globals|chai|tape)['"]"""
+)
+
+
+class Script(Struct, frozen=True):
+    path: str
+    text: str | None  # before the change; None if it is new
+    is_shell: bool
+    listed: bool  # the task's `files` has it
+    has_files: bool
+
+
+def could_be_script(path: str) -> bool:
+    """Whether a check may rely on this file even if it is new, or the task's `files` has it."""
+    named = any(pattern.search(path) for pattern in (NAMED_JUDGE, PARTLY_NAMED, MEASURES, TOOLS, SHELL_FILE))
+    return named or path.endswith((".mk", "package.json"))
+
+
+def is_runner(call: Call) -> bool:
+    return RUNNER.match(" ".join([call.program, *call.words[1:12]])) is not None
+
+
+def is_subject(call: Call, made: Sequence[Call]) -> bool:
+    """Whether another of the calls judges its output, or it is only asked to start."""
+    is_read = call.piped or (bool(call.outputs) and _judged_later(call, made))
+    return is_read or bool({"--help", "-h", "--version"} & set(call.words))
+
+
+def _judged_later(call: Call, made: Sequence[Call]) -> bool:
+    later = made[made.index(call) + 1 :]
+    return any(VERDICTS.fullmatch(each.program) or executed(each)[0] for each in later)
+
+
+def judges(script: Script, call: Call, made: Sequence[Call], runs_checks: bool) -> Certainty:
+    """Whether the script that `call` runs, among the calls `made`, gives a verdict."""
+    path, listed, arguments = script.path, script.listed, executed(call)[1]
+    if is_subject(call, made):
+        return "sure" if NAMED_JUDGE.fullmatch(path) and not (listed and arguments) else ""
+    if NAMED_JUDGE.fullmatch(path):
+        return "sure"
+    if listed and arguments:
+        return ""
+    if not arguments and _ends_in_verdict(script):
+        return "sure"
+    if PARTLY_NAMED.search(path):
+        return "likely" if listed and script.text is not None and MAYBE_PRODUCT.search(path) else "sure"
+    if runs_checks:  # as a release script may, too
+        return "likely" if listed or _judged_later(call, made) else "sure"
+    if script.text is None or listed:
+        return ""
+    if MEASURES.search(path) or (TOOLS.search(path) and not _judged_later(call, made)):
+        return "sure"
+    if script.is_shell:
+        return "sure" if _tests_a_program(script.text) else ""
+    can_fail = ASSERTS_INSIDE.search(script.text) or (script.has_files and CAN_FAIL.search(script.text))
+    return "likely" if can_fail and not arguments else ""
+
+
+def _ends_in_verdict(script: Script) -> bool:
+    text = script.text or ""
+    if not script.is_shell:
+        return ASSERTS.search(text) is not None
+    # One that the task is to change may well end in `if [ ... ]; then echo`.
+    messages = () if script.listed and not re.search("set -e|exit 1", text) else ("echo", "printf", "exit")
+    last = [call for call in calls(text) if call.program not in (*messages, "for") or call.outputs][-1:]
+    return any(VERDICTS.fullmatch(call.program) or is_runner(call) or "test" in call.words for call in last)
+
+
+def _tests_a_program(text: str) -> bool:
+    """Whether a shell script runs one of the project's programs and looks at what that prints."""
+    made = calls(text)
+    runs = (call for call in made if not inspects(call) and (call.piped or call.outputs) and executed(call)[0])
+    return any(_judged_later(call, made) for call in runs)
+
+
+def sourced_judges(script: Script) -> Certainty:
+    """What a check script sources is part of it, unless that is a library which it tests."""
+    text, path = script.text or "", script.path
+    is_library = re.search(r"(?m)^(?:function )?[\w:-]+ ?\(\)", text) and not PARTLY_NAMED.search(path)
+    helps = HELPER.search(path) or FOR_TESTS.search(path) or re.search(r"(?im)^\w*(?:assert|expect|fail)\w* ?\(", text)
+    return "" if is_library and not helps else "sure"
+
+
+def supports_tests(path: str, text: str) -> bool:
+    """Whether a module outside the test folders looks like a test, or like a helper of tests."""
+    if FRAMEWORK.search(text) or FOR_TESTS.search(path):
+        return True
+    return bool(ASSERTS_INSIDE.search(text) and (HELPER.search(path) or re.search(r"(?m)^def test_", text)))
