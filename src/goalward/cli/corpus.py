@@ -90,9 +90,8 @@ def _show(repo: Repo, as_json: bool, problems: list[str]) -> None:
         return print_json({"notes": rows, "problems": problems})
     width = max((len(note.id) for note in notes), default=0)
     for note, is_stale in notes.items():
-        say(
-            f"{note.id:<{width}}  {count(note.words, 'word'):>11}  {'stale' if is_stale else f'checked at {note.commit[:7]}'}"
-        )
+        state = "stale" if is_stale else f"checked at {note.commit[:7]}"
+        say(f"{note.id:<{width}}  {count(note.words, 'word'):>11}  {state}")
     for problem in problems:
         say(f"✗ {problem}", err=True)
     if not notes and not problems:
