@@ -31,6 +31,8 @@ from_npm opencode opencode-ai
 from_npm grok @xai-official/grok
 from_npm jest jest
 from_npm vitest vitest
+from_npm mocha mocha
+from_npm tape tape
 from_apt git-lfs git-lfs
 from_apt bwrap bubblewrap
 from_apt tmux tmux
