@@ -1,7 +1,6 @@
 """The nodes that the user has added, one file each."""
 
 import fcntl
-import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -11,6 +10,7 @@ from msgspec import Struct
 
 from goalward.errors import UserError
 from goalward.system.access import fleet_folder
+from goalward.system.disk import store
 
 HERE = "local"  # the coordinator's own machine, for `run --node`
 
@@ -69,9 +69,7 @@ class Node(Struct, frozen=True):
             yield held
 
     def save(self) -> None:
-        fresh = self.file(f"{os.getpid()}.new")
-        fresh.write_bytes(msgspec.json.encode(self))
-        fresh.replace(self.file("json"))
+        store(self.file("json"), msgspec.json.encode(self))
 
     def forget(self) -> None:
         self.file("json").unlink(missing_ok=True)

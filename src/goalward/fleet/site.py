@@ -14,20 +14,12 @@ from goalward.errors import UserError
 from goalward.fleet import packs, wire
 from goalward.fleet.host import has_program
 from goalward.system.access import access_for, mask_for
-from goalward.system.disk import content, remove
+from goalward.system.disk import content, remove, store
 from goalward.system.git import Git
 from goalward.system.jobs import Jobs
 from goalward.system.pool import Pool
 from goalward.system.sandbox import try_sandbox
 from goalward.system.settings import AgentSettings, Settings
-
-
-def store(file: Path, data: bytes) -> None:
-    """Whole or not at all."""
-    file.parent.mkdir(parents=True, exist_ok=True)
-    fresh = file.with_name(f"{file.name}.{os.getpid()}")
-    fresh.write_bytes(data)
-    fresh.replace(file)
 
 
 class Site:

@@ -16,8 +16,8 @@ from temporalio.service import HttpConnectProxyConfig
 from goalward.errors import UserError
 from goalward.fleet import packs, tickets, wire
 from goalward.fleet.host import ROOT, discard_goal, end_worker
-from goalward.fleet.site import Site, store
-from goalward.system.disk import content
+from goalward.fleet.site import Site
+from goalward.system.disk import content, store
 from goalward.system.git import Git
 from goalward.system.goals import digest
 from goalward.system.repo import Repo, run_git

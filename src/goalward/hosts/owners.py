@@ -4,7 +4,6 @@ A session lays claim with `/goalward`, often before its goal exists, so ownershi
 claims and the goals that there are.
 """
 
-import os
 import re
 import time
 from contextlib import suppress
@@ -14,6 +13,7 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
+from goalward.system.disk import store
 from goalward.system.repo import Repo
 
 # Codex calls a skill with `$`, and a plugin's skills carry its name. Gemini puts what other hooks said first.
@@ -76,9 +76,7 @@ class Claims:
             folder.parent.mkdir(0o700, exist_ok=True)
             folder.mkdir(exist_ok=True)
             (folder / ".gitignore").write_text("*\n")
-        fresh = folder / f"{os.getpid()}.new"
-        fresh.write_bytes(msgspec.json.encode(claim))
-        fresh.replace(folder / f"{claim.session.encode().hex()[-200:]}.json")
+        store(folder / f"{claim.session.encode().hex()[-200:]}.json", msgspec.json.encode(claim))
         self.by_session[claim.session] = claim
 
     def settle(self, session: str, goal: str) -> None:
