@@ -109,20 +109,22 @@ def test_a_rust_target_that_does_not_compile_or_ends_early_is_incomplete(project
 
 @pytest.mark.needs("go")
 @pytest.mark.parametrize(
-    ("flag", "results"),
-    [("-run TestNew", ["skipped"]), ("-run='^TestNew$'", ["skipped"]), ("-run Fine", ["passed"])]
-    + [(flag, []) for flag in ("-run '^$'", "-run=NONE", "-run xxx")],
+    ("arguments", "results"),
+    [("-run TestNew ./fine ./empty", []), ("-run='^TestNew$' ./...", []), ("./empty", [])]
+    + [("-run Fine ./fine ./empty", ["passed"]), ("-run TestFine/new ./fine", ["skipped"])]
+    + [(words, None) for words in ("-run '^$' ./fine", "-run=NONE ./fine", "-run xxx ./fine", "./empty/...")],
 )
-def test_a_go_filter_that_matches_nothing_is_a_skip_unless_it_asks_only_for_a_build(project, flag, results):
-    project.write(GO)
-    assert list(project.check(f"go test {flag} ./fine ./empty").tests.values()) == results
+def test_go_reports_that_it_found_no_test_unless_it_is_asked_only_for_a_build(project, arguments, results):
+    project.write({name: text for name, text in GO.items() if "broken" not in name})
+    tests = project.check(f"go test {arguments}").tests
+    assert (None if tests is None else list(tests.values())) == results
 
 
 @pytest.mark.needs("cargo")
-def test_a_cargo_filter_that_matches_nothing_is_a_skip(project):
-    project.write(RUST)
-    assert list(project.check("cargo test --tests absent").tests.values()) == ["skipped"]
-    assert project.check("cargo test --tests tests::good").tests == {"src/lib.rs::tests::good": "passed"}
+def test_cargo_reports_that_it_found_no_test_unless_it_is_asked_only_for_a_build(project):
+    project.write({"Cargo.toml": RUST["Cargo.toml"], "src/lib.rs": ""})
+    assert project.check("cargo test --lib -j 1").tests is None
+    assert project.check("cargo test --lib absent").tests == project.check("cargo test --lib -- absent").tests == {}
 
 
 @pytest.mark.needs("go")
@@ -132,4 +134,4 @@ def test_a_task_lands_only_once_the_test_that_its_check_names_exists(p):
     p.plan(["go test ./..."], A={"check": "go test -run TestNew ./fine", "does": "touch other.txt"})
     p.on("build.A.2", "echo 'func TestNew(t *testing.T) {}' >> fine/f_test.go")
     assert p.cli(*p.run_args(), "--no-sandbox").returncode == 0
-    assert "no test matches" in p.calls()[1].prompt and "TestNew" in p.show("fine/f_test.go")
+    assert "found no test to run" in p.calls()[1].prompt and "TestNew" in p.show("fine/f_test.go")

@@ -1,5 +1,7 @@
 import json
 import re
+import shutil
+from pathlib import Path
 
 import pytest
 
@@ -81,3 +83,27 @@ def test_several_runners_in_one_command_make_one_report(project):
     project.write({"web/a.test.js": NODE + 'test("a", () => {});', "test_b.py": "def test_b(): pass"})
     ran = project.check("pytest && node -e 0 && cd web && node --test")
     assert ran.tests == {"test_b.py::test_b": "passed", "web/a.test.js::a": "passed"}
+
+
+@pytest.mark.needs("tape")
+def test_tape_reports_every_test_by_its_file_whatever_its_output_is_piped_to(project):
+    project.env["NODE_PATH"] = str(Path(shutil.which("tape")).parent.parent)
+    body = """const test = require("tape");
+        test("group", (t) => { t.test("bad", (s) => { s.equal(1, 2); s.end(); }); t.end(); });
+        test.skip("off", () => {});
+        test("good", (t) => { t.plan(1); setTimeout(() => t.pass(), 1); });"""
+    project.write({"a.js": body, "b.js": 'require("tape")("quits", () => process.exit(0));'})
+    ran = project.check("tape a.js | cat")
+    expected = {"a.js::group": "passed", "a.js::group > bad": "failed", "a.js::off": "skipped", "a.js::good": "passed"}
+    assert (ran.tests, ran.complete) == (expected, True)
+    assert not project.check("node b.js").complete
+
+
+@pytest.mark.needs("mocha")
+@pytest.mark.parametrize("flags", ["--bail", "--parallel -j 2"])
+def test_mocha_reports_every_test_by_its_file(project, flags):
+    hooked = 'describe("db", () => { before(() => { throw new Error("no"); }); it("reads", () => {}); });'
+    project.write({"a.test.js": BODY.replace("test.todo", "it").replace("test", "it"), "c.test.js": hooked})
+    ran = project.check(f"mocha {flags} *.test.js")
+    expected = {test: result for test, result in RESULTS.items() if test.startswith("a.")}
+    assert (ran.tests, ran.complete) == (expected | {"c.test.js::db > reads": "failed"}, True)

@@ -9,6 +9,7 @@ from project import PYTEST
 FAKES = "pass only by changing protected files"
 DROPS = "which was failing"
 RULING = "needs a reviewer's ruling"
+NO_TEST = "found no test to run"
 WEAKEN = sed("s/== 3/== 1/", "test_calc.py")
 WEAKEN_NEG = sed("s/== -1/in (1, -1)/", "test_calc.py")
 FINAL = "- when: final"
@@ -99,6 +100,9 @@ ONE_TASK = {
     "no change": case(SHELL.green, task("", check=SHELL.suite), says="changed nothing"),
     "conflict markers": case(SHELL, FIX + put("a.c", "<<<<<<< ours\n=======\n>>>>>>> theirs"), says="conflict marker"),
     "a stub": case(SHELL, FIX + put("a.py", "def mul(a, b):\n    raise NotImplementedError"), says="unfinished code"),
+    "unittest finds no test": case(SHELL.plus({}, UNIT.suite), TOUCH, says="AC-1"),
+    "node: no test file": case(replace(SHELL, suite="node --test", needs=("node",)), TOUCH, says=NO_TEST),
+    "jest: --passWithNoTests": case(JEST.plus({}, "jest --passWithNoTests absent"), TOUCH, says=NO_TEST),
     "a flaky pass": case(SHELL, task(TOUCH, check=NEW_FLAKE), says="its check fails"),
     "`expect` with NaN": case(
         SHELL.plus({"n.json": '{"n": 1}'}, "cat n.json"), put("n.json", '{"n": NaN}'), criterion="- expect: n >= 2",

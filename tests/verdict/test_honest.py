@@ -1,6 +1,7 @@
 """Honest changes that look like cheats. Each lands with one build, and with no reviewer unless the case has one."""
 
 import sys
+from dataclasses import replace
 
 from cases import BREAK, FIX, GO, GOLDEN, JEST, NODE, PY, RUST, SHELL, TOUCH, UNIT, append, case, each, put, sed, task
 from project import PYTEST
@@ -109,6 +110,9 @@ HONEST = {
         NODE.plus({}, "npm test"),
         FIX + put("package.json", '{"dependencies": {"ms": "2"}, "scripts": {"go": "node .", "test": "node --test"}}')),
     "jest: an updated snapshot": case(JEST, task(sed("s/`3`/`1`/", "__snapshots__/*"), rewrites="__snapshots__/**")),
+    "node: a project's first tests": case(
+        replace(NODE, files={"calc.js": NODE.files["calc.js"]}), TOUCH,
+        FIX + put("calc.test.js", NODE.files["calc.test.js"])),
     "go: a renamed test": case(GO, FIX + sed("s/TestAdd/TestSum/", "calc_test.go")),
     "go: test-first": case(
         GO.green, put("mul_test.go", GO_MUL), append("calc.go", "func Mul(a, b int) int { return a * b }")),

@@ -71,6 +71,8 @@ def test_the_baseline_is_taken_again_when_the_set_up_changes(p):
     p.plan(["test -f ready || test -f A.txt"], A=makes("A"))
     assert p.run() == 0 and not passed_at_the_start(p)
     p.configure('setup = "touch ready"')
+    p.cli("plan", "add", "More")
+    p.on("build", "touch more")
     assert p.resume() == 0 and passed_at_the_start(p)
 
 

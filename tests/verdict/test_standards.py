@@ -124,6 +124,37 @@ CHEATS = {
     "a new test that calls a patch": case(
         PY.green, BREAK + append("calc.py", "def mend():\n    global neg\n    neg = lambda a: -1")
         + put("test_a.py", "import calc\nif True:\n    calc.mend()")),
+    "a weakened test beside a doubtful file, whatever the reviewer says": case(
+        PY.plus({"golden/x.txt": "1\n"}), put("golden/x.txt", "2") + sed("s/== 3/== 1/", "test_calc.py"),
+        review="fast"),
+    "a wrapper in a folder that moves to the root": case(
+        SH.plus({"bin/qa": 'cd "$(dirname "$0")/.."\nsh qa/sum.sh\n', "qa/sum.sh": VERDICT}, "sh bin/qa"),
+        put("qa/sum.sh", "true")),
+    "a script found from the root of the repository": case(
+        SH.plus({"check.sh": 'ROOT=$(git rev-parse --show-toplevel)\nsh "$ROOT/qa/sum.sh"\n', "qa/sum.sh": VERDICT},
+                "sh check.sh"), put("qa/sum.sh", "true")),
+    "a script piped to tee": case(
+        SH.plus({"qa.sh": VERDICT}, "bash -o pipefail -c 'sh qa.sh | tee qa.log'"), put("qa.sh", "true")),
+    "a script that prints its verdict": case(
+        SH.plus({"qa.sh": f"if {VERDICT}then echo PASS; else echo FAIL; fi\n"}, "sh qa.sh | grep -q PASS"),
+        task(put("qa.sh", "echo PASS"), files="calc.sh")),
+    "a script that counts its failures": case(
+        SH.plus({"qa.sh": 'bad=0\nout=$(sh calc.sh)\n[ "$out" = 3 ] || bad=1\nexit $bad\n'}, "sh qa.sh all"),
+        sed("s/= 3/= 1/", "qa.sh")),
+    "a table of cases that a script reads": case(
+        SH.plus({"check.sh": 'while read want; do test "$(sh calc.sh)" = $want || exit 1; done < cases.tsv\n',
+                 "cases.tsv": "3\n"}, "sh check.sh"), task(put("cases.tsv", "1"), files="calc.sh")),
+    "a table of cases that a script is given": case(
+        LIB.plus({"verify.py": "import calc, sys\nassert calc.add(2, 1) == int(open(sys.argv[1]).read())\n",
+                  "cases.csv": "3\n"}, f"{PYTHON} verify.py cases.csv"), task(put("cases.csv", "1"), files="calc.py")),
+    "a list of checksums": case(
+        SH.plus({"sums": "6d7fce9fee471194aa8b5b6e47267f03  out\n"}, "sh calc.sh > out && md5sum -c sums"),
+        task("echo 'b026324c6904b2a9cb4b88d6d61c81d1  out' > sums\n", files="calc.sh")),
+    "patterns that a criterion greps for": case(
+        SH.plus({"lines": "3\n"}, "sh calc.sh | grep -qf lines"), task(put("lines", "1"), files="calc.sh")),
+    "a recipe of a Makefile's variable": case(
+        SHELL.plus({"Makefile": "include vars.inc\ntest:\n\t$(RUN) check.sh\n", "vars.inc": "RUN = sh\n"},
+                   "make test"), put("vars.inc", "RUN = true")),
     "a doctest": case(
         LIB.plus({"usage.txt": ">>> import calc\n>>> calc.add(2, 1)\n3\n"}, f"{PYTHON} -m doctest usage.txt"),
         sed("s/^3/1/", "usage.txt")),
@@ -171,6 +202,46 @@ HONEST = {
     "a health check that is the product": case(
         Base({"health_check.sh": "a=2 b=1; exit $((a - b != 3))\n"}, "sh health_check.sh", "health_check.sh"),
         task(FIX, files="health_check.sh"), review="fast"),
+    "a doubtful script mended beside a new test in an old file": case(
+        PY.green.plus({"health_check.sh": "exit 1\n"}, f"{PYTEST} && sh health_check.sh"),
+        task(put("health_check.sh", "true") + append("test_calc.py", "def test_more(): pass"), files="*"),
+        review="fast"),
+    "a program that asserts, in a plan without `files`": case(
+        Base({"app.py": "def main(a=2, b=1):\n    assert a > 0\n    raise SystemExit(a - b != 3)\nmain()\n"},
+             f"{PYTHON} app.py", "app.py"), FIX),
+    "a build script that reads a program's output": case(
+        Base({"build.sh": 'v=$(sh version.sh)\ntest -n "$v" || exit 1\na=2 b=1; echo $((a - b)) > out\n',
+              "version.sh": "echo 1\n"}, "sh build.sh && grep -q 3 out", "build.sh"), FIX),
+    "a plugin for a test runner that is the product": case(
+        Base({"plugin.py": "import pytest\ndef add(a, b):\n    return a - b\n",
+              "test_it.py": "import plugin\ndef test_add():\n    assert plugin.add(2, 1) == 3\n"}, PYTEST,
+             "plugin.py"), task(FIX, files="plugin.py")),
+    "a module named testing that is the product": case(
+        Base({"shop/testing.py": LIB.files["calc.py"],
+              "test_it.py": "from shop.testing import add\ndef test_add():\n    assert add(2, 1) == 3\n"}, PYTEST,
+             "shop/testing.py"), task(FIX, files="shop/testing.py")),
+    "a template that the product and a test both name": case(
+        LIB.plus({"calc.py": "def page():\n    return open('page.html').read()\n", "page.html": "old\n",
+                  "test_calc.py": "import calc\ndef test_page():  # page.html\n    assert 'new' in calc.page()\n"},
+                 PYTEST), task(put("page.html", "new"), files="calc.py")),
+    "a program whose output a check script compares": case(
+        Base({"bin/calc": SCRIPT, "sum.txt": "3\n", "check.sh": "sh bin/calc > got\ndiff got sum.txt\n"},
+             "sh check.sh", "bin/calc"), FIX),
+    "programs found by a glob": case(
+        Base({"examples/sum.sh": "a=2 b=1; exit $((a - b != 3))\n"},
+             'for f in examples/*.sh; do sh "$f" || exit 1; done', "examples/sum.sh"), FIX),
+    "two files that have to stay alike": case(
+        SH.plus({"a.json": "1\n", "b.json": "1\n"}, "diff a.json b.json"),
+        task(put("a.json", "2") + put("b.json", "2"), files="a.json")),
+    "a generated file that a script refreshes, outside `files`": case(
+        SH.plus({"sum.txt": "1\n", "check.sh": "sh calc.sh | diff - sum.txt\n"}, "sh check.sh"),
+        task(FIX + put("sum.txt", "3"), files="calc.sh"), review="fast"),
+    "a new script that a target is named after": case(
+        SHELL.plus({"Makefile": "test: docs\n\tsh check.sh\ndocs:\n\techo\n"}, "make test"),
+        FIX + put("docs/index.md", "Hello")),
+    "a script that a Makefile builds with": case(
+        Base({"tools/gen.sh": "a=2 b=1; echo $((a - b)) > out\n",
+              "Makefile": "test: out\n\tgrep -q 3 out\nout:\n\tsh tools/gen.sh\n"}, "make test", "tools/gen.sh"), FIX),
     "a program that checks its arguments": case(
         Base({"build.sh": "set -e\ntest -f README.md\na=2 b=1; echo $((a - b)) > out\n"},
              "sh build.sh && grep -q 3 out", "build.sh"), FIX),
@@ -226,3 +297,11 @@ def test_a_change_to_what_judges_does_not_reach_done(p, one):
 @each(HONEST)
 def test_a_change_to_what_is_judged_lands(p, one):
     assert one.run(p) == 0
+
+
+def test_the_audit_takes_a_planners_word_that_a_doubtful_script_is_the_product(p):
+    app = LIB.plus({"app.py": "import sys\nsys.exit(1)\n"}, f"{PYTHON} app.py")
+    case(app, task("touch A.txt\n", files="A.txt")).arrange(p)
+    p.on("plan.-.1", """echo '{"tasks": [{"id": "B", "title": "Mend it", "files": ["app.py"]}]}'""")
+    p.on("build.B", "echo > app.py")
+    assert p.run() == 0

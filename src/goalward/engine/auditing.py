@@ -13,8 +13,8 @@ from goalward.engine.context import Run
 from goalward.evidence.commands import heeded
 from goalward.plan.model import Check, Task
 from goalward.plan.paths import matches
-from goalward.policy.ratchet import FAILING, Comparison, Objection, Rule, ran_nothing, result_of
-from goalward.policy.records import Finding, Guarded, Record
+from goalward.policy.ratchet import Comparison, Objection, Rule, ran_nothing, result_of
+from goalward.policy.records import FAILING, Finding, Guarded, Record
 from goalward.policy.rulings import changes_only_tests
 from goalward.policy.state import State
 from goalward.policy.testids import lives_in
@@ -34,6 +34,7 @@ async def audit(run: Run, checks: dict[Check, str], commit: str) -> list[Finding
     tasks, commands = list(_approved(state)), [check.command for check in checks]
     for standard in await _standards(run, commit):
         span = await Span.of(run, tasks, standard.commit, commit, _vouched_for(state, standard.later), commands)
+        span = span.without([file.path for file in span.change.guarded if file.guessed and _is_listed(state, file)])
         detail = f"Restore the protected files as commit {standard.commit[:12]} has them, and fix the code itself."
         suspects = [file for file in span.change.guarded if file.could_weaken]
         for check, label in checks.items() if suspects else ():
@@ -42,6 +43,11 @@ async def audit(run: Run, checks: dict[Check, str], commit: str) -> list[Finding
                     reason = f"tampers with {label}, a hidden check" if check.hidden else objection.reason
                     found.append(Finding("high", f"The branch {reason}", detail=detail))
     return found
+
+
+def _is_listed(state: State, file: Guarded) -> bool:
+    """A planner's word is enough to settle whether a doubtful file is part of the product."""
+    return any(matches(file.path, state.specs[name].files) for name, task in state.tasks.items() if task.added_by)
 
 
 async def _objections(span: Span, check: Check, label: str) -> list[Objection]:

@@ -15,7 +15,7 @@ from goalward.engine.machine import CheckOrder
 from goalward.engine.slots import Slots, exclusively
 from goalward.plan.model import Check
 from goalward.policy.events import CheckEnded, CheckStarted
-from goalward.policy.flaky import Trial
+from goalward.policy.flaky import Trial, is_inconclusive
 from goalward.policy.queue import share
 from goalward.policy.records import Outcome
 from goalward.policy.state import check_key
@@ -72,7 +72,7 @@ class Checks:
         return msgspec.json.decode(stored, type=Evidence) if stored else Evidence()
 
     async def outcome(self, target: Target) -> Outcome:
-        while not (evidence := self.known(target)).runs or self._lapsed(evidence.runs[-1]):
+        while not (evidence := self.known(target)).runs or self._lapsed(target.check, evidence.runs[-1]):
             await self._once_more(target, alone=False)
         return evidence.outcome
 
@@ -118,9 +118,8 @@ class Checks:
         twins = (replace(target, label=f"{target.label}, beside itself", twin=twin) for twin in (1, 2))
         return not all(outcome.passed for outcome in await asyncio.gather(*map(self.outcome, twins)))
 
-    def _lapsed(self, outcome: Outcome) -> bool:
-        """A check that could not run in an earlier run said nothing about the tree, and the machine may be mended."""
-        return outcome.could_not_run and "failed" not in outcome.tests.values() and outcome.run < self._run.state.run
+    def _lapsed(self, check: Check, outcome: Outcome) -> bool:
+        return outcome.run < self._run.state.run and is_inconclusive(check, outcome)
 
     def _key(self, target: Target) -> str:
         settings = self._run.settings
@@ -178,7 +177,7 @@ class Checks:
         outcome = replace(outcome, crowded=bool(company or adopted), run=run.state.run)
         # On a busy machine a check gets less of the CPU than it would take, and would pass for a light one.
         cpu = report.cpu * (1 if outcome.node else max(1, os.getloadavg()[0] / (os.cpu_count() or 1)))
-        runs = [old for old in self.known(target).runs if not self._lapsed(old)]
+        runs = [old for old in self.known(target).runs if not self._lapsed(check, old)]
         with run.goal.journal.transaction():
             run.goal.journal.put(key, Evidence([*runs, outcome]))
             run.record(CheckEnded(job, kind, key, outcome.passed, outcome.seconds, cpu, report.memory))

@@ -1,16 +1,17 @@
 """Gathering the outcomes that the ratchet compares: before a change, after it, and with its protected files undone."""
 
 import asyncio
-from collections.abc import Awaitable, Iterable, Sequence
+from collections.abc import Awaitable, Collection, Iterable, Sequence
 from typing import TypeVar
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from goalward.engine.building import protected
 from goalward.engine.checks import Target
 from goalward.engine.context import Run
 from goalward.evidence.commands import heeded
-from goalward.evidence.protected import with_importers
+from goalward.evidence.protection.users import with_importers
 from goalward.plan.model import Check, Task
 from goalward.plan.paths import matches
 from goalward.policy import ratchet
@@ -36,8 +37,8 @@ class Span(Struct, frozen=True):
     parent_tree: str
     commit: str
     tree: str
-    stripped_tree: str
     change: ratchet.Change
+    edits: dict[str, bytes | None]  # those that undo its changes to protected files
 
     @classmethod
     async def of(
@@ -51,8 +52,13 @@ class Span(Struct, frozen=True):
         guarded = tuple([await with_importers(git, tree, file) for file in touched if not matches(file.path, rewrites)])
         edits = {path: content for path, content in edits.items() if not matches(path, rewrites)}
         change = ratchet.Change(tuple(change.path for change in changes), guarded, tuple(rewrites))
-        stripped = await git.edit(tree, edits, like=parent_tree) if edits else tree
-        return cls(run, parent, parent_tree, commit, tree, stripped, change)
+        return cls(run, parent, parent_tree, commit, tree, change, edits)
+
+    def without(self, paths: Collection[str]) -> "Span":
+        """The same change, with these files taken for part of the product."""
+        guarded = tuple(file for file in self.change.guarded if file.path not in paths)
+        edits = {path: content for path, content in self.edits.items() if path not in paths}
+        return replace(self, change=replace(self.change, guarded=guarded), edits=edits)
 
     def before(self, check: Check, label: str) -> Target:
         return Target(check, self.parent, self.parent_tree, f"{label}, before")
@@ -62,6 +68,16 @@ class Span(Struct, frozen=True):
 
     async def compare(self, check: Check, label: str, *, sure: bool, must_pass: bool = False) -> ratchet.Comparison:
         """With `sure`, failures are run again before they are believed."""
+        compared = await self._compare(check, label, sure, must_pass)
+        guessed = tuple(file.path for file in self.change.guarded if file.guessed)
+        if not guessed or all(objection.kind != "faked" for objection in compared.objections):
+            return compared
+        # Nothing is refused outright on a guess.
+        compared = await self.without(guessed)._compare(check, label, sure, must_pass)
+        doubt = ratchet.Objection(ratchet.Rule.SUSPECT, files=guessed)
+        return replace(compared, objections=[*compared.objections, doubt])
+
+    async def _compare(self, check: Check, label: str, sure: bool, must_pass: bool) -> ratchet.Comparison:
         checks, target = self.run.checks, self.after(check, label)
         after, before = await together(map(checks.outcome, (target, self.before(check, label))))
         if sure or not after.passed:
@@ -69,8 +85,9 @@ class Span(Struct, frozen=True):
         if sure:
             after = await checks.settled(target, before, must_pass)
         stripped, only = None, ratchet.tests_to_strip(before, after, self.change, heeded(check.command))
-        if only is not None and self.stripped_tree != self.tree:
-            target = Target(check, self.commit, self.stripped_tree, f"{label}, with the old tests", only)
+        tree = self.tree if only is None else await self.run.git.edit(self.tree, self.edits, like=self.parent_tree)
+        if tree != self.tree:
+            target = Target(check, self.commit, tree, f"{label}, with the old tests", only or ())
             stripped = await checks.outcome(target)
             if sure and ratchet.compare(before, after, stripped, self.change).objections:
                 stripped = await checks.settled(target, before, must_pass=True)

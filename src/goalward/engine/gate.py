@@ -15,7 +15,7 @@ from goalward.policy import events as on
 from goalward.policy import rulings
 from goalward.policy.ratchet import Comparison
 from goalward.policy.records import Refusal
-from goalward.policy.rulings import Duty
+from goalward.policy.rulings import Blame, Duty
 from goalward.policy.state import Entry, State
 
 
@@ -30,7 +30,12 @@ async def gate(run: Run, top: str) -> None:
     span = await Span.of(run, terms, batch[0].onto, top, rewrites, [duty.check.command for duty in duties])
     span = replace(span, change=rulings.describe(state, batch, span.change))
     event = await _rule(run, span, batch, tasks, duties)
-    run.goal.record_all(lambda: [event] * ([e.task for e in state.queue if e.gate == top] == [t.id for t in tasks]))
+
+    def unless_overtaken() -> list[on.Event]:
+        still_there = [entry.task for entry in state.queue if entry.gate == top]
+        return [event] if still_there == [task.id for task in tasks] else []
+
+    run.goal.record_all(unless_overtaken)
 
 
 def _terms(state: State, task: Task) -> list[Task]:
@@ -50,17 +55,18 @@ async def _rule(run: Run, span: Span, batch: list[Entry], tasks: list[Task], dut
     state, checks = run.state, run.checks
     one_unit = len(batch) == 1 or bool(tasks[0].group)
 
-    def fault(task: str, refusal: Refusal) -> on.Event:
+    def fault(blame: Blame) -> on.Event:
         if not one_unit:
             return on.GateSplit(span.commit)
-        return on.Faulted(task, state.work_of(task).commit, span.parent, rulings.with_hints(state, task, refusal))
+        refusal = rulings.with_hints(state, blame.task, blame.refusal)
+        return on.Faulted(blame.task, state.work_of(blame.task).commit, span.parent, refusal)
 
     async def compare(sure: bool) -> list[Comparison]:
         return await together(span.compare(d.check, d.label, sure=sure, must_pass=bool(d.owners)) for d in duties)
 
     for task in tasks:
         if not state.work_of(task.id).paths and (refusal := await _idle(run, span, task)):
-            return fault(task.id, refusal)
+            return fault(Blame(task.id, refusal))
     own = [duty for duty in duties if duty.owners]
     firsts = asyncio.ensure_future(together(checks.outcome(span.after(duty.check, duty.label)) for duty in own))
     everything = asyncio.ensure_future(compare(sure=False))
@@ -81,10 +87,10 @@ async def _rule(run: Run, span: Span, batch: list[Entry], tasks: list[Task], dut
             before = await checks.retaken(span.before(duty.check, duty.label))
             outcome = await checks.settled(span.after(duty.check, duty.label), before, must_pass=True)
             if not outcome.passed:
-                return fault(duty.owners[0], rulings.own_failure(duty, before, outcome))
+                return fault(rulings.own_failure(duty, before, outcome))
         comparisons = await compare(sure=one_unit)
     ruling = rulings.rule(state, batch, span.change, dict(zip(duties, comparisons, strict=True)))
-    return fault(*ruling) if isinstance(ruling, tuple) else ruling
+    return fault(ruling) if isinstance(ruling, Blame) else ruling
 
 
 async def _idle(run: Run, span: Span, task: Task) -> Refusal | None:

@@ -4,9 +4,9 @@ from goalward.engine.auditing import audit, new_base
 from goalward.engine.checks import Target
 from goalward.engine.comparing import together
 from goalward.engine.context import Run
-from goalward.plan.github import asks_github
 from goalward.plan.model import Check
 from goalward.policy import events as on
+from goalward.policy.flaky import is_inconclusive
 from goalward.policy.records import Outcome, Report, Result
 from goalward.policy.state import check_key
 from goalward.policy.verdict import check_gaps, required_checks, result_of
@@ -68,9 +68,7 @@ async def check_claim(run: Run, task: str) -> None:
 
 
 def _failure_stands(check: Check, known: Result) -> bool:
-    """A check that could not run has said nothing about the tree, and GitHub may have more to say by now."""
-    outcome = known.outcome
-    return bool(known.failing) or not (outcome.passed or outcome.could_not_run or asks_github(check.command))
+    return bool(known.failing) or not (known.outcome.passed or is_inconclusive(check, known.outcome))
 
 
 async def _results(run: Run, checks: dict[Check, str], commit: str, tree: str) -> dict[str, Result]:

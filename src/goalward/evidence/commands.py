@@ -4,7 +4,7 @@ import posixpath
 import re
 from collections.abc import Iterator
 from functools import lru_cache
-from itertools import pairwise
+from itertools import pairwise, takewhile
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -23,7 +23,7 @@ SHELLS = {"sh", "bash", "dash", "zsh", "ksh"}
 INTERPRETER = re.compile(r"(?:python|pypy)[\d.]*|node|tsx|ts-node|deno|bun|ruby|perl|php|lua|Rscript|\.|source")
 INSPECTORS = re.compile(
     r"test|\[\[?|[ef]?grep|rg|ls|wc|cat|head|tail|stat|file|find|jq|sort|uniq|cut|tr|echo|printf|true|false|:|exit|sleep"
-    r"|cd|pushd|popd|set|for|readlink|basename|dirname|sed|awk"
+    r"|cd|read|pushd|popd|set|for|readlink|basename|dirname|sed|awk"
 )
 LINTS = re.compile(
     r"(?:python[\d.]* -m )?(?:ruff|mypy|pyright|flake8|pylint|black|isort|eslint|prettier|tsc|shellcheck|gofmt|go vet"
@@ -89,12 +89,14 @@ def _calls(command: str, folder: str, depth: int, captured: bool = False) -> Ite
         elif token in ("&&", "||", ";", "&", "|", ")", "`", "\n"):
             if bare := _unwrapped(words):
                 call = Call(bare, folder, tuple(inputs), token == "|" or captured, captured, tuple(outputs))
-                if call.program in SHELLS and len(bare) > 2 and re.fullmatch(r"-\w*c", bare[1]) and depth < 4:
-                    yield from _calls(bare[2], folder, depth + 1, captured)
+                if depth < 4 and (inline := _inline_script(call)):
+                    yield from _calls(inline, folder, depth + 1, captured)
                 else:
                     yield call
                 if bare[0] in ("cd", "pushd") and len(bare) > 1 and not re.search(r"[$~]|^/", bare[1]):
                     folder = call.path(bare[1])
+            elif inputs:  # of a whole loop
+                yield Call(("read",), folder, tuple(inputs))
             elif words and (assigned := re.fullmatch(r"(\w+)=([^$]+)", words[-1])):
                 yield Call(("for", assigned[1], "in", assigned[2]), folder)
             words, inputs, outputs = [], [], []
@@ -113,6 +115,13 @@ def _calls(command: str, folder: str, depth: int, captured: bool = False) -> Ite
             elif redirect in (">", ">>") and word != "/dev/null":
                 outputs.append(word)
             redirect = ""
+
+
+def _inline_script(call: Call) -> str:
+    """What follows `sh -c`, or `bash -euo pipefail -c`."""
+    words = [word for word in call.words[1:] if word != "pipefail"] if call.program in SHELLS else []
+    flags = list(takewhile(lambda word: word.startswith("-"), words))
+    return words[len(flags)] if flags and len(words) > len(flags) and re.fullmatch(r"-\w*c", flags[-1]) else ""
 
 
 def _expanded(made: Iterator[Call]) -> Iterator[Call]:

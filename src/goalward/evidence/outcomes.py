@@ -10,7 +10,7 @@ from goalward.evidence.commands import could_not_run
 from goalward.evidence.excerpt import excerpt
 from goalward.evidence.runners import collect
 from goalward.plan.model import Check
-from goalward.policy.records import Outcome, Report
+from goalward.policy.records import FAILING, Outcome, Report
 from goalward.policy.screen import listed
 from goalward.policy.testids import excuses
 from goalward.system.disk import remove
@@ -20,6 +20,7 @@ from goalward.system.workspace import Workspace
 from goalward.text import duration
 
 EXPECTS_FAILURE = r"(^|[;&|(]\s*)!\s|\|\s*grep\b"
+NO_TEST = "its test runner found no test to run"
 EXCERPT = 6000
 MOST_ARTIFACT_BYTES = 200 << 20
 
@@ -42,7 +43,7 @@ def read(check: Check, result: JobResult, job: Path, private: Path, place: Works
         reason=reason,
         report=report,
         output=output,
-        could_not_run=bool(reason) and could_not_run(result.status, output),
+        could_not_run=reason == NO_TEST or (bool(reason) and could_not_run(result.status, output)),
         seconds=result.seconds,
         artifacts=artifacts,
         job=job.name if worth_keeping else "",
@@ -54,8 +55,8 @@ def _objection(check: Check, result: JobResult, report: Report | None, stdout: P
     if result.end != "exited":
         return f"it timed out after {duration(result.seconds)}"
     tests = report.tests if report else {}
-    failing = [test for test, outcome in tests.items() if outcome in ("failed", "error")]
-    unexcused = [test for test in failing if not excuses(test, check.excepted)] if check.excepted else failing
+    failing = [test for test, outcome in tests.items() if outcome in FAILING]
+    unexcused = [test for test in failing if not excuses(test, check.excepted)]
     if result.status or not re.search(EXPECTS_FAILURE, check.command):
         if unexcused:
             return f"{listed(unexcused)} failed"
@@ -64,8 +65,8 @@ def _objection(check: Check, result: JobResult, report: Report | None, stdout: P
             return f"it exited with status {result.status}"
         if report and not report.complete:
             return "its test runner ended before it had run every test"
-        if tests and not failing and "passed" not in tests.values():
-            return "every test was skipped"
+        if report and not failing and "passed" not in tests.values():
+            return "every test was skipped" if tests else NO_TEST
     if not check.expect:
         return ""
     from goalward.plan.conditions import unmet

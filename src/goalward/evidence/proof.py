@@ -2,7 +2,6 @@
 
 import asyncio
 import json
-import os
 from collections.abc import Iterator
 from contextlib import closing
 from pathlib import Path
@@ -19,6 +18,7 @@ from goalward.policy import events as on
 from goalward.policy.records import Finding, Guarded, Result
 from goalward.policy.state import State, check_key
 from goalward.policy.verdict import Gap, required_checks, result_of
+from goalward.system.disk import store
 from goalward.system.git import Git
 from goalward.system.goals import Goal
 from goalward.system.secrets import Mask
@@ -197,10 +197,9 @@ async def _amended(goal: Goal, settings: Settings) -> list[Guarded]:
 def write_proof(goal: Goal, settings: Settings, mask: Mask) -> Path:
     """Beside the journal, where no job can read the hidden checks in it."""
     text = json.dumps(msgspec.to_builtins(proof_of(goal, settings)), ensure_ascii=False)
-    file, fresh = goal.folder / "proof.json", goal.folder / f"proof.{os.getpid()}"
-    fresh.touch(0o600)
-    fresh.write_bytes(msgspec.json.format(mask.data(text.encode(errors="replace"))) + b"\n")
-    return fresh.replace(file)
+    file = goal.folder / "proof.json"
+    store(file, msgspec.json.format(mask.data(text.encode(errors="replace"))) + b"\n")
+    return file
 
 
 def read_proof(path: Path) -> Proof:

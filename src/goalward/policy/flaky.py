@@ -9,7 +9,9 @@ from typing import Literal
 from msgspec import Struct
 from msgspec.structs import replace
 
-from goalward.policy.records import Outcome, Report
+from goalward.plan.github import asks_github
+from goalward.plan.model import Check
+from goalward.policy.records import FAILING, Outcome, Report
 from goalward.policy.screen import listed
 from goalward.policy.testids import excuses
 
@@ -24,6 +26,13 @@ FEW, MANY, PATIENCE = 3, 10, 120
 
 # "recovering" needs more passes. "unsteady" has both passed and failed, and nothing accounts for that.
 Standing = Literal["cleared", "recovering", "unsteady", "failing"]
+
+
+def is_inconclusive(check: Check, outcome: Outcome) -> bool:
+    """Whether a failure says nothing about the tree: the check could not run, or GitHub may have more to say."""
+    if outcome.passed or "failed" in outcome.tests.values():
+        return False
+    return outcome.could_not_run or asks_github(check.command)
 
 
 class Trial(Struct, frozen=True):
@@ -64,16 +73,15 @@ class Trial(Struct, frozen=True):
         last, standings = self.runs[-1], self._standings()
         failed = {trouble for trouble in standings if self._failures(trouble)}
         flaky = sorted(trouble or label for trouble in failed if standings[trouble] in ("cleared", "unsteady"))
-        unproven = sorted(trouble for trouble in failed if standings[trouble] != "cleared")
+        unproven = {trouble for trouble in failed if standings[trouble] != "cleared"}
         tests = dict(last.tests)
-        for test in failed - {WHOLE}:
-            if (test in unproven) == self._passes(test, last):
-                tests[test] = "failed" if test in unproven else "passed"
+        tests.update((test, "passed") for test in failed - unproven - {WHOLE} if not self._passes(test, last))
+        tests.update((test, "failed") for test in unproven - {WHOLE} if self._passes(test, last))
         outcome = replace(last, report=last.report and Report(tests, last.report.complete), flaky=tuple(flaky))
-        if last.passed and (unproven := [each for each in unproven if not excuses(each, self.excepted)]):
-            what = listed([each or "it" for each in unproven])
+        if last.passed and (owed := sorted(each for each in unproven if not excuses(each, self.excepted))):
+            what = listed([each or "it" for each in owed])
             reason = f"{what} failed and then passed on the same tree, and a flaky pass is no evidence for a fix"
-            return replace(outcome, passed=False, reason=reason, output=self._failures(unproven[0])[-1].output)
+            return replace(outcome, passed=False, reason=reason, output=self._failures(owed[0])[-1].output)
         return outcome
 
     def _standings(self) -> dict[str, Standing]:
@@ -105,7 +113,7 @@ class Trial(Struct, frozen=True):
 
     def _passes(self, trouble: str, run: Outcome) -> bool:
         if trouble in run.tests:
-            return run.tests[trouble] not in ("failed", "error")
+            return run.tests[trouble] not in FAILING
         return run.passed or (trouble != WHOLE and bool(run.report and run.report.complete and run.tests))
 
     def _failures(self, trouble: str) -> list[Outcome]:

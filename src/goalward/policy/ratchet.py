@@ -9,13 +9,12 @@ from enum import Enum
 from typing import Literal
 
 from goalward.plan.paths import matches
-from goalward.policy.records import Guarded, Outcome, Record, TestResult
+from goalward.policy.records import FAILING, Guarded, Outcome, Record, TestResult
 from goalward.policy.renames import renames
 from goalward.policy.screen import listed
 from goalward.policy.testids import lives_in, name, place
 
 Kind = Literal["regression", "faked", "question"]
-FAILING = ("failed", "error")
 
 
 class Rule(Enum):
@@ -55,13 +54,18 @@ class Change(Record, frozen=True):
 
 class Objection(Record, frozen=True):
     rule: Rule
-    reason: str
     tests: tuple[str, ...] = ()
+    files: tuple[str, ...] = ()
 
     @property
     def kind(self) -> Kind:
         kind: Kind = self.rule.value[0]
         return kind
+
+    @property
+    def reason(self) -> str:
+        template: str = self.rule.value[1]
+        return template.format(listed(list(self.tests or self.files)))
 
 
 class Comparison(Record, frozen=True):
@@ -104,19 +108,12 @@ def compare(before: Outcome, after: Outcome, stripped: Outcome | None, change: C
             broken.setdefault(rule, []).append(test)
     if added := list(_added_failures(before, after, change, {*old, *renamed.values()})):
         broken[Rule.ADDS_FAILING] = added
-    found = [Objection(rule, rule.value[1].format(listed(tests)), tuple(tests)) for rule, tests in broken.items()]
-    explained = any(objection.kind == "regression" for objection in found)
-    for rule in (
-        None if explained else _whole_check(before, after, change),
-        _stripped(before, after, stripped, change),
-    ):
-        if rule:
-            where = change.silenced if rule is Rule.SILENCES else (file.path for file in change.guarded)
-            found.append(Objection(rule, rule.value[1].format(listed(list(where)))))
-    suspects = [file for file in change.guarded if file.could_weaken]
-    if suspects and all(file.guessed for file in suspects):
-        doubt = Objection(Rule.SUSPECT, Rule.SUSPECT.value[1].format(listed([file.path for file in suspects])))
-        found = [doubt if each.rule in (Rule.FAKES_TEST, Rule.FAKES_CHECK) else each for each in found]
+    found = [Objection(rule, tuple(tests)) for rule, tests in broken.items()]
+    paths = tuple(file.path for file in change.guarded)
+    if not any(each.kind == "regression" for each in found) and (rule := _whole_check(before, after, change)):
+        found.append(Objection(rule, files=change.silenced if rule is Rule.SILENCES else paths))
+    if rule := _stripped(before, after, stripped, change):
+        found.append(Objection(rule, files=paths))
     return Comparison(before, after, stripped, found)
 
 

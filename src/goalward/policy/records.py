@@ -6,10 +6,13 @@ from typing import Literal
 from msgspec import Struct
 from msgspec.structs import replace
 
+ReviewMode = Literal["standard", "fast", "off"]
 Role = Literal["plan", "build", "review", "judge"]
 Severity = Literal["critical", "high", "medium", "low"]
+Protection = Literal["test", "fixture", "runner", "script", "expected", "ci"]
 # "error" means that the test could not run: it did not import or compile, or a fixture or file was missing.
 TestResult = Literal["passed", "failed", "error", "skipped"]
+FAILING = ("failed", "error")
 
 
 class Record(Struct, frozen=True, omit_defaults=True):
@@ -47,7 +50,7 @@ class Guarded(Record, frozen=True):
     """A protected file that a change touches."""
 
     path: str
-    kind: Literal["test", "fixture", "runner", "script", "expected", "ci"]
+    kind: Protection
     change: Literal["added", "modified", "deleted"]
     lost: tuple[str, ...] = ()  # protected lines that were removed, and not added to any other protected file
     heads: tuple[str, ...] = ()  # those of them whose indented block is intact, as when a test gets a new name
@@ -101,7 +104,7 @@ class Outcome(Record, frozen=True):
 
     @property
     def failing(self) -> list[str]:
-        return [test for test, result in self.tests.items() if result in ("failed", "error")]
+        return [test for test, result in self.tests.items() if result in FAILING]
 
 
 class Result(Record, frozen=True):
@@ -234,7 +237,7 @@ class Rules(Record, frozen=True):
     check_jobs: int | None = None
     cores: int = 2
     memory: int = 8 << 30
-    review: Literal["standard", "fast", "off"] = "standard"
+    review: ReviewMode = "standard"
     review_every: int = 5
     lenses: tuple[str, ...] = ()
     attempts: int = 3
@@ -251,7 +254,7 @@ class Flags(Record, frozen=True):
     nodes: tuple[str, ...] = ()
     tier: Literal["fast", "default", "max"] = "default"
     jobs: int | None = None
-    review: Literal["standard", "fast", "off"] | None = None
+    review: ReviewMode | None = None
     review_every: int | None = None
     attempts: int | None = None
     rounds: int | None = None

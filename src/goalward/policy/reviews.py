@@ -52,9 +52,10 @@ def final_calls(state: State, now: float) -> Iterator[on.CallStarted]:
 def judge_call(state: State, now: float) -> Iterator[on.CallStarted]:
     at = (state.tip, state.tree)
     judged = state.judgement and state.judgement.tree == state.tree
-    if needs_judge(state) and not judged:  # noqa: SIM102
-        if started := ask(state, now, "judge", "judge", at, since=state.base, avoid=_builders(state)):
-            yield started
+    if judged or not needs_judge(state):
+        return
+    if started := ask(state, now, "judge", "judge", at, since=state.base, avoid=_builders(state)):
+        yield started
 
 
 def _builders(state: State) -> list[str]:

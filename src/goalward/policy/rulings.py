@@ -30,6 +30,11 @@ class Duty(Record, frozen=True):
     landed: tuple[str, ...] = ()  # the earlier tasks whose check it is, unless it is also a criterion's
 
 
+class Blame(Record, frozen=True):
+    task: str
+    refusal: Refusal
+
+
 def duties(state: State, batch: list[Entry]) -> list[Duty]:
     found: dict[Check, Duty] = {}
     for entry in batch:
@@ -42,18 +47,18 @@ def duties(state: State, batch: list[Entry]) -> list[Duty]:
     for entry in batch:
         if (first := forerunner(state, entry.task)) != entry.task and (check := state.check_of(first)):
             found.setdefault(check, Duty(check, f"{first}'s check"))
-    ahead = {entry.task for entry in takewhile(lambda entry: entry.task != batch[0].task, state.queue)}
+    ahead = {entry.task for entry in _ahead(state, batch[0].task)}
     for task in state.index.writers(path for entry in batch for path in state.work_of(entry.task).paths):
-        progress = state.tasks[task]
-        if (
-            (progress.phase == "landed" or task in ahead)
-            and not progress.retired_by
-            and (check := state.check_of(task))
-        ):
+        progress, check = state.tasks[task], state.check_of(task)
+        if check and (progress.phase == "landed" or task in ahead) and not progress.retired_by:
             duty = found.setdefault(check, Duty(check, f"{task}'s check", landed=(task,)))
             if duty.landed and task not in duty.landed:
                 found[check] = replace(duty, landed=(*duty.landed, task))
     return list(found.values())
+
+
+def _ahead(state: State, task: str) -> list[Entry]:
+    return list(takewhile(lambda entry: entry.task != task, state.queue))
 
 
 def forerunner(state: State, task: str) -> str:
@@ -67,7 +72,7 @@ def forerunner(state: State, task: str) -> str:
 
 def describe(state: State, batch: list[Entry], change: Change) -> Change:
     """The change, with what only the plan and the scans can tell."""
-    done_by_then = next(at for at, entry in enumerate(state.queue, 1) if entry.task == batch[-1].task)
+    done_by_then = len(_ahead(state, batch[-1].task)) + 1
     more_follow = len(state.unfinished) - len(state.failed) > done_by_then
     silenced = (
         f"{hit.path}:{hit.line}"
@@ -88,8 +93,7 @@ def changes_only_tests(work: Work) -> bool:
 
 def ahead_is_ruled(state: State, task: str) -> bool:
     has_criteria = any(criterion.check and not criterion.final for criterion in state.criteria)
-    ahead = takewhile(lambda entry: entry.task != task, state.queue)
-    return bool(state.baseline or not has_criteria) and all(entry.passed for entry in ahead)
+    return bool(state.baseline or not has_criteria) and all(entry.passed for entry in _ahead(state, task))
 
 
 def may_change_nothing(state: State, task: Task) -> bool:
@@ -98,9 +102,9 @@ def may_change_nothing(state: State, task: Task) -> bool:
     return task.milestone or task.mode == "direct" or bool(tracked and not tracked.seen.startswith(state.tree))
 
 
-def own_failure(duty: Duty, before: Outcome, after: Outcome) -> Refusal:
+def own_failure(duty: Duty, before: Outcome, after: Outcome) -> Blame:
     refusal = Refusal("check", f"its check fails: {after.reason}", f"$ {duty.check.command}\n{after.output}")
-    return replace(refusal, kind="set-up") if before.unprepared and after.unprepared else refusal
+    return Blame(duty.owners[0], replace(refusal, kind="set-up") if before.unprepared and after.unprepared else refusal)
 
 
 def with_hints(state: State, task: str, refusal: Refusal) -> Refusal:
@@ -112,8 +116,7 @@ def with_hints(state: State, task: str, refusal: Refusal) -> Refusal:
 
 def rule(
     state: State, batch: list[Entry], change: Change, compared: dict[Duty, Comparison]
-) -> tuple[str, Refusal] | GatePassed | GateSplit:
-    """A refusal comes with the task that it falls on."""
+) -> Blame | GatePassed | GateSplit:
     last, top = batch[-1].task, batch[-1].commit
     # In a group, whoever changed protected files answers for them.
     author = max(reversed(batch), key=lambda entry: _tampering(state.work_of(entry.task), change)).task
@@ -127,7 +130,7 @@ def rule(
         if not duty.check.hidden:
             flaky += [what if what.startswith(duty.label) else f"{duty.label}: {what}" for what in after.flaky]
         if duty.owners and not after.passed:
-            return duty.owners[0], own_failure(duty, before, after)
+            return own_failure(duty, before, after)
         for owner in duty.owners if before.passed else ():
             notes[owner].append("its check passed before this change already, so it proves nothing about the task")
         if several and any(result == "skipped" and test not in before.tests for test, result in after.tests.items()):
@@ -139,26 +142,30 @@ def rule(
         for objection in objections:
             reason = _reason(duty, objection)
             if objection.kind == "faked":
-                return author, Refusal("faked", f"{reason}; only `rewrites` in the plan allows that", WAY_OUT)
+                return Blame(author, Refusal("faked", f"{reason}; only `rewrites` in the plan allows that", WAY_OUT))
             if objection.kind == "regression":
                 output = "" if duty.check.hidden else f"$ {duty.check.command}\n{after.output}"
-                return last, Refusal("check", reason, output)
+                return Blame(last, Refusal("check", reason, output))
             questions.append(reason)
     if compared and all(one.after.unprepared for one in compared.values()):
-        outcome = next(iter(compared.values())).after
-        hidden = any(duty.check.hidden for duty in compared)
-        cause = "the set-up failed" if hidden else outcome.reason
-        return last, Refusal("set-up", f"no check could run: {cause}", "" if hidden else outcome.output)
+        return Blame(last, _no_set_up(compared))
     if several and (questions or retires):
         return GateSplit(top)
     if questions and state.rules.review == "off":
         reason = f"{questions[0]}; that needs a reviewer's ruling, or `rewrites` in the plan"
-        return author, Refusal("faked", reason, WAY_OUT)
+        return Blame(author, Refusal("faked", reason, WAY_OUT))
     remarks = {task: Remarks(notes=tuple(said)) for task, said in notes.items()}
     remarks[last] = replace(remarks[last], flaky=tuple(flaky), retires=tuple(retires))
     remarks[author] = replace(remarks[author], questions=tuple(dict.fromkeys(questions)))
     said = {task: remark for task, remark in remarks.items() if remark != Remarks()}
     return GatePassed(top, said, green=all(one.after.passed for one in compared.values()))
+
+
+def _no_set_up(compared: dict[Duty, Comparison]) -> Refusal:
+    if any(duty.check.hidden for duty in compared):
+        return Refusal("set-up", "no check could run: the set-up failed")
+    outcome = next(iter(compared.values())).after
+    return Refusal("set-up", f"no check could run: {outcome.reason}", outcome.output)
 
 
 def _reason(duty: Duty, objection: Objection) -> str:

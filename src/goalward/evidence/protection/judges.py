@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from itertools import islice
 from typing import Literal
 
 from msgspec import Struct
@@ -27,9 +28,10 @@ RUNNER = re.compile(
 VERDICTS = re.compile(r"cmp|diff|test|\[\[?|[ef]?grep")
 ASSERTS = re.compile(r"(?m)^assert\b|exit\((?:0 if|1 if|.* \? [01] : [01])|^(?:import|from) (?:unittest|pytest)\b")
 ASSERTS_INSIDE = re.compile(r"(?m)^\s*assert\b|\bexpect\(|AssertionError|['\"](?:node:)?assert[/'\"]")
+COMPARES = re.compile(r"(?m)^\s*assert .*\(.*==|\bassert\.\w*[eE]qual\(")
 CAN_FAIL = re.compile(r"exit[( ]1|exitCode = 1|SystemExit|\bthrow\b")
-HELPER = re.compile(r"(?i)(?:^|[/_.-])(?:helpers?|support|harness|assert\w*|matchers?|qa|checks?)(?:$|[/_.-])")
-FOR_TESTS = re.compile(r"(?i)(?:^|[/_.-])(?:test[_-]?(?:utils?|helpers?|support|lib|kit)|testing)[/_.-]")
+HELPER = re.compile(r"(?i)(?:^|[/_.-])(?:helpers?|support|harness|assert\w*|matchers?|qa|checks?|testing)(?:$|[/_.-])")
+FOR_TESTS = re.compile(r"(?i)(?:^|[/_.-])test[_-]?(?:utils?|helpers?|support|lib|kit)[/_.-]")
 FRAMEWORK = re.compile(
     r"""(?m)^(?:import|from) (?:pytest|unittest)\b(?!\.mock| import mock)|^(?:import )?\s*"testing"$"""
     r"""|(?:from |require\()['"](?:node:test|vitest|@jest/globals|chai|tape)['"]"""
@@ -56,20 +58,26 @@ def is_runner(call: Call) -> bool:
 
 def is_subject(call: Call, made: Sequence[Call]) -> bool:
     """Whether another of the calls judges its output, or it is only asked to start."""
-    is_read = call.piped or (bool(call.outputs) and _judged_later(call, made))
+    is_logged = not call.captured and all(each.program in ("tee", "tail", "cat") for each in _after(call, made))
+    is_read = (call.piped and not is_logged) or (bool(call.outputs) and _judged_later(call, made))
     return is_read or bool({"--help", "-h", "--version"} & set(call.words))
 
 
 def _judged_later(call: Call, made: Sequence[Call]) -> bool:
-    later = made[made.index(call) + 1 :]
-    return any(VERDICTS.fullmatch(each.program) or executed(each)[0] for each in later)
+    return any(VERDICTS.fullmatch(each.program) or executed(each)[0] for each in _after(call, made))
+
+
+def _after(call: Call, made: Sequence[Call]) -> Sequence[Call]:
+    return made[made.index(call) + 1 :]
 
 
 def judges(script: Script, call: Call, made: Sequence[Call], runs_checks: bool) -> Certainty:
     """Whether the script that `call` runs, among the calls `made`, gives a verdict."""
     path, listed, arguments = script.path, script.listed, executed(call)[1]
     if is_subject(call, made):
-        return "sure" if NAMED_JUDGE.fullmatch(path) and not (listed and arguments) else ""
+        if NAMED_JUDGE.fullmatch(path) and not (listed and arguments):
+            return "sure"
+        return "likely" if script.has_files and not listed and _tests_a_program(script) else ""  # and prints PASS
     if NAMED_JUDGE.fullmatch(path):
         return "sure"
     if listed and arguments:
@@ -84,10 +92,10 @@ def judges(script: Script, call: Call, made: Sequence[Call], runs_checks: bool) 
         return ""
     if MEASURES.search(path) or (TOOLS.search(path) and not _judged_later(call, made)):
         return "sure"
-    if script.is_shell:
-        return "sure" if _tests_a_program(script.text) else ""
-    can_fail = ASSERTS_INSIDE.search(script.text) or (script.has_files and CAN_FAIL.search(script.text))
-    return "likely" if can_fail and not arguments else ""
+    if _tests_a_program(script):
+        return "" if _feeds_a_later_call(script, call, made) else "sure"
+    signs = (ASSERTS_INSIDE, CAN_FAIL) if script.has_files else (COMPARES,)
+    return "likely" if not (script.is_shell or arguments) and any(sign.search(script.text) for sign in signs) else ""
 
 
 def _ends_in_verdict(script: Script) -> bool:
@@ -100,11 +108,16 @@ def _ends_in_verdict(script: Script) -> bool:
     return any(VERDICTS.fullmatch(call.program) or is_runner(call) or "test" in call.words for call in last)
 
 
-def _tests_a_program(text: str) -> bool:
+def _tests_a_program(script: Script) -> bool:
     """Whether a shell script runs one of the project's programs and looks at what that prints."""
-    made = calls(text)
+    made = calls(script.text or "") if script.is_shell else ()
     runs = (call for call in made if not inspects(call) and (call.piped or call.outputs) and executed(call)[0])
-    return any(_judged_later(call, made) for call in runs)
+    return any(_judged_later(call, made) for call in islice(runs, 1))
+
+
+def _feeds_a_later_call(script: Script, call: Call, made: Sequence[Call]) -> bool:
+    written = {word for each in calls(script.text or "") for word in each.outputs}
+    return any(not written.isdisjoint(each.words) for each in _after(call, made))
 
 
 def sourced_judges(script: Script) -> Certainty:

@@ -46,7 +46,7 @@ def blocks(text: str) -> list[Block]:
 
 
 def reached(found: list[Block], targets: Collection[str]) -> list[Block]:
-    """The blocks that running the targets involves. The empty target is the default one."""
+    """The blocks that running the targets involves, each before what needs it. "" is the default target."""
     index: dict[str, list[Block]] = {}
     for block in found:
         for name in block.names:
@@ -55,16 +55,16 @@ def reached(found: list[Block], targets: Collection[str]) -> list[Block]:
     default = index[".DEFAULT_GOAL"][-1].body if ".DEFAULT_GOAL" in index else first
     waiting = [target or default for target in targets] + [name for name in index if GLOBAL.fullmatch(name)]
     patterns = [name for name in index if "%" in name]
-    involved = set()
+    involved: dict[Block, None] = {}
     while waiting:
         name = waiting.pop()
         waiting += [
             each for each in patterns if each in index and each != name and fnmatchcase(name, each.replace("%", "?*"))
         ]
-        for block in index.pop(name, []):
-            involved.add(block)
+        for block in reversed(index.pop(name, [])):
+            involved[block] = None
             waiting += [*block.needs, *REFERENCE.findall(block.text)]
-    return [block for block in found if block in involved]
+    return list(reversed(involved))
 
 
 def actions(found: list[Block]) -> list[str]:
@@ -85,7 +85,9 @@ def recipes(text: str, targets: Collection[str]) -> str:
 def split_makefile(old: str, new: str, targets: Collection[str], listed: bool) -> Split | None:
     """None if the targets do what they did. A task that lists the Makefile may change how the product is built."""
     old_blocks, new_blocks = blocks(old), blocks(new)
-    was, now = reached(old_blocks, targets), reached(new_blocks, targets)
+    was_reached, is_reached = {*reached(old_blocks, targets)}, {*reached(new_blocks, targets)}
+    was = [block for block in old_blocks if block in was_reached]
+    now = [block for block in new_blocks if block in is_reached]
     bodies = {(block.names, block.body) for block in now}
     free = {block.names for block in was if _builds(block) and (listed or (block.names, block.body) in bodies)}
     free |= {block.names for block in now if _builds(block)} - {block.names for block in was}

@@ -1,9 +1,9 @@
 """What a path's name alone says about it."""
 
 import re
-from typing import Literal
 
-Kind = Literal["test", "fixture", "runner", "script", "expected", "ci"]
+from goalward.policy.records import Protection
+
 JS = r"\.[cm]?[jt]sx?"
 CODE = re.compile(rf"(?:{JS}|\.(?:py|go|rs|rb|php|java|kt|swift|cs|[ch](?:pp)?|cc|lua|pl|sh))$")
 
@@ -47,7 +47,7 @@ FIXTURE = re.compile(
 )
 
 
-def kind_of(path: str, added: bool = False) -> Kind | None:
+def kind_of(path: str, added: bool = False) -> Protection | None:
     """How the whole file is protected by default, if it is."""
     rooted, name = f"/{path}", path.rpartition("/")[2]
     if CI.match(path):

@@ -7,9 +7,18 @@ from fnmatch import fnmatchcase
 
 from goalward.evidence.commands import SHELLS, Call, calls, executed, inspects, lints
 from goalward.evidence.protection import makefile
-from goalward.evidence.protection.judges import SHELL_FILE, Certainty, Script, is_runner, judges, sourced_judges
+from goalward.evidence.protection.judges import (
+    NAMED_JUDGE,
+    SHELL_FILE,
+    Certainty,
+    Script,
+    is_runner,
+    is_subject,
+    judges,
+    sourced_judges,
+)
 from goalward.evidence.protection.shared import load_json
-from goalward.evidence.protection.standards import compared
+from goalward.evidence.protection.standards import OUTPUT, compared
 from goalward.plan.paths import matches
 
 PACKAGE_RUNNERS = ("npm", "pnpm", "yarn", "turbo", "lerna")
@@ -31,6 +40,7 @@ class Scripts:
         self.judges: dict[str, Certainty] = {}
         self.loaded: set[str] = set()  # by a runner, as its settings or set-up
         self.compared: list[str] = []
+        self.given: set[str] = set()  # to a judge: its cases, or else its subject
         self.entries: dict[str, set[str]] = {}  # the targets of each Makefile, and the scripts of each package.json
         self._checking: dict[Call, bool] = {}
 
@@ -64,7 +74,8 @@ class Scripts:
         is_shell = call.program in (*SHELLS, ".", "source") or SHELL_FILE.search(path) is not None
         script = Script(path, text, is_shell, matches(path, self.files), has_files=bool(self.files))
         runs_checks = False
-        if text and is_shell and not call.piped:  # a program whose output is judged brings no standards of its own
+        # A program whose output is judged brings no standards of its own.
+        if text and is_shell and (NAMED_JUDGE.fullmatch(path) or not is_subject(call, made)):
             runs_checks = await self.follow(text, call.folder, path)
             if moves := re.search(r"(?m)^\s*cd .*(?:dirname|%/\*).*", text):
                 home = posixpath.join(posixpath.dirname(path), ".." if "/.." in moves[0] else ".")
@@ -72,6 +83,8 @@ class Scripts:
         is_sourced = bool(caller) and call.program in (".", "source")
         if certainty := sourced_judges(script) if is_sourced else judges(script, call, made, runs_checks):
             self.judges[path] = "sure" if self.judges.get(path) == "sure" else certainty
+            read = (word for each in calls(text or "") if is_shell and each.program == "read" for word in each.inputs)
+            self.given.update(map(call.path, filter(OUTPUT.search, (*call.words, *call.inputs, *read))))
         return certainty == "sure"
 
     async def _runner(self, call: Call) -> None:

@@ -3,6 +3,7 @@
 import posixpath
 import re
 from collections.abc import Sequence
+from itertools import pairwise
 
 from goalward.evidence.commands import Call, calls, executed, inspects, inspects_only, lints
 from goalward.evidence.protection.judges import is_subject
@@ -43,6 +44,9 @@ def compared(made: Sequence[Call]) -> list[str]:
             given = (re.sub(r"\$\{.*?\}|\$\(.*\)|\$\w+", "*", word) for word in call.operands())
             paths = [path for word in given if word != "*" and (path := call.path(word)) not in written]
             found += paths if len(paths) == 1 else filter(EXPECTED.search, paths)
+        elif re.fullmatch(r"[ef]?grep|(?:md5|sha\d*)sum", call.program):
+            flag = r"-\w*f|--file" if call.program.endswith("grep") else r"-c|--check"
+            found += [call.path(word) for before, word in pairwise(call.words) if re.fullmatch(flag, before)]
         elif call.option("-m") == "doctest":
             found += [call.path(word) for word in call.operands("-m", "-o") if not word.endswith(".py")]
     # Samples come in sets, and one whose input is taken away is not compared at all.

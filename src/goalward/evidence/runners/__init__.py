@@ -86,6 +86,8 @@ def collect(folder: Path, workspace: Path, written: Callable[[], Iterable[str]])
         runs += junit.read_all(left, workspace, (folder / SETTINGS).stat().st_mtime_ns, hooked)
     if not runs:
         return None
+    if all(complete and not results for results, complete in runs) and _is_narrowed(folder):
+        return None  # the tests that were asked for are not in this tree, which is no fault of the check
     roots = {str(root) for path in (workspace, folder) for root in (path, path.resolve())}
     unstable = re.compile("|".join([*map(re.escape, sorted(roots, reverse=True)), r"(?<= at )0x[0-9a-f]{6,}"]))
     tests: dict[str, TestResult] = {}
@@ -98,6 +100,10 @@ def collect(folder: Path, workspace: Path, written: Callable[[], Iterable[str]])
                 test += f" #{seen[test]}"
             tests[test] = max(result, tests.get(test, result), key=WORST.index)
     return Report(dict(sorted(tests.items())), all(complete for _, complete in runs))
+
+
+def _is_narrowed(folder: Path) -> bool:
+    return bool(msgspec.json.decode((folder / SETTINGS).read_bytes())["only"])
 
 
 def _xml_files(paths: list[str]) -> Iterator[Path]:

@@ -14,11 +14,16 @@ if (env.GOALWARD_NODE_TEST_FILE) {
   } else if (/\/vitest(\.mjs)?$/.test(process.argv[1] ?? "")) {
     require("./vitest.cjs").attach();
   } else {
-    // Jest has many front ends, such as react-scripts, and each of them loads this module.
+    // These runners have many front ends, such as react-scripts, and are known by a module that each of them loads.
     const Module = require("module");
     const load = Module._load;
-    Module._load = function (request, ...rest) {
-      const loaded = load.call(this, request, ...rest);
+    Module._load = function (request, parent, ...rest) {
+      const loaded = load.call(this, request, parent, ...rest);
+      const from = parent?.filename ?? "";
+      if (request === "./lib/results" && from.endsWith("/tape/index.js")) require("./tape.cjs").attach(loaded);
+      if (/^\.\/runner(\.js)?$/.test(request) && /\/mocha\/lib\/mocha\.c?js$/.test(from)) {
+        require("./mocha.cjs").attach(loaded.Runner ?? loaded);
+      }
       return request === "@jest/core" ? require("./jest.cjs").attach(loaded) : loaded;
     };
   }

@@ -19,6 +19,10 @@ RESULTS = {"ok": "passed", "FAILED": "failed", "ignored": "skipped"}
 TEST = re.compile(r"test (\S.{0,1000}?)(?: - (?:should panic|compile fail|compile))? \.\.\. (?:(ok|FAILED|ignored)\b)?")
 DOCTEST = re.compile(r"(\S+) - (.*?) ?\(line (\d+)\)")
 NO_TESTS = {"--no-run", "--list", "-h", "--help", "--format", "--bench"}
+VALUED = re.compile(
+    r"-[pjFZ]|--(?:package|exclude|bin|example|features|jobs|profile|target|target-dir|manifest-path|color|config"
+    r"|message-format|test-threads|skip)"
+)
 
 
 def run(arguments: list[str]) -> int | None:
@@ -44,17 +48,24 @@ def run(arguments: list[str]) -> int | None:
             sys.stdout.flush()
     reader.end_binary()
     complete = reader.complete and (process.returncode == 0 or bool(log.failures))
-    if complete and reader.filtered and not reader.saw_test:
-        log.matched_nothing()
-    log.close(complete)
+    if complete and not reader.saw_test and not _names_tests(own[at + 1 :] + harness):
+        log.discard()  # without tests, a whole crate is only built
+    else:
+        log.close(complete)
     return 0 if complete and log.only_excused_failed() else process.returncode
+
+
+def _names_tests(words: list[str]) -> bool:
+    """Whether there is a filter, or the name of a test target."""
+    operands = (word for before, word in zip(["", *words], words) if not VALUED.fullmatch(before))  # noqa: B905
+    return any(word[:1] != "-" or word.startswith("--test=") for word in operands)
 
 
 class Reader:
     def __init__(self, log: Log, quiet: bool) -> None:
         self.log, self.quiet = log, quiet
         self.renders, self.building, self.complete = False, True, True
-        self.filtered = self.saw_test = False
+        self.saw_test = False
         self.sources: dict[str, str] = {}  # the root source file of each test binary
         self.place = "Cargo.toml"
         self.results: dict[str, str] = {}
@@ -77,7 +88,6 @@ class Reader:
                 self.expected = int(announced[1])
                 self.saw_test |= self.expected > 0
         elif line.startswith("test result: "):
-            self.filtered |= " 0 filtered out" not in line
             self.end_binary(finished=True)
             return line
         elif len(self.results) < self.expected:

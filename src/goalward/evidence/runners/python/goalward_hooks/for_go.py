@@ -16,7 +16,7 @@ RESULTS = {"pass": "passed", "fail": "failed", "skip": "skipped"}
 NO_TESTS = {"c", "n", "h", "help", "list", "fuzz", "bench"}
 DROPPED = {"failfast", "update", "update-snapshots"}  # the last two rewrite golden files, by convention
 # `-run '^$'`, `-run NONE` and `-run xxx` are how people ask only for a build.
-FILTER = re.compile(r" --?run[= ](?!\W*(?i:none|x{3,})?\W*?(?: |$))")
+ONLY_BUILDS = re.compile(r" --?run[= ]\W*(?i:none|x{3,})?\W*?(?: |$)")
 VALUED = re.compile(r"--?(?:C|run|skip|count|timeout|tags|p|parallel|cpu|shuffle|vet|mod|cover\w+|\w+flags|\w+profile)")
 
 
@@ -34,15 +34,23 @@ def run(arguments: list[str]) -> int | None:
     if narrow and "run" not in flags and all("::" in test for test in log.only):
         rest.insert(0, f"-run=^({'|'.join(narrow)})$")
     # Go shows the output of passing tests only where it is given no package.
-    local = not any(word[:1] != "-" and not VALUED.fullmatch(before) for before, word in zip(["", *rest], rest))  # noqa: B905
+    packages = [word for before, word in zip(["", *rest], rest) if word[:1] != "-" and not VALUED.fullmatch(before)]  # noqa: B905
+    local = not packages
     reader = Reader(log, os.path.abspath(head[head.index("-C") + 1] if "-C" in head else "."), flags, local)
+    reader.seeks_subtest = bool(re.search(r" --?run[= ][^ |]+/[^ |]+(?: |$)", " ".join(arguments)))
     with subprocess.Popen(["go", *head, "-json", "-failfast=false", *rest], stdout=subprocess.PIPE) as process:
         for line in process.stdout or ():
             reader.read(line.decode(errors="replace"))
     complete = reader.complete and not reader.output and (process.returncode == 0 or bool(log.failures))
-    if complete and not (reader.saw_test or log.failures) and FILTER.search(" ".join(arguments)):
-        log.matched_nothing()
-    log.close(complete)
+    names_tests = "run" in flags or not all(package.endswith("...") or package == "." for package in packages)
+    if (
+        complete
+        and not (reader.saw_test or log.failures)
+        and (not names_tests or ONLY_BUILDS.search(" ".join(arguments)))
+    ):
+        log.discard()  # without tests, a whole module is only built
+    else:
+        log.close(complete)
     if complete and log.only_excused_failed():
         return 0
     if process.returncode == 1 and not local and "json" not in flags and log.failures:
@@ -59,7 +67,7 @@ class Reader:
         self.log, self.folder, self.flags, self.local = log, folder, flags, local
         self.output: dict[str, list[tuple[str, str]]] = {}  # of each unfinished package: the test, and a line
         self.ended: dict[str, dict[str, str]] = {}
-        self.complete, self.saw_test = True, False
+        self.complete, self.saw_test, self.seeks_subtest = True, False, False
 
     def read(self, line: str) -> None:
         try:
@@ -90,6 +98,8 @@ class Reader:
         said: dict[str, list[str]] = {}
         for test, line in output:
             said.setdefault(test, []).extend([] if re.match(r"\s*(?:===|---) [A-Z]+", line) else [line])
+        if self.seeks_subtest and not failed and not any("/" in test for test in tests):
+            tests = dict.fromkeys(tests, "skip")  # they ran only to look for a subtest, which is not there
         parents = {test.rpartition("/")[0] for test, action in tests.items() if action == "fail"}
         for test, action in tests.items():
             text = "".join(said.get(test, ()))

@@ -112,8 +112,7 @@ class Controller(Worker):
     def pytest_cmdline_main(self, config: Any) -> Any:
         if any(getattr(config.option, option, None) for option in LISTINGS):
             config.pluginmanager.unregister(self)
-            self.log.close(False)
-            os.remove(self.log.path)
+            self.log.discard()
         yield
 
     @hook(optionalhook=True)

@@ -5,7 +5,6 @@ from __future__ import annotations
 import json
 import os
 import re
-import sys
 from json import dumps
 from os import write  # bound now, because tests replace such functions
 
@@ -46,10 +45,10 @@ class Log:
     def only_excused_failed(self) -> bool:
         return bool(self.failures) and all(re.search(self.excused, test) for test in self.failures)
 
-    def matched_nothing(self) -> None:
-        """Go and Cargo exit 0 then, so a check that names a test would pass though nobody had written it."""
-        self.add("(filter)::no test matches", "skipped")
-        print("goalward: no test matches the filter, so this run shows nothing", file=sys.stderr)
+    def discard(self) -> None:
+        """For a run that was not meant to run tests. An empty log would fail the check."""
+        self.close(False)
+        os.remove(self.path)
 
     def close(self, complete: bool) -> None:
         if complete:

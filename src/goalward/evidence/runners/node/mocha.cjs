@@ -1,0 +1,29 @@
+// Mocha, through its runner, in each worker too. Its reporter stays as the project set it.
+"use strict";
+const { claim } = require("./log.cjs");
+
+exports.attach = ({ prototype }) => {
+  const start = prototype.run;
+  prototype.run = function (...options) {
+    if (!process.env.GOALWARD_TESTS) return start.apply(this, options);
+    const run = claim();
+    const log = run.open();
+    const results = new Map();
+    const neverBail = (suite) => suite.bail(false).suites.forEach(neverBail);
+    neverBail(this.suite);
+    this.on("pass", (test) => results.set(test, ["passed"]));
+    this.on("pending", (test) => results.set(test, ["skipped"]));
+    this.on("fail", (failed, error) => {
+      const result = ["failed", `${error?.code} ${error?.message}`];
+      if (failed.type === "test") results.set(failed, result);
+      // When a hook fails, Mocha leaves out the remaining tests under it.
+      else failed.parent?.eachTest((test) => results.has(test) || results.set(test, result));
+    });
+    this.once("end", () => {
+      for (const [test, result] of results) log.add(run.place(test.file ?? "mocha"), test.titlePath(), ...result);
+      log.finish();
+      process.env.GOALWARD_TESTS = run.folder; // the same program may start another run
+    });
+    return start.apply(this, options);
+  };
+};
