@@ -14,7 +14,6 @@ from msgspec.structs import astuple
 
 from goalward.errors import UserError
 from goalward.system.output import tail
-from goalward.system.places import credentials as credentials
 
 if TYPE_CHECKING:
     from goalward.system.jobs import Jobs
