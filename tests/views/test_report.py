@@ -1,3 +1,4 @@
+from importlib import import_module
 from pathlib import Path
 
 import pytest
@@ -8,6 +9,7 @@ from goalward.policy import events as on
 from goalward.policy.records import Call, Choice, Usage
 from goalward.system.goals import Goal
 from goalward.system.repo import Repo
+from goalward.views import report
 
 
 @pytest.fixture(scope="module")
@@ -99,3 +101,12 @@ def test_long_names_and_large_costs_fit_their_tables_at_any_width(browser, p):
         heights = page.locator("#cost tr").evaluate_all("rows => rows.map(row => row.offsetHeight)")
         assert max(heights) < 1.5 * min(heights), f"a name is broken at {width} pixels"
         assert page.evaluate("document.documentElement.scrollWidth") <= width
+
+
+def test_past_the_limit_of_tasks_those_that_failed_are_still_shown(p, monkeypatch):
+    p.configure(limits="attempts = 1")
+    p.plan([], A=makes("A"), B=makes("B"), C=makes("C") | {"does": "touch other"})
+    assert p.run() == 1
+    monkeypatch.setattr(import_module("goalward.views.report.tasks"), "MOST_TASKS", 2)
+    html = report.page(Goal.find("g", Repo.find(p.repo)), running=False)
+    assert [task for task in "ABC" if f'id="task-{task}"' in html] == ["A", "C"] and "and 1 more" in html

@@ -20,7 +20,7 @@ from goalward.views.narration import located
 from goalward.views.patches import patches, revisions
 from goalward.views.report.evidence import criterion_block, screenshots
 from goalward.views.report.markup import Markup, card, mark, section, tag, task_link
-from goalward.views.report.tasks import tasks
+from goalward.views.report.tasks import tasks, worth_showing
 from goalward.views.report.timeline import timeline
 from goalward.views.steps import aimed
 from goalward.views.style import MARKS, brief, listed, money
@@ -47,10 +47,12 @@ def page(goal: Goal, running: bool) -> str:
     state, (tree, gaps) = goal.state, goal.verdict()
     hidden = {criterion.id for criterion in state.criteria if criterion.check and criterion.check.hidden}
     gaps = [Gap(gap.kind, gap.id, "its hidden check has not passed") if gap.id in hidden else gap for gap in gaps]
+    shown = worth_showing(state)
+    names = [row.id for row in shown if row.id in state.tasks]
     with ThreadPoolExecutor() as meanwhile:  # git needs as long for the changes as we do for the history
-        changes = meanwhile.submit(patches, goal.repo, map(revisions, state.tasks.values()))
+        changes = meanwhile.submit(patches, goal.repo, [revisions(state.tasks[name]) for name in names])
         where, history, mask = standing(state, gaps, running), History(goal.journal), figures.mask_of(goal)
-        when = section("Timeline", timeline(state, history))
+        when = section("Timeline", timeline(state, history, names))
     rows, title = list(criterion_rows(state, tree)), mask.text(state.current.title)
     head = tag(
         "head",
@@ -70,7 +72,7 @@ def page(goal: Goal, running: bool) -> str:
         section("Criteria", card(criterion_block(state, row, mask) for row in rows)),
         when,
         section("Fleet", card(tag("div.line", span.text) for span in history.spans if span.kind == "fleet")),
-        section("Tasks", card(tasks(state, history, changes.result(), mask))),
+        section("Tasks", card(tasks(state, shown, history, changes.result(), mask))),
         section("Findings", card(_findings(state))),
         section("Screenshots", screenshots(goal)),
         section("Cost", _costs(state)),

@@ -12,12 +12,22 @@ from goalward.views.report.markup import Content, Markup, mark, tag
 from goalward.views.style import money, on_node
 from goalward.views.summary import TaskRow, task_rows
 
-MOST_FILES = 100
+MOST_TASKS, MOST_FILES = 2500, 100
 LINE_ELEMENTS = {"+": "ins", "-": "del", "@": "span.hunk"}
 
 
-def tasks(state: State, history: History, changes: dict[str, list[FilePatch]], mask: Mask) -> Iterator[Markup]:
-    for row in task_rows(state):
+def worth_showing(state: State) -> list[TaskRow]:
+    """In the plan's order. Where there are too many for one page, those that went wrong come before the rest."""
+    rows = list(task_rows(state))
+    ranked = sorted(rows, key=lambda row: (row.state not in ("failed", "blocked"), row.attempts < 2))
+    chosen = {row.id for row in ranked[:MOST_TASKS]}
+    return [row for row in rows if row.id in chosen]
+
+
+def tasks(
+    state: State, rows: list[TaskRow], history: History, changes: dict[str, list[FilePatch]], mask: Mask
+) -> Iterator[Markup]:
+    for row in rows:
         progress, spans = state.tasks.get(row.id) or Progress(), history.by_task.get(row.id, [])
         files = changes.get(revisions(progress), [])
         added, removed = sum(file.added for file in files), sum(file.removed for file in files)
@@ -39,6 +49,9 @@ def tasks(state: State, history: History, changes: dict[str, list[FilePatch]], m
         if row.commit and (not files or len(files) > MOST_FILES or any(file.cut for file in files)):
             body.append(tag("p.meta", "All of the change: ", tag("code", f"git show {row.commit[:12]}")))
         yield tag("details", summary, tag("div.body", body, id=f"task-{row.id}"))
+    if len(rows) == MOST_TASKS < len(state.current.tasks):
+        more = f"and {len(state.current.tasks) - MOST_TASKS:,} more; for any task: "
+        yield tag("div.line.meta", more, tag("code", "goalward log TASK"))
 
 
 def _facts(row: TaskRow, progress: Progress, spans: list[Span]) -> str:

@@ -1,7 +1,7 @@
 """Who did what when, one row a task, and the chain of tasks that set the goal's length."""
 
 from bisect import bisect_right
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from goalward.policy import events as on
 from goalward.policy.state import State
@@ -34,7 +34,7 @@ def critical_path(state: State, history: History) -> list[str]:
     return list(reversed(path))
 
 
-def timeline(state: State, history: History) -> Iterator[Content]:
+def timeline(state: State, history: History, tasks: Iterable[str]) -> Iterator[Content]:
     if not history.now or not history.spans:
         return
     path, total = critical_path(state, history), history.now
@@ -44,7 +44,7 @@ def timeline(state: State, history: History) -> Iterator[Content]:
         if id(span) not in in_tasks:
             others.setdefault(span.call.role if span.call else "checks" if span.check else span.name, []).append(span)
     rows = [_row("div.row", tag("span", "plan"), others.pop("plan"), total)] if "plan" in others else []
-    for task in filter(history.by_task.__contains__, state.specs):
+    for task in (task for task in tasks if task in history.by_task and task in state.specs):
         title, spans = tag("span", task_link(task), " ", state.specs[task].title), history.by_task[task]
         rows.append(_row("div.row.critical" if task in critical else "div.row", title, spans, total))
     rows += [_row("div.row", tag("span", name), spans, total) for name, spans in others.items()]
