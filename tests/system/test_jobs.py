@@ -12,8 +12,8 @@ import psutil
 import pytest
 from running_jobs import Bench, gone, until
 
-from goalward.system.jobs import keep_awake, running, started, tail
-from goalward.system.output import LONGEST_LINE
+from goalward.system.jobs import keep_awake, running, started
+from goalward.system.output import LONGEST_LINE, tail
 from goalward.system.secrets import Mask
 
 # A process that leaves its group, its session and its parent, and ignores TERM.

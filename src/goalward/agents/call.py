@@ -14,7 +14,8 @@ from msgspec.structs import replace
 from goalward import agents
 from goalward.policy.records import Failure, Role, Usage
 from goalward.system.capacity import agent_slot, note_rest
-from goalward.system.jobs import JobResult, Jobs, JobSpec, started, tail
+from goalward.system.jobs import JobResult, Jobs, JobSpec, started
+from goalward.system.output import tail
 from goalward.system.sandbox import Access, mechanism
 from goalward.system.settings import AgentSettings
 from goalward.text import duration, printable, shorten

@@ -15,7 +15,8 @@ from goalward.agents.driver import Driver
 from goalward.agents.failures import classify
 from goalward.agents.signals import Activity, Finished, Session, Signal, Spent, Trouble
 from goalward.policy.records import Failure, Usage
-from goalward.system.jobs import JobResult, Jobs, running, tail
+from goalward.system.jobs import JobResult, Jobs, running
+from goalward.system.output import tail
 
 # How long a CLI may go on retrying a limit: with another agent at hand, and without.
 HASTE, PATIENCE = 4.0, 60.0

@@ -11,7 +11,8 @@ import msgspec
 import psutil
 
 from goalward import agents
-from goalward.system.jobs import JobResult, Jobs, JobSpec, tail
+from goalward.system.jobs import JobResult, Jobs, JobSpec
+from goalward.system.output import tail
 from goalward.system.sandbox import Access
 from goalward.system.settings import AgentSettings
 

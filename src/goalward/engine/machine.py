@@ -19,7 +19,8 @@ from goalward.evidence.runners import instrument
 from goalward.plan.model import Check
 from goalward.policy.records import Failure, Outcome
 from goalward.system.git import Git
-from goalward.system.jobs import Jobs, started, tail
+from goalward.system.jobs import Jobs, started
+from goalward.system.output import tail
 from goalward.system.pool import Kind, Pool
 from goalward.system.sandbox import Access, explain_denial
 from goalward.system.settings import Settings

@@ -14,7 +14,8 @@ from goalward.policy.records import FAILING, Outcome, Report
 from goalward.policy.screen import listed
 from goalward.policy.testids import excuses
 from goalward.system.disk import remove
-from goalward.system.jobs import JobResult, tail
+from goalward.system.jobs import JobResult
+from goalward.system.output import tail
 from goalward.system.secrets import Mask, MaskedStream
 from goalward.system.workspace import Workspace
 from goalward.text import duration

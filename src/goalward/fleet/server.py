@@ -13,7 +13,8 @@ from typing import IO
 
 from goalward.errors import UserError
 from goalward.system.access import fleet_folder
-from goalward.system.jobs import running, tail
+from goalward.system.jobs import running
+from goalward.system.output import tail
 from goalward.text import shorten
 
 STARTUP_SECONDS = 60

@@ -21,8 +21,7 @@ import msgspec
 from msgspec import Struct
 
 from goalward.errors import UserError
-from goalward.system.output import Lines
-from goalward.system.output import tail as tail
+from goalward.system.output import Lines, tail
 from goalward.system.sandbox import Access, confine
 from goalward.system.secrets import Mask
 
