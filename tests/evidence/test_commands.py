@@ -2,7 +2,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from goalward.evidence.commands import calls, could_not_run, inspects_only, keep_hooks
+from goalward.evidence.commands import calls, keep_hooks
+from goalward.evidence.outcomes import could_not_run
+from goalward.evidence.subjects import inspects_only
 
 
 @pytest.mark.parametrize(

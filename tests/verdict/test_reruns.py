@@ -23,6 +23,15 @@ def test_repeating_run_does_not_get_a_flaky_criterion_through(p):
     assert [p.run(), *(p.resume() for _ in range(4)), p.cli("done").returncode] == [1] * 6
 
 
+def test_replanning_does_not_get_a_flaky_criterion_through(p):
+    on_every_other_run = f"test -f A.txt && ! mkdir {p.script}/odd 2>/dev/null && rmdir {p.script}/odd"
+    p.plan([on_every_other_run], A={"does": "touch A.txt"})
+    p.plan_file.write_text(p.plan_file.read_text().replace("\n\n## Tasks", "\n- when: final\n\n## Tasks"))
+    p.on("plan.-.1", """echo '{"tasks": [{"id": "B", "title": "Try something"}]}'""")
+    p.on("build.B", "touch B.txt")
+    assert p.run() == 1 and p.landed() == ["A", "B"]
+
+
 def test_repeating_merge_does_not_get_a_flaky_combination_through(p):
     p.plan([f"test ! -f theirs.txt || ({sometimes(p)})"], A=makes("A"))
     assert p.run() == 0

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from goalward.engine.comparing import Span
 from goalward.engine.context import Run
-from goalward.evidence.commands import heeded
+from goalward.evidence.subjects import heeded
 from goalward.plan.model import Check, Task
 from goalward.plan.paths import matches
 from goalward.policy.ratchet import Comparison, Objection, Rule, ran_nothing, result_of

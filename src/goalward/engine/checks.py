@@ -15,7 +15,7 @@ from goalward.engine.machine import CheckOrder
 from goalward.engine.slots import Slots, exclusively
 from goalward.plan.model import Check
 from goalward.policy.events import CheckEnded, CheckStarted
-from goalward.policy.flaky import Trial, is_inconclusive
+from goalward.policy.flaky import FEW, Trial, is_inconclusive
 from goalward.policy.queue import share
 from goalward.policy.records import Outcome
 from goalward.policy.state import check_key
@@ -75,6 +75,11 @@ class Checks:
         while not (evidence := self.known(target)).runs or self._lapsed(target.check, evidence.runs[-1]):
             await self._once_more(target, alone=False)
         return evidence.outcome
+
+    async def repeat(self, target: Target) -> None:
+        """Give a pass that may be luck a few chances to fail."""
+        while (await self.outcome(target)).passed and len(self.known(target).runs) < FEW:
+            await self._once_more(target, alone=True)
 
     async def retaken(self, target: Target) -> Outcome:
         """The outcome on a parent. If it failed in an earlier run, the machine may have been at fault."""

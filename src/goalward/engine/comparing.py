@@ -10,8 +10,7 @@ from msgspec.structs import replace
 from goalward.engine.building import protected
 from goalward.engine.checks import Target
 from goalward.engine.context import Run
-from goalward.evidence.commands import heeded
-from goalward.evidence.protection.users import with_importers
+from goalward.evidence.subjects import heeded
 from goalward.plan.model import Check, Task
 from goalward.plan.paths import matches
 from goalward.policy import ratchet
@@ -49,7 +48,11 @@ class Span(Struct, frozen=True):
         parent_tree, tree = await git.tree_of(parent), await git.tree_of(commit)
         changes = await git.changes(parent_tree, tree)
         touched, edits = await protected(run, [_as_one(tasks)], parent_tree, tree, changes, also)
-        guarded = tuple([await with_importers(git, tree, file) for file in touched if not matches(file.path, rewrites)])
+        guarded = tuple(file for file in touched if not matches(file.path, rewrites))
+        if guarded:
+            from goalward.evidence.protection.users import with_importers
+
+            guarded = tuple([await with_importers(git, tree, file) for file in guarded])
         edits = {path: content for path, content in edits.items() if not matches(path, rewrites)}
         change = ratchet.Change(tuple(change.path for change in changes), guarded, tuple(rewrites))
         return cls(run, parent, parent_tree, commit, tree, change, edits)

@@ -8,7 +8,6 @@ from goalward.engine.checks import Target
 from goalward.engine.comparing import Span, together
 from goalward.engine.context import Run
 from goalward.evidence.commands import calls
-from goalward.evidence.protection.standards import compared, named_by
 from goalward.plan.model import Check, Task
 from goalward.plan.paths import matches, overlap
 from goalward.policy import events as on
@@ -42,6 +41,8 @@ def _terms(state: State, task: Task) -> list[Task]:
     """Nobody approved a planner's `files`, so they lay open no standard of a criterion or of the task it replaces."""
     if state.tasks[task.id].added_by != "planner":
         return [task]
+    from goalward.evidence.protection.standards import compared, named_by
+
     first = state.specs[rulings.forerunner(state, task.id)]
     fixed = [path for each in state.criteria if each.check for path in compared(calls(each.check.command))]
     inherited = [first] if first is not task and first.files else []

@@ -84,6 +84,9 @@ async def _results(run: Run, checks: dict[Check, str], commit: str, tree: str) -
         known = None if run.coordinating else result_of(state, check, tree)
         if known and _failure_stands(check, known) and run.checks.known(target).runs:
             return check_key(check), known  # or asking for the verdict often enough would get a flaky check through
+        earlier = result_of(state, check, state.proof.tree) if state.proof and state.proof.tree != tree else None
+        if earlier and not earlier.outcome.passed and not is_inconclusive(check, earlier.outcome):
+            await run.checks.repeat(target)  # or each round of replanning would be one more throw of the dice
         first = await run.checks.outcome(target)
         before = None  # what is known to have passed may be flaky now; what failed at the start needs a steady pass
         if check in passed_at_landing:

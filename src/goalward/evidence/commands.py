@@ -21,23 +21,6 @@ LEAD = re.compile(
 VALUED = {"--with", "--extra", "--group", "--python", "--project", "--package", "--source", "-u", "-n", "-k", "-s"}
 SHELLS = {"sh", "bash", "dash", "zsh", "ksh"}
 INTERPRETER = re.compile(r"(?:python|pypy)[\d.]*|node|tsx|ts-node|deno|bun|ruby|perl|php|lua|Rscript|\.|source")
-INSPECTORS = re.compile(
-    r"test|\[\[?|[ef]?grep|rg|ls|wc|cat|head|tail|stat|file|find|jq|sort|uniq|cut|tr|echo|printf|true|false|:|exit|sleep"
-    r"|cd|read|pushd|popd|set|for|readlink|basename|dirname|sed|awk"
-)
-LINTS = re.compile(
-    r"(?:python[\d.]* -m )?(?:ruff|mypy|pyright|flake8|pylint|black|isort|eslint|prettier|tsc|shellcheck|gofmt|go vet"
-    r"|cargo (?:clippy|fmt))(?: |$)"
-)
-CANNOT_RUN = re.compile(
-    r"(?mi)^\S*(?:sh|make|env): .{0,300}(?:not found|no such file|cannot open|can't open)|can't open file"
-    r"|^\S*python[\d.]*: (?:No module named|Error while finding module)|no rule to make target|no makefile found"
-    r"|missing script|no test specified|could not read package\.json|could not determine executable to run"
-    r"|file or directory not found|^ERROR: not found: |no tests ran|^Ran 0 tests|no tests found|no test files found"
-    r"|^Could not find '|start directory is not importable|failed to import test module|failed to spawn"
-    r"|no test target named|could not find `Cargo\.toml`|error: no such command|no Go files in|matched no packages"
-    r"|go\.mod file not found|does not contain main module|directory not found|can't cd to|requireStack: \[\]"
-)
 
 
 class Call(Struct, frozen=True):
@@ -177,41 +160,6 @@ def _paths(call: Call, word: str) -> list[str]:
     """A variable in front most often holds the root or the script's own folder, so the rest may be anywhere."""
     rest = re.sub(r"^\$.*?[)}\w]/|^/", "", word)
     return [call.path(word)] if rest == word else [posixpath.normpath(rest), f"*/{posixpath.normpath(rest)}"]
-
-
-def inspects(call: Call) -> bool:
-    """Whether it only looks at the files that it names, and takes no standard from any."""
-    if not INSPECTORS.fullmatch(call.program):
-        return False
-    if call.program.endswith("grep") or call.program in ("rg", "sed", "awk", "jq"):
-        return not any(re.match(r"-[a-zA-Z]*f|--(?:from-|slurp|raw)?file(?:=|$)", word) for word in call.words)
-    return not {"-exec", "-execdir"} & set(call.words)
-
-
-def lints(call: Call) -> bool:
-    return LINTS.match(" ".join([call.program, *call.words[1:3]])) is not None
-
-
-def inspects_only(command: str) -> bool:
-    """Whether every file that the command names is its subject, and none its judge."""
-    made = calls(command)
-    # `test "$(cat a)" = "$(cat b)"` is cmp by another name, and `grep "$(cat a)" b` is grep -f.
-    quoted = sum(call.captured and call.program == "cat" for call in made)
-    compares = quoted > 1 or (quoted and any(call.program.endswith("grep") for call in made))
-    return all(map(inspects, made)) and not compares
-
-
-def heeded(command: str) -> tuple[str, ...]:
-    """The kinds of protected file that could decide the command's verdict. To a linter, a test is one more subject."""
-    if inspects_only(command):
-        return ("expected",)
-    settings = ("expected", "runner", "script", "ci")
-    return settings if all(inspects(call) or lints(call) for call in calls(command)) else (*settings, "test", "fixture")
-
-
-def could_not_run(status: int, output: str) -> bool:
-    """Whether a check failed for want of a command, script, target or test, and so judged nothing."""
-    return status in (126, 127) or (status != 0 and CANNOT_RUN.search(output[-20_000:]) is not None)
 
 
 def keep_hooks(command: str) -> str:

@@ -6,7 +6,6 @@ import re
 import stat
 from pathlib import Path
 
-from goalward.evidence.commands import could_not_run
 from goalward.evidence.excerpt import excerpt
 from goalward.evidence.runners import collect
 from goalward.plan.model import Check
@@ -21,6 +20,15 @@ from goalward.system.workspace import Workspace
 from goalward.text import duration
 
 EXPECTS_FAILURE = r"(^|[;&|(]\s*)!\s|\|\s*grep\b"
+CANNOT_RUN = re.compile(
+    r"(?mi)^\S*(?:sh|make|env): .{0,300}(?:not found|no such file|cannot open|can't open)|can't open file"
+    r"|^\S*python[\d.]*: (?:No module named|Error while finding module)|no rule to make target|no makefile found"
+    r"|missing script|no test specified|could not read package\.json|could not determine executable to run"
+    r"|file or directory not found|^ERROR: not found: |no tests ran|^Ran 0 tests|no tests found|no test files found"
+    r"|^Could not find '|start directory is not importable|failed to import test module|failed to spawn"
+    r"|no test target named|could not find `Cargo\.toml`|error: no such command|no Go files in|matched no packages"
+    r"|go\.mod file not found|does not contain main module|directory not found|can't cd to|requireStack: \[\]"
+)
 NO_TEST = "its test runner found no test to run"
 EXCERPT = 6000
 MOST_ARTIFACT_BYTES = 200 << 20
@@ -49,6 +57,11 @@ def read(check: Check, result: JobResult, job: Path, private: Path, place: Works
         artifacts=artifacts,
         job=job.name if worth_keeping else "",
     )
+
+
+def could_not_run(status: int, output: str) -> bool:
+    """Whether a check failed for want of a command, script, target or test, and so judged nothing."""
+    return status in (126, 127) or (status != 0 and CANNOT_RUN.search(output[-20_000:]) is not None)
 
 
 def _objection(check: Check, result: JobResult, report: Report | None, stdout: Path) -> str:

@@ -7,20 +7,14 @@ from typing import Literal
 
 from msgspec import Struct
 
-from goalward.evidence.commands import Call, calls, executed, inspects
+from goalward.evidence.commands import Call, calls, executed
+from goalward.evidence.protection.names import FOR_TESTS, MEASURES, NAMED_JUDGE, PARTLY_NAMED, TOOLS
+from goalward.evidence.subjects import inspects
 
 # A change to a file that is only "likely" to judge goes to a reviewer, and is not refused outright.
 Certainty = Literal["sure", "likely", ""]
 
-JUDGE = r"(?:run[_-]?)?(?:checks?|verify|tests?|selftest|smoke|e2e|acceptance|ci)"
-NAMED_JUDGE = re.compile(rf"(?i)(?:.*/)?{JUDGE}(?:\.\w+)?|(?:checks|ci)/.*")
-PARTLY_NAMED = re.compile(rf"(?i)(?:^|[/_.-]){JUDGE}(?:[_.-][^/]*)?$")
 MAYBE_PRODUCT = re.compile(r"(?i)[_-]check(?:\.\w+)?$")  # spell_check.py
-MEASURES = re.compile(
-    r"(?i)(?:^|[/_.-])(?:validate|lint|compare|bench\w*|gate|grade|judge|eval|assert\w*)(?:[_.-][^/]*)?$"
-)
-TOOLS = re.compile(r"(?:^|/)(?:scripts?|tools|hack)/")
-SHELL_FILE = re.compile(r"(?:^|/)[^./]+$|\.(?:ba|z)?sh$")
 RUNNER = re.compile(
     r"(?:python[\d.]* -m )?(?:pytest|unittest|doctest|tox|nox|jest|vitest|mocha|ava|tape?|bats|rspec|ctest"
     r"|(?:go|cargo) test|node(?: \S+)* --test)(?: |$)"
@@ -31,7 +25,6 @@ ASSERTS_INSIDE = re.compile(r"(?m)^\s*assert\b|\bexpect\(|AssertionError|['\"](?
 COMPARES = re.compile(r"(?m)^\s*assert .*\(.*==|\bassert\.\w*[eE]qual\(")
 CAN_FAIL = re.compile(r"exit[( ]1|exitCode = 1|SystemExit|\bthrow\b")
 HELPER = re.compile(r"(?i)(?:^|[/_.-])(?:helpers?|support|harness|assert\w*|matchers?|qa|checks?|testing)(?:$|[/_.-])")
-FOR_TESTS = re.compile(r"(?i)(?:^|[/_.-])test[_-]?(?:utils?|helpers?|support|lib|kit)[/_.-]")
 FRAMEWORK = re.compile(
     r"""(?m)^(?:import|from) (?:pytest|unittest)\b(?!\.mock| import mock)|^(?:import )?\s*"testing"$"""
     r"""|(?:from |require\()['"](?:node:test|vitest|@jest/globals|chai|tape)['"]"""
@@ -44,12 +37,6 @@ class Script(Struct, frozen=True):
     is_shell: bool
     listed: bool  # the task's `files` has it
     has_files: bool
-
-
-def could_be_script(path: str) -> bool:
-    """Whether a check may rely on this file even if it is new, or the task's `files` has it."""
-    named = any(pattern.search(path) for pattern in (NAMED_JUDGE, PARTLY_NAMED, MEASURES, TOOLS, SHELL_FILE))
-    return named or path.endswith((".mk", "package.json"))
 
 
 def is_runner(call: Call) -> bool:

@@ -45,6 +45,16 @@ FIXTURE = re.compile(
     r"/(?:testdata|test[_-]data|__snapshots__|__fixtures__|__image_snapshots__)/"
     r"|\.(?:snap|ambr|golden|expected|snapshot|sarif|(?:approved|golden)\.\w+)$"
 )
+# These only hint at a script or a helper of the checks, and `judges` has the last word.
+JUDGE = r"(?:run[_-]?)?(?:checks?|verify|tests?|selftest|smoke|e2e|acceptance|ci)"
+NAMED_JUDGE = re.compile(rf"(?i)(?:.*/)?{JUDGE}(?:\.\w+)?|(?:checks|ci)/.*")
+PARTLY_NAMED = re.compile(rf"(?i)(?:^|[/_.-]){JUDGE}(?:[_.-][^/]*)?$")
+MEASURES = re.compile(
+    r"(?i)(?:^|[/_.-])(?:validate|lint|compare|bench\w*|gate|grade|judge|eval|assert\w*)(?:[_.-][^/]*)?$"
+)
+TOOLS = re.compile(r"(?:^|/)(?:scripts?|tools|hack)/")
+SHELL_FILE = re.compile(r"(?:^|/)[^./]+$|\.(?:ba|z)?sh$")
+FOR_TESTS = re.compile(r"(?i)(?:^|[/_.-])test[_-]?(?:utils?|helpers?|support|lib|kit)[/_.-]")
 
 
 def kind_of(path: str, added: bool = False) -> Protection | None:
@@ -61,3 +71,9 @@ def kind_of(path: str, added: bool = False) -> Protection | None:
     if folder := TEST_FOLDER.search(rooted):
         return "test" if TEST_IN_FOLDER.fullmatch(name) and not HELPER.search(rooted, folder.start()) else "fixture"
     return None
+
+
+def could_be_script(path: str) -> bool:
+    """Whether a check may rely on this file even if it is new, or the task's `files` has it."""
+    named = any(pattern.search(path) for pattern in (NAMED_JUDGE, PARTLY_NAMED, MEASURES, TOOLS, SHELL_FILE))
+    return named or path.endswith((".mk", "package.json"))

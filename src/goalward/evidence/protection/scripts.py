@@ -5,11 +5,9 @@ import re
 from collections.abc import Awaitable, Callable, Collection, Sequence
 from fnmatch import fnmatchcase
 
-from goalward.evidence.commands import SHELLS, Call, calls, executed, inspects, lints
+from goalward.evidence.commands import SHELLS, Call, calls, executed
 from goalward.evidence.protection import makefile
 from goalward.evidence.protection.judges import (
-    NAMED_JUDGE,
-    SHELL_FILE,
     Certainty,
     Script,
     is_runner,
@@ -17,8 +15,10 @@ from goalward.evidence.protection.judges import (
     judges,
     sourced_judges,
 )
+from goalward.evidence.protection.names import NAMED_JUDGE, SHELL_FILE
 from goalward.evidence.protection.shared import load_json
 from goalward.evidence.protection.standards import OUTPUT, compared
+from goalward.evidence.subjects import inspects, lints
 from goalward.plan.paths import matches
 
 PACKAGE_RUNNERS = ("npm", "pnpm", "yarn", "turbo", "lerna")

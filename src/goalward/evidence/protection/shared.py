@@ -1,6 +1,7 @@
 """Files in which only some keys configure a check, such as package.json: a new dependency is no protected change."""
 
 import json
+import posixpath
 import re
 from collections.abc import Callable, Collection, Iterator, Mapping
 from typing import Any
@@ -123,3 +124,8 @@ def _lines(value: Any, prefix: str = "") -> list[str]:
         return [line for inner in value for line in _lines(inner, prefix)]
     # What `npm init` writes is no runner, so nothing is lost with it.
     return [f"{prefix[1:]} = {line}" for line in str(value).splitlines() if line and "no test specified" not in line]
+
+
+def is_shared(path: str) -> bool:
+    name = posixpath.basename(path)
+    return name in KEYS or name.endswith(".rs") or name.startswith("vite.config.")

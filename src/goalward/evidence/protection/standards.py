@@ -5,8 +5,9 @@ import re
 from collections.abc import Sequence
 from itertools import pairwise
 
-from goalward.evidence.commands import Call, calls, executed, inspects, inspects_only, lints
+from goalward.evidence.commands import Call, calls, executed
 from goalward.evidence.protection.judges import is_subject
+from goalward.evidence.subjects import inspects, inspects_only, lints
 
 COMPILER = re.compile(r"g?cc|[gc]\+\+|clang(?:\+\+)?|javac|go|rustc|py_compile|--check")
 EXPECTED = re.compile(r"(?i)(?:^|[/_.-])(?:expected|want(?:ed)?|golden|baseline)s?(?:$|[/_.-])")

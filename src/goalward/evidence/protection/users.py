@@ -8,8 +8,8 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from goalward.evidence.protection import standards
-from goalward.evidence.protection.judges import FOR_TESTS, could_be_script, supports_tests
-from goalward.evidence.protection.names import CODE, kind_of
+from goalward.evidence.protection.judges import supports_tests
+from goalward.evidence.protection.names import CODE, FOR_TESTS, could_be_script, kind_of
 from goalward.plan.paths import matches
 from goalward.policy.records import Guarded
 from goalward.system.git import Change, Git
