@@ -17,9 +17,9 @@ from goalward.policy.records import Guarded
 @pytest.fixture
 def guarded(change):
     def guarded(old, new, command="pytest", files=(), protect=(), own=""):
-        git, old_tree, new_tree, changes = change(old, new)
+        git, old_tree, _, changes = change(old, new)
         options = {"commands": [command], "own_command": own, "files": files, "protect": protect}
-        found, edits = asyncio.run(guard(git, old_tree, new_tree, changes, **options))
+        found, edits = asyncio.run(guard(git, old_tree, changes, **options))
         return found, {path: content and content.decode() for path, content in edits.items()}
 
     return guarded
@@ -55,9 +55,9 @@ def test_protected_files_are_put_back_and_only_lines_that_went_nowhere_are_lost(
 
 
 def test_a_change_to_plain_source_asks_git_nothing(change):
-    _, old, new, changes = change({"src/a.py": "1"}, {"src/a.py": "2"})
+    _, old, _, changes = change({"src/a.py": "1"}, {"src/a.py": "2"})
     options = {"commands": ["make test", "npm test", "sh check.sh"], "own_command": "pytest", "protect": ()}
-    assert asyncio.run(guard(None, old, new, changes, files=["src/a.py"], **options)) == ([], {})
+    assert asyncio.run(guard(None, old, changes, files=["src/a.py"], **options)) == ([], {})
 
 
 @pytest.mark.parametrize(

@@ -287,9 +287,7 @@ def test_titles_lose_what_only_says_the_kind_of_file_or_repeats_after():
 
 
 def test_a_heading_with_only_tasks_below_it_is_no_part_of_the_goals_text():
-    text = (
-        "## No SQL\n## One\n### Api\n- [ ] a\n\n---\n## Two\n### Web\nKeep it plain.\n- [ ] b\n### Db\n- [ ] c"
-    )
+    text = "## No SQL\n## One\n### Api\n- [ ] a\n\n---\n## Two\n### Web\nKeep it plain.\n- [ ] b\n### Db\n- [ ] c"
     plan, tasks = imported(text, "checklist")
     assert (plan.body, tasks["T1"].body) == ("## No SQL\n## Two\n### Web\nKeep it plain.", "Part of: One / Api")
 

@@ -77,7 +77,7 @@ async def finish(run: Run, call: Call, start: Start, report: CallReport) -> Call
         tree,
         paths=tuple(change.path for change in changes),
         message=message,
-        guarded=tuple((await protected(run, [task], start.base, tree, changes))[0]),
+        guarded=tuple((await protected(run, [task], start.base, changes))[0]),
         hits=tuple((await scan(git, changes))[:100]),
         ignored=snapshot.ignored,
         resolved=tuple(dict.fromkeys((*(earlier.resolved if earlier else ()), *start.conflicts))),
@@ -87,7 +87,7 @@ async def finish(run: Run, call: Call, start: Start, report: CallReport) -> Call
 
 
 async def protected(
-    run: Run, tasks: Sequence[Task], old: str, new: str, changes: Sequence[Change], also: Sequence[str] = ()
+    run: Run, tasks: Sequence[Task], old: str, changes: Sequence[Change], also: Sequence[str] = ()
 ) -> tuple[list[Guarded], dict[str, bytes | None]]:
     """The protected files among these tasks' changes, and the edits that would undo them."""
     own = [task.check.command for task in tasks if task.check]
@@ -96,7 +96,6 @@ async def protected(
     return await guard(
         run.git,
         await run.git.tree_of(old),
-        new,
         changes,
         commands=commands,
         own_command=own[0] if alone and own else "",

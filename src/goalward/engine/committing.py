@@ -190,7 +190,7 @@ async def _as_the_user_has_them(vetting: Vetting, tree: str) -> dict[str, bytes 
     run, hooks = vetting.run, vetting.hooks
     git, root, original = run.git, run.goal.repo.root, run.state.base_tree
     commands, changes = list(commit_hooks.commands(root, hooks)), await git.changes(original, tree)
-    guarded, undo = await guard(git, original, tree, changes, commands=commands, own_command="", files=(), protect=())
+    guarded, undo = await guard(git, original, changes, commands=commands, own_command="", files=(), protect=())
     edits = {file.path: undo[file.path] for file in guarded if file.kind == "script"}
     scripts = {posixpath.normpath(path) for text in commands for call in calls(text) for path in executed(call)[0]}
     folders = tuple(f"{os.path.relpath(hook.parent, root)}/" for hook in hooks.values())

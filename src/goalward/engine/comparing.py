@@ -47,7 +47,7 @@ class Span(Struct, frozen=True):
         git = run.git
         parent_tree, tree = await git.tree_of(parent), await git.tree_of(commit)
         changes = await git.changes(parent_tree, tree)
-        touched, edits = await protected(run, [_as_one(tasks)], parent_tree, tree, changes, also)
+        touched, edits = await protected(run, [_as_one(tasks)], parent_tree, changes, also)
         guarded = tuple(file for file in touched if not matches(file.path, rewrites))
         if guarded:
             from goalward.evidence.protection.users import with_importers

@@ -188,7 +188,7 @@ async def _amended(goal: Goal, settings: Settings) -> list[Guarded]:
                 old, new = parent[1], await git.tree_of(commit)
                 changes = await git.changes(old, new)
                 guarded, _ = await guard(
-                    git, old, new, changes, commands=commands, own_command="", files=(), protect=settings.protect
+                    git, old, changes, commands=commands, own_command="", files=(), protect=settings.protect
                 )
                 found |= {file.path: file for file in guarded}
     return list(found.values())

@@ -14,7 +14,6 @@ from goalward.system.listing import SUBMODULE
 async def guard(
     git: Git,
     old_tree: str,
-    new_tree: str,
     changes: Sequence[Change],
     *,
     commands: Sequence[str],
