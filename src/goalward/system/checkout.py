@@ -11,7 +11,7 @@ from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 
 from goalward.system import dotgit
-from goalward.system.disk import is_cache, is_folder, look, remove, walk
+from goalward.system.disk import content, is_cache, is_folder, look, remove, walk
 from goalward.system.listing import FOLDER, LINK, PROGRAM, SUBMODULE, Entry
 from goalward.system.objects import create
 from goalward.system.repo import GitError, fields, run_git
@@ -27,7 +27,6 @@ class Checkout:
         self.source, self.trees, self.root, self.tree = source, source.trees, root, tree
         # Only a record of file times for scans. It may lag behind the tree, which merely makes more paths suspect.
         self.index = index
-        self._lagging = True
         self._touched = Touched(root)
         self._dotgit = dotgit.DotGit(root, self.trees)
         self._modules: dict[str, Checkout] = {}
@@ -122,8 +121,8 @@ class Checkout:
             self._dotgit.point(commit, tree)
         for path, module, pinned in self.modules():
             module.reset(pinned, pinned and module.trees.id(pinned), below(path, keep))
-        everything = entries if watched else self.trees.walk("", Entry(FOLDER, tree))
-        folders = {path for path, entry in everything if entry.mode == FOLDER}
+        everything = entries if watched or new else self.trees.walk("", Entry(FOLDER, tree))
+        folders = {"", *(path for path, entry in everything if entry.mode == FOLDER)}
         # git removes a folder that it has emptied, and with it the watch, even if it is about to fill it again.
         folders.update(folder for top in tops for folder in parents(top) if self.trees.entry(tree, folder))
         folders.update(dotgit.FOLDERS if commit and ".git" in suspects else ())
@@ -164,17 +163,14 @@ class Checkout:
         return paths
 
     def _write(self, entries: list[tuple[str, Entry]], watched: bool) -> None:
-        self._dotgit.forget(path for path, _ in entries)
         if not self.tree or (watched and not entries):
             return
-        odd = any(FORBIDDEN.fullmatch(path.rpartition("/")[2]) or "//" in path for path, _ in entries)
-        if not watched or odd or len(entries) > MOST_WRITES or self.source.converts(self.tree):
+        odd = (FORBIDDEN.fullmatch(path.rpartition("/")[2]) or "//" in path for path, _ in entries)
+        if not watched or len(entries) > MOST_WRITES or any(odd) or self.source.converts(self.tree):
             self.git("-c", "checkout.workers=0", "read-tree", "--reset", "-u", self.tree)
-            if self._lagging:
-                self._dotgit.forget(None)
-            self._lagging = False
+            self._dotgit.learn(self.tree, content(self.index))
             return
-        self._lagging = True
+        self._dotgit.forget(path for path, _ in entries)
         for path, entry in entries:
             full = f"{self.root}/{path}"
             if entry.mode in (FOLDER, SUBMODULE):

@@ -56,7 +56,8 @@ class DotGit:
         self._commit = self._tree = ""
         self._indexed = ""  # the tree that the records are of
         self._records: list[bytes] = []  # of the index, in its order
-        self._stale: set[str] | None = None  # paths whose records may be out of date; None: all
+        self._stale: set[str] = set()  # paths whose records may be out of date
+        self._name_at = 42 + hashlib.new(trees.objects.algorithm).digest_size  # in a record
 
     def rebuild(self, files: dict[str, bytes]) -> None:
         remove(f"{self._root}/.git")
@@ -66,13 +67,22 @@ class DotGit:
             create(f"{self._root}/.git/{name}", data)
         self._commit = ""
 
-    def forget(self, paths: Iterable[str] | None) -> None:
-        """These files and folders, or all, have been written again."""
-        self._stale = None if paths is None or self._stale is None else self._stale.union(paths)
+    def learn(self, tree: str, index: bytes) -> None:
+        """Start from the index that git wrote as it checked `tree` out."""
+        self._indexed, self._tree, self._records, self._stale = tree, "", [], set()
+        start = 12
+        for _ in range(int.from_bytes(index[8:12])):
+            size = (index.index(0, start + self._name_at) - start) // 8 * 8 + 8
+            self._records.append(index[start : start + size])
+            start += size
+
+    def forget(self, paths: Iterable[str]) -> None:
+        """These files have been written again."""
+        self._stale.update(paths)
 
     def point(self, commit: str, tree: str) -> None:
         """Put HEAD and the index at `commit`, given that the files are those of `tree`."""
-        if (commit, tree) == (self._commit, self._tree) and self._stale == set():
+        if (commit, tree) == (self._commit, self._tree) and not self._stale:
             return
         self._update(self._trees.id(commit), tree)
         index = b"".join([b"DIRC", struct.pack(">II", 2, len(self._records)), *self._records])
@@ -84,20 +94,15 @@ class DotGit:
         self._commit, self._tree = commit, tree
 
     def _update(self, indexed: str, on_disk: str) -> None:
-        trees, records, stale, self._stale = self._trees, self._records, self._stale, None
+        trees, records = self._trees, self._records
         edited = set(trees.changes(indexed, on_disk))
-        if stale is None:
-            files = trees.files("", Entry(FOLDER, indexed))
-            records[:] = [self._record(path, entry, path not in edited) for path, entry in files.items()]
-        else:
-            start = 42 + len(indexed) // 2  # of the name in a record
-            for path in stale.union(edited, trees.changes(self._indexed, indexed)):
-                name, entry = os.fsencode(path) + b"\0", trees.entry(indexed, path)
-                at = bisect_left(records, name, key=itemgetter(slice(start, None)))
-                present = at < len(records) and records[at].startswith(name, start)
-                del records[at : at + present]
-                if entry and entry.mode != FOLDER:
-                    records.insert(at, self._record(path, entry, path not in edited))
+        for path in self._stale.union(edited, trees.changes(self._indexed, indexed)):
+            name, entry = os.fsencode(path) + b"\0", trees.entry(indexed, path)
+            at = bisect_left(records, name, key=itemgetter(slice(self._name_at, None)))
+            if at < len(records) and records[at].startswith(name, self._name_at):
+                del records[at]
+            if entry and entry.mode != FOLDER:
+                records.insert(at, self._record(path, entry, path not in edited))
         self._indexed, self._stale = indexed, edited
 
     def _record(self, path: str, entry: Entry, unchanged: bool) -> bytes:

@@ -77,6 +77,7 @@ class Objects:
         self.lock = () if lock_fd is None else (lock_fd,)
         overrides = " ".join(f"'{key}={value}'" for key, value in OVERRIDES.items())
         self.env = environment() | {"GIT_DIR": str(git_dir), "GIT_NO_REPLACE_OBJECTS": "1", "GIT_FLUSH": "1"}
+        self.env["GIT_INDEX_VERSION"] = "2"  # the one that DotGit reads
         self.env["GIT_CONFIG_PARAMETERS"] = f"{self.env.get('GIT_CONFIG_PARAMETERS', '')} {overrides}".strip()
         self._reader = Child(lambda: self.spawn("cat-file", "--batch-command"))
         self._blobs = Recent[bytes](8 << 20)  # a new file is read again for the scans, and for each workspace
