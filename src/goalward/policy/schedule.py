@@ -94,7 +94,7 @@ def _clash(one: Task, other: Task) -> bool:
 
 
 def _writes_into(state: State, entry: Entry, task: Task) -> bool:
-    return overlap(task.files, state.specs[entry.task].files) or overlap(task.files, state.work_of(entry.task).paths)
+    return overlap(task.files, {*state.specs[entry.task].files, *state.work_of(entry.task).paths})
 
 
 def _worth_building_on(state: State, entry: Entry) -> bool:

@@ -1,5 +1,6 @@
 """One goal's workspaces, used again and again, since changing a tree costs far less than checking one out."""
 
+import asyncio
 import hashlib
 import itertools
 import os
@@ -37,6 +38,7 @@ class Pool:
         self._free: dict[str, list[Workspace]] = {"agent": [], "check": []}
         self._making: dict[str, float | None] = {}  # the seconds that the first of a kind took, once it is made
         self._changed = Bell()
+        self._turns = {kind: asyncio.Lock() for kind in self._free}  # first come, first served
         self._reserved = {Path(path).resolve() for path in reserved}
         for name in sorted(os.listdir(self.folder), reverse=True):
             if NAME.fullmatch(name) and self.folder / name not in self._reserved:
@@ -77,8 +79,9 @@ class Pool:
         """In a large repository, one may well come free sooner than another can be made. Give that a short chance."""
         await self._changed.until(lambda: self._free[kind] or self._making.get(kind, 0) is not None)
         deadline = time.monotonic() + (self._making.get(kind) or 0) / 4
-        while not self._free[kind] and (left := deadline - time.monotonic()) > WORTH_WAITING:
-            await self._changed.wait(left)
+        async with self._turns[kind]:
+            while not self._free[kind] and (left := deadline - time.monotonic()) > WORTH_WAITING:
+                await self._changed.wait(left)
 
     def release(self, workspace: Workspace) -> None:
         """Let the workspace be used again. Whatever is wanted from it must be in a snapshot by now."""
