@@ -289,7 +289,52 @@ def test_titles_lose_what_only_says_the_kind_of_file_or_repeats_after():
 def test_a_heading_with_only_tasks_below_it_is_no_part_of_the_goals_text():
     text = "## No SQL\n## One\n### Api\n- [ ] a\n\n---\n## Two\n### Web\nKeep it plain.\n- [ ] b\n### Db\n- [ ] c"
     plan, tasks = imported(text, "checklist")
-    assert (plan.body, tasks["T1"].body) == ("## No SQL\n## Two\n### Web\nKeep it plain.", "Part of: One / Api")
+    assert (plan.body, tasks["T1"].body) == ("## No SQL", "Part of: One / Api")
+    assert (tasks["T2"].body, tasks["T3"].body) == ("Part of: Two / Web\n\nKeep it plain.", "Part of: Two / Db")
+
+
+PHASES = """\
+# Shop
+Everyone.
+## Phase 1
+Opening.
+{0}
+{1}
+### Aside
+Remark.
+## Constraints
+Always.
+## Phase 2
+Second.
+{2}
+
+---
+Footer.
+"""
+
+
+@pytest.mark.parametrize(
+    ("task", "format"),
+    [("- [ ] T00{} Do", "spec-kit"), ("- [ ] {}. Do", "numbered"), ("### Task {}: Do", "task-headings")],
+)
+def test_a_sections_prose_goes_to_its_tasks_and_the_rest_to_the_goal(task, format):
+    text = PHASES.format(*map(task.format, (1, 2, 3))).replace("\n---", "\n## End\n\n---")
+    plan, _ = imported(text, format)
+    words = ["Everyone.", "Opening.", "Remark.", "Always.", "Second.", "Footer."]
+    found = [[word for word in words if word in item.body] for item in (plan, *plan.tasks)]
+    assert found == [["Everyone.", "Always.", "Footer."], ["Opening.", "Remark."], ["Opening.", "Remark."], ["Second."]]
+
+
+def test_prose_between_tasks_goes_to_its_neighbours_and_prose_around_them_all_to_the_goal():
+    text = "## Tasks\nFirst.\n- [ ] a\n- [ ] b\n\nOne.\n- [ ] c\n- [ ] d\n\nTwo.\n- [ ] e\n\nLast."
+    plan, _ = imported(text, "checklist")
+    assert [task.body for task in plan.tasks] == ["", "One.", "One.", "One.\n\nTwo.", "Two."]
+    assert plan.body.split() == ["##", "Tasks", "First.", "Last."]
+
+
+def test_prose_that_is_too_long_to_copy_stays_with_the_goal():
+    plan, tasks = imported("## Phase\n" + "word " * 20_000 + "\n" + "- [ ] a\n" * 300 + "## B\n- [ ] b", "checklist")
+    assert "word" in plan.body and "word" not in tasks["T1"].body
 
 
 def test_wide_stages_keep_their_order_with_few_edges():

@@ -24,9 +24,10 @@ def test_criteria_lessons_notes_and_dependencies_are_bounded_and_the_stable_part
     assert some.partition("\n- AC-")[0] == last.partition("\n- AC-")[0] and "\n- AC-200" in some
 
 
-def test_an_imported_plans_headings_are_not_in_every_brief(p):
-    p.plan_file.write_text("".join(f"## Phase {n}\n- [ ] Write part {n}\n" for n in range(TASKS)))
-    assert len(briefs(p, "T7")[0]) < MOST
+def test_an_imported_plans_phases_are_only_in_their_own_tasks_briefs(p):
+    p.plan_file.write_text("".join(f"## Phase {n}\nMind rule {n}.\n- [ ] Write part {n}\n" for n in range(TASKS)))
+    (brief,) = briefs(p, "T7")
+    assert len(brief) < MOST and "Mind rule 6." in brief and brief.count("Mind rule") == 1
 
 
 def test_nor_are_all_the_tasks_that_it_cancels(p):

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Hashable
 
+from goalward.plan.formats import leftovers
 from goalward.plan.formats.draft import Draft
 from goalward.plan.formats.lists import Listed, add_tasks
 from goalward.plan.formats.outline import Item, Outline
@@ -17,7 +18,7 @@ def read(outline: Outline, draft: Draft) -> None:
     if boxes and not _are_strays(outline, boxes):
         add_tasks(outline, draft, [Listed(item, "", item.text, _stage(item)) for item in boxes])
     elif outline.unclosed is not None and any("- [ ]" in line for line in outline.lines[outline.unclosed :]):
-        outline.finish(draft)
+        leftovers.finish(outline, draft)
 
 
 def _are_strays(outline: Outline, boxes: list[Item]) -> bool:

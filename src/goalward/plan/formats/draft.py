@@ -69,6 +69,9 @@ class Draft:
         title, body = _fitted(text, body)
         self.criteria.append(Criterion(id, title or id, body, check))
 
+    def task_lines(self) -> list[int]:
+        return [self._places["task", number, ""] for number in range(len(self.tasks))]
+
     def mark_milestone(self) -> None:
         if self.tasks:
             self.tasks[-1] = replace(self.tasks[-1], milestone=True)

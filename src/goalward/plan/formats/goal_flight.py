@@ -3,7 +3,7 @@
 import re
 from collections import defaultdict
 
-from goalward.plan.formats import sentences
+from goalward.plan.formats import leftovers, sentences
 from goalward.plan.formats.draft import Draft
 from goalward.plan.formats.outline import Outline
 from goalward.plan.formats.tables import rows
@@ -46,7 +46,7 @@ def read(outline: Outline, draft: Draft) -> None:
     for item in outline.items:
         if "preconditions" in item.heading and sentences.whole_commands(item.text):
             draft.add_criterion(item.text)
-    outline.finish(draft)
+    leftovers.finish(outline, draft)
 
 
 def _words(text: str) -> list[str]:

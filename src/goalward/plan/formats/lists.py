@@ -5,10 +5,9 @@ from collections.abc import Container, Hashable, Sequence
 
 from msgspec import Struct
 
-from goalward.plan.formats import sentences
+from goalward.plan.formats import leftovers, sentences
 from goalward.plan.formats.draft import Draft
 from goalward.plan.formats.outline import Item, Outline
-from goalward.text import shorten
 
 ID = r"T?\d[\w.]*"
 DEPENDS = rf"(?i:\bdepend(?:s|s on|encies)\b[\s:*_]*((?:(?:tasks? )?{ID}(?:, and |, ?| and )?)++))"
@@ -31,11 +30,10 @@ def add_tasks(outline: Outline, draft: Draft, tasks: Sequence[Listed]) -> None:
     for task, following in zip(tasks, starts[1:], strict=True):
         item, end = task.item, min(task.item.end, following)
         lines = [task.title, *outline.text(item.index + 1, end)]
-        place = " / ".join(shorten(found.text) for found in item.headings if found.level > 1)
         draft.add(
             task.id,
             _without_dependencies(task.title, known),
-            bodies[item.index] + (f"\n\nPart of: {place}" if place not in ("", "Tasks") else ""),
+            bodies[item.index],
             line=item.index + 1,
             stage=task.stage,
             commands=sentences.commands(lines),
@@ -46,9 +44,7 @@ def add_tasks(outline: Outline, draft: Draft, tasks: Sequence[Listed]) -> None:
         )
         if any(map(sentences.is_checkpoint, outline.text(end, following))):
             draft.mark_milestone()
-    # Each task says what it is part of. In the goal's text, which is in every brief, these would grow with the plan.
-    outline.take_emptied({found for task in tasks for found in task.item.headings if found.level > 1})
-    outline.finish(draft)
+    leftovers.finish(outline, draft)
 
 
 def unmarked(title: str, mark: str) -> str:

@@ -26,7 +26,7 @@ def read(outline: Outline, draft: Draft) -> None:
             outline.take(item.index, item.index + 1)
             continue
         if parent := parents.get(id.rpartition(".")[0]):
-            item.headings += (parent,)
+            item.headings = outline.above[item.index] = (*item.headings, parent)
         title, parallel = re.subn(r"\s?\(P\)", "", title, count=1)
         tasks.append(Listed(item, id, title, item.headings if parallel else None))
     add_tasks(outline, draft, tasks)

@@ -1,20 +1,17 @@
 """The headings and list items of another tool's Markdown."""
 
 import re
-from collections.abc import Callable, Container, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from textwrap import dedent
 
 from msgspec import Struct
 
-from goalward.plan.formats import sentences
-from goalward.plan.formats.draft import Draft, Unreadable
+from goalward.plan.formats.draft import Unreadable
 from goalward.plan.syntax import BULLET, classify, heading, indentation, split_lines
 from goalward.plan.validate import MOST_TASKS
-from goalward.text import shorten
 
 DEEPEST = 50
 BOX = re.compile(r"\[ {0,3}([xX✓✔✅~/!>-]?)\ufe0f? {0,3}\](?!\(\S*[./#]\S*\))(?:\\?\*(?=[\s\d]))?\s*")
-KIND_OF_FILE = r"(?i)^(?:implementation )?(?:tasks|task list|plan)\s*:\s*"  # as in "Tasks: Billing"
 CRITERIA = re.compile(
     r"(?i).*\b(?:acceptance|success|completion|exit|done|validation) criteria\b.*|"
     r"[\W\d]*(?:criteria|definition of done|done when|acceptance|"
@@ -57,8 +54,9 @@ class Outline:
             self.kinds, self.unclosed = classify(self.lines)
         self.headings = list(self._headings())
         self.title = next((found.text for found in self.headings[:3] if found.level == 1), "")
+        self.above = list(self._above())  # for each line, the headings that it is under
         self.items = list(self._items())
-        self._taken = [False] * len(self.lines)
+        self.taken = [False] * len(self.lines)
 
     def boxes(self) -> list[Item]:
         """The boxes that could be tasks: not criteria, and not steps of another box."""
@@ -70,25 +68,14 @@ class Outline:
 
     def take(self, start: int, end: int) -> str:
         """The lines of a range, which then are no longer part of the goal's own text."""
-        lines = [self.lines[index] for index in range(start, end) if not self._taken[index]]
-        self._taken[start:end] = [True] * (end - start)
+        lines = [self.lines[index] for index in range(start, end) if not self.taken[index]]
+        self.taken[start:end] = [True] * (end - start)
         return dedent("\n".join(lines))
 
     def take_section(self, start: Heading, end: int) -> str:
         """The text below a heading, without the rule that may close it."""
         self.take(start.index, start.index + 1)
         return self.take(start.index + 1, end).rstrip().removesuffix("\n---")
-
-    def take_emptied(self, chosen: Container[Heading]) -> None:
-        """Take those of the headings under which nothing is left."""
-        end, next_level = len(self.lines), 0
-        for found in reversed(self.headings):
-            left = any(self.lines[at].strip(" \t-") for at in range(found.index + 1, end) if not self._taken[at])
-            if found in chosen and not left and next_level <= found.level:
-                self.take(found.index, end)
-            else:
-                next_level = found.level
-            end = found.index
 
     def sections(self, chosen: Sequence[Heading]) -> Iterator[tuple[Heading, int]]:
         """Each chosen heading, with the index at which its section ends."""
@@ -98,25 +85,6 @@ class Outline:
                 yield current, found.index
                 current = None
             current = found if found.index in starts else current
-
-    def finish(self, draft: Draft) -> None:
-        """Give the draft the title, the criteria, and as its body whatever no task has taken."""
-        if self.unclosed is not None and any(heading(line)[0] or "[ ]" in line for line in self.lines[self.unclosed :]):
-            raise Unreadable(f"this {self.kinds[-1]} is never closed, so it hides the rest", self.unclosed + 1)
-        for item in self.items:
-            if self._taken[item.index] or item.parent:
-                continue
-            if item.in_criteria and (item.done is not None or _lists_criteria(item)):
-                self.take(item.index, item.index + 1)
-                draft.add_criterion(item.text, self.take(item.index + 1, item.end))
-            elif item.done is False:
-                box = shorten(item.text, 50)
-                draft.warn(f"this box is no task, so it is only text of the goal: {box}", item.index + 1)
-        for found in self.headings[:3]:
-            if found.level == 1 and found.text == self.title:
-                self.take(found.index, found.index + 1)
-        draft.title = re.sub(KIND_OF_FILE, "", self.title)
-        draft.body = re.sub(r"\n{3,}", "\n\n", self.take(0, len(self.lines)))
 
     def _headings(self) -> Iterator[Heading]:
         for index, line in enumerate(self.lines):
@@ -134,13 +102,20 @@ class Outline:
         alone = index == 0 or not self.lines[index - 1].strip()
         return alone and line[:1].isalnum() and not line.endswith(".") and not line.startswith(("Run:", "Expected:"))
 
-    def _items(self) -> Iterator[Item]:
+    def _above(self) -> Iterator[tuple[Heading, ...]]:
         headings, above = {found.index: found for found in self.headings}, tuple[Heading, ...]()
+        for index in range(len(self.lines)):
+            if found := headings.get(index):
+                above = (*(other for other in above if other.level < found.level), found)
+            yield above
+
+    def _items(self) -> Iterator[Item]:
+        headings = {found.index for found in self.headings}
         open_items: list[Item] = []
         in_criteria = labelled = False
         count = 0
         for index, line in enumerate(self.lines):
-            is_text = self.kinds[index] == "text"
+            is_text, above = self.kinds[index] == "text", self.above[index]
             if not line.strip():
                 continue
             indent = indentation(line.expandtabs(4))
@@ -149,8 +124,7 @@ class Outline:
                 # A bullet that is off by one space is a neighbour, not a child.
                 while open_items and (indent <= open_items[-1].indent + bool(bullet) or index in headings):
                     open_items.pop()
-            if found := headings.get(index):
-                above = (*(other for other in above if other.level < found.level), found)
+            if index in headings:
                 in_criteria, labelled = any(h.level > 1 and CRITERIA.fullmatch(h.text[:200]) for h in above), False
             elif is_text and bullet:
                 box = BOX.match(line, bullet.end())
@@ -167,8 +141,3 @@ class Outline:
                 labelled = CRITERIA.fullmatch(line.strip()[:200]) is not None
             for item in open_items:
                 item.end = index + 1
-
-
-def _lists_criteria(item: Item) -> bool:
-    """Whether a bullet without a box is a criterion: under "Validation", say, only a command is."""
-    return bool(re.search(r"(?i)criteria|\bdone\b", item.heading) or sentences.whole_commands(item.text))

@@ -2,7 +2,7 @@
 
 import re
 
-from goalward.plan.formats import sentences
+from goalward.plan.formats import leftovers, sentences
 from goalward.plan.formats.draft import Draft, Unreadable
 from goalward.plan.formats.outline import Outline
 from goalward.plan.formats.tables import rows
@@ -20,10 +20,10 @@ def read(outline: Outline, draft: Draft) -> None:
     draft.in_file_order = False
     for row, _ in table:
         outline.take(row.index, row.index + 1)
-    outline.finish(draft)
+    leftovers.finish(outline, draft)
     if blueprint := outline.beside("Blueprint.md"):
         own_text = draft.body
-        Outline(blueprint).finish(draft)
+        leftovers.finish(Outline(blueprint), draft)
         draft.body += f"\n\n{own_text}"
     draft.title = "" if re.fullmatch(r"(?i)(plan|blueprint)(\.md)?", draft.title) else draft.title
     criteria = {criterion.id for criterion in draft.criteria}

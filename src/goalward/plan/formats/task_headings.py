@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from goalward.plan.formats import sentences
+from goalward.plan.formats import leftovers, sentences
 from goalward.plan.formats.draft import Draft
 from goalward.plan.formats.outline import Outline
 from goalward.plan.syntax import BULLET
@@ -40,7 +40,7 @@ def read(outline: Outline, draft: Draft) -> None:
             draft.warn(f"task {number} follows task {previous}: is one hidden in a fence?", heading.index + 1)
         previous = number
     if draft.tasks:
-        outline.finish(draft)
+        leftovers.finish(outline, draft)
 
 
 def _commands(outline: Outline, start: int, end: int) -> list[str]:
