@@ -29,9 +29,10 @@ def say(text: str = "", *, err: bool = False) -> None:
 
 def say_next(goal: "Goal", what: str, as_json: bool, then: str = "", **more: object) -> None:
     """End a command that changed a goal: what happened, and the next command."""
+    from goalward.views.merged import unless_merged
     from goalward.views.steps import aimed
 
-    standing = goal.standing()
+    standing = unless_merged(goal, goal.standing())
     command = aimed(goal, then or standing.next)
     if as_json:
         return print_json({"goal": goal.name, "state": standing.state, "message": what, "next": command} | more)

@@ -7,6 +7,7 @@ from goalward.policy.status import Standing, standing, task_state, waits_for_per
 from goalward.policy.verdict import Gap
 from goalward.system.goals import Goal
 from goalward.text import printable, shorten
+from goalward.views.merged import unless_merged
 
 WIDTH = 200
 LISTED = 4
@@ -23,7 +24,7 @@ def operating_card(goal: Goal) -> str:
 
 def situation(goal: Goal, gaps: list[Gap], now: Standing) -> str:
     """The card without its lessons."""
-    state, plan = goal.state, goal.state.current
+    state, plan, now = goal.state, goal.state.current, unless_merged(goal, now)
     tally = Counter(task_state(state, task) for task in state.tasks)
     unmet = [f"Unmet: {gap.id}: {gap.reason}" for gap in islice(gaps, LISTED)]
     if len(gaps) > LISTED:
