@@ -147,15 +147,20 @@ class World:
         state = self.state
         if state.paused or state.stopped or policy.over_budget(state) or len(self.builders()) >= state.rules.jobs:
             return
+        if any(not entry.commit for entry in state.queue):  # which takes a moment
+            return
         unchecked = [entry.task for entry in state.queue if not entry.passed]
         written = {path for task in unchecked for path in state.specs[task].files + state.work_of(task).paths}
+        retried = [state.tasks[call.task].work for call in state.calls.values() if call.task in state.tasks]
+        written.update(path for work in retried if work for path in work.paths)
         for name in state.unfinished:
             task = state.index.tasks[name]
             if state.tasks[name].phase != "pending" or task.mode == "direct" or task.group or self.collides(name):
                 continue
             if state.unfinished.intersection(task.after).issubset(e.task for e in state.queue if e.passed):
                 free = any(map(self.is_free, [task.agent] if task.agent else self.agents))
-                assert not free or written.intersection(task.files), f"a builder idles while {name} is ready"
+                files = task.files + (state.work_of(name).paths if state.tasks[name].work else ())
+                assert not free or written.intersection(files), f"a builder idles while {name} is ready"
 
     def is_free(self, agent):
         health = self.state.health.get(agent)

@@ -18,6 +18,7 @@ class Index:
         self._state = state
         self.tasks = {task.id: task for task in with_replacements(state, state.specs.values())}
         self.graph = Graph(tuple(self.tasks.values()))
+        self._chain = _chains(self.graph, self.tasks)
         self.frontier: list[tuple[float, int, str]] = []  # pending, with a candidate once seen for all that they need
         self.has_named_agents = any(task.agent for task in self.tasks.values())
         self._claimed: dict[str, None] = {}
@@ -76,7 +77,7 @@ class Index:
         return sorted(order, key=self.graph.order.__getitem__) if misordered else order
 
     def _rank(self, task: str) -> tuple[float, int, str]:
-        return -self.graph.chain[task], self.graph.order[task], task
+        return -self._chain[task], self.graph.order[task], task
 
     def _place(self, task: str) -> None:
         rank = self._rank(task)
@@ -87,6 +88,18 @@ class Index:
             self.frontier.insert(position, rank)
         elif listed and not belongs:
             del self.frontier[position]
+
+
+def _chains(graph: Graph, tasks: dict[str, Task]) -> dict[str, float]:
+    """The work that waits for each task. Tasks that list the same file take turns, so they are a chain too."""
+    chains: dict[str, float] = {}
+    by_file: dict[str, float] = {}
+    for id in sorted(graph.order, key=lambda id: (graph.chain[id], -graph.order[id])):
+        behind = [chains.get(other, 0) for other in graph.dependents[id]]
+        behind += (by_file.get(pattern, 0) for pattern in tasks[id].files)
+        chains[id] = tasks[id].size + max(behind, default=0)
+        by_file |= dict.fromkeys(tasks[id].files, chains[id])
+    return chains
 
 
 def with_replacements(state: State, tasks: Iterable[Task]) -> Iterator[Task]:

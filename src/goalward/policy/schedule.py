@@ -27,6 +27,8 @@ def start_builds(state: State, now: float) -> Iterator[CallStarted]:
             task = index.tasks[index.frontier[at][2]]
             if taken.isdisjoint(task.files) and (call := _start(state, task.id, now)):
                 break
+            if state.queue and not state.queue[-1].commit:
+                return  # it may be able to start in a moment, so a lesser task must not take its builder
         else:
             return
         yield CallStarted(call)  # which takes it off the frontier
@@ -48,6 +50,8 @@ def build_call(state: State, name: str, choice: Choice) -> Call | None:
     """The call that would build this task, or None while it has to wait."""
     task = state.index.tasks[name]
     if any(_clash(task, state.index.tasks[call.task]) for call in _builds(state)):
+        return None
+    if any(_would_conflict_again(state, name, call.task) for call in _builds(state)):
         return None
     built = [mate for mate in state.index.group(name) if mate in state.held and not state.tasks[mate].fault]
     order = state.index.landing_order([*built, name])
@@ -94,7 +98,16 @@ def _clash(one: Task, other: Task) -> bool:
 
 
 def _writes_into(state: State, entry: Entry, task: Task) -> bool:
-    return overlap(task.files, {*state.specs[entry.task].files, *state.work_of(entry.task).paths})
+    written = {*state.specs[entry.task].files, *state.work_of(entry.task).paths}
+    return overlap(task.files, written) or _would_conflict_again(state, task.id, entry.task)
+
+
+def _would_conflict_again(state: State, task: str, other: str) -> bool:
+    """After a conflict, what a task wrote counts as listed. Otherwise only one of each round of retries could land."""
+    refusal, theirs = state.tasks[task].refusal, state.tasks[other].work
+    if not (refusal and refusal.kind == "conflict" and theirs):
+        return False
+    return not set(theirs.paths).isdisjoint(state.work_of(task).paths)
 
 
 def _worth_building_on(state: State, entry: Entry) -> bool:
