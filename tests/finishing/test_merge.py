@@ -181,6 +181,23 @@ def test_a_builder_may_not_drop_either_sides_test_to_settle_a_conflict(p):
     assert (p.repo / "test_shop.py").read_text() == TESTS + mine + theirs
 
 
+@pytest.mark.parametrize(
+    "own", ["def test_one():\n    assert value(1) == 2\n", "def test_other():\n    assert value(2)\n"]
+)
+def test_what_the_user_did_to_a_test_in_a_conflicting_file_is_not_held_against_the_builder(p, own):
+    p.commit({"shop.py": "def value(x):\n    return x\n", "test_shop.py": TESTS})
+    mine, theirs = f"from shop import value\n\n\n{own}", "\n\ndef test_theirs():\n    assert value(0) == 0\n"
+    (p.script / "theirs").write_text(theirs)
+    p.plan([PYTEST], A={"does": 'cat "$dir/theirs" >> test_shop.py'})
+    assert p.run() == 0
+    p.commit({"shop.py": "def value(x):\n    return 2 * x\n", "test_shop.py": mine})
+    p.on("build.-.1", "git show HEAD:test_shop.py > test_shop.py")
+    p.on("build.-.2", 'cat "$dir/theirs" >> test_shop.py')
+    assert p.cli("merge").returncode == 0
+    assert "removes test_shop.py::test_theirs, which" in p.calls(task="-")[1].prompt
+    assert (p.repo / "test_shop.py").read_text() == mine + theirs
+
+
 def test_a_resolution_faces_the_pre_commit_hook_and_a_reviewer(p):
     p.plan(["test -f A.txt"], A=makes("A"))
     assert p.run(review="fast") == 0

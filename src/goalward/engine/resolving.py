@@ -1,7 +1,7 @@
 """Having a builder settle the conflicts between the user's branch and a goal's, and judging what it leaves."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from string import Template
 
 from msgspec import Struct
@@ -21,6 +21,7 @@ from goalward.engine.machine import CallReport
 from goalward.errors import UserError
 from goalward.evidence.scans import scan
 from goalward.policy import events as on
+from goalward.policy.ratchet import Objection
 from goalward.policy.records import HOST, Call, Choice, Failure, Role
 from goalward.policy.routing import TRIES, call_id, choices, choose
 from goalward.policy.screen import listed
@@ -105,6 +106,7 @@ async def resolve(run: Run, sides: Sides, tell: Callable[[str], None]) -> str:
         elif question := builders_words(report.reply.text)[0]:
             raise UserError(f"The builder asks: {question}", f"Settle it yourself: git merge {state.branch}", status=3)
         else:
+            tell("The resolution is being checked.")
             tree, fault = await _judge(run, sides, tree, tried)
         if not fault:
             return tree
@@ -183,20 +185,35 @@ async def _new_hit(run: Run, sides: Sides, tree: str) -> Fault | None:
 
 
 async def _objection(run: Run, sides: Sides, tree: str) -> Fault | None:
-    """The ratchet, from each side in turn. What the builder left as git merged it is the other side's own doing."""
+    """The ratchet, from each side in turn, less what the other side itself did to the tests."""
     git, state = run.git, run.state
     commit = await git.commit(tree, [sides.head, sides.tip], "The combination")
     handled = {*sides.combined.conflicts, *(change.path for change in await git.changes(sides.combined.tree, tree))}
     labels = {check: name for _, name, check in required_checks(state)}
     planned = [pattern for task in state.specs.values() for pattern in task.rewrites]
-    for side, lifted in ((sides.head, planned), (sides.tip, [])):
+    commands = [check.command for check in labels]
+    for side, other, lifted in ((sides.head, sides.tip, planned), (sides.tip, sides.head, [])):
         merged = [change.path for change in await git.changes(side, tree) if change.path not in handled]
-        span = await Span.of(run, [], side, commit, [*lifted, *merged], [check.command for check in labels])
+        span = await Span.of(run, [], side, commit, [*lifted, *merged], commands)
         for check, label in labels.items() if span.change.guarded else ():
-            for objection in (await span.compare(check, label, sure=True, must_pass=True)).objections:
+            if not (objections := (await span.compare(check, label, sure=True, must_pass=True)).objections):
+                continue
+            own_doing = await Span.of(run, [], sides.base, other, [], commands)
+            for objection in _beyond((await own_doing.compare(check, label, sure=True)).objections, objections):
                 hidden = f"it tampers with {label}, a hidden check"
                 return Fault(hidden if check.hidden else f"it {objection.reason} ({label})")
     return None
+
+
+def _beyond(known: list[Objection], found: list[Objection]) -> Iterator[Objection]:
+    same = {objection.rule: objection for objection in known}
+    for objection in found:
+        if not (old := same.get(objection.rule)):
+            yield objection
+        elif tests := tuple(test for test in objection.tests if test not in old.tests):
+            yield replace(objection, tests=tests)
+        elif not set(objection.files) <= set(old.files):
+            yield objection
 
 
 async def _finding(run: Run, sides: Sides, tree: str, builders: list[str]) -> Fault | None:
