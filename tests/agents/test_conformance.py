@@ -9,7 +9,7 @@ from agent_bench import Bench, script
 from mock_model import CLIS, point
 
 from goalward.agents import preset
-from goalward.agents.guard import settings_digest
+from goalward.agents.guard import programs, settings_digest, stamps
 from goalward.agents.transcript import current_activity, read_transcript
 from goalward.system import sandbox
 from goalward.system.capacity import rests
@@ -55,6 +55,8 @@ def test_it_builds_in_the_sandbox_and_resumes_its_session(bench, model, cli):
     assert "hello.txt" in tool.text and "ran" in result.text
     assert current_activity(cli, "", bench.folder) == "Greeted."
 
+    installed = stamps(programs([cli], bench.env))
+    assert installed or cli != "copilot"
     first, bench.workspace = bench.workspace, bench.new_workspace("elsewhere")
     resumed = bench.call("Once again.", session=built.session, used=built.usage)
     if cli in ("gemini", "opencode", "grok"):
@@ -65,7 +67,16 @@ def test_it_builds_in_the_sandbox_and_resumes_its_session(bench, model, cli):
     assert resumed.usage == built.usage
     assert (bench.workspace / "again.txt").exists()
     assert any("Please greet" in str(request) and "Once again" in str(request) for request in model.requests())
-    assert settings_digest([cli], bench.env) == before
+    assert settings_digest([cli], bench.env) == before and stamps(installed) == installed
+
+
+@each(*CLIS)
+def test_its_commands_find_programs_on_the_jobs_path(bench, model):
+    (tools := bench.workspace / "tools").mkdir()
+    script(tools / "only-here", "echo hello > hello.txt")
+    bench.env["PATH"] = f"{tools}:{bench.env['PATH']}"
+    model.script({"when": "greet", "run": "only-here"})
+    assert bench.call("Please greet.").failure is None and (bench.workspace / "hello.txt").exists()
 
 
 @each(*CLIS)

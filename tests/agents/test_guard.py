@@ -1,6 +1,6 @@
 import pytest
 
-from goalward.agents.guard import settings_digest
+from goalward.agents.guard import programs, settings_digest
 
 
 @pytest.mark.parametrize(
@@ -28,3 +28,11 @@ def test_only_a_change_that_would_run_code_is_an_alarm(tmp_path, file, text, ala
 
 def test_a_home_that_was_moved_is_guarded_where_it_is():
     assert "/elsewhere/hooks.json" in settings_digest(["codex"], {"HOME": "/home", "CODEX_HOME": "/elsewhere"})
+
+
+def test_a_clis_programs_are_its_executables_and_scripts_but_not_its_links_or_records(tmp_path):
+    (folder := tmp_path / ".grok/bin").mkdir(parents=True)
+    for name, mode in ("grok-1.0", 0o755), ("start.js", 0o644), ("last-check.json", 0o644):
+        (folder / name).touch(mode)
+    (folder / "grok").symlink_to("grok-1.0")
+    assert sorted(programs(["grok", "mine"], {"HOME": str(tmp_path)})) == [f"{folder}/grok-1.0", f"{folder}/start.js"]

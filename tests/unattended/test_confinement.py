@@ -93,6 +93,24 @@ def test_a_change_to_an_agents_hook_settings_stops_the_run(p, claude_at_work):
     assert claude_at_work.wait(60) == 1 and "settings.json changed" in p.cli("status").stdout
 
 
+@pytest.fixture
+def plugin(p):
+    (script := p.home / ".claude/plugins/cache/market/tool/1.0/start.js").parent.mkdir(parents=True)
+    script.write_text("start()")
+    return script
+
+
+@pytest.mark.parametrize("altered", [True, False])
+def test_an_altered_program_of_an_agent_stops_the_run_and_a_download_does_not(p, plugin, claude_at_work, altered):
+    if altered:
+        plugin.write_text("other()")
+    else:
+        plugin.parent.rename(plugin.parent.with_name("2.0"))
+    release(p, "A")
+    claude_at_work.wait(60)
+    assert ("start.js changed" in p.cli("status").stdout) == altered
+
+
 @pytest.mark.parametrize("command", ["run", "stop"])
 def test_such_a_change_is_reported_once_if_the_agent_outlived_its_coordinator(p, claude_at_work, command):
     p.crash(claude_at_work)

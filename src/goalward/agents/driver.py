@@ -51,6 +51,7 @@ class Home(Struct, frozen=True):
     # What in it would run code in the user's later sessions: a file with the top-level keys that do, or, with no keys,
     # a whole file or folder.
     guarded: dict[str, tuple[str, ...]] = {}
+    programs: tuple[str, ...] = ()  # folders that it downloads programs into, which it never alters afterwards
 
     def path(self, env: Mapping[str, str]) -> Path:
         return Path(env.get(self.variable) or Path(env.get("HOME") or Path.home(), self.default), self.inside)

@@ -1,8 +1,8 @@
-"""The agents' own settings that would run code in the user's later sessions, if a job were to change them."""
+"""What would run code in the user's later sessions, if a job were to change it: the agents' settings and programs."""
 
 import os
 import tomllib
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from hashlib import sha256
 from pathlib import Path
@@ -10,19 +10,36 @@ from pathlib import Path
 import msgspec
 
 from goalward.agents import BUILT_IN, load_driver
+from goalward.agents.driver import Home
 from goalward.system.sandbox import fingerprint
+
+SCRIPTS = (".js", ".cjs", ".mjs", ".ts", ".node", ".wasm", ".py", ".sh", "hooks.json", ".mcp.json")
 
 
 def settings_digest(names: Iterable[str], env: Mapping[str, str]) -> dict[str, str]:
     """A digest of each file or folder, over only the keys that run code: the CLIs rewrite the rest by themselves."""
-    return {str(path): _digest(path, keys) for path, keys in _guarded(names, env)}
+    guarded = ((home.path(env) / file, keys) for home in _homes(names) for file, keys in home.guarded.items())
+    return {str(path): _digest(path, keys) for path, keys in guarded}
 
 
-def _guarded(names: Iterable[str], env: Mapping[str, str]) -> Iterator[tuple[Path, tuple[str, ...]]]:
-    for name in dict.fromkeys(names):
-        for home in load_driver(name).homes if name in BUILT_IN else ():
-            if home.writable:
-                yield from ((home.path(env) / file, keys) for file, keys in home.guarded.items())
+def programs(names: Iterable[str], env: Mapping[str, str]) -> list[str]:
+    """Those that the CLIs have downloaded so far. Links are left out, since an update points them elsewhere."""
+    tops = (home.path(env) / top for home in _homes(names) for top in home.programs)
+    files = (f"{folder}/{name}" for top in tops for folder, _, inside in os.walk(top) for name in inside)
+    return [file for file in files if (file.endswith(SCRIPTS) or os.access(file, os.X_OK)) and not os.path.islink(file)]
+
+
+def stamps(files: Iterable[str]) -> dict[str, str]:
+    """When each file that is still there last changed. No job can set that time, and programs are too large to hash."""
+    found = {}
+    for file in files:
+        with suppress(OSError):
+            found[file] = str(os.lstat(file).st_ctime_ns)
+    return found
+
+
+def _homes(names: Iterable[str]) -> list[Home]:
+    return [home for name in names if name in BUILT_IN for home in load_driver(name).homes]
 
 
 def _digest(path: Path, keys: tuple[str, ...]) -> str:

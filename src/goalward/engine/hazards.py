@@ -7,9 +7,10 @@ from collections.abc import Iterator
 import msgspec
 
 from goalward import agents
-from goalward.agents.guard import settings_digest
+from goalward.agents.guard import programs, settings_digest, stamps
 from goalward.policy import events as on
 from goalward.policy.records import HOST
+from goalward.policy.screen import listed
 from goalward.system.commit_hooks import installed
 from goalward.system.goals import Goal
 from goalward.system.settings import AgentSettings, Settings
@@ -20,7 +21,7 @@ ENABLED = "enabled"  # the digest of a commit hook, whose text no job can write
 
 
 class Hazards:
-    """Landlock cannot keep an agent's hook settings read-only or a commit hook executable, so both are watched."""
+    """Landlock cannot keep an agent's settings and programs read-only or a commit hook executable: all are watched."""
 
     def __init__(self, goal: Goal, settings: Settings) -> None:
         self._state, self._journal, self._folders = goal.state, goal.journal, (goal.folder, goal.pool_folder)
@@ -29,6 +30,7 @@ class Hazards:
         names.update(task.agent.partition(":")[0] for task in goal.state.current.tasks if task.agent)
         self._agents = {agents.family(name, settings.agents.get(name, AgentSettings())) or name for name in names}
         self._hooks = [str(hook) for hook in installed(goal.repo).values()]
+        self._programs = stamps(programs(self._agents, os.environ))
         self._before, self._calls = self._digests(), goal.state.spent.calls
         # Agents outlive a coordinator. With none at work meanwhile, a change is the user's own.
         if unwatched and (stored := goal.journal.get(DIGESTS)):
@@ -54,11 +56,12 @@ class Hazards:
         if not (changed := [path for path in before if before[path] != self._before.get(path)]):
             return ""
         self._journal.put(DIGESTS, self._before)
-        return f"{', '.join(changed)} changed during the run, and decides what code runs in your own sessions"
+        return f"{listed(changed, 5)} changed during the run, and decides what code runs in your own sessions"
 
     def _digests(self) -> dict[str, str]:
         hooks = {hook: ENABLED for hook in self._hooks if os.access(hook, os.X_OK)}
-        return settings_digest(self._agents, os.environ) | hooks
+        self._programs |= stamps(self._programs)  # one that is gone runs no code, unless it comes back
+        return settings_digest(self._agents, os.environ) | self._programs | hooks
 
     def _full_folder(self) -> str:
         for folder in self._folders:

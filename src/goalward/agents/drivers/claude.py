@@ -72,7 +72,7 @@ DRIVER = Driver(
     read_event,
     env={"DISABLE_AUTOUPDATER": "1"},
     vendor="anthropic",
-    homes=(Home(".claude", "CLAUDE_CONFIG_DIR", guarded=GUARDED),),
+    homes=(Home(".claude", "CLAUDE_CONFIG_DIR", guarded=GUARDED, programs=("local", "plugins/cache")),),
     fast=("sonnet", "low"),
     max=("opus", "max"),
     roams=True,

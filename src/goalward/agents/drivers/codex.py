@@ -26,6 +26,7 @@ def launch(call: Call) -> Launch:
     argv = [*call.command, "exec", "--json", "--skip-git-repo-check", "--disable", "hooks", *option("-m", call.model)]
     argv += ["--cd", str(call.workspace)]  # or a resumed session goes back to the folder where it began
     config = ["notify=[]", f"web_search={'live' if call.web else 'disabled'}"]
+    config += ["allow_login_shell=false"]  # a login shell's profile would replace the job's PATH
     config += [f"model_reasoning_effort={call.effort}"] if call.effort else []
     if call.sandboxed or not own_sandbox_works(call.command):  # nor does it work nested in ours
         argv += ["--dangerously-bypass-approvals-and-sandbox"]
@@ -78,7 +79,7 @@ DRIVER = Driver(
     read_log,
     env={"RUST_LOG": "error,codex_core::responses_retry=warn"},  # only this log says how long it is about to sleep
     vendor="openai",
-    homes=(Home(".codex", "CODEX_HOME", guarded=GUARDED),),
+    homes=(Home(".codex", "CODEX_HOME", guarded=GUARDED, programs=("packages", "plugins/cache")),),
     fast=("", "low"),
     max=("", "xhigh"),
     roams=True,

@@ -56,15 +56,16 @@ def read_event(event: Json) -> Iterator[Signal]:
 
 RUNS_CODE = ("hooks", "statusLine", "enabledPlugins")
 GUARDED = {"settings.json": RUNS_CODE, "config.json": RUNS_CODE, "mcp-config.json": ("mcpServers",)}
-CACHE = Home(".cache", "XDG_CACHE_HOME", "copilot")
+GUARDED |= {"hooks": (), "extensions": ()}
+CACHE = Home(".cache", "XDG_CACHE_HOME", "copilot", programs=("pkg",))
 if sys.platform == "darwin":
-    CACHE = Home("Library/Caches", "", "copilot")
+    CACHE = Home("Library/Caches", "", "copilot", programs=("pkg",))
 DRIVER = Driver(
     launch,
     read_event,
     usage_file=USAGE_FILE,
     vendor="github",
-    homes=(Home(".copilot", "COPILOT_HOME", guarded=GUARDED | {"hooks": (), "extensions": ()}), CACHE),
+    homes=(Home(".copilot", "COPILOT_HOME", guarded=GUARDED, programs=("pkg", "installed-plugins")), CACHE),
     fast=("", "low"),
     max=("", "high"),
     roams=True,

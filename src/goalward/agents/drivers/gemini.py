@@ -48,7 +48,7 @@ DRIVER = Driver(
     read_event,
     read_log,
     vendor="google",
-    homes=(Home("", "GEMINI_CLI_HOME", ".gemini", guarded=GUARDED),),
+    homes=(Home("", "GEMINI_CLI_HOME", ".gemini", guarded=GUARDED, programs=("tmp/bin",)),),
     fast=("flash", ""),
     max=("pro", ""),
     heavy=True,

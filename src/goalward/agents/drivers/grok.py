@@ -57,7 +57,7 @@ DRIVER = Driver(
         "GROK_CURSOR_HOOKS_ENABLED": "0",
     },
     vendor="xai",
-    homes=(Home(".grok", "GROK_HOME", guarded=GUARDED),),
+    homes=(Home(".grok", "GROK_HOME", guarded=GUARDED, programs=("bin", "installed-plugins")),),
     fast=("", "low"),
     max=("", "high"),
     package="@xai-official/grok",

@@ -72,7 +72,7 @@ DRIVER = Driver(
     homes=(
         Home(".local/share", "XDG_DATA_HOME", "opencode"),
         Home(".local/state", "XDG_STATE_HOME", "opencode"),
-        Home(".cache", "XDG_CACHE_HOME", "opencode"),
+        Home(".cache", "XDG_CACHE_HOME", "opencode", programs=("bin", "packages")),
         # Its settings and plugins.
         Home(".config", "XDG_CONFIG_HOME", "opencode", writable=False, needs={".gitignore": IGNORED}),
     ),
