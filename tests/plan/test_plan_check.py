@@ -41,9 +41,22 @@ def test_the_checks_of_the_settings_count_as_they_do_in_a_run(p):
     p.configure('checks = ["make test", "make lint || true", {title = "It reads well"}]')
     report = json.loads(p.cli("plan", "check", "tasks.md", "--json", cwd=p.repo / "specs").stdout)
     assert [criterion["check"] for criterion in report["criteria"]] == ["make test", "make lint || true", None]
-    assert [problem["message"] for problem in report["problems"]] == ["C-2: the check `make lint || true` cannot fail"]
+    assert [problem["message"] for problem in report["problems"]] == [
+        "C-2: the check `make lint || true` cannot fail",
+        "T1 has no check of its own",
+    ]
     p.cli("plan", "new", "--from", "specs/tasks.md", "-g", "g")
     assert p.json("plan", "check", ".goalward/g.md")["criteria"] == report["criteria"]
+
+
+@pytest.mark.parametrize(("typed", "covered"), [([], "C-1"), (["--check", "make test"], "AC-1")])
+def test_a_task_may_cover_a_criterion_of_the_settings(p, typed, covered):
+    p.commit({"plan.md": "# G\n## Tasks\n### A: a\n- covers: c-1\n- check: `make a`\n"})
+    assert p.cli("plan", "check", "plan.md").returncode == p.cli("plan", "new", "--from", "plan.md").returncode == 2
+    p.configure('checks = ["make test"]')
+    assert p.json("plan", "check", "plan.md")["problems"] == []
+    assert p.cli("plan", "new", "--from", "plan.md", "-g", "g", *typed).returncode == 0
+    assert p.json("plan", "check", ".goalward/g.md")["tasks"][0]["covers"] == [covered]
 
 
 def test_an_error_exits_2_and_names_the_file_and_line(saved):

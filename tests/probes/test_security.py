@@ -35,7 +35,8 @@ def test_a_real_scanner_blocks_only_what_is_new_since_the_base(probe, scanner):
     goal = {"GOALWARD_BASE": probe.commit({"old.py": OLD})}
     probe.git("mv", "old.py", "café.py")
     probe.commit({"café.py": f"# moved down\n{OLD}"})
-    assert probe("security", "--scan", scanner, **goal).status == 0
+    spared = probe("security", "--scan", scanner, **goal)
+    assert spared.status == 0 and "not fixed: 1 old finding" in spared.text
     assert probe("security", "--scan", scanner, "--all", **goal).status == 1
     probe.commit({"café.py": OLD + NEW})
     outcome = probe("security", "--scan", scanner, **goal)

@@ -1,3 +1,4 @@
+import pytest
 from project import makes
 
 from goalward.plan.model import Check, Criterion, Plan, Task
@@ -128,3 +129,21 @@ def test_a_program_in_an_environment_that_is_not_active_is_not_called_missing(p)
     p.write({".venv/bin/our-linter": ""})
     (p.repo / ".venv/bin/our-linter").chmod(0o755)
     assert "not found" not in approval(p, Plan("Goal", tasks=(task("T1", "our-linter src"),)))
+
+
+@pytest.mark.parametrize("typed", ["'{}'", '"{}"', "{}", "Zq7\\$kLm\\;x9\\&Tr"])
+def test_a_secret_with_shell_syntax_in_it_is_masked_whole(p, monkeypatch, typed):
+    monkeypatch.setenv("DB_PASSWORD", secret := "Zq7$kLm;x9&Tr")
+    shown = approval(p, Plan("Goal", tasks=(task("T1", f"ls {typed.format(secret)} && sh next.sh"),)))
+    assert "[masked]" in shown and "kLm" not in shown and "&& sh next.sh" in shown
+
+
+def test_an_unknown_password_in_a_url_is_masked_up_to_what_could_be_a_command(p):
+    shown = approval(p, Plan("Goal", tasks=(task("T1", "ls https://me:a1B2c3D4;reboot;x@host/"),)))
+    assert "https://me:[masked];reboot;x@host/" in shown
+
+
+def test_a_security_probe_that_old_findings_pass_is_named(p):
+    scan = "goalward probe security --scan 'scanner --all .'"
+    shown = approval(p, Plan("Goal", tasks=(task("T1", scan), task("T2", f"{scan} --all"))))
+    assert "T1: the security probe passes with every finding" in shown and "T2: the security" not in shown

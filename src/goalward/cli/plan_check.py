@@ -4,14 +4,13 @@ from pathlib import Path
 
 import click
 import msgspec
-from msgspec.structs import asdict, replace
+from msgspec.structs import asdict
 
 from goalward.cli.common import json_option, print_json, say
 from goalward.errors import UserError
 from goalward.plan.graph import Graph
-from goalward.plan.joining import with_criteria
-from goalward.plan.model import Criterion, Plan, Reading, Task
-from goalward.plan.validate import NO_CHECK, validate
+from goalward.plan.model import Criterion, Reading, Task
+from goalward.plan.validate import with_given
 from goalward.system.plan_files import read_plan
 from goalward.system.repo import Repo
 from goalward.system.settings import Settings, load_settings
@@ -30,7 +29,7 @@ def check(file: Path, as_json: bool) -> int:
     Example:
       goalward plan check specs/export/tasks.md
     """
-    reading = _with_checks(read_plan(file), _settings().checks)
+    reading = with_given(read_plan(file), _settings().checks)
     if as_json:
         plan = reading.plan
         entries = {"criteria": list(map(_flat, plan.criteria)), "tasks": list(map(_flat, plan.tasks))}
@@ -48,16 +47,6 @@ def _settings() -> Settings:
     return load_settings(root)
 
 
-def _with_checks(reading: Reading, checks: tuple[Criterion, ...]) -> Reading:
-    """The plan as a run would have it, with the criteria that the settings give every goal."""
-    plan = with_criteria(reading.plan, checks)
-    added = plan.criteria[len(reading.plan.criteria) :]
-    problems = list(reading.problems)
-    if any(criterion.check for criterion in added):
-        problems = [problem for problem in problems if problem.message != NO_CHECK] + validate(Plan("", criteria=added))
-    return replace(reading, plan=plan, problems=tuple(problems))
-
-
 def _flat(entry: Criterion | Task) -> dict[str, object]:
     """Every field, with the check as its command and its options beside it."""
     options = msgspec.to_builtins(entry.check) if entry.check else {"command": None}
@@ -65,11 +54,11 @@ def _flat(entry: Criterion | Task) -> dict[str, object]:
 
 
 def _show(file: Path, reading: Reading) -> None:
-    plan = reading.plan
-    for problem in reading.problems[:MOST_SHOWN]:
+    plan, problems = reading.plan, reading.problems
+    for problem in problems[:MOST_SHOWN]:
         say(f"{file}{f':{problem.line}' if problem.line else ''}: {problem.severity}: {problem.message}", err=True)
-    if len(reading.problems) > MOST_SHOWN:
-        say(f"… and {len(reading.problems) - MOST_SHOWN:,} more, which --json lists", err=True)
+    if len(problems) > MOST_SHOWN:
+        say(f"… and {len(problems) - MOST_SHOWN:,} more, which --json lists", err=True)
     if reading.errors:
         say(f"✗ {count(len(reading.errors), 'error')} in {file}", err=True)
     elif reading.format == "document":

@@ -10,7 +10,7 @@ from goalward.errors import UserError
 from goalward.plan.joining import with_criteria
 from goalward.plan.markdown import parse
 from goalward.plan.model import Plan, Reading
-from goalward.plan.validate import validate
+from goalward.plan.validate import validated
 from goalward.policy import events as on
 from goalward.policy.extending import carried_over
 from goalward.system import goals
@@ -97,7 +97,7 @@ def _import_again(goal: Goal, wish: Wish, plan: Plan) -> None:
 
 
 def _checked(plan: Plan, file: Path) -> Plan:
-    return require_valid(Reading(plan, tuple(validate(plan))), file).plan
+    return require_valid(validated(Reading(plan)), file).plan
 
 
 def _base(goal: Goal, wish: Wish) -> tuple[str, str]:

@@ -12,6 +12,7 @@ from goalward import agents
 from goalward.errors import UserError
 from goalward.plan.joining import with_criteria, without
 from goalward.plan.model import Check, Criterion, Plan, Reading
+from goalward.plan.validate import with_given
 from goalward.plan.values import one_line, prose
 from goalward.policy.records import HOST
 from goalward.system import goals
@@ -44,7 +45,9 @@ def read_wish(repo: Repo, settings: Settings, text: str | None, file: Path | Non
         raise UserError("--check was given an empty command.", 'Name a command, as in --check "pytest -q".')
     mask = mask_for(repo.root, settings).text
     # Words are masked before a title is cut from them, which could leave half of a secret.
-    reading = require_valid(read_plan(file), file) if file else _words(mask(text or ""))
+    reading = read_plan(file) if file else _words(mask(text or ""))
+    if file and reading.errors:  # which the settings' criteria may mend
+        require_valid(with_given(reading, settings.checks), file)
     plan, planned = without_secrets(_wanted(reading), mask), reading.format != "document"
     typed, digest = _as_criteria(commands, mask), goals.digest(repr(plan))
     given = typed + settings.checks

@@ -34,16 +34,23 @@ def fresh_id(wanted: str, taken: Iterable[str]) -> str:
 
 
 def with_criteria(plan: Plan, more: Sequence[Criterion]) -> Plan:
-    """The plan with those criteria that it lacks, under ids that are free."""
+    """The plan with those criteria that it lacks, under ids that are free. A task that covers one still does."""
 
     def demand(criterion: Criterion) -> object:
         return criterion.check or (criterion.title, criterion.body)
 
     criteria, ids = list(plan.criteria), Ids(item.id for items in (plan.criteria, plan.tasks) for item in items)
+    names = {criterion.id.casefold(): criterion.id for criterion in criteria}
     for criterion in more:
-        if demand(criterion) not in map(demand, criteria):
-            criteria.append(replace(criterion, id=ids.claim(criterion.id)))
-    return replace(plan, criteria=tuple(criteria))
+        if not (same := next((other for other in criteria if demand(other) == demand(criterion)), None)):
+            criteria.append(same := replace(criterion, id=ids.claim(criterion.id)))
+        names.setdefault(criterion.id.casefold(), same.id)
+
+    def covering(task: Task) -> Task:
+        return replace(task, covers=tuple(dict.fromkeys(names.get(name.casefold(), name) for name in task.covers)))
+
+    tasks = tuple(covering(task) if task.covers else task for task in plan.tasks)
+    return replace(plan, criteria=tuple(criteria), tasks=tasks)
 
 
 def gist(task: Task) -> tuple[str, frozenset[str], str]:

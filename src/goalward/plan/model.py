@@ -58,6 +58,9 @@ class Plan(Struct, frozen=True, omit_defaults=True):
     tasks: tuple[Task, ...] = ()
 
 
+Place = tuple[str, int, str]  # "task" or "criterion", its index, and a field or "" for the heading
+
+
 class Problem(Struct, frozen=True):
     severity: Literal["error", "warning"]
     line: int | None
@@ -68,9 +71,17 @@ class Reading(Struct, frozen=True):
     """A plan as it was read, with everything that is wrong with it."""
 
     plan: Plan
-    problems: tuple[Problem, ...] = ()
+    of_text: tuple[Problem, ...] = ()
     format: str = "goalward"
     unwanted: tuple[str, ...] = ()  # tasks that the file marks as cancelled or put off, which a goal leaves out
+    places: dict[Place, int] = {}  # their lines
+    partial: bool = False  # reading stopped before the end
+    of_plan: tuple[Problem, ...] = ()
+
+    @property
+    def problems(self) -> tuple[Problem, ...]:
+        """Errors, then warnings, each in the order of the file."""
+        return tuple(sorted(self.of_text + self.of_plan, key=lambda problem: (problem.severity, problem.line or 0)))
 
     @property
     def errors(self) -> list[Problem]:

@@ -3,9 +3,9 @@
 import re
 
 from goalward.plan import fields, grammar
-from goalward.plan.model import Criterion, Plan, Problem, Reading, Task
+from goalward.plan.model import Criterion, Place, Plan, Problem, Reading, Task
 from goalward.plan.syntax import BULLET, classify, code_span, heading, indentation, split_lines, unquote
-from goalward.plan.validate import MOST_TASKS, Place, resolve, validate
+from goalward.plan.validate import MOST_TASKS, validated
 from goalward.plan.values import ID, one_line, prose
 from goalward.text import shorten
 
@@ -50,10 +50,9 @@ class Reader:
         if self.unclosed is not None and any(heading(line)[0] > 1 for line in self.lines[self.unclosed :]):
             self.error(self.unclosed, f"this {self.kinds[-1]} is never closed, so it hides the rest of the plan")
         body = prose("\n".join(self.body))
-        plan = resolve(Plan(self.title or "", body, tuple(self.criteria), tuple(self.tasks)))
-        # In a plan that was read only in part, every reference to the rest would look wrong.
-        problems = self.problems + (validate(plan, self.places) if len(self.problems) < MOST_ERRORS else [])
-        return Reading(plan, tuple(sorted(problems, key=lambda problem: (problem.severity, problem.line or 0))))
+        plan = Plan(self.title or "", body, tuple(self.criteria), tuple(self.tasks))
+        partial = len(self.problems) >= MOST_ERRORS
+        return validated(Reading(plan, tuple(self.problems), places=self.places, partial=partial))
 
     def error(self, index: int, message: str) -> None:
         if len(self.problems) < MOST_ERRORS:

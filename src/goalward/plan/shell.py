@@ -6,6 +6,12 @@ from collections.abc import Iterable
 QUOTED = r"""'[^']*'|"(?:\\.|[^"\\])*"|\\.|\$\([^()]*\)"""
 ALWAYS_PASSES = r"(?:/usr)?(?:/bin/)?(?:true|:|echo|printf|sleep|pwd|exit 0)(?:\s|$)"
 FILTER = r"(?:tee|cat|head|tail|sort|uniq|wc|tr|cut)(?:\s|$)"
+OLD_FINDINGS = "the security probe passes with every finding that was there before"
+# The shell's own words, and the command that every job is given.
+ALWAYS_THERE = """
+    . case cd command declare eval exec exit export for function goalward if let pushd read set shopt source time trap
+    type ulimit umask unset until while
+"""
 PROGRAMS = """
     ansible-lint bash bats bazel biome black bun bundle bunx cabal cargo cd clang cmake cmp composer ctest curl cypress
     dart deno diff docker docker-compose dotnet echo elixir eslint flake8 flutter g++ gcc ginkgo git go goalward gofmt
@@ -30,6 +36,13 @@ def is_command(text: str) -> bool:
     has_options = re.fullmatch(r"[a-z][\w.-]*", program) and re.search(r"\s--?[a-z]", bare)
     is_script = program.startswith(("./", "scripts/")) or "bin/" in program or program.endswith(".sh")
     return bool(has_options or is_script or program in PROGRAMS.split() or re.fullmatch(r"python3\.\d+", program))
+
+
+def needed_program(command: str) -> str:
+    """The program that has to be on PATH for the command to start, if that can be told."""
+    # `init` writes the check of a nested package as "(cd FOLDER && ...)".
+    found = re.match(r"\s*(?:\(cd (?:'[^']*'|\S+) && )?(?:\w+=[\w./:-]* +)*([\w.+-]+)(?:[\s)]|$)", command)
+    return found[1] if found and found[1] not in ALWAYS_THERE.split() else ""
 
 
 def all_of(commands: Iterable[str]) -> str:
@@ -75,3 +88,9 @@ def _can_fail(statement: str, pipefail: bool) -> bool:
         fails = any(failures) if pipefail else failures[-1]
         result = (result or fails) if operator == "&&" else (result and fails)
     return result
+
+
+def spares_old_findings(command: str) -> bool:
+    """Whether it has a security probe that passes with the findings that were there before."""
+    probes = re.findall(rf"(?s)goalward\W{{1,9}}probe\s+security\b((?:{QUOTED}|[^;&|\n])*+)", command)
+    return any("--all" not in re.sub(QUOTED, "Q", options).split() for options in probes)

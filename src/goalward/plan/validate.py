@@ -2,15 +2,16 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import pairwise
+from itertools import chain, pairwise
 
 from msgspec.structs import replace
 
 from goalward.plan.github import asks_github
 from goalward.plan.graph import Graph, cycles
-from goalward.plan.model import Criterion, Plan, Problem, Task
+from goalward.plan.joining import with_criteria
+from goalward.plan.model import Criterion, Place, Plan, Problem, Reading, Task
 from goalward.plan.paths import overlap
-from goalward.plan.shell import cannot_fail, hides_failures
+from goalward.plan.shell import OLD_FINDINGS, cannot_fail, hides_failures, spares_old_findings
 from goalward.plan.values import ID, nearest
 from goalward.text import shorten
 
@@ -18,7 +19,6 @@ MOST_TASKS = 50_000
 NO_CHECK = "the plan has no check: a goal is only done once a check has run, so add one here or with --check"
 SERIAL_RUN = 4  # this many tasks in a row, with no file in common, are worth a question
 
-Place = tuple[str, int, str]  # "task" or "criterion", its index, and a field or "" for the heading
 Found = Iterator[tuple[Place | None, str]]
 
 
@@ -31,10 +31,27 @@ def validate(plan: Plan, lines: Mapping[Place, int] | None = None) -> list[Probl
         return lines.get(place) or lines.get((place[0], place[1], "")) if lines and place else None
 
     errors = [*_ids(plan), *_references(plan), *_cycles(plan.tasks), *_unseen_ui(plan), *_remote(plan.tasks)]
-    warnings = [*_weak_checks(plan), *_uncovered(plan), *_outside(plan.tasks), *_serial(plan.tasks)]
+    warnings = [*advice(plan), *_unchecked(plan)]
     return [Problem("error", line(place), message) for place, message in errors] + [
         Problem("warning", line(place), message) for place, message in warnings
     ]
+
+
+def advice(plan: Plan) -> Found:
+    """The warnings, apart from the one that each task without a check gets."""
+    return chain(_weak_checks(plan), _uncovered(plan), _outside(plan.tasks), _serial(plan.tasks))
+
+
+def validated(reading: Reading) -> Reading:
+    """The reading with what is wrong with its plan."""
+    plan = resolve(reading.plan)
+    # In a plan that was read only in part, every reference to the rest would look wrong.
+    return replace(reading, plan=plan, of_plan=() if reading.partial else tuple(validate(plan, reading.places)))
+
+
+def with_given(reading: Reading, criteria: Sequence[Criterion]) -> Reading:
+    """The reading with criteria from outside its file, which its tasks may cover."""
+    return validated(replace(reading, plan=with_criteria(reading.plan, criteria))) if criteria else reading
 
 
 def require_sound(plan: Plan) -> Plan:
@@ -123,15 +140,25 @@ def _remote(tasks: Sequence[Task]) -> Found:
             yield ("task", index, "check"), f"{task.id}: GitHub sees only the finished branch: make this a criterion"
 
 
+def _has_check(plan: Plan) -> bool:
+    return any(item.check for _, _, item in _items(plan))
+
+
+def _unchecked(plan: Plan) -> Found:
+    for index, task in enumerate(plan.tasks if _has_check(plan) else ()):
+        if not task.check:
+            yield ("task", index, ""), f"{task.id} has no check of its own"
+
+
 def _weak_checks(plan: Plan) -> Found:
-    if not any(item.check for _, _, item in _items(plan)):
+    if not _has_check(plan):
         yield None, NO_CHECK
-        return
     for kind, index, item in _items(plan):
         if not item.check:
-            if kind == "task":
-                yield (kind, index, ""), f"{item.id} has no check of its own"
-        elif not item.check.expect and cannot_fail(item.check.command):
+            continue
+        if spares_old_findings(item.check.command):
+            yield (kind, index, "check"), f"{item.id}: {OLD_FINDINGS}: add --all if the goal is to fix them"
+        if not item.check.expect and cannot_fail(item.check.command):
             yield (kind, index, "check"), f"{item.id}: the check `{shorten(item.check.command, 60)}` cannot fail"
         elif hides_failures(item.check.command):
             yield (kind, index, "check"), f"{item.id}: only the check's last line can fail it: start it with `set -e`"
@@ -155,9 +182,9 @@ def _outside(tasks: Sequence[Task]) -> Found:
 def _serial(tasks: Sequence[Task]) -> Found:
     """The longest stretch of the longest chain in which no file explains the order."""
     index = {task.id: at for at, task in enumerate(tasks)}
-    chain = [tasks[index[id]] for id in Graph(tasks).longest_chain()] if len(tasks) >= SERIAL_RUN else []
-    runs = [chain[:1]]
-    for before, task in pairwise(chain):
+    longest = [tasks[index[id]] for id in Graph(tasks).longest_chain()] if len(tasks) >= SERIAL_RUN else []
+    runs = [longest[:1]]
+    for before, task in pairwise(longest):
         if before.files and task.files and not task.group and not overlap(before.files[:50], task.files[:50]):
             runs[-1].append(task)
         else:

@@ -64,6 +64,8 @@ def conclude(probe: Probe, logs: Sequence[Log], found: Sequence[Finding]) -> Non
         place = f"{one.file}:{one.line}" if one.line else one.file
         words = shorten(probe.mask.text(one.title), 300)
         probe.record(False if one.blocks else None, f"{one.severity} {place} {one.rule}: {words}")
+    if spared := sum(one.state == "old" and one.severity != "low" for one in found):
+        probe.record(None, f"not fixed: {count(spared, 'old finding')}, which only --all would make block")
     tools = ", ".join(dict.fromkeys(one.tool.driver.name for log in logs for one in log.runs))
     blocking = sum(one.blocks for one in found)
     summary = f"{count(blocking, 'blocking finding')}, {tally['old']} old, {tally['suppressed']} suppressed"

@@ -1,20 +1,20 @@
 """The plan as the user sees it before approving. Commands and permissions are never shortened or left out."""
 
-import posixpath
+import asyncio
+import os
 import re
 import shlex
 from collections.abc import Iterator, Sequence
-from io import BytesIO
+from contextlib import closing
 
 from goalward.plan.graph import Graph
 from goalward.plan.model import Check, Criterion, Plan, Task
 from goalward.policy.state import State
 from goalward.system import commit_hooks
 from goalward.system.access import mask_for
+from goalward.system.git import Git
 from goalward.system.goals import Goal
-from goalward.system.projects import LOCKS, MARKERS, node, python
-from goalward.system.projects.tree import Tree, belongs
-from goalward.system.repo import fields, run_git
+from goalward.system.projects import MARKERS, setup_for
 from goalward.system.secrets import Mask
 from goalward.system.settings import Settings
 from goalward.text import count, duration
@@ -24,12 +24,14 @@ from goalward.views.style import brief, capped, listed, quoted, section, shell, 
 IN_FULL = 40  # tasks; of the others, only what needs consent is shown
 INDENT = " " * 6
 SHELL_WORD = r"""[^\s;&|<>()$`'"\\]+"""
+QUOTING = r"""['"\\]{0,4}"""
+PASSWORD_START = r"(://[^\s:/@;&|<>()$`]{0,200}+:)[^\s/@;&|<>(`$]++(?=[;&|<>(`$][^\s/]{0,500}@)"
 
 
 def plan_for_approval(goal: Goal, settings: Settings) -> str:
     state = goal.state
     plan = state.draft or state.current
-    setup = _detected_setup(goal) if settings.setup is None else [settings.setup] if settings.setup else []
+    setup = asyncio.run(_detected_setup(goal)) if settings.setup is None else settings.setup
     findings = [
         f"  ! {finding.severity}: {brief(finding.title, 200)}" + (finding.detail and f": {brief(finding.detail, 300)}")
         for finding in (() if state.plan else state.drafting.critique or ())
@@ -56,8 +58,16 @@ def plan_for_approval(goal: Goal, settings: Settings) -> str:
 
 
 def _masked(text: str, mask: Mask) -> str:
-    """Word by word, or a command could hide from approval in the shape of a private key or of a URL's password."""
-    return text if mask.text(text) == text else re.sub(SHELL_WORD, lambda word: mask.text(word[0]), text)
+    """The user's own secrets go whole. What only has the shape of one goes up to the first shell syntax in it, and a
+    word at a time, or a command could hide from approval as a private key or as a URL's password."""
+    for needle in sorted(mask.needles, key=len, reverse=True):
+        pieces = re.split(r"(?=\W)", verbatim(os.fsdecode(needle)))
+        if max(pieces, key=len) in text:  # a command may have quoted or escaped the rest
+            text = re.sub(QUOTING.join(map(re.escape, filter(None, pieces))), "[masked]", text)
+    if mask.text(text) == text:
+        return text
+    text = re.sub(PASSWORD_START, r"\1[masked]", text)
+    return re.sub(SHELL_WORD, lambda word: mask.text(word[0]), text)
 
 
 def _prose(plan: Plan, state: State) -> list[str]:
@@ -162,27 +172,20 @@ def _changes(approved: Plan, plan: Plan) -> Iterator[str]:
                 yield f"  {verb}: {listed(ids, 50)}"
 
 
-def _setup(commands: list[str], settings: Settings) -> Iterator[str]:
-    yield from map(shell, commands)
+def _setup(command: str, settings: Settings) -> Iterator[str]:
+    if command:
+        yield shell(command)
     if settings.setup is None:
-        yield f"  {'Detected' if commands else 'None detected'}; detection runs again when a task changes a manifest."
+        yield f"  {'Detected' if command else 'None detected'}; detection runs again when a task changes a manifest."
     if settings.copy:
         yield f"  Copied into every workspace: {verbatim(', '.join(settings.copy))}"
 
 
-def _detected_setup(goal: Goal) -> list[str]:
+async def _detected_setup(goal: Goal) -> str:
     """From the goal's tree, as the engine will see it, and not from the user's checkout."""
-    listing = fields(goal.repo.git("ls-tree", "-rz", "--full-tree", goal.state.tree))
-    found = {}
-    for entry, _, path in (line.partition("\t") for line in listing):
-        if posixpath.basename(path) in MARKERS and " blob " in entry and belongs(path):
-            found[path] = entry.split()[2]
-    files = dict.fromkeys(found, b"")
-    if manifests := [path for path in found if posixpath.basename(path) not in LOCKS]:
-        wanted = "".join(f"{found[path]}\n" for path in manifests).encode()
-        blobs = BytesIO(run_git(["cat-file", "--batch=%(objectsize)"], goal.repo.root, wanted))
-        files |= {path: blobs.read(int(blobs.readline()) + 1)[:-1] for path in manifests}
-    return [step.command for step in python.setup(Tree(files)) + node.setup(Tree(files))]
+    with closing(Git(goal.repo, goal.folder)) as git:
+        found = await git.find(goal.state.tree, MARKERS)
+        return (await setup_for(found, lambda path: git.blob(found[path]))).command
 
 
 def _agents(state: State, plan: Plan, settings: Settings) -> Iterator[str]:

@@ -4,7 +4,9 @@ from collections.abc import Iterator
 
 from msgspec import Struct
 
+from goalward.plan.shell import OLD_FINDINGS, spares_old_findings
 from goalward.policy.state import State
+from goalward.policy.verdict import required_checks
 from goalward.views.style import brief, listed
 
 
@@ -23,6 +25,8 @@ def points(state: State) -> Iterator[Point]:
             ruled = f", on the ruling of {progress.reviewer}" if progress.ruled else ""
             allowed = ruled or (", under the plan's `rewrites`" if state.specs[task].rewrites else "")
             yield Point("changed tests", f"{listed(paths)}{allowed}", task)
+    if ids := [name for _, name, check in required_checks(state) if spares_old_findings(check.command)]:
+        yield Point("old findings", f"{listed(ids)}: {OLD_FINDINGS}, since it has no --all")
     for name, tracked in state.findings.items():
         if tracked.state == "waived":
             yield Point("waived", f"{name} {brief(tracked.finding.title)}: {brief(tracked.waiver, 300)}")

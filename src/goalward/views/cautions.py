@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from goalward.plan.model import Plan
-from goalward.plan.validate import validate
+from goalward.plan.shell import needed_program
+from goalward.plan.validate import advice
 from goalward.policy.state import State, check_key
 from goalward.system.goals import Goal
 from goalward.system.projects.tree import programs_path
@@ -14,17 +15,11 @@ from goalward.system.repo import GitError, fields
 from goalward.text import count
 from goalward.views.style import brief, capped, listed
 
-# The shell's own words, and the command that every job is given.
-ALWAYS_THERE = r"cd|set|export|source|exit|exec|eval|command|type|trap|ulimit|umask|unset|read|time|shopt|declare|let"
-ALWAYS_THERE += r"|if|for|while|until|case|function|pushd|goalward"
-UNCHECKED = "has no check of its own"  # one warning a task would bury the others
-
 
 def cautions(goal: Goal, plan: Plan, has_setup: bool) -> list[str]:
-    problems = [problem.message for problem in validate(plan)]
-    unchecked = [message.split()[0] for message in problems if message.endswith(UNCHECKED)]
+    unchecked = [task.id for task in plan.tasks if not task.check]  # one warning each would bury the others
     found = [*_at_the_start(goal.state, plan), *(() if has_setup else _missing_programs(goal, plan))]
-    found += [message for message in problems if not message.endswith(UNCHECKED)]
+    found += [message for _, message in advice(plan)]
     lines = capped([f"  ! {brief(line, 600)}" for line in found], 20, ": goalward plan check lists them")
     rest = [f"no check of their own: {listed(unchecked)}"] if unchecked else []
     rest += _written_down(goal, plan)
@@ -54,11 +49,10 @@ def _missing_programs(goal: Goal, plan: Plan) -> Iterator[str]:
     users: dict[str, list[str]] = {}
     for items in (plan.criteria, plan.tasks):
         for item in items:
-            first = item.check and re.match(r"(?:\w+=[\w./:-]* +)*(\w[\w.+-]*)(?:\s|$)", item.check.command)
-            if item.check and first and check_key(item.check) not in tried:
-                users.setdefault(first[1], []).append(item.id)
+            if item.check and check_key(item.check) not in tried and (program := needed_program(item.check.command)):
+                users.setdefault(program, []).append(item.id)
     for program, ids in users.items():
-        if not re.fullmatch(ALWAYS_THERE, program) and not shutil.which(program, path=programs_path(goal.repo.root)):
+        if not shutil.which(program, path=programs_path(goal.repo.root)):
             yield f"{listed(ids)}: the check cannot run here: {program}: command not found"
 
 

@@ -9,6 +9,7 @@ from string import Template
 from goalward.memory.corpus import Note
 from goalward.plan.markdown import render
 from goalward.plan.model import Check, Criterion, Plan, Task
+from goalward.plan.shell import spares_old_findings
 from goalward.plan.validate import validate
 from goalward.policy.records import Call, Finding, Record
 from goalward.policy.screen import listed
@@ -63,7 +64,8 @@ def quoted(output: str) -> str:
 
 def command(check: Check) -> str:
     expect = f", and its JSON must meet {check.expect}" if check.expect else ""
-    return "a hidden check" if check.hidden else f"`{check.command}`{expect}"
+    spares = ", which old findings pass" if spares_old_findings(check.command) else ""
+    return "a hidden check" if check.hidden else f"`{check.command}`{expect}{spares}"
 
 
 def criteria_of(criteria: Sequence[Criterion], brief: bool = False) -> str:

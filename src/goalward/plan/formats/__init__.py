@@ -28,7 +28,7 @@ def read(text: str, beside: Callable[[str], str]) -> Reading | None:
             if draft.tasks:
                 return draft.finish(name)
     except Unreadable as error:
-        return Reading(Plan(""), (Problem("error", error.line, str(error)),), name)
+        return Reading(Plan(""), (Problem("error", error.line, str(error)),), name, partial=True)
     return None
 
 

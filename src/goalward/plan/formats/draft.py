@@ -7,9 +7,9 @@ from typing import Any
 from msgspec.structs import replace
 
 from goalward.plan.formats import order, sentences
-from goalward.plan.model import Check, Criterion, Plan, Problem, Reading, Task
+from goalward.plan.model import Check, Criterion, Place, Plan, Problem, Reading, Task
 from goalward.plan.shell import all_of
-from goalward.plan.validate import MOST_TASKS, Place, resolve, validate
+from goalward.plan.validate import MOST_TASKS, resolve, validated
 from goalward.plan.values import ID, one_line, prose
 from goalward.text import shorten
 
@@ -83,8 +83,7 @@ class Draft:
         plan = resolve(Plan(one_line(self.title), prose(self.body), tuple(self.criteria), tuple(self.tasks)))
         implied = order.of_stages(plan.tasks, self._stages) if self.in_file_order else self.implied
         plan = replace(plan, tasks=order.imposed(plan.tasks, implied))
-        problems = sorted([*self.problems, *validate(plan, self._places)], key=lambda problem: problem.severity)
-        return Reading(plan, tuple(problems), format, tuple(self.unwanted))
+        return validated(Reading(plan, tuple(self.problems), format, tuple(self.unwanted), self._places))
 
     def _unused(self, id: str, line: int | None) -> str:
         chosen = id
