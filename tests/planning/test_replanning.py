@@ -52,6 +52,8 @@ def test_a_replacement_does_not_lift_the_failed_tasks_check(p):
     says(p, "plan.B", {"tasks": [task("C")]})
     assert run(p, "--attempts", "1").returncode == 1
     assert [gap["id"] for gap in p.json("done")["unmet"]] == ["B"]
+    story = p.cli("log", "B").stdout
+    assert "refused" in story and story.count("\nPrompt\n") == 1 and "Read it: goalward log " in story
 
 
 @pytest.mark.parametrize(

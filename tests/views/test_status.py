@@ -145,11 +145,36 @@ def test_after_a_merge_no_view_asks_for_one_until_the_branch_moves(p):
     assert p.resume() == 0 and p.json("status")["next"] == "goalward merge"
 
 
-def test_a_merge_by_hand_is_noticed(p):
+@pytest.mark.parametrize("how", ["merge", "squash", "pull request"])
+def test_a_merge_by_hand_is_noticed(p, how):
     p.plan([], A=makes("A"))
     p.run()
-    p.git("merge", "-q", "goalward/g")
-    assert "It is merged into main" in p.cli("status").stdout
+    p.commit({"mine.txt": "mine\n"})
+    assert p.json("status")["next"] == "goalward merge"
+    p.git("merge", "-q", "--no-commit", "--squash" if how == "squash" else "--no-ff", "goalward/g")
+    p.git("commit", "-q", "-m", "Take it")
+    if how == "pull request":
+        p.git("update-ref", "refs/remotes/origin/main", "HEAD")
+        p.git("reset", "-q", "--hard", "HEAD~")
+        p.git("pack-refs", "--all")
+    assert f"It is merged into {'origin/' * (how == 'pull request')}main." in p.cli("status").stdout
+    for words in (["status", "--json"], ["status", "--card"], ["report", "-o", "-"]):
+        assert "goalward merge" not in p.cli(*words).stdout
+
+
+def test_a_merge_that_was_undone_is_offered_again(p):
+    p.plan([], A=makes("A"))
+    p.run()
+    assert p.cli("merge").returncode == 0 and p.json("status")["next"] == "goalward clear"
+    p.git("reset", "-q", "--hard", "HEAD~")
+    assert p.json("status")["next"] == "goalward merge" and "merged into" not in p.cli("status").stdout
+
+
+def test_the_verdict_says_when_old_security_findings_pass():
+    state = State()
+    scan = Criterion("AC-1", "Safe", check=Check("goalward probe security --scan scanner"))
+    state.set_plan(Plan("Fix the findings", criteria=(scan,)))
+    assert [point.kind for point in points(state)] == ["old findings"]
 
 
 def test_a_task_that_only_lacks_a_review_has_spent_no_attempt(p):

@@ -59,8 +59,6 @@ def waits_for_person(state: State) -> Standing | None:
 
 
 def standing(state: State, gaps: list[Gap], running: bool) -> Standing:
-    if not gaps and state.merged and state.merged.tip == state.tip:
-        return Standing("done", f"it is merged into {state.merged.into}", "goalward clear")
     if not gaps:
         return Standing("done", "the checks passed on this tree", "goalward merge")
     busy = state.checks or any(call.choice.agent != HOST for call in state.calls.values())

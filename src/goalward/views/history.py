@@ -1,6 +1,5 @@
 """The journal as spans of time: every agent call, check and wait, and what became of each task."""
 
-import re
 from typing import Literal
 
 import msgspec
@@ -30,7 +29,7 @@ class Order(Struct):
     """This and `Runs` are the parts of the engine's records that a view needs, since it may not import them."""
 
     check: Check
-    commit: str
+    tasks: tuple[str, ...] = ()
 
 
 class Runs(Struct):
@@ -43,8 +42,6 @@ class History:
         self.spans: list[Span] = []
         self.by_task: dict[str, list[Span]] = {}
         self._open: dict[str, Span] = {}  # by job; a question is under "?TASK", and a rest under "‖AGENT"
-        self._stacked: dict[str, str] = {}  # task: commit
-        self._gates: dict[str, tuple[str, ...]] = {}  # commit: the tasks that are being checked on it
         self.update()
 
     def update(self) -> None:
@@ -77,7 +74,7 @@ class History:
             case on.CheckStarted(job, label, order, _, node) if job not in self._open:
                 ordered = msgspec.json.decode(order, type=Order)
                 span = Span("check", job, label, at, now, node=node, check=ordered.check)
-                self._open[job] = self._add(span, *self._concerned(label, ordered.commit))
+                self._open[job] = self._add(span, *ordered.tasks)
             case on.CheckEnded(job) if checked := self._close(job):
                 checked.ended = event
             case on.CallStarted(call):
@@ -91,12 +88,6 @@ class History:
                     self._open[f"?{task}"] = self._add(Span("question", "", event.question, at, now), task)
                 if failure and failure.kind in ("limit", "quota") and f"‖{agent}" not in self._open:
                     self._open[f"‖{agent}"] = self._add(Span("rest", agent, failure.message, at, now))
-            case on.Stacked(task=task, commit=commit):
-                self._stacked[task] = commit
-            case on.GateOpened(tasks):
-                self._gates[self._stacked.get(tasks[-1], "")] = tasks
-            case on.GatePassed(commit) | on.GateSplit(commit):
-                self._gates.pop(commit, None)
             case on.Refused(task, refusal):
                 self._add(Span("refused", "", refusal.reason, at, now, now, detail=refusal.detail), task)
             case on.Landed(commits):
@@ -107,10 +98,3 @@ class History:
                 self._add(Span("told", "", text or "try again", at, now, now), task)
             case on.Noted("fleet", text):
                 self._add(Span("fleet", "fleet", text, at, now, now))
-
-    def _concerned(self, label: str, commit: str) -> tuple[str, ...]:
-        """The tasks whose candidates a check ran on or, outside the gate, the task whose check it is."""
-        owner, batch = re.split("[ ,']", label)[0], self._gates.get(commit, ())
-        if label.endswith(("before", "at the start")):
-            return ()
-        return (owner,) if owner in batch or (not batch and owner in self.by_task) else batch

@@ -14,6 +14,7 @@ from goalward.text import duration, printable
 from goalward.views.figures import mask_of, protocol_of, settings_of
 from goalward.views.history import History, Span
 from goalward.views.narration import subject
+from goalward.views.steps import aimed
 from goalward.views.story import Pause
 from goalward.views.style import brief, on_node, quoted, shell, time_of_day, verbatim
 
@@ -53,7 +54,7 @@ class Log:
     def _is_named(self, span: Span) -> bool:
         if span.call:
             return self.name in (span.name, span.call.role)
-        return bool(span.check) and self.name == span.text.partition(",")[0]
+        return any(c.id == self.name and c.check and c.check == span.check for c in self.goal.state.current.criteria)
 
     def wait(self, worth_it: bool = True) -> bool:
         """Whether more may come. Whatever the answer, the history is then up to date."""
@@ -111,6 +112,9 @@ class Log:
     def _call(self, span: Span, call: Call) -> Iterator[str]:
         who = " ".join(filter(None, (call.choice.agent, call.choice.model))) + on_node(span.node)
         yield f"\n{time_of_day(span.at)} ▶ {subject(call)}: {brief(who)} [{call.id}]"
+        if call.role == "plan" and self.name == call.task:  # its long prompt would bury why the task failed
+            yield f"  Read it: {aimed(self.goal, f'goalward log {call.id}')}"
+            return
         while not (prompt := self._prompt(span)) and self.wait(span.end is None):
             pass
         yield f"Prompt\n{quoted(prompt)}\nTranscript"

@@ -9,6 +9,7 @@ from goalward.policy.verdict import task_reason
 from goalward.system.goals import Goal
 from goalward.text import count, duration
 from goalward.views import figures
+from goalward.views.merged import unless_merged
 from goalward.views.narration import cost_of, located, titled
 from goalward.views.steps import next_steps, steps
 from goalward.views.style import MARKS, brief, capped, money, quoted, section
@@ -41,7 +42,13 @@ def as_text(goal: Goal, standing: Standing) -> str:
 
 def overview(goal: Goal, standing: Standing) -> str:
     """One goal among several."""
-    return "\n".join([headline(goal, standing), _totals(goal.state, standing), *steps(goal, ("Next", standing.next))])
+    return "\n".join(
+        [
+            headline(goal, standing),
+            _totals(goal.state, standing),
+            *steps(goal, ("Next", unless_merged(goal, standing).next)),
+        ]
+    )
 
 
 def _totals(state: State, standing: Standing) -> str:

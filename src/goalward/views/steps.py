@@ -2,6 +2,7 @@
 
 from goalward.policy.status import Standing
 from goalward.system.goals import Goal, names
+from goalward.views.merged import merged_into
 
 
 def aimed(goal: Goal, command: str) -> str:
@@ -20,15 +21,6 @@ def steps(goal: Goal, *labelled: tuple[str, str]) -> list[str]:
 def next_steps(goal: Goal, standing: Standing) -> list[str]:
     if standing.state != "done":
         return steps(goal, ("Next", standing.next))
-    if into := _merged_into(goal):
+    if into := merged_into(goal):
         return [f"  It is merged into {into}.", *steps(goal, ("Tidy up", "goalward clear"))]
     return steps(goal, ("Look at it", "goalward report"), ("Next", "goalward merge"))
-
-
-def _merged_into(goal: Goal) -> str:
-    state = goal.state
-    if state.merged and state.merged.tip == state.tip:
-        return state.merged.into
-    # Only git knows of a merge that was made by hand, or through a pull request.
-    source = state.source_branch and goal.repo.resolve(f"refs/heads/{state.source_branch}")
-    return state.source_branch if source and goal.repo.contains(source[0], state.tip) else ""

@@ -8,6 +8,7 @@ from goalward.policy.state import Spent, State
 from goalward.policy.status import Standing, task_state
 from goalward.policy.verdict import task_reason
 from goalward.system.goals import Goal
+from goalward.views.merged import unless_merged
 from goalward.views.steps import aimed
 
 
@@ -55,7 +56,7 @@ def elapsed(state: State, running: bool) -> float:
 
 
 def as_json(goal: Goal, standing: Standing) -> dict[str, object]:
-    state, running = goal.state, standing.state == "running"
+    state, running, standing = goal.state, standing.state == "running", unless_merged(goal, standing)
     return {
         "goal": state.name,
         "branch": state.branch,

@@ -16,6 +16,7 @@ from goalward.text import count, duration
 from goalward.views import figures
 from goalward.views.attention import points
 from goalward.views.history import History
+from goalward.views.merged import unless_merged
 from goalward.views.narration import located
 from goalward.views.patches import patches, revisions
 from goalward.views.report.evidence import criterion_block, screenshots
@@ -51,7 +52,8 @@ def page(goal: Goal, running: bool) -> str:
     names = [row.id for row in shown if row.id in state.tasks]
     with ThreadPoolExecutor() as meanwhile:  # git needs as long for the changes as we do for the history
         changes = meanwhile.submit(patches, goal.repo, [revisions(state.tasks[name]) for name in names])
-        where, history, mask = standing(state, gaps, running), History(goal.journal), figures.mask_of(goal)
+        where = unless_merged(goal, standing(state, gaps, running))
+        history, mask = History(goal.journal), figures.mask_of(goal)
         when = section("Timeline", timeline(state, history, names))
     rows, title = list(criterion_rows(state, tree)), mask.text(state.current.title)
     head = tag(
