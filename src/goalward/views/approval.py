@@ -5,6 +5,7 @@ import os
 import re
 import shlex
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 from goalward.plan.graph import Graph
@@ -31,7 +32,7 @@ PASSWORD_START = r"(://[^\s:/@;&|<>()$`]{0,200}+:)[^\s/@;&|<>(`$]++(?=[;&|<>(`$]
 def plan_for_approval(goal: Goal, settings: Settings) -> str:
     state = goal.state
     plan = state.draft or state.current
-    setup = asyncio.run(_detected_setup(goal)) if settings.setup is None else settings.setup
+    setup = _detected_setup(goal) if settings.setup is None else settings.setup
     findings = [
         f"  ! {finding.severity}: {brief(finding.title, 200)}" + (finding.detail and f": {brief(finding.detail, 300)}")
         for finding in (() if state.plan else state.drafting.critique or ())
@@ -181,11 +182,16 @@ def _setup(command: str, settings: Settings) -> Iterator[str]:
         yield f"  Copied into every workspace: {verbatim(', '.join(settings.copy))}"
 
 
-async def _detected_setup(goal: Goal) -> str:
+def _detected_setup(goal: Goal) -> str:
     """From the goal's tree, as the engine will see it, and not from the user's checkout."""
-    with closing(Git(goal.repo, goal.folder)) as git:
-        found = await git.find(goal.state.tree, MARKERS)
-        return (await setup_for(found, lambda path: git.blob(found[path]))).command
+
+    async def detect() -> str:
+        with closing(Git(goal.repo, goal.folder)) as git:
+            found = await git.find(goal.state.tree, MARKERS)
+            return (await setup_for(found, lambda path: git.blob(found[path]))).command
+
+    with ThreadPoolExecutor() as aside:  # this thread may be running the engine's loop
+        return aside.submit(asyncio.run, detect()).result()
 
 
 def _agents(state: State, plan: Plan, settings: Settings) -> Iterator[str]:

@@ -18,6 +18,7 @@ from goalward.policy.events import Event, Noted
 from goalward.system.goals import Goal
 from goalward.text import printable
 from goalward.views import figures, status
+from goalward.views.merged import unless_merged
 from goalward.views.narration import located, titled
 from goalward.views.steps import aimed
 from goalward.views.style import brief, capped
@@ -90,7 +91,7 @@ class Watch(App[None]):
         most = self.size.height // 6
         now = figures.under_way(goal, self.settings, most) if coordinated else figures.resting(goal.state)
         asking = [f"? {row.id} asks: {brief(row.reason or '', 300)}" for row in self.rows if row.state == "blocked"]
-        ending = [] if running else [f"Next: {aimed(goal, self.standing.next)}"]
+        ending = [] if running else [f"Next: {aimed(goal, unless_merged(goal, self.standing).next)}"]
         return self._put("now", [*now, *self._fleet, *capped(asking, 2), *ending])
 
     def _recount(self) -> None:
