@@ -57,3 +57,35 @@ def test_node_set_up_installs_a_workspace_and_changes_nothing(tmp_path, tool):
     copies.set_up()
     assert copies.job("cd packages/a && node -p 'require(\"is-number\")(1)'") == "true"
     assert git(copies.workspace, "status", "--porcelain") == ""
+
+
+@pytest.mark.parametrize("tool", ["uv", "poetry", "pdm"])
+def test_a_dependency_that_the_lock_file_drops_is_gone_though_the_user_still_has_it(tmp_path, tool):
+    files = {"pyproject.toml": PYPROJECT, "src/shop/__init__.py": "", ".gitignore": ".venv\n.pdm-python"}
+    copies = locked_copies(tmp_path, files, f"{tool} lock")
+    copies.user("python3 -m venv .venv && .venv/bin/pip install -q six iniconfig")
+    copies.env["PATH"] = f"{copies.checkout}/.venv/bin:{copies.env['PATH']}"
+    found = 'python -c \'from importlib.util import find_spec as f; print(bool(f("six")), bool(f("iniconfig")))\''
+    copies.set_up()
+    assert copies.job(found) == "True True"
+    write(copies.workspace, {"pyproject.toml": PYPROJECT.replace('"six"', '"idna"')})
+    copies.job(f"{tool} lock")
+    assert "iniconfig" not in copies.set_up()  # the tool must not try to remove what is the user's
+    assert copies.job(found) == "False True"
+    assert copies.user(found) == "True True"
+
+
+def test_uv_installs_a_test_group_that_is_not_among_its_defaults(tmp_path):
+    files = {"pyproject.toml": PYPROJECT + '[dependency-groups]\ntest = ["cowsay"]', "src/shop/__init__.py": ""}
+    copies = locked_copies(tmp_path, files, "uv lock")
+    copies.set_up()
+    assert copies.job("python -c 'import cowsay; print(cowsay.__name__)'") == "cowsay"
+
+
+def test_a_dropped_dependency_stays_for_a_tool_that_the_user_added(tmp_path):
+    copies = locked_copies(tmp_path, {"pyproject.toml": PYPROJECT, "src/shop/__init__.py": ""}, "uv lock")
+    copies.user("uv sync && uv pip install html5lib")
+    copies.env["PATH"] = f"{copies.checkout}/.venv/bin:{copies.env['PATH']}"
+    copies.job("uv remove --no-sync six")
+    copies.set_up()
+    assert copies.job("python -c 'import html5lib, six; print(six.__name__)'") == "six"

@@ -35,7 +35,7 @@ class Preparer:
             return problem
         if place.prepared:
             await place.mark_prepared("")  # or a kill now would leave a half-made set-up under the old key
-        self._tell_once(key, f"setting up each workspace before its first job: {command}")
+        self._tell_once(command, f"setting up each workspace before its first job: {command}")
         result = await self._shell.run_aside(job, command, place, self._settings.limits.check_timeout)
         await place.mark_prepared("" if result.status else key)
         if self._settings.copy:  # again, since a set-up may well write its own .env

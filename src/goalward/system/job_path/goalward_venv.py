@@ -6,6 +6,7 @@ What the user has installed is seen and never changed, so pip fetches only what 
 from __future__ import annotations
 
 import os
+import re
 import shlex
 import shutil
 import subprocess
@@ -35,6 +36,39 @@ def write_command(name: str, *words: str) -> None:
         script.chmod(0o755)
 
 
+def normal(name: str) -> str:
+    return re.sub(r"[-_.]+", "_", name).lower()
+
+
+def locked(root: str) -> set[str]:
+    """The packages in a project's lock files."""
+    locks = [Path(root, f"{tool}.lock") for tool in ("uv", "poetry", "pdm")]
+    text = "\n".join(lock.read_text("utf-8") for lock in locks if lock.exists())
+    return set(map(normal, re.findall(r'^name = "(.+)"', text, re.MULTILINE)))
+
+
+def without(site: Path, dropped: set[str], current: set[str], view: Path) -> Path:
+    """A view of `site` that lacks the dropped packages, unless a tool that the user added needs them."""
+    from importlib.metadata import distributions
+
+    files, needs = {}, {}
+    for package in distributions(path=[str(site)]):
+        name = normal(package.metadata["Name"] or "")
+        files[name] = {file.parts[0] for file in package.files or ()}
+        if name not in current and not package.read_text("direct_url.json"):  # which is the project itself
+            always = (line for line in package.requires or () if "extra" not in line.partition(";")[2])
+            needs[name] = {normal(re.split(r"[^\w.-]", line)[0]) for line in always}
+    while needed := dropped & {need for name in needs.keys() - dropped for need in needs[name]}:
+        dropped = dropped - needed
+    gone = {file for name in files.keys() & dropped for file in files[name]}
+    shared = {file for name in files.keys() - dropped for file in files[name]}
+    view.mkdir(parents=True)
+    for entry in site.glob("*"):
+        if entry.name not in gone or entry.name in shared:
+            (view / entry.name).symlink_to(entry)
+    return view
+
+
 def layer() -> None:
     base = users_python()
     version, prefix, *path = subprocess.check_output([base, "-E", "-c", DESCRIBE], text=True).splitlines()
@@ -44,6 +78,10 @@ def layer() -> None:
     if not (packages := VENV / "lib" / f"python{version}" / "site-packages").is_dir():
         return  # the project's own tool chose another version of Python, whose packages would not mix
     sites = [entry for entry in path if entry.endswith("-packages")]
+    # Code that still imports a dependency which the tree has dropped would pass here, and fail in any fresh clone.
+    if (current := locked(".")) and (dropped := locked(os.environ["GOALWARD_CHECKOUT"]) - current):
+        shutil.rmtree(views := VENV / "goalward-views", ignore_errors=True)
+        sites = [str(without(Path(site), dropped, current, views / str(number))) for number, site in enumerate(sites)]
     lines = [f"import site; site.addsitedir({site!r})" for site in sites]
     # `python -I` ignores PYTHONPATH, so it would miss our sitecustomize and test the user's checkout.
     lines.append(f"import sys; {HERE!r} in sys.path or sys.path.insert(0, {HERE!r})")

@@ -22,13 +22,14 @@ MARKERS = frozenset({*MANIFESTS, *map(posixpath.basename, REQUIREMENTS), "constr
 RUFF = ("ruff.toml", ".ruff.toml")
 CHECK_MARKERS = frozenset({"pytest.ini", "tox.ini", *RUFF, "mypy.ini", ".flake8", "manage.py"})
 VENV = "python3 -m goalward_venv"  # see job_path/
+UNLAYER = "rm -f .venv/lib/*/site-packages/zz_goalward.pth"  # or Poetry takes the user's packages for its own to remove
 SCRATCH = '"${TMPDIR:-/tmp}"'
 APP_DATA = f"VIRTUALENV_OVERRIDE_APP_DATA={SCRATCH}/virtualenv"  # the sandbox closes its usual place
-# Each keeps to the lock file and to ./.venv, whatever environment is active.
+# Each keeps to ./.venv, whatever environment is active, and takes out what the lock file has dropped.
 SYNC = {
-    "uv": "uv sync --frozen --inexact --all-packages --no-python-downloads",
-    "poetry": f"{APP_DATA} POETRY_VIRTUALENVS_CREATE=true POETRY_VIRTUALENVS_IN_PROJECT=true poetry install -n",
-    "pdm": f"{APP_DATA} PDM_USE_VENV=1 PDM_VENV_IN_PROJECT=1 PDM_CHECK_UPDATE=0 PDM_LOG_DIR={SCRATCH} pdm sync",
+    "uv": "uv sync --frozen --all-packages --no-python-downloads",
+    "poetry": f"{APP_DATA} POETRY_VIRTUALENVS_CREATE=1 POETRY_VIRTUALENVS_IN_PROJECT=1 poetry install -n --sync",
+    "pdm": f"{APP_DATA} PDM_USE_VENV=1 PDM_VENV_IN_PROJECT=1 PDM_CHECK_UPDATE=0 PDM_LOG_DIR={SCRATCH} pdm sync --clean",
 }
 COMPILERS = r"maturin|[cC]ython|meson|scikit|pybind|nanobind|rust"
 FILLED = r"(?! *= *(\[\]|\{\}))"  # an argument of setup() that is not empty
@@ -41,12 +42,16 @@ def setup(tree: Tree) -> list[Step]:
     local = {name: folder for folder in folders if (name := _name(tree, folder))}
     steps = []
     if manager := _manager(tree, ""):
-        project = tree.data("", "pyproject.toml")
-        extras = [use for use in FOR_DEVELOPMENT if use in table(project, "project", "optional-dependencies")]
-        # uv would keep an earlier build for as long as the manifest stays the same.
-        rebuilt = [f" --reinstall-package {shlex.quote(name)}" for name in local if compiles(tree, local[name])]
-        flags = "".join([*(f" --extra {use}" for use in extras), *rebuilt]) if manager == "uv" else ""
+        project, flags = tree.data("", "pyproject.toml"), ""
+        if manager == "uv":
+            extras, groups = table(project, "project", "optional-dependencies"), table(project, "dependency-groups")
+            flags += "".join(f" --extra {use}" for use in FOR_DEVELOPMENT if use in extras)
+            flags += "".join(f" --group {use}" for use in FOR_DEVELOPMENT if use in groups)
+            # uv would keep an earlier build for as long as the manifest stays the same.
+            rebuilt = [name for name in local if compiles(tree, local[name])]
+            flags += "".join(f" --reinstall-package {shlex.quote(name)}" for name in rebuilt)
         command = f"env -u VIRTUAL_ENV -u CONDA_PREFIX {SYNC[manager]}{flags} && {VENV}"
+        command = f"{UNLAYER} && {command}" if manager == "poetry" else command
         steps.append(Step(command, ([tree.text("", name) for name in LOCKS], _inputs(tree, ""))))
         folders = [] if "workspace" in table(project, "tool", "uv") else folders[1:]
     for folder in folders:
