@@ -89,3 +89,13 @@ def test_a_dropped_dependency_stays_for_a_tool_that_the_user_added(tmp_path):
     copies.job("uv remove --no-sync six")
     copies.set_up()
     assert copies.job("python -c 'import html5lib, six; print(six.__name__)'") == "six"
+
+
+def test_a_dropped_dependency_is_gone_though_it_stays_locked_for_another_group(tmp_path):
+    files = {"pyproject.toml": PYPROJECT + '[dependency-groups]\ndocs = ["html5lib"]', "src/shop/__init__.py": ""}
+    copies = locked_copies(tmp_path, files, "uv lock")
+    copies.user("uv sync")
+    copies.env["PATH"] = f"{copies.checkout}/.venv/bin:{copies.env['PATH']}"
+    copies.job("uv remove --no-sync six")
+    copies.set_up()
+    assert "No module named 'six'" in copies.job("! python -c 'import six' 2>&1")

@@ -16,6 +16,7 @@ from pathlib import Path
 HERE = os.path.dirname(__file__)
 VENV = Path(".venv").absolute()
 PYTHON = str(VENV / "bin" / "python")
+LOCKS = ("uv.lock", "poetry.lock", "pdm.lock")
 DESCRIBE = "import sys; print('%d.%d' % sys.version_info[:2], sys.prefix, *sys.path, sep='\\n')"
 
 
@@ -40,22 +41,28 @@ def normal(name: str) -> str:
     return re.sub(r"[-_.]+", "_", name).lower()
 
 
-def locked(root: str) -> set[str]:
-    """The packages in a project's lock files."""
-    locks = [Path(root, f"{tool}.lock") for tool in ("uv", "poetry", "pdm")]
-    text = "\n".join(lock.read_text("utf-8") for lock in locks if lock.exists())
-    return set(map(normal, re.findall(r'^name = "(.+)"', text, re.MULTILINE)))
+def names(file: Path) -> set[str]:
+    """The word that each line or quoted string starts with: every package in a manifest or a lock file, and more."""
+    return set(map(normal, re.findall(r"""(?:^|["'])(\w[\w.-]*)""", file.read_text("utf-8"), re.MULTILINE)))
 
 
-def without(site: Path, dropped: set[str], current: set[str], view: Path) -> Path:
-    """A view of `site` that lacks the dropped packages, unless a tool that the user added needs them."""
+def dropped_packages() -> set[str]:
+    """What the tree no longer asks for. A lock file may go on listing it, for another platform or group."""
+    checkout = Path(os.environ["GOALWARD_CHECKOUT"])
+    files = [lock for lock in LOCKS if Path(lock).exists()]
+    both = [file for file in (*files, "pyproject.toml") if files and (checkout / file).exists() and Path(file).exists()]
+    return {name for file in both for name in names(checkout / file) - names(Path(file))}
+
+
+def without(site: Path, dropped: set[str], own: set[str], view: Path) -> Path:
+    """A view of `site` that lacks the dropped packages, unless one that the workspace borrows needs them."""
     from importlib.metadata import distributions
 
     files, needs = {}, {}
     for package in distributions(path=[str(site)]):
         name = normal(package.metadata["Name"] or "")
         files[name] = {file.parts[0] for file in package.files or ()}
-        if name not in current and not package.read_text("direct_url.json"):  # which is the project itself
+        if name not in own and not package.read_text("direct_url.json"):  # which is the project itself
             always = (line for line in package.requires or () if "extra" not in line.partition(";")[2])
             needs[name] = {normal(re.split(r"[^\w.-]", line)[0]) for line in always}
     while needed := dropped & {need for name in needs.keys() - dropped for need in needs[name]}:
@@ -79,9 +86,10 @@ def layer() -> None:
         return  # the project's own tool chose another version of Python, whose packages would not mix
     sites = [entry for entry in path if entry.endswith("-packages")]
     # Code that still imports a dependency which the tree has dropped would pass here, and fail in any fresh clone.
-    if (current := locked(".")) and (dropped := locked(os.environ["GOALWARD_CHECKOUT"]) - current):
+    if dropped := dropped_packages():
+        own = {normal(info.name.partition("-")[0]) for info in packages.glob("*.dist-info")}
         shutil.rmtree(views := VENV / "goalward-views", ignore_errors=True)
-        sites = [str(without(Path(site), dropped, current, views / str(number))) for number, site in enumerate(sites)]
+        sites = [str(without(Path(site), dropped, own, views / str(number))) for number, site in enumerate(sites)]
     lines = [f"import site; site.addsitedir({site!r})" for site in sites]
     # `python -I` ignores PYTHONPATH, so it would miss our sitecustomize and test the user's checkout.
     lines.append(f"import sys; {HERE!r} in sys.path or sys.path.insert(0, {HERE!r})")
