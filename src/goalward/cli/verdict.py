@@ -6,6 +6,7 @@ from functools import partial
 from pathlib import Path
 
 import click
+from msgspec.structs import replace
 
 from goalward.cli.common import goal_option, json_option, print_json, say, say_next
 from goalward.cli.run import require_posix
@@ -35,7 +36,7 @@ def done(file: Path | None, name: str | None, as_json: bool) -> int:
       goalward done && goalward merge
       goalward done --proof proof.json
     """
-    from goalward.evidence.proof import write_proof
+    from goalward.evidence.proof import setup_digest, write_proof
     from goalward.system.access import mask_for
 
     repo = Repo.find(Path.cwd())
@@ -43,10 +44,13 @@ def done(file: Path | None, name: str | None, as_json: bool) -> int:
         return _confirm(repo, file, as_json)
     goal, settings = Goal.find(name, repo), load_settings(repo.root)
     tree, gaps = goal.verdict()
-    if gaps and gaps[0].kind != "plan":
+    is_stale = goal.state.rules.setup not in ("", setup_digest(settings))
+    if gaps[0].kind != "plan" if gaps else is_stale:
         from goalward.engine.sessions import drive, gather_evidence
 
         with goal.locked(patience=0.1) as held:
+            if held and is_stale:
+                goal.record(on.Configured(goal.state.flags, replace(goal.state.rules, setup=setup_digest(settings))))
             if held:
                 drive(goal, settings, gather_evidence)
         tree, gaps = goal.verdict()
@@ -104,8 +108,6 @@ def review(redo: bool, name: str | None, as_json: bool) -> int:
 
 
 def _review_again(goal: Goal, quiet: bool) -> None:
-    from msgspec.structs import replace
-
     from goalward.engine.loop import coordinate
     from goalward.engine.sessions import configure, drive
 

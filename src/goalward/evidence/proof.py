@@ -20,7 +20,7 @@ from goalward.policy.state import State, check_key
 from goalward.policy.verdict import Gap, required_checks, result_of
 from goalward.system.disk import store
 from goalward.system.git import Git
-from goalward.system.goals import Goal
+from goalward.system.goals import Goal, digest
 from goalward.system.secrets import Mask
 from goalward.system.settings import Settings
 
@@ -113,6 +113,11 @@ class Proof(Struct, frozen=True):
     protected: tuple[Protected, ...] = ()
 
 
+def setup_digest(settings: Settings) -> str:
+    """Evidence from a workspace that was prepared in another way does not count."""
+    return digest(repr((settings.setup, settings.copy)))
+
+
 def proof_of(goal: Goal, settings: Settings) -> Proof:
     state, (tree, gaps) = goal.state, goal.verdict()
     branch = goal.repo.resolve(f"refs/heads/{state.branch}") if tree != state.tree else None
@@ -167,7 +172,7 @@ def _protected(goal: Goal, settings: Settings) -> Iterator[Protected]:
             elif progress.ruled:
                 word = f"a ruling by the reviewer {progress.reviewer}"
             else:
-                word = "the checks, which do not depend on this change to pass"
+                word = "the checks, which demand no less after it"
             yield Protected(file.path, file.change, task, "nobody: it is new" if _is_new_test(file) else word)
     for file in asyncio.run(_amended(goal, settings)) if state.amended_from else ():
         yield Protected(file.path, file.change, "", "whoever moved the branch outside goalward")

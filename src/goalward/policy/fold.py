@@ -27,6 +27,8 @@ def _(event: on.Opened, state: State) -> None:
 
 @fold.register
 def _(event: on.Configured, state: State) -> None:
+    if state.rules.setup and state.rules.setup != event.rules.setup:
+        state.proof = None  # the checks passed in a workspace that was prepared differently
     state.flags, state.rules = event.flags, event.rules
     # A call that no host has taken yet goes to the agents that are named now.
     hosted = {role for role, choices in event.rules.roles.items() if any(choice.agent == HOST for choice in choices)}

@@ -58,6 +58,7 @@ class Guarded(Record, frozen=True):
     reaches: bool = False  # its new test code could affect tests that were there before
     mixed: bool = False  # its tests share it with other code, which changed as well
     guessed: bool = False  # it looks like a standard, but may be part of the product
+    generated: bool = False  # it is kept equal to the output of a program, and may change along with that
 
     @property
     def could_weaken(self) -> bool:
@@ -245,6 +246,7 @@ class Rules(Record, frozen=True):
     time: float | None = None
     cost: float | None = None
     tokens: int | None = None
+    setup: str = ""  # a digest of the settings that prepare a workspace
 
 
 class Flags(Record, frozen=True):

@@ -1,11 +1,15 @@
 """Done, as a function of the approved plan and of the evidence for one tree. Nothing stores it."""
 
+import re
 from collections.abc import Iterator
 from typing import Literal
 
 from goalward.plan.model import Check
 from goalward.policy.records import Record, Result
 from goalward.policy.state import Progress, State, check_key
+
+# These exit 0 in a project without tests, which is right for a task that only lays it out.
+MAY_ONLY_BUILD = re.compile(r"(?:\w+=\S* )*(?:go|cargo) test(?!.* --?(?:bench|fuzz|no-run|run|c)\b)[^;&|\n]*")
 
 
 class Gap(Record, frozen=True):
@@ -27,6 +31,8 @@ def unmet(state: State, tree: str, plan_edited: bool = False) -> list[Gap]:
     gaps += [gap for gap in check_gaps(state, tree) if gap.kind == "criterion" or gap.id not in state.unfinished]
     if not any(required_checks(state)):
         gaps.append(Gap("evidence", "checks", "the plan has no check, so nothing shows that the goal is met"))
+    elif all(_shows_nothing(state, check, tree) for *_, check in required_checks(state)):
+        gaps.append(Gap("evidence", "checks", "no check found a test to run, so nothing shows that the goal is met"))
     for lens in state.rules.lenses:
         if lens not in state.reviews or state.reviews[lens].tree != tree:
             gaps.append(Gap("review", lens, f"this tree has had no {lens} review"))
@@ -52,6 +58,15 @@ def _binds(state: State, progress: Progress) -> bool:
 
 def result_of(state: State, check: Check, tree: str) -> Result | None:
     return state.proof.results.get(check_key(check)) if state.proof and state.proof.tree == tree else None
+
+
+def _shows_nothing(state: State, check: Check, tree: str) -> bool:
+    """Whether a runner passed without any test, and not because the goal mended the build."""
+    now = result_of(state, check, tree)
+    if not now or now.tests or not now.outcome.passed or not MAY_ONLY_BUILD.fullmatch(check.command):
+        return False
+    start = state.baseline and state.baseline.results.get(check_key(check))
+    return not start or start.outcome.passed or start.outcome.could_not_run
 
 
 def check_gaps(state: State, tree: str) -> list[Gap]:
