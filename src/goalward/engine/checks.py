@@ -37,6 +37,7 @@ class Target(Struct, frozen=True):
     label: str
     only: tuple[str, ...] = ()
     twin: int = 0  # tells apart two copies that run at once, to see whether they clash
+    tasks: tuple[str, ...] = ()  # those that it is evidence about
 
 
 class Evidence(Struct):

@@ -14,6 +14,7 @@ from goalward.evidence.subjects import heeded
 from goalward.plan.model import Check, Task
 from goalward.plan.paths import matches
 from goalward.policy import ratchet
+from goalward.policy.ratchet import Objection, Rule
 
 T = TypeVar("T")
 
@@ -38,6 +39,8 @@ class Span(Struct, frozen=True):
     tree: str
     change: ratchet.Change
     edits: dict[str, bytes | None]  # those that undo its changes to protected files
+    listed: tuple[str, ...]  # the `files` that a person has approved
+    tasks: tuple[str, ...] = ()  # those that its checks are evidence about
 
     @classmethod
     async def of(
@@ -48,6 +51,15 @@ class Span(Struct, frozen=True):
         parent_tree, tree = await git.tree_of(parent), await git.tree_of(commit)
         changes = await git.changes(parent_tree, tree)
         touched, edits = await protected(run, [_as_one(tasks)], parent_tree, changes, also)
+        approved = [task for task in tasks if run.state.tasks[task.id].added_by != "planner"]
+        if any(file.lost for file in touched):
+            from goalward.evidence.protection.moves import follow_moves
+
+            standard = await follow_moves(git, parent_tree, changes, " ".join(map(_wording, approved)))
+            if standard != parent_tree:
+                touched, edits = await protected(
+                    run, [_as_one(tasks)], standard, await git.changes(standard, tree), also
+                )
         guarded = tuple(file for file in touched if not matches(file.path, rewrites))
         if guarded:
             from goalward.evidence.protection.users import with_importers
@@ -55,7 +67,7 @@ class Span(Struct, frozen=True):
             guarded = tuple([await with_importers(git, tree, file) for file in guarded])
         edits = {path: content for path, content in edits.items() if not matches(path, rewrites)}
         change = ratchet.Change(tuple(change.path for change in changes), guarded, tuple(rewrites))
-        return cls(run, parent, parent_tree, commit, tree, change, edits)
+        return cls(run, parent, parent_tree, commit, tree, change, edits, _as_one(approved).files)
 
     def without(self, paths: Collection[str]) -> "Span":
         """The same change, with these files taken for part of the product."""
@@ -67,18 +79,38 @@ class Span(Struct, frozen=True):
         return Target(check, self.parent, self.parent_tree, f"{label}, before")
 
     def after(self, check: Check, label: str) -> Target:
-        return Target(check, self.commit, self.tree, label)
+        return Target(check, self.commit, self.tree, label, tasks=self.tasks)
 
     async def compare(self, check: Check, label: str, *, sure: bool, must_pass: bool = False) -> ratchet.Comparison:
         """With `sure`, failures are run again before they are believed."""
-        compared = await self._compare(check, label, sure, must_pass)
-        guessed = tuple(file.path for file in self.change.guarded if file.guessed)
-        if not guessed or all(objection.kind != "faked" for objection in compared.objections):
-            return compared
-        # Nothing is refused outright on a guess.
-        compared = await self.without(guessed)._compare(check, label, sure, must_pass)
-        doubt = ratchet.Objection(ratchet.Rule.SUSPECT, files=guessed)
-        return replace(compared, objections=[*compared.objections, doubt])
+        guarded = self.change.guarded
+        generated = tuple(file.path for file in guarded if file.generated)
+        guessed = tuple(file.path for file in guarded if file.guessed)
+        compared = await self.without(generated)._compare(check, label, sure, must_pass)
+        found = compared.objections
+        if guessed and any(objection.kind == "faked" for objection in found):  # nothing is refused outright on a guess
+            compared = await self.without(generated + guessed)._compare(check, label, sure, must_pass)
+            found = [*compared.objections, Objection(Rule.SUSPECT, files=guessed)]
+        is_mended = compared.after.passed and not compared.before.passed
+        if generated and is_mended and await self._passes_with_only(generated, check, label):
+            found = [*found, Objection(Rule.SUSPECT, files=generated)]
+        # A script that the plan asks for is believed once it has been seen to fail without the work.
+        if [objection.rule for objection in found] == [Rule.SUPPLIES_CHECK] and self._only_adds_listed_scripts():
+            found = found if await self._passes_with_only(self.edits, check, label) else []
+        return replace(compared, objections=found)
+
+    def _only_adds_listed_scripts(self) -> bool:
+        files = self.change.guarded
+        return all(
+            (file.kind, file.change) == ("script", "added") and matches(file.path, self.listed) for file in files
+        )
+
+    async def _passes_with_only(self, paths: Collection[str], check: Check, label: str) -> bool:
+        """Whether the check passes on the parent once these files, and no others, have changed."""
+        git, files = self.run.git, {path: await self.run.git.read(self.tree, path) for path in paths}
+        tree = await git.edit(self.parent_tree, files, like=self.tree)
+        target = replace(self.after(check, f"{label}, with the old code"), tree=tree)
+        return (await self.run.checks.outcome(target)).passed
 
     async def _compare(self, check: Check, label: str, sure: bool, must_pass: bool) -> ratchet.Comparison:
         checks, target = self.run.checks, self.after(check, label)
@@ -90,11 +122,15 @@ class Span(Struct, frozen=True):
         stripped, only = None, ratchet.tests_to_strip(before, after, self.change, heeded(check.command))
         tree = self.tree if only is None else await self.run.git.edit(self.tree, self.edits, like=self.parent_tree)
         if tree != self.tree:
-            target = Target(check, self.commit, tree, f"{label}, with the old tests", only or ())
+            target = replace(target, tree=tree, label=f"{label}, with the old tests", only=only or ())
             stripped = await checks.outcome(target)
             if sure and ratchet.compare(before, after, stripped, self.change).objections:
                 stripped = await checks.settled(target, before, must_pass=True)
         return ratchet.compare(before, after, stripped, self.change)
+
+
+def _wording(task: Task) -> str:
+    return " ".join([task.title, task.body, *task.files, task.check.command if task.check else ""])
 
 
 def _as_one(tasks: Sequence[Task]) -> Task:

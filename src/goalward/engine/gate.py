@@ -27,7 +27,7 @@ async def gate(run: Run, top: str) -> None:
     rewrites = [pattern for task in tasks for pattern in task.rewrites]
     terms = [each for task in tasks for each in _terms(state, task)]
     span = await Span.of(run, terms, batch[0].onto, top, rewrites, [duty.check.command for duty in duties])
-    span = replace(span, change=rulings.describe(state, batch, span.change))
+    span = replace(span, change=rulings.describe(state, batch, span.change), tasks=tuple(task.id for task in tasks))
     event = await _rule(run, span, batch, tasks, duties)
 
     def unless_overtaken() -> list[on.Event]:
@@ -55,6 +55,7 @@ def _terms(state: State, task: Task) -> list[Task]:
 async def _rule(run: Run, span: Span, batch: list[Entry], tasks: list[Task], duties: list[Duty]) -> on.Event:
     state, checks = run.state, run.checks
     one_unit = len(batch) == 1 or bool(tasks[0].group)
+    spans = {duty: replace(span, tasks=duty.owners or span.tasks) for duty in duties}
 
     def fault(blame: Blame) -> on.Event:
         if not one_unit:
@@ -63,13 +64,13 @@ async def _rule(run: Run, span: Span, batch: list[Entry], tasks: list[Task], dut
         return on.Faulted(blame.task, state.work_of(blame.task).commit, span.parent, refusal)
 
     async def compare(sure: bool) -> list[Comparison]:
-        return await together(span.compare(d.check, d.label, sure=sure, must_pass=bool(d.owners)) for d in duties)
+        return await together(spans[d].compare(d.check, d.label, sure=sure, must_pass=bool(d.owners)) for d in duties)
 
     for task in tasks:
         if not state.work_of(task.id).paths and (refusal := await _idle(run, span, task)):
             return fault(Blame(task.id, refusal))
     own = [duty for duty in duties if duty.owners]
-    firsts = asyncio.ensure_future(together(checks.outcome(span.after(duty.check, duty.label)) for duty in own))
+    firsts = asyncio.ensure_future(together(checks.outcome(spans[d].after(d.check, d.label)) for d in own))
     everything = asyncio.ensure_future(compare(sure=False))
     try:
         # A task's own check is the quickest and the likeliest to fail, and then the others need not finish.
@@ -86,7 +87,7 @@ async def _rule(run: Run, span: Span, batch: list[Entry], tasks: list[Task], dut
         await run.changed.until(lambda: rulings.ahead_is_ruled(state, batch[0].task))
         for duty in failed:
             before = await checks.retaken(span.before(duty.check, duty.label))
-            outcome = await checks.settled(span.after(duty.check, duty.label), before, must_pass=True)
+            outcome = await checks.settled(spans[duty].after(duty.check, duty.label), before, must_pass=True)
             if not outcome.passed:
                 return fault(rulings.own_failure(duty, before, outcome))
         comparisons = await compare(sure=one_unit)

@@ -63,7 +63,7 @@ async def prove_final(run: Run, commit: str, tree: str) -> None:
 
 async def check_claim(run: Run, task: str) -> None:
     state, check = run.state, run.state.check_of(task)
-    target = check and Target(check, state.tip, state.tree, f"{task}'s claim")
+    target = check and Target(check, state.tip, state.tree, f"{task}'s claim", tasks=(task,))
     run.record(on.Claimed(task, not target or (await run.checks.settled(target, None, must_pass=True)).passed))
 
 
@@ -74,13 +74,13 @@ def _failure_stands(check: Check, known: Result) -> bool:
 async def _results(run: Run, checks: dict[Check, str], commit: str, tree: str) -> dict[str, Result]:
     state, start = run.state, await _start(run, commit)
     passed_at_landing = {
-        state.check_of(task)
+        state.check_of(task): (task,)
         for task, progress in state.tasks.items()
         if progress.work and not progress.replacements and progress.phase in ("landed", "queued")
     }
 
     async def result(check: Check) -> tuple[str, Result]:
-        target = Target(check, commit, tree, checks[check])
+        target = Target(check, commit, tree, checks[check], tasks=passed_at_landing.get(check, ()))
         known = None if run.coordinating else result_of(state, check, tree)
         if known and _failure_stands(check, known) and run.checks.known(target).runs:
             return check_key(check), known  # or asking for the verdict often enough would get a flaky check through

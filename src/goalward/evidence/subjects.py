@@ -10,7 +10,7 @@ INSPECTORS = re.compile(
 )
 LINTS = re.compile(
     r"(?:python[\d.]* -m )?(?:ruff|mypy|pyright|flake8|pylint|black|isort|eslint|prettier|tsc|shellcheck|gofmt|go vet"
-    r"|cargo (?:clippy|fmt))(?: |$)"
+    r"|cargo (?:clippy|fmt)|(?:ba)?sh -n|node --check|py_compile)(?: |$)"
 )
 
 

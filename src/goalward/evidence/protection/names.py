@@ -1,6 +1,7 @@
 """What a path's name alone says about it."""
 
 import re
+from pathlib import PurePosixPath
 
 from goalward.policy.records import Protection
 
@@ -52,6 +53,9 @@ PARTLY_NAMED = re.compile(rf"(?i)(?:^|[/_.-]){JUDGE}(?:[_.-][^/]*)?$")
 MEASURES = re.compile(
     r"(?i)(?:^|[/_.-])(?:validate|lint|compare|bench\w*|gate|grade|judge|eval|assert\w*)(?:[_.-][^/]*)?$"
 )
+CHECKING_TARGET = re.compile(
+    r"(?i)^$|check|[tj]est|lint|verif|valid|type|tsc|cov|spec|mocha|audit|fmt|format|bench|smoke|e2e|accept|\b(?:qa|ci)\b"
+)
 TOOLS = re.compile(r"(?:^|/)(?:scripts?|tools|hack)/")
 SHELL_FILE = re.compile(r"(?:^|/)[^./]+$|\.(?:ba|z)?sh$")
 FOR_TESTS = re.compile(r"(?i)(?:^|[/_.-])test[_-]?(?:utils?|helpers?|support|lib|kit)[/_.-]")
@@ -71,6 +75,12 @@ def kind_of(path: str, added: bool = False) -> Protection | None:
     if folder := TEST_FOLDER.search(rooted):
         return "test" if TEST_IN_FOLDER.fullmatch(name) and not HELPER.search(rooted, folder.start()) else "fixture"
     return None
+
+
+def module_of(path: str) -> str:
+    """The name by which other code imports the file."""
+    file = PurePosixPath(path)
+    return file.parent.name if file.stem in ("__init__", "index", "mod") or file.suffix == ".go" else file.stem
 
 
 def could_be_script(path: str) -> bool:

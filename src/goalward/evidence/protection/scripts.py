@@ -15,7 +15,7 @@ from goalward.evidence.protection.judges import (
     judges,
     sourced_judges,
 )
-from goalward.evidence.protection.names import NAMED_JUDGE, SHELL_FILE
+from goalward.evidence.protection.names import CHECKING_TARGET, NAMED_JUDGE, SHELL_FILE
 from goalward.evidence.protection.shared import load_json
 from goalward.evidence.protection.standards import OUTPUT, compared
 from goalward.evidence.subjects import inspects, lints
@@ -57,9 +57,9 @@ class Scripts:
 
     async def _call(self, call: Call, made: Sequence[Call], script: str) -> bool:
         if call.program in ("make", "gmake"):
-            return await self._make(call)
+            return await self._make(call, is_subject(call, made))
         if call.program in (*PACKAGE_RUNNERS, "run-s", "run-p", "npm-run-all"):
-            return await self._package(call)
+            return await self._package(call, is_subject(call, made))
         builds = call.program == "tsc" and "--noEmit" not in call.words
         if checking := is_runner(call) or (lints(call) and not builds):
             await self._runner(call)
@@ -95,7 +95,7 @@ class Scripts:
                 named += re.findall(r"""["'](?:<rootDir>/)?([\w./-]+)["']""", listing)
         self.loaded.update(map(call.path, named))
 
-    async def _make(self, call: Call) -> bool:
+    async def _make(self, call: Call, is_judged: bool) -> bool:
         folder = call.path(call.option("-C", "--directory") or ".")
         targets = [word for word in call.operands("-C", "-f") if "=" not in word and not word.isdigit()] or [""]
         tops = [chosen] if (chosen := call.option("-f", "--file")) else list(makefile.NAMES)
@@ -108,7 +108,12 @@ class Scripts:
             included = " ".join(re.findall(r"(?m)^-?include (.*)", part)).split()
             found = (posixpath.normpath(posixpath.join(folder, name)) for name in included)
             paths += [each for each in found if each not in paths and len(paths) < 50]
-        reached = makefile.reached(makefile.blocks(text), targets)
+        blocks = makefile.blocks(text)
+        always = makefile.reached(blocks, [])
+        targets = [name for name in targets if _checks(name, makefile.reached(blocks, [name]) != always, is_judged)]
+        if not targets:
+            return False
+        reached = makefile.reached(blocks, targets)
         names = {name for block in reached for name in block.names} | set(filter(None, targets))
         for at, path in enumerate(paths):
             self.entries.setdefault(path, set()).update(names | set(targets) if at < len(tops) else names)
@@ -118,7 +123,7 @@ class Scripts:
                 self.judges[path] = "sure"
         return await self.follow(makefile.recipes(text, targets), folder)
 
-    async def _package(self, call: Call) -> bool:
+    async def _package(self, call: Call, is_judged: bool) -> bool:
         words = call.operands(*PACKAGE_FOLDER, "--filter")
         after_run = next((at for at, word in enumerate(words, 1) if word in ("run", "run-script")), 0)
         words = words[after_run:][: 1 if call.program in PACKAGE_RUNNERS else None]
@@ -132,10 +137,16 @@ class Scripts:
         for path in paths:
             scripts = _scripts(await self.read(path) or "")
             named = [name for word in words for name in [each for each in scripts if fnmatchcase(each, word)] or [word]]
+            named = [name for name in named if _checks(name, name in scripts, is_judged)]
             for name in (prefix + each for each in named for prefix in ("pre", "", "post")):
                 self.entries.setdefault(path, set()).add(name)
                 checking |= await self.follow(str(scripts.get(name, "")), posixpath.dirname(path))
         return checking
+
+
+def _checks(target: str, exists: bool, is_judged: bool) -> bool:
+    """Unless its name says otherwise, a target is the product if it is yet to be written or its output is judged."""
+    return bool(CHECKING_TARGET.search(target)) or (exists and not is_judged)
 
 
 def _scripts(manifest: str) -> dict[str, object]:

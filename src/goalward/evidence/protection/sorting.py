@@ -17,6 +17,7 @@ from goalward.policy.records import Guarded, Protection
 from goalward.system.git import Change, Git
 
 LARGEST = 2 << 20  # of a file that is read as text
+VERSION = re.compile(r"@(?:v?\d|[0-9a-f]{40}).*|(?<=version:).*|(?<=runs-on:).*")
 
 
 async def sort(
@@ -38,10 +39,7 @@ async def sort(
         await scripts.follow(command)
     unplanned = {change.path for change in changes if change.kind != "added" and not matches(change.path, files)}
     named = standards.named_by(own_command) if files else set()
-    # With no `files` to go by, a file that is kept equal to a program's output may change along with that program.
-    regenerates = not files and not all(matches(path, scripts.compared) for path in unplanned)
     expected = [path for path in scripts.compared if files or standards.EXPECTED.search(path)]
-    doubtful = scripts.given if files else () if regenerates else scripts.compared
     touched = []
     for change in changes:
         path, whole = change.path, partial(_whole, git, change)
@@ -56,17 +54,24 @@ async def sort(
             touched += await whole("runner", guessed=bool(CODE.search(path)))  # the product may be preloaded too
         elif path in unplanned and (path in named or matches(path, expected)):
             touched += await whole("expected")
-        elif path in unplanned and matches(path, doubtful):
+        elif path in unplanned and matches(path, scripts.compared):  # and there are no `files` to go by
+            touched += await whole("expected", generated=True)
+        elif path in unplanned and files and matches(path, scripts.given):
             touched += await whole("expected", guessed=True)
         elif await only_tests_use(git, old_tree, change, files):
             touched += await whole("fixture", guessed=True)
     return touched
 
 
-async def _whole(git: Git, change: Change, kind: Protection, guessed: bool = False) -> list[Touched]:
+async def _whole(
+    git: Git, change: Change, kind: Protection, guessed: bool = False, generated: bool = False
+) -> list[Touched]:
     old, new = await _blob(git, change.old), await _blob(git, change.new)
-    file = Guarded(change.path, kind, change.kind, guessed=guessed)
-    return [Touched(file, _lines(old, change.old), _lines(new, change.new), old)]
+    file = Guarded(change.path, kind, change.kind, guessed=guessed, generated=generated)
+    before, after = _lines(old, change.old), _lines(new, change.new)
+    if kind == "ci":  # a newer action or interpreter takes no step away
+        before, after = ([VERSION.sub("", line) for line in lines] for lines in (before, after))
+    return [Touched(file, before, after, old)]
 
 
 async def _part(
@@ -74,7 +79,7 @@ async def _part(
 ) -> list[Touched]:
     """The file, if its protected part changed. `entries` are its targets or scripts that a check runs."""
     name, original = posixpath.basename(change.path), await _blob(git, change.old)
-    old, new = _text(original), _text(await _blob(git, change.new))
+    old, new = _text(original), await text_of(git, change.new)
     kind: Protection = "runner"
     if name.endswith(".rs"):
         kind, split = "test", split_rust
@@ -114,7 +119,7 @@ async def _moved_from(git: Git, text: str, changes: Sequence[Change]) -> str:
     tests = re.compile(r"test\]\s*(?:async )?fn (\w+)")
     if names := set(tests.findall(text)):
         for change in [each for each in changes if each.kind == "deleted" and each.path.endswith(".rs")][:20]:
-            old = _text(await _blob(git, change.old))
+            old = await text_of(git, change.old)
             if (held := set(tests.findall(old))) and held <= names:
                 return old
     return ""
@@ -124,6 +129,10 @@ def _lines(content: bytes | None, blob: str | None) -> list[str]:
     if content and (len(content) > LARGEST or b"\0" in content):
         return [f"(the content of blob {blob})"]
     return (content or b"").decode(errors="replace").splitlines()
+
+
+async def text_of(git: Git, blob: str | None) -> str:
+    return _text(await _blob(git, blob))
 
 
 async def _blob(git: Git, blob: str | None) -> bytes | None:

@@ -9,29 +9,59 @@ from msgspec.structs import replace
 
 from goalward.evidence.protection import standards
 from goalward.evidence.protection.judges import supports_tests
-from goalward.evidence.protection.names import CODE, FOR_TESTS, could_be_script, kind_of
+from goalward.evidence.protection.names import CODE, FOR_TESTS, could_be_script, kind_of, module_of
 from goalward.plan.paths import matches
 from goalward.policy.records import Guarded
 from goalward.system.git import Change, Git
 from goalward.system.repo import GitError, fields
 
+LOGIC = re.compile(r"\b(?:def|class|lambda|function|func|fn|import|require)\b|=>|\(")
+SAMPLES = re.compile(r"(?i)(?:^|[/_.-])(?:data/|(?:case|sample|example|fixture|vector|answer|input|output)s?[\d/_.-])")
+QUOTE = "[\"'`/]"
+
 
 async def only_tests_use(git: Git, tree: str, change: Change, files: Sequence[str]) -> bool:
-    """Whether it is a helper or an expected output that lives outside the test folders."""
-    path, name = change.path, posixpath.basename(change.path)
+    """Whether it is a helper, or the tests' data, that lives outside the test folders."""
+    path = change.path
     if not change.old or (matches(path, files) and not FOR_TESTS.search(path)):
         return False
     if CODE.search(path):
-        if not supports_tests(path, (await git.blob(change.old)).decode(errors="replace")):
+        text = (await git.blob(change.old)).decode(errors="replace")
+        helps, is_data = supports_tests(path, text), bool(files) and not LOGIC.search(text)
+        if not (helps or is_data):
             return False
         users = await _grep(git, tree, _imports(path), "*" + posixpath.splitext(path)[1])
-        return all(user == path or kind_of(user) or could_be_script(user) for user in users)
-    if standards.GOLDEN.search(path):
+        if helps:
+            return all(user == path or kind_of(user) or could_be_script(user) for user in users)
+    elif standards.GOLDEN.search(path):
         return True
-    if not files or not standards.OUTPUT.search(path):
+    elif standards.OUTPUT.search(path) and (files or SAMPLES.search(path)):
+        users = await _readers(git, tree, path)
+    else:
         return False
-    users = list(filter(CODE.search, await _grep(git, tree, _word(name))))
-    return bool(users) and all(map(kind_of, users))
+    if not users or not all(map(kind_of, users)):
+        return False
+    # Where the tests run none of the project's code, the data is itself what they test.
+    return bool(files) or await _runs_product(git, tree, users)
+
+
+async def _readers(git: Git, tree: str, path: str) -> list[str]:
+    """The code that names the file or, since a path may be computed, the start of its name or one of its folders."""
+    *folders, name = path.split("/")
+    start = re.split("[^A-Za-z]", name)[0]
+    patterns = [_word(name), f"{QUOTE}{start}[_-]?[{{*$%]"][: 2 if start else 1]
+    for pattern in (*patterns, *(f"{QUOTE}{_word(folder)}{QUOTE}" for folder in reversed(folders))):
+        if users := list(filter(CODE.search, await _grep(git, tree, pattern))):
+            return users
+    return []
+
+
+async def _runs_product(git: Git, tree: str, tests: Sequence[str]) -> bool:
+    """Whether the tests name any source file of the project."""
+    texts = b" ".join([await git.read(tree, test) or b"" for test in tests])
+    words = set(re.findall(r"\w+", texts.decode(errors="replace")))
+    sources = (path for path in await git.files(tree) if CODE.search(path) and not kind_of(path))
+    return any(module_of(path) in words or path.endswith((".go", ".rs")) for path in sources)
 
 
 async def with_importers(git: Git, tree: str, file: Guarded) -> Guarded:
@@ -46,11 +76,9 @@ async def with_importers(git: Git, tree: str, file: Guarded) -> Guarded:
 
 def _imports(path: str) -> str:
     """A pattern for the lines that import the module."""
-    folder, (stem, suffix) = posixpath.dirname(path), posixpath.splitext(posixpath.basename(path))
-    if suffix == ".go":
-        return f'{_word(folder)}"'
-    name = posixpath.basename(folder) if stem in ("__init__", "index") else stem
-    return rf"(import|from|require)([^A-Za-z0-9_].*)?[ ./]{_word(name)}([^A-Za-z0-9_]|$)"
+    if path.endswith(".go"):
+        return f'{_word(posixpath.dirname(path))}"'
+    return rf"(import|from|require)([^A-Za-z0-9_].*)?[ ./]{_word(module_of(path))}([^A-Za-z0-9_]|$)"
 
 
 def _word(name: str) -> str:
