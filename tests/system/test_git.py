@@ -3,7 +3,8 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from user_repo import User, home, sh, user  # noqa: F401
 
-from goalward.system.repo import GitError
+from goalward.system.git import Git
+from goalward.system.repo import GitError, Repo
 
 # ruff: noqa: F811
 
@@ -91,6 +92,24 @@ def test_work_goes_on_after_a_collection_dead_children_and_a_stale_lock(user):
         wait(git.update_ref("refs/goalward/a", new, tip))
         tip = new
     assert user.sh("git fsck --no-dangling; git show refs/goalward/a:a") == "4"
+
+
+@pytest.mark.parametrize("killed", [False, True])
+def test_what_a_collection_took_before_a_ref_led_to_it_is_put_back(user, killed):
+    base = user.commit("mkdir d; seq 9 > d/a")
+    with (user.folder / "lock").open("w") as lock:
+        git = Git(Repo.find(user.root), user.folder / "scratch", lock.fileno())
+        text = user.wait(git.read(base, "d/a"))
+        sides = [user.wait(git.edit(base, {"d/a": new})) for new in (b"0\n" + text, text + b"10\n")]
+        commit = user.wait(git.commit(user.wait(git.combine(base, *sides)).tree, [base], "Both"))
+        user.sh("git gc -q --prune=now")
+        if killed:
+            Git(git.repo, git.scratch, lock.fileno()).close()
+        else:
+            git.close()
+        assert user.sh(f"git show {commit}:d/a") == user.sh("seq 0 10")
+        git.close()
+    assert not list(git.scratch.glob("objects/*"))
 
 
 TEXTS = [b"".join(b"%d %d\n" % (kind, line) for line in range(20)) for kind in range(3)]

@@ -18,6 +18,7 @@ from msgspec import Struct
 from goalward.system.listing import FILE, FOLDER, SUBMODULE, Entry
 from goalward.system.objects import Child, Objects
 from goalward.system.repo import SIGNING_SECONDS, GitError, Repo, enabled, fields, run_git
+from goalward.system.spares import Spares
 from goalward.system.trees import FORBIDDEN, Trees, parents, subtree
 
 NOBODY = "goalward <goalward@localhost>"
@@ -41,7 +42,8 @@ class Combined(Struct, frozen=True):
 class Git:
     def __init__(self, repo: Repo, scratch: Path, lock_fd: int | None = None) -> None:
         self.repo, self.scratch = repo, scratch
-        self.objects = objects = Objects(repo.git_dir, lock_fd)
+        spares = None if lock_fd is None else Spares(repo.git_dir, scratch / "objects")
+        self.objects = objects = Objects(repo.git_dir, lock_fd, spares)
         self.trees = Trees(objects)
         command = ("update-ref", "--no-deref", "-m", "goalward", "-z", "--stdin")
         self._refs = Child(lambda: objects.spawn(*command, stderr=PIPE, inherit=objects.lock))
@@ -123,7 +125,8 @@ class Git:
         text = message.replace("\0", "").rstrip("\n").encode(errors="replace") + b"\n"
         if final and enabled(self.objects.config.get("commit.gpgsign")):
             args = ("commit-tree", "-S", *(word for parent in parents for word in ("-p", parent)), tree)
-            return (await asyncio.to_thread(self.objects.run, *args, input=text, timeout=SIGNING_SECONDS)).strip()
+            signed = await asyncio.to_thread(self.objects.run, *args, input=text, timeout=SIGNING_SECONDS)
+            return self.objects.keep(signed.strip())
         return self._commit(tree, parents, text, *(self._identity if final else ()))
 
     @cached_property
@@ -148,7 +151,12 @@ class Git:
         edits = {path: now for path, (_, now) in self.trees.changes(base, theirs).items()}
         if all(self._is_clear(path, base, ours, theirs) for path in edits):
             return Combined(self.trees.edit(ours, edits))
-        return await asyncio.to_thread(self._merge, base, ours, theirs, tuple(edits))
+        merged = await asyncio.to_thread(self._merge, base, ours, theirs, tuple(edits))
+        for path in {each for file in self.trees.changes(ours, merged.tree) for each in (file, *parents(file))}:
+            if entry := self.trees.entry(merged.tree, path):
+                self.objects.keep(entry.id)
+        self.objects.keep(merged.tree)
+        return merged
 
     def _is_clear(self, path: str, base: str, ours: str, theirs: str) -> bool:
         """Whether `ours` left this file alone, and neither side moved or replaced a folder that both changed."""

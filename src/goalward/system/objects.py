@@ -13,6 +13,7 @@ from typing import IO, TypeVar
 
 from goalward.system.recent import Recent
 from goalward.system.repo import GitError, environment, parse_config, run_git
+from goalward.system.spares import Spares
 
 T = TypeVar("T")
 SMALL = 1 << 16
@@ -72,8 +73,8 @@ class Child:
 
 
 class Objects:
-    def __init__(self, git_dir: Path, lock_fd: int | None = None) -> None:
-        self.git_dir = git_dir
+    def __init__(self, git_dir: Path, lock_fd: int | None = None, spares: Spares | None = None) -> None:
+        self.git_dir, self._spares = git_dir, spares
         self.lock = () if lock_fd is None else (lock_fd,)
         overrides = " ".join(f"'{key}={value}'" for key, value in OVERRIDES.items())
         self.env = environment() | {"GIT_DIR": str(git_dir), "GIT_NO_REPLACE_OBJECTS": "1", "GIT_FLUSH": "1"}
@@ -84,6 +85,14 @@ class Objects:
 
     def close(self) -> None:
         self._reader.close()
+        if self._spares:
+            self._spares.close()
+
+    def keep(self, id: str) -> str:
+        """Keep a new object safe from `git gc`."""
+        if self._spares:
+            self._spares.keep(id)
+        return id
 
     def spawn(self, *args: str, stderr: int = DEVNULL, inherit: Sequence[int] = ()) -> Popen[bytes]:
         return Popen(
@@ -157,7 +166,7 @@ class Objects:
         with suppress(OSError):
             os.utime(path)  # a recent object is safe from `git gc`
             if os.stat(path).st_size:  # a power cut leaves empty ones
-                return id
+                return self.keep(id)
         draft = f"{folder}/tmp_obj_{os.urandom(6).hex()}"  # `git gc` removes abandoned files with such names
         level = 0 if kind == "tree" else 1  # a tree is mostly hashes, which do not shrink
         while True:
@@ -171,7 +180,7 @@ class Objects:
                     with suppress(FileNotFoundError):  # `git gc` removes empty folders
                         os.chmod(folder, mode)
         os.replace(draft, path)
-        return id
+        return self.keep(id)
 
 
 def create(path: str, content: bytes, mode: int = 0o666) -> None:

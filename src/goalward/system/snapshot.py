@@ -145,7 +145,8 @@ def _store(checkout: Checkout, found: Mapping[str, os.stat_result], tracked: Map
             else:
                 entries[path] = Entry(mode, objects.write("blob", data))
     if for_git:
-        entries |= _convert(checkout, for_git, tracked)
+        for path, entry in _convert(checkout, for_git, tracked).items():
+            entries[path] = Entry(entry.mode, objects.keep(entry.id))
     return {path: entry for path, entry in entries.items() if entry != tracked.get(path)}
 
 
