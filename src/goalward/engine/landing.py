@@ -17,7 +17,7 @@ async def stack(run: Run) -> None:
     done = [entry for entry in state.queue if entry.commit]
     onto = done[-1].commit if done else state.tip
     events: list[on.Event] = []
-    for task, work in [(state.specs[e.task], state.work_of(e.task)) for e in state.queue[len(done) :][:32]]:
+    for task, work in [(state.specs[e.task], state.work_of(e.task)) for e in state.queue[len(done) :]]:
         combined = await git.combine(work.base, onto, work.commit)
         if combined.conflicts:
             refusal = Refusal("conflict", f"conflicts with other work in {listed(list(combined.conflicts))}")
