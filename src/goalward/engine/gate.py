@@ -82,6 +82,9 @@ async def _rule(run: Run, span: Span, batch: list[Entry], tasks: list[Task], dut
         everything.cancel()
     if failed and not one_unit:
         return on.GateSplit(span.commit)
+    objections = [objection for one in comparisons if not one.after.passed for objection in one.objections]
+    if not all(first.passed for first in firsts.result()) or any(each.kind != "question" for each in objections):
+        run.record(on.GateDoubted(span.commit))
     if failed or any(one.objections or not one.after.passed or one.before.flaky for one in comparisons):
         # A failure may be due to those ahead, or may go away when their own is run again.
         await run.changed.until(lambda: rulings.ahead_is_ruled(state, batch[0].task))

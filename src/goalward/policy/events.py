@@ -230,6 +230,12 @@ class GatePassed(Event, frozen=True):
     green: bool = True  # every criterion that was run passes
 
 
+class GateDoubted(Event, frozen=True):
+    """A check failed at this gate, and the ruling is still to come."""
+
+    commit: str
+
+
 class GateSplit(Event, frozen=True):
     commit: str
 

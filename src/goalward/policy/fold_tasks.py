@@ -168,10 +168,16 @@ def _(event: on.GateOpened, state: State) -> None:
 
 
 @fold.register
+def _(event: on.GateDoubted, state: State) -> None:
+    for entry in state.queue:
+        entry.doubted |= entry.gate == event.commit
+
+
+@fold.register
 def _(event: on.GatePassed, state: State) -> None:
     for entry in state.queue:
         if entry.gate == event.commit:
-            entry.passed, state.green = True, event.green
+            entry.passed, entry.doubted, state.green = True, False, event.green
             state.tasks[entry.task].remarks = event.remarks.get(entry.task, Remarks())
 
 
@@ -179,7 +185,7 @@ def _(event: on.GatePassed, state: State) -> None:
 def _(event: on.GateSplit, state: State) -> None:
     batch = [entry for entry in state.queue if entry.gate == event.commit]
     for entry in batch:
-        entry.gate, entry.batch_limit = "", (len(batch) + 1) // 2
+        entry.gate, entry.doubted, entry.batch_limit = "", False, (len(batch) + 1) // 2
 
 
 @fold.register
@@ -188,6 +194,8 @@ def _(event: on.Faulted, state: State) -> None:
     if progress and progress.phase == "queued" and state.work_of(event.task).commit == event.work:
         withdraw(state, event.task, "held")
         progress.fault = (event.onto, event.refusal)
+        if all(state.recent):  # one fault accounts for the batches that were halved, so the rest may share a gate again
+            state.queue = [entry if entry.commit else Entry(entry.task) for entry in state.queue]
 
 
 @fold.register
@@ -292,4 +300,4 @@ def unstack(state: State, first: int) -> None:
         if position >= first:
             entry.onto = entry.commit = entry.tree = ""
         if position >= first or entry.gate == shared:
-            entry.gate, entry.passed = "", False
+            entry.gate, entry.passed, entry.doubted = "", False, False

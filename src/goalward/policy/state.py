@@ -88,6 +88,7 @@ class Entry(Struct):
     gate: str = ""  # the last commit of the batch in which it is checked
     passed: bool = False
     batch_limit: int = 200
+    doubted: bool = False  # it failed at its gate, which has not ruled yet
 
 
 class Tracked(Struct):
