@@ -305,7 +305,9 @@ class World:
         batch = [entry for entry in state.queue if entry.gate == step.about]
         groups = {state.specs[entry.task].group for entry in batch}
         assert len(groups) == 1, "a group is checked with strangers"
-        if not self.is_broken(step.about):
+        if not batch[0].doubted and self.unlucky():
+            self.record(on.GateDoubted(step.about))
+        elif not self.is_broken(step.about):
             self.checked.add(step.about)
             self.record(on.GatePassed(step.about, green=self.dice.random() < 0.8))
         elif len(batch) > 1 and groups == {""}:

@@ -1,8 +1,8 @@
-"""Which task gets a free builder, and what it is built on."""
+"""Which task gets a free builder, what it is built on, and which checks are worth running."""
 
 from goalward.plan.model import Plan, Task
 from goalward.policy import events as on
-from goalward.policy.decide import decide
+from goalward.policy.decide import decide, steps
 from goalward.policy.fold import apply
 from goalward.policy.records import Choice, Flags, Refusal, Rules, Work
 from goalward.policy.state import State
@@ -62,3 +62,41 @@ def test_tasks_that_conflicted_in_an_unlisted_file_are_retried_each_on_top_of_th
     goal.finish("A", "log")
     goal.stack()
     assert goal.building()["B"].commit == "base+A"
+
+
+def queued(names, **rules):
+    goal = Goal(tasks(names), jobs=len(names), **rules)
+    for task in names:
+        goal.finish(task, task)
+    goal.stack()
+    return goal
+
+
+def gates(goal):
+    return [step.about[-1] for step in steps(goal.state) if step.kind == "gate"]
+
+
+def test_the_gates_behind_a_failure_wait_for_its_ruling():
+    goal = queued("ABC", check_jobs=3)
+    goal.record(on.GateDoubted("base+A+B"))
+    assert gates(goal) == ["A", "B"]
+    goal.record(on.GatePassed("base+A+B"))
+    assert gates(goal) == ["A", "C"]
+
+
+def test_once_the_fault_in_a_batch_is_found_the_rest_share_one_gate_again():
+    goal = queued("ABCD", check_jobs=1)
+    for top in ("base+A+B+C+D", "base+A+B"):
+        goal.record(on.GateSplit(top))
+        goal.building()
+    goal.record(on.Faulted("A", goal.state.work_of("A").commit, "base", Refusal("check", "it fails")))
+    goal.stack()
+    assert gates(goal) == ["D"]
+
+
+def test_after_a_failure_the_slots_get_equal_batches():
+    goal = queued("ABCDE", check_jobs=2)
+    assert gates(goal) == ["D", "E"]
+    goal.record(on.Refused("A", Refusal("check", "it fails")))
+    goal.stack()
+    assert gates(goal) == ["C", "E"]

@@ -102,6 +102,8 @@ def steps(state: State) -> Iterator[Step]:
     for gate, batch in groupby(state.queue, lambda entry: entry.gate):
         if gate and not (first := next(batch)).passed:
             yield Step("gate", gate, first.onto)
+            if first.doubted:
+                break  # the checks behind would be in vain, and a rerun has to wait until it is alone
     if queue.landable(state):
         yield Step("land")
     yield from _proofs(state)

@@ -79,7 +79,10 @@ def open_gates(state: State) -> Iterator[on.GateOpened]:
             # Gates behind wait for this one's ruling, so the first that lacks one may not wait for their slots.
             if busy >= free and (ahead or not busy):
                 return
-            while waiting > free - busy and position < len(units) and _can_join(state, batch, units[position]):
+            # The first batch takes all that the other slots cannot, but equal ones are better where some may fail.
+            slots = max(free - busy, 1)
+            left = slots - 1 if all(state.recent) else waiting - waiting // slots
+            while waiting > left + 1 and position < len(units) and _can_join(state, batch, units[position]):
                 batch = batch + units[position]
                 position, waiting = position + 1, waiting - 1
             busy, waiting = busy + 1, waiting - 1

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from goalward.plan.model import Task
-from goalward.plan.paths import overlap
+from goalward.plan.paths import matches, overlap
 from goalward.policy.events import CallStarted
 from goalward.policy.records import HOST, Call, Choice
 from goalward.policy.routing import call_id, choices, choose, choose_builder
@@ -98,8 +98,9 @@ def _clash(one: Task, other: Task) -> bool:
 
 
 def _writes_into(state: State, entry: Entry, task: Task) -> bool:
-    written = {*state.specs[entry.task].files, *state.work_of(entry.task).paths}
-    return overlap(task.files, written) or _would_conflict_again(state, task.id, entry.task)
+    if overlap(task.files, state.specs[entry.task].files) or _would_conflict_again(state, task.id, entry.task):
+        return True
+    return any(matches(path, task.files) for path in state.work_of(entry.task).paths)
 
 
 def _would_conflict_again(state: State, task: str, other: str) -> bool:
@@ -113,4 +114,4 @@ def _would_conflict_again(state: State, task: str, other: str) -> bool:
 def _worth_building_on(state: State, entry: Entry) -> bool:
     """Starting on an unchecked candidate bets an agent call on it. Stop betting when candidates keep failing."""
     promising = state.work_of(entry.task).paths and not state.tasks[entry.task].failures
-    return entry.passed or bool(entry.commit and promising and state.recent.count(False) < 3)
+    return entry.passed or bool(entry.commit and promising and not entry.doubted and state.recent.count(False) < 3)
