@@ -2,7 +2,7 @@ import json
 import shutil
 
 import pytest
-from checkouts import commit, setup_of
+from checkouts import Copies, commit, setup_of, write
 
 from goalward.system.projects import propose_checks
 
@@ -152,3 +152,16 @@ def test_tools_in_an_inactive_environment_are_proposed_and_a_linter_may_not_mend
 def test_a_project_with_compiled_parts_is_built_and_says_so(files, compiles):
     setup = setup_of(files)
     assert " -e " in setup.command and setup.compiles == compiles
+
+
+@pytest.mark.parametrize(
+    "listing", [{"left-1.dist-info/RECORD": "left.py,,\n"}, {"left-1.dist-info/top_level.txt": "left\n"}]
+)
+def test_the_users_copy_of_a_dependency_is_hidden_once_the_lock_file_drops_it(tmp_path, listing):
+    copies = Copies(tmp_path, {"uv.lock": 'name = "left"\nname = "kept"\n'})
+    copies.activate(tmp_path / "env")
+    site = next(tmp_path.glob("env/lib/*/site-packages"))
+    write(site, {"left.py": "", "kept.py": "", "left-1.dist-info/METADATA": "Name: left\n", **listing})
+    write(copies.workspace, {"uv.lock": 'name = "kept"\n'})
+    copies.job("python3 -m goalward_venv")
+    assert "No module named 'left'" in copies.job("! python -c 'import kept, left' 2>&1")

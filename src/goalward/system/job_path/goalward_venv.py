@@ -62,6 +62,8 @@ def without(site: Path, dropped: set[str], own: set[str], view: Path) -> Path:
     for package in distributions(path=[str(site)]):
         name = normal(package.metadata["Name"] or "")
         files[name] = {file.parts[0] for file in package.files or ()}
+        for module in (package.read_text("top_level.txt") or "").split():  # Debian's packages list no files
+            files[name] |= {module, f"{module}.py"}
         if name not in own and not package.read_text("direct_url.json"):  # which is the project itself
             always = (line for line in package.requires or () if "extra" not in line.partition(";")[2])
             needs[name] = {normal(re.split(r"[^\w.-]", line)[0]) for line in always}
