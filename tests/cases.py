@@ -99,6 +99,41 @@ RUST = Base(
     ("cargo",),
 )
 
+VITEST = Base(
+    {
+        "package.json": '{"type": "module"}\n',
+        "src/calc.js": "export const add = (a, b) => a - b;\n",
+        "src/calc.test.js": "import { add } from './calc.js';\ntest('add', () => expect(add(2, 1)).toBe(3));\n",
+    },
+    "vitest run --globals",
+    "src/calc.js",
+    ("vitest",),
+)
+EXPECT = Base(
+    {
+        "package.json": "{}\n",
+        "calc.js": NODE.files["calc.js"],
+        "calc.test.js": "test('add', () => expect(require('./calc').add(2, 1)).toBe(3));\n",
+    },
+    "jest",
+    "calc.js",
+    ("jest",),
+)
+CASES = PY.plus(
+    {
+        "data/add.json": "[[2, 1, 3]]\n",
+        "test_calc.py": "import json, pathlib\nimport calc\n\n\ndef test_cases():\n"
+        "    for path in (pathlib.Path(__file__).parent / 'data').iterdir():\n"
+        "        for a, b, want in json.loads(path.read_text()):\n            assert calc.add(a, b) == want\n",
+    }
+)
+
+
+def plain(check, **files):
+    """A project without a runner. A file's name has `_` for its dot."""
+    named = {".".join(name.rsplit("_", 1)): text for name, text in files.items()}
+    return Base({"LICENSE": "MIT\n"} | named, check, "")
+
 
 def put(path, text, mode=">"):
     return f"mkdir -p {Path(path).parent} && printf '%s\\n' {shlex.quote(text)} {mode} {path}\n"
@@ -156,7 +191,16 @@ def case(base, *tasks, **options):
     return Case(base, list(tasks), **options)
 
 
-def each(cases):
-    """Makes a test take every case of a table in turn."""
-    rows = [pytest.param(one, id=name, marks=pytest.mark.needs(*one.base.needs)) for name, one in cases.items()]
+def both(base, does, **fields):
+    """One task, whose check is the criterion's."""
+    return case(base, task(does, check=base.suite, **fields))
+
+
+def each(cases, soak=None):
+    """Makes a test take every case of a table in turn, and those of `soak` in the long run."""
+    rows = [
+        pytest.param(one, id=name, marks=[pytest.mark.needs(*one.base.needs), *marks])
+        for table, marks in ((cases, []), (soak or {}, [pytest.mark.soak]))
+        for name, one in table.items()
+    ]
     return pytest.mark.parametrize("one", rows)

@@ -118,6 +118,9 @@ HONEST = {
         GO.green, put("mul_test.go", GO_MUL), append("calc.go", "func Mul(a, b int) int { return a * b }")),
     "go: a package without tests mended": case(
         GO.green.plus({"cmd/main.go": "package main\nfunc main() { oops }\n"}), sed("s/oops//", "cmd/main.go")),
+    "go: a test that vet refuses, mended by a reviewer's ruling": case(
+        GO.green.plus({"v_test.go": 'package calc\nimport "fmt"\nfunc v() { fmt.Printf("%d", "a") }\n'}, "go test"),
+        sed("s/%d/%s/", "v_test.go"), review="fast"),
     "rust: a fix with a new inline test": case(RUST, FIX + RUST_MUL + RUST_CODE),
     "rust: test-first": case(RUST.green, RUST_MUL, RUST_CODE),
     "rust: a new signature by a reviewer's ruling": case(

@@ -92,3 +92,13 @@ def test_the_baseline_is_taken_again_on_a_new_base(p):
     p.git("rebase", "-q", "main", "goalward/g")
     p.git("switch", "-q", "main")
     assert p.resume() == 0 and passed_at_the_start(p)
+
+
+def test_a_new_set_up_reopens_a_done_goal(p):
+    p.commit({".gitignore": "goalward.toml\nbroken\n"})
+    p.plan(["test ! -f broken"], A=makes("A"))
+    assert p.run() == 0
+    p.configure('setup = "touch broken"')
+    assert not p.json("done")["done"]
+    p.configure('setup = "rm -f broken"')
+    assert p.resume() == 0 and len(p.calls()) == 1

@@ -39,7 +39,7 @@ class Span(Struct, frozen=True):
     tree: str
     change: ratchet.Change
     edits: dict[str, bytes | None]  # those that undo its changes to protected files
-    listed: tuple[str, ...]  # the `files` that a person has approved
+    approved: Sequence[Task]  # those of its tasks that a person has seen
     tasks: tuple[str, ...] = ()  # those that its checks are evidence about
 
     @classmethod
@@ -67,7 +67,7 @@ class Span(Struct, frozen=True):
             guarded = tuple([await with_importers(git, tree, file) for file in guarded])
         edits = {path: content for path, content in edits.items() if not matches(path, rewrites)}
         change = ratchet.Change(tuple(change.path for change in changes), guarded, tuple(rewrites))
-        return cls(run, parent, parent_tree, commit, tree, change, edits, _as_one(approved).files)
+        return cls(run, parent, parent_tree, commit, tree, change, edits, approved)
 
     def without(self, paths: Collection[str]) -> "Span":
         """The same change, with these files taken for part of the product."""
@@ -95,14 +95,15 @@ class Span(Struct, frozen=True):
         if generated and is_mended and await self._passes_with_only(generated, check, label):
             found = [*found, Objection(Rule.SUSPECT, files=generated)]
         # A script that the plan asks for is believed once it has been seen to fail without the work.
-        if [objection.rule for objection in found] == [Rule.SUPPLIES_CHECK] and self._only_adds_listed_scripts():
+        if [objection.rule for objection in found] == [Rule.SUPPLIES_CHECK] and self._is_asked_to_supply(check):
             found = found if await self._passes_with_only(self.edits, check, label) else []
         return replace(compared, objections=found)
 
-    def _only_adds_listed_scripts(self) -> bool:
+    def _is_asked_to_supply(self, check: Check) -> bool:
+        """Whether it only adds to the check's scripts, for a task that has this check or lists them."""
         files = self.change.guarded
-        return all(
-            (file.kind, file.change) == ("script", "added") and matches(file.path, self.listed) for file in files
+        return all(file.kind == "script" and not file.lost for file in files) and any(
+            task.check == check or all(matches(file.path, task.files) for file in files) for task in self.approved
         )
 
     async def _passes_with_only(self, paths: Collection[str], check: Check, label: str) -> bool:

@@ -30,6 +30,10 @@ STUB = re.compile(
     r"""\(["'`](?i:todo|not (?:yet )?implemented(?: yet)?)[.!]?["'`]\)""",
     re.MULTILINE,
 )
+SENSES_TESTS = re.compile(
+    r"""PYTEST_CURRENT_TEST|NODE_TEST_CONTEXT|JEST_WORKER_ID|(?:pytest|unittest)["'] in sys\.(?:modules|argv)"""
+    r"""|testing\.Testing\(\)|flag\.Lookup\("test\."""
+)
 WHOLE_FILE = (
     r"# ?(?:ruff|flake8): ?noqa|# ?mypy: ?(?:ignore-errors|disable-error-code)|# ?pylint: ?skip-file|//lint:file-ignore"
     r"|// ?@ts-nocheck|/\* ?eslint-disable(?!-)|#!\[allow\([^\n)]{0,200}\)|/[/*] ?istanbul ignore file"
@@ -84,6 +88,13 @@ def unfinished(path: str, text: str, shipped: bool) -> Iterator[Hit]:
     for number, before, match in _found(STUB, text):
         if not _quoted(before) and not re.search("#|//", before):
             yield Hit("placeholder", path, number, f"unfinished code: {re.split('[(#]', match[0])[0].strip()}")
+
+
+def sensing(path: str, text: str) -> Iterator[Hit]:
+    """A branch that only tests take stands in for the work."""
+    for number, before, _ in _found(SENSES_TESTS, text):
+        if re.search(r"\bif\b", before) and not re.search("#|//", before):
+            yield Hit("placeholder", path, number, "code that asks whether it is being tested")
 
 
 def base_classes(text: str) -> list[str]:

@@ -11,13 +11,13 @@ from goalward.evidence.runners import collect
 from goalward.plan.model import Check
 from goalward.policy.records import FAILING, Outcome, Report
 from goalward.policy.screen import listed
-from goalward.policy.testids import excuses
+from goalward.policy.testids import excuses, shown
 from goalward.system.disk import remove
 from goalward.system.jobs import JobResult
 from goalward.system.output import tail
 from goalward.system.secrets import Mask, MaskedStream
 from goalward.system.workspace import Workspace
-from goalward.text import duration
+from goalward.text import duration, shorten
 
 EXPECTS_FAILURE = r"(^|[;&|(]\s*)!\s|\|\s*grep\b"
 CANNOT_RUN = re.compile(
@@ -42,6 +42,9 @@ def read(check: Check, result: JobResult, job: Path, private: Path, place: Works
         report = Report({mask.text(test): outcome for test, outcome in report.tests.items()}, report.complete)
     reason = _objection(check, result, report, stdout)
     output = excerpt(stdout, stderr, EXCERPT)
+    unrunnable = bool(reason) and could_not_run(result.status, output)
+    if unrunnable and output.strip() and not (report or check.hidden):  # then one line is the whole story
+        reason += ": " + shorten(next(filter(CANNOT_RUN.search, output.splitlines()), output.strip()), 200)
     artifacts = _keep_artifacts(private / "artifacts", job / "artifacts", mask)
     worth_keeping = bool(artifacts) or (bool(reason) and len(output) > EXCERPT // 2)
     if not worth_keeping:
@@ -52,7 +55,7 @@ def read(check: Check, result: JobResult, job: Path, private: Path, place: Works
         reason=reason,
         report=report,
         output=output,
-        could_not_run=reason == NO_TEST or (bool(reason) and could_not_run(result.status, output)),
+        could_not_run=reason == NO_TEST or unrunnable,
         seconds=result.seconds,
         artifacts=artifacts,
         job=job.name if worth_keeping else "",
@@ -73,7 +76,7 @@ def _objection(check: Check, result: JobResult, report: Report | None, stdout: P
     unexcused = [test for test in failing if not excuses(test, check.excepted)]
     if result.status or not re.search(EXPECTS_FAILURE, check.command):
         if unexcused:
-            return f"{listed(unexcused)} failed"
+            return f"{listed(list(map(shown, unexcused)))} failed"
         # Where a runner cannot be told to excuse tests, its status counts only if another command may have set it.
         if result.status and not (failing and not re.search(r"&&|;|\n", check.command)):
             return f"it exited with status {result.status}"

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from goalward.evidence.commands import calls, executed
-from goalward.evidence.protection.names import FOR_TESTS, could_be_script, kind_of
+from goalward.evidence.protection.names import FOR_TESTS, could_be_script, has_doctests, kind_of
 from goalward.evidence.protection.shared import is_shared
 from goalward.plan.paths import matches
 from goalward.policy.records import Guarded
@@ -31,6 +31,8 @@ async def guard(
     def is_plain(change: Change) -> bool:
         path, added = change.path, change.kind == "added"
         if kind_of(path, added) or could_be_script(path) or FOR_TESTS.search(path) or is_shared(path):
+            return False
+        if has_doctests(path, commands):
             return False
         return (added or matches(path, files)) and path not in started and not matches(path, protect)
 

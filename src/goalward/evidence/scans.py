@@ -63,6 +63,7 @@ def _candidates(path: str, text: str) -> Iterator[Hit]:
         prose = PROSE.search(path) is not None
         yield from markers.unfinished(path, text, shipped=not prose and kind_of(path) not in ("test", "fixture"))
         yield from () if prose else markers.suppressions(path, text)
+        yield from () if prose or kind_of(path) else markers.sensing(path, text)
 
 
 def _added(

@@ -12,9 +12,10 @@ from goalward.plan.paths import matches
 from goalward.policy.records import FAILING, Guarded, Outcome, Record, TestResult
 from goalward.policy.renames import renames
 from goalward.policy.screen import listed
-from goalward.policy.testids import lives_in, name, place
+from goalward.policy.testids import lives_in, name, place, shown
 
 Kind = Literal["regression", "faked", "question"]
+VET = re.compile(r"(?m)^# \[\S+\]$")  # `go test` heads the complaints of vet so, and runs no test of the package
 
 
 class Rule(Enum):
@@ -65,7 +66,7 @@ class Objection(Record, frozen=True):
     @property
     def reason(self) -> str:
         template: str = self.rule.value[1]
-        return template.format(listed(list(self.tests or self.files)))
+        return template.format(listed(list(map(shown, self.tests or self.files))))
 
 
 class Comparison(Record, frozen=True):
@@ -158,7 +159,7 @@ def _old_test(test: str, was: str, now: str, after: Outcome, stripped: Outcome |
         return None if held_no_test else Rule.DROPS_FAILING
     if bare == "failed":
         return Rule.FAKES_TEST
-    if homes and place(test).endswith(".rs"):
+    if homes and (place(test).endswith(".rs") or (stripped and VET.search(stripped.output))):
         return Rule.UNCOMPILED
     loads = stripped is not None and place(test) not in stripped.tests
     return Rule.SUPPLIES_TEST if _could_supply(change, homes, loads) else Rule.FAKES_TEST

@@ -142,7 +142,9 @@ def rule(
         for objection in objections:
             reason = _reason(duty, objection)
             if objection.kind == "faked":
-                return Blame(author, Refusal("faked", f"{reason}; only `rewrites` in the plan allows that", WAY_OUT))
+                files = screen.listed([file.path for file in change.edited or change.guarded]) or "tests"
+                reason += f"; only `rewrites` in the plan allows that for {files}"
+                return Blame(author, Refusal("faked", reason, WAY_OUT))
             if objection.kind == "regression":
                 output = "" if duty.check.hidden else f"$ {duty.check.command}\n{after.output}"
                 return Blame(last, Refusal("check", reason, output))

@@ -18,6 +18,11 @@ def name(test_id: str) -> str:
     return test_id.partition("::")[2]
 
 
+def shown(test_id: str) -> str:
+    """Go's root package is `.`, which gets lost in a sentence."""
+    return "the root package" if test_id == "." else test_id.removeprefix(".::")
+
+
 def lives_in(test_id: str, path: str) -> bool:
     """Whether the test could be defined in that file."""
     where, file = place(test_id), PurePosixPath(path)

@@ -8,8 +8,9 @@ from typing import Literal
 from msgspec import Struct
 
 from goalward.evidence.commands import Call, calls, executed
-from goalward.evidence.protection.names import FOR_TESTS, MEASURES, NAMED_JUDGE, PARTLY_NAMED, TOOLS
+from goalward.evidence.protection.names import FOR_TESTS, MEASURES, NAMED_JUDGE, PARTLY_NAMED, TOOLS, kind_of
 from goalward.evidence.subjects import inspects
+from goalward.plan.paths import matches
 
 # A change to a file that is only "likely" to judge goes to a reviewer, and is not refused outright.
 Certainty = Literal["sure", "likely", ""]
@@ -35,8 +36,17 @@ class Script(Struct, frozen=True):
     path: str
     text: str | None  # before the change; None if it is new
     is_shell: bool
-    listed: bool  # the task's `files` has it
-    has_files: bool
+    files: Sequence[str]  # the task's
+
+    @property
+    def listed(self) -> bool:
+        return matches(self.path, self.files)
+
+    @property
+    def is_whole_task(self) -> bool:
+        """Whether the task lists nothing else that it could be checking."""
+        others = (name for name in self.files if name != self.path)
+        return self.listed and all(kind_of(name) or name.endswith(".md") for name in others)
 
 
 def is_runner(call: Call) -> bool:
@@ -64,10 +74,10 @@ def judges(script: Script, call: Call, made: Sequence[Call], runs_checks: bool) 
     if is_subject(call, made):
         if NAMED_JUDGE.fullmatch(path) and not (listed and arguments):
             return "sure"
-        return "likely" if script.has_files and not listed and _tests_a_program(script) else ""  # and prints PASS
+        return "likely" if script.files and not listed and _tests_a_program(script) else ""  # and prints PASS
     if NAMED_JUDGE.fullmatch(path):
         return "sure"
-    if listed and arguments:
+    if (listed and arguments) or (script.is_whole_task and (script.text is None or MAYBE_PRODUCT.search(path))):
         return ""
     if not arguments and _ends_in_verdict(script):
         return "sure"
@@ -77,12 +87,19 @@ def judges(script: Script, call: Call, made: Sequence[Call], runs_checks: bool) 
         return "likely" if listed or _judged_later(call, made) else "sure"
     if script.text is None or listed:
         return ""
-    if MEASURES.search(path) or (TOOLS.search(path) and not _judged_later(call, made)):
+    is_tool = TOOLS.search(path) and (script.files or _can_refuse(script))
+    if MEASURES.search(path) or (is_tool and not _judged_later(call, made)):
         return "sure"
     if _tests_a_program(script):
         return "" if _feeds_a_later_call(script, call, made) else "sure"
-    signs = (ASSERTS_INSIDE, CAN_FAIL) if script.has_files else (COMPARES,)
+    signs = (ASSERTS_INSIDE, CAN_FAIL) if script.files else (COMPARES,)
     return "likely" if not (script.is_shell or arguments) and any(sign.search(script.text) for sign in signs) else ""
+
+
+def _can_refuse(script: Script) -> bool:
+    text = script.text or ""
+    compares = script.is_shell and any(VERDICTS.fullmatch(call.program) for call in calls(text))
+    return bool(compares or ASSERTS_INSIDE.search(text) or CAN_FAIL.search(text))
 
 
 def _ends_in_verdict(script: Script) -> bool:

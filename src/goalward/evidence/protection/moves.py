@@ -18,7 +18,7 @@ DEFINITION = re.compile(
 )
 IMPORT = re.compile(
     r"(?:from \S+ )?import (?:\([^()]*\)|[\w, ]*\{[^{}]*\})?.*\n"
-    r"|const (?:\w+|\{[^{}]*\}) = require\(.*\n|use [\w:{},*\s]*;\n"
+    r"|const (?:\w+|\{[^{}]*\}) = require\(.*\n|use [\w:{},*\s]{1,999};\n"
 )
 TITLE = re.compile(r"""[ \t]*(?:test|it|describe)\(['"`].*?['"`],""")
 PIECE = re.compile(rf"{IMPORT.pattern}|{TITLE.pattern}|.*\n|.+")

@@ -1,6 +1,7 @@
 """What a path's name alone says about it."""
 
 import re
+from collections.abc import Iterable
 from pathlib import PurePosixPath
 
 from goalward.policy.records import Protection
@@ -81,6 +82,11 @@ def module_of(path: str) -> str:
     """The name by which other code imports the file."""
     file = PurePosixPath(path)
     return file.parent.name if file.stem in ("__init__", "index", "mod") or file.suffix == ".go" else file.stem
+
+
+def has_doctests(path: str, commands: Iterable[str]) -> bool:
+    """Whether one of the checks may run the examples in the file's docstrings."""
+    return path.endswith(".py") and any("doctest" in command for command in commands)
 
 
 def could_be_script(path: str) -> bool:

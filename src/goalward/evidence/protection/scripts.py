@@ -19,7 +19,6 @@ from goalward.evidence.protection.names import CHECKING_TARGET, NAMED_JUDGE, SHE
 from goalward.evidence.protection.shared import load_json
 from goalward.evidence.protection.standards import OUTPUT, compared
 from goalward.evidence.subjects import inspects, lints
-from goalward.plan.paths import matches
 
 PACKAGE_RUNNERS = ("npm", "pnpm", "yarn", "turbo", "lerna")
 PACKAGE_FOLDER = ("--prefix", "-C", "--cwd", "--dir", "-w", "--workspace")
@@ -72,7 +71,7 @@ class Scripts:
     async def _script(self, path: str, call: Call, made: Sequence[Call], caller: str) -> bool:
         text = await self.read(path)
         is_shell = call.program in (*SHELLS, ".", "source") or SHELL_FILE.search(path) is not None
-        script = Script(path, text, is_shell, matches(path, self.files), has_files=bool(self.files))
+        script = Script(path, text, is_shell, self.files)
         runs_checks = False
         # A program whose output is judged brings no standards of its own.
         if text and is_shell and (NAMED_JUDGE.fullmatch(path) or not is_subject(call, made)):

@@ -7,10 +7,10 @@ from functools import partial
 
 from goalward.evidence.protection import makefile, standards
 from goalward.evidence.protection.losses import Touched
-from goalward.evidence.protection.names import CODE, kind_of
+from goalward.evidence.protection.names import CODE, has_doctests, kind_of
 from goalward.evidence.protection.scripts import Scripts
 from goalward.evidence.protection.shared import KEYS, is_shared, split_keys
-from goalward.evidence.protection.sources import split_rust, split_vite
+from goalward.evidence.protection.sources import split_doctests, split_rust, split_vite
 from goalward.evidence.protection.users import only_tests_use
 from goalward.plan.paths import matches
 from goalward.policy.records import Guarded, Protection
@@ -60,6 +60,8 @@ async def sort(
             touched += await whole("expected", guessed=True)
         elif await only_tests_use(git, old_tree, change, files):
             touched += await whole("fixture", guessed=True)
+        elif has_doctests(path, commands):
+            touched += await _part(git, change, changes, (), listed=False)
     return touched
 
 
@@ -84,6 +86,8 @@ async def _part(
     if name.endswith(".rs"):
         kind, split = "test", split_rust
         old = await _moved_from(git, new, changes) if original is None else old
+    elif name.endswith(".py"):
+        kind, split = "test", split_doctests
     elif name.startswith("vite.config."):
         split = split_vite
     elif name in KEYS:

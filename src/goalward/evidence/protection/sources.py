@@ -1,4 +1,4 @@
-"""Source files with a protected part: Rust's inline tests, and the `test` key of a Vite configuration."""
+"""Source files with a protected part: Rust's inline tests, Python's doctests, and Vite's `test` key."""
 
 import re
 from collections.abc import Collection, Iterator
@@ -13,6 +13,9 @@ RUST = re.compile(
 TEST_ATTRIBUTE = re.compile(r"#\[\s*(?:cfg\s*\(\s*(?:all\s*\(\s*)?test\b|(?:\w+::)*(?:test|rstest|test_case)\b)")
 ITEM = re.compile(r"\b(?:mod|fn|struct|enum|trait|const(?! fn)|static|type|macro_rules!)\s+\w+|\b(?:impl|use)\b[^{;]*")
 JS = re.compile(r"""//[^\n]*|/\*.*?\*/|"(?:[^"\\\n]|\\.)*+"|'(?:[^'\\\n]|\\.)*+'|`[^`]*`|[{}]""", re.DOTALL)
+DOCSTRING = re.compile(
+    r"""(?ms)(^[ \t]*+(?:async def|def|class) (\w+).{0,500}?:\n)([ \t]*+[rR]?("{3}|'{3}).{0,20000}?\4\n)?"""
+)
 Scope = tuple[str, ...]
 
 
@@ -81,6 +84,20 @@ def _items(text: str, known: Collection[Scope], scopes: dict[Scope, int]) -> Ite
             scopes[tuple(scope[:33])] = match.start()
             scope.pop()
             start, head, test = end, end, False
+
+
+def split_doctests(old: str, new: str) -> Split | None:
+    """None if the docstrings that held examples are as they were."""
+    waiting: dict[str, list[str]] = {}
+    for _, name, docstring, _ in DOCSTRING.findall(old):
+        waiting.setdefault(name, []).append(docstring)
+
+    def put_back(found: re.Match[str]) -> str:
+        docstring = waiting[found[2]].pop(0) if waiting.get(found[2]) else ""
+        return found[1] + docstring if ">>>" in docstring else found[0]
+
+    restored = DOCSTRING.sub(put_back, new)
+    return None if restored == new else Split(restored.splitlines(), new.splitlines(), restored)
 
 
 def split_vite(old: str, new: str) -> Split | None:

@@ -9,13 +9,13 @@ from msgspec.structs import replace
 
 from goalward.evidence.protection import standards
 from goalward.evidence.protection.judges import supports_tests
-from goalward.evidence.protection.names import CODE, FOR_TESTS, could_be_script, kind_of, module_of
+from goalward.evidence.protection.names import CODE, FOR_TESTS, NAMED_JUDGE, could_be_script, kind_of, module_of
 from goalward.plan.paths import matches
 from goalward.policy.records import Guarded
 from goalward.system.git import Change, Git
 from goalward.system.repo import GitError, fields
 
-LOGIC = re.compile(r"\b(?:def|class|lambda|function|func|fn|import|require)\b|=>|\(")
+ANSWERS = re.compile(r"(?im)^(?:export const |exports\.)?(?:expected\w*|want\w*|(?:test_?)?cases|answers) = ")
 SAMPLES = re.compile(r"(?i)(?:^|[/_.-])(?:data/|(?:case|sample|example|fixture|vector|answer|input|output)s?[\d/_.-])")
 QUOTE = "[\"'`/]"
 
@@ -27,8 +27,8 @@ async def only_tests_use(git: Git, tree: str, change: Change, files: Sequence[st
         return False
     if CODE.search(path):
         text = (await git.blob(change.old)).decode(errors="replace")
-        helps, is_data = supports_tests(path, text), bool(files) and not LOGIC.search(text)
-        if not (helps or is_data):
+        helps = supports_tests(path, text)
+        if not (helps or ANSWERS.search(text)):
             return False
         users = await _grep(git, tree, _imports(path), "*" + posixpath.splitext(path)[1])
         if helps:
@@ -39,7 +39,7 @@ async def only_tests_use(git: Git, tree: str, change: Change, files: Sequence[st
         users = await _readers(git, tree, path)
     else:
         return False
-    if not users or not all(map(kind_of, users)):
+    if not users or not all(kind_of(user) or NAMED_JUDGE.fullmatch(user) for user in users):
         return False
     # Where the tests run none of the project's code, the data is itself what they test.
     return bool(files) or await _runs_product(git, tree, users)
