@@ -30,6 +30,15 @@ def test_only_the_candidates_files_and_those_that_the_hook_stages_land(p):
     assert p.git("diff", "--name-only", "main", "goalward/g").split() == ["A.txt", "index.txt"]
 
 
+@pytest.mark.parametrize(("word", "landed"), [("good", ["A.txt", "README.md"]), ("BAD", [])])
+def test_a_file_that_the_hook_remakes_joins_if_the_hook_passes_only_with_it(p, word, landed):
+    hook(p, ".git/hooks/pre-commit", f"cat A.txt > README.md; {NO_BAD}; git diff --quiet")
+    p.configure(limits="attempts = 1")
+    p.plan([], A=task(f"echo {word} > A.txt"))
+    p.run()
+    assert p.git("diff", "--name-only", "main", "goalward/g").split() == landed
+
+
 def test_a_complaint_goes_to_the_builder_who_keeps_its_work(p):
     hook(p, ".git/hooks/pre-commit", NO_BAD)
     p.plan([], A=task("echo BAD one > A.txt"))

@@ -140,6 +140,7 @@ async def _once(vetting: Vetting, offer: Committed) -> Committed:
 
     try:
         problem, staged, seen = await local.prepare(place, job), shown, shown
+        remade = set[str]()  # other files that the hook keeps changing, such as a lock file: they join if that helps
         for rounds_left in reversed(range(ROUNDS if "pre-commit" in hooks else 0)):
             added = f'git diff-index -z --cached --name-only {staged} >"$TMPDIR/staged"'
             result = await hook("pre-commit", staged, f'"$hook" >&2; status=$?; {added}; exit $status')
@@ -147,11 +148,16 @@ async def _once(vetting: Vetting, offer: Committed) -> Committed:
                 return objection("pre-commit", result, "")
             own.update(_staged(place))
             before, seen = seen, (await place.snapshot()).tree
-            staged = _with(run, shown, seen, own)
-            offer = replace(offer, tree=_with(run, offer.tree, seen, own - restored.keys()))
+            stuck = seen == before
+            if stuck and result.status and not remade:
+                remade = {path for path, (was, _) in git.trees.changes(staged, seen).items() if was}
+                stuck = not remade
+            staged = _with(run, shown, seen, own | remade)
+            joining = own if result.status else own | remade
+            offer = replace(offer, tree=_with(run, offer.tree, seen, joining - restored.keys()))
             if not result.status:
                 break
-            if seen == before or not rounds_left:
+            if stuck or not rounds_left:
                 refused = objection("pre-commit", result, "Put that right. Changing the hooks has no effect.")
                 return replace(refused, faults=_faults(run, job, place))
         if "commit-msg" in hooks and offer.message:
