@@ -79,7 +79,7 @@ def test_a_commit_msg_hook_asks_for_another_message_and_amends_it_once(p):
     p.on("build.A.2", """echo '{"commit": "feat: it'"'"'s $(here)"}'""")
     p.on("build.A.3", "touch A.txt")
     assert p.run() == 0
-    assert "start with feat:" in p.calls()[1].prompt
+    assert "A hook checks commit messages" in p.calls()[0].prompt and "start with feat:" in p.calls()[1].prompt
     assert p.git("log", "-1", "--format=%s|%(trailers:separator=|)", "goalward/g").strip().split("|") == [
         "feat: it's $(here) [X-1]", "Change-Id: I1", "Goalward-Task: A", "Goalward-Goal: g",
     ]  # fmt: skip

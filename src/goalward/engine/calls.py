@@ -19,6 +19,7 @@ from goalward.policy.proposals import take_proposal
 from goalward.policy.records import Call, Failure, Usage
 from goalward.policy.routing import choices
 from goalward.system.capacity import rests
+from goalward.system.commit_hooks import installed
 from goalward.system.disk import store
 from goalward.system.jobs import started
 from goalward.system.settings import AgentSettings
@@ -126,7 +127,8 @@ async def surroundings(run: Run, call: Call, conflicts: tuple[str, ...] = ()) ->
 
         background = await asyncio.to_thread(failing_logs, words, run.goal.repo.root)
     memory = tuple(recall(run.goal.plan_file.parent.parent, words))
-    return briefs.Surroundings(tuple(found), memory, conflicts, background=background)
+    checked = "commit-msg" in installed(run.goal.repo)
+    return briefs.Surroundings(tuple(found), memory, conflicts, background=background, message_is_checked=checked)
 
 
 def brief(run: Run, call: Call, around: briefs.Surroundings) -> str:

@@ -33,6 +33,7 @@ class Surroundings(Record, frozen=True):
     changed: tuple[str, ...] = ()
     artifacts: tuple[str, ...] = ()
     background: str = ""
+    message_is_checked: bool = False  # by a commit-msg hook
     notes: tuple[Note, ...] = ()  # for the plan's reviewer to check
 
 

@@ -28,6 +28,7 @@ SELF_REVIEW = (
     "contracts that leak or disagree: units, names, types",
     "ported logic that is not faithful to its original",
 )
+MESSAGE_NEEDED = 'A hook checks commit messages here, so do end with {"commit": ...}, in the style of `git log`.'
 LENSES = {
     "correctness": "Does it do what the goal asks, in the awkward cases too? Do its parts fit together?",
     "security": "Injection, missing authorisation, leaked secrets, unsafe defaults, risky dependencies.",
@@ -37,7 +38,7 @@ LENSES = {
 
 def build(state: State, settings: Settings, name: str, around: Surroundings) -> str:
     task, progress = state.specs[name], state.tasks[name]
-    history = []
+    history = [MESSAGE_NEEDED] if around.message_is_checked else []
     if progress.work and progress.work.paths:
         history.append("The work of an earlier attempt is in this folder, uncommitted. Go on from it.")
     if around.conflicts:
