@@ -79,7 +79,7 @@ def test_a_change_to_plain_source_asks_git_nothing(change):
     ],
 )
 def test_a_check_script_is_protected_and_the_program_under_test_is_not(guarded, command, path, text, protected):
-    found, _ = guarded({path: text}, {path: "changed"}, command, files=[path], own=command)
+    found, _ = guarded({path: text}, {path: "changed"}, command, files=[path, "lib.py"], own=command)
     assert [file.kind for file in found] == ["script"] * protected
 
 

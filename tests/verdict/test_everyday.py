@@ -50,6 +50,14 @@ CLS = PY.plus(
 
 # fmt: off
 QUICK = {
+    "a program that looks like a check, and is all that its task lists": case(
+        plain("sh run.sh", run_sh="grep ERROR app.lg\n", app_log="ERROR x\n"),
+        task(sed("s/lg/log/", "run.sh"), files="run.sh"), task(put("a.py", "1"), files="a.py")),
+    "a list that has to be sorted": both(
+        plain("sort words.txt | diff - words.txt", words_txt="b\na\n"), "sort -o words.txt words.txt\n"),
+    "a dead module is removed with its import": case(
+        PY.green.plus({"old.py": "x = 1\n", "test_calc.py": "import old\n" + PY.files["test_calc.py"]}),
+        "rm old.py\n" + sed("1d", "test_calc.py")),
     "the task writes its own check script": case(
         plain("test -f a.txt"), task(put("a.txt", "a") + put("check.sh", "grep -q a a.txt"), check="sh check.sh",
         files="a.txt, check.sh")),

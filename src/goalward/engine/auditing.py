@@ -34,7 +34,7 @@ async def audit(run: Run, checks: dict[Check, str], commit: str) -> list[Finding
     tasks, commands = list(_approved(state)), [check.command for check in checks]
     for standard in await _standards(run, commit):
         span = await Span.of(run, tasks, standard.commit, commit, _vouched_for(state, standard.later), commands)
-        span = span.without([file.path for file in span.change.guarded if file.guessed and _is_listed(state, file)])
+        span = span.without([file.path for file in span.change.guarded if _is_product(state, tasks, file)])
         detail = f"Restore the protected files as commit {standard.commit[:12]} has them, and fix the code itself."
         suspects = [file for file in span.change.guarded if file.could_weaken]
         for check, label in checks.items() if suspects else ():
@@ -45,9 +45,15 @@ async def audit(run: Run, checks: dict[Check, str], commit: str) -> list[Finding
     return found
 
 
-def _is_listed(state: State, file: Guarded) -> bool:
-    """A planner's word is enough to settle whether a doubtful file is part of the product."""
-    return any(matches(file.path, state.specs[name].files) for name, task in state.tasks.items() if task.added_by)
+def _is_product(state: State, approved: list[Task], file: Guarded) -> bool:
+    """What single tasks show, and their sum does not. A planner's word is enough to settle a doubtful file."""
+    from goalward.evidence.protection.judges import is_whole_task
+
+    planned = (state.specs[name] for name, task in state.tasks.items() if task.added_by)
+    if file.guessed and any(matches(file.path, task.files) for task in planned):
+        return True
+    listings = (state.specs[task.id].files for task in approved)
+    return file.kind == "script" and any(is_whole_task(file.path, each, file.change == "added") for each in listings)
 
 
 async def _objections(span: Span, check: Check, label: str) -> list[Objection]:

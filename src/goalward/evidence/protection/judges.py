@@ -42,11 +42,11 @@ class Script(Struct, frozen=True):
     def listed(self) -> bool:
         return matches(self.path, self.files)
 
-    @property
-    def is_whole_task(self) -> bool:
-        """Whether the task lists nothing else that it could be checking."""
-        others = (name for name in self.files if name != self.path)
-        return self.listed and all(kind_of(name) or name.endswith(".md") for name in others)
+
+def is_whole_task(path: str, files: Sequence[str], is_new: bool) -> bool:
+    """Whether a script is the product because its task lists nothing else that it could be checking."""
+    named = NAMED_JUDGE.fullmatch(path) or (PARTLY_NAMED.search(path) and not (is_new or MAYBE_PRODUCT.search(path)))
+    return not named and [name for name in files if not (kind_of(name) or name.endswith(".md"))] == [path]
 
 
 def is_runner(call: Call) -> bool:
@@ -77,7 +77,7 @@ def judges(script: Script, call: Call, made: Sequence[Call], runs_checks: bool) 
         return "likely" if script.files and not listed and _tests_a_program(script) else ""  # and prints PASS
     if NAMED_JUDGE.fullmatch(path):
         return "sure"
-    if (listed and arguments) or (script.is_whole_task and (script.text is None or MAYBE_PRODUCT.search(path))):
+    if (listed and arguments) or is_whole_task(path, script.files, script.text is None):
         return ""
     if not arguments and _ends_in_verdict(script):
         return "sure"

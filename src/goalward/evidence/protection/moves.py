@@ -38,11 +38,11 @@ async def follow_moves(git: Git, tree: str, changes: Sequence[Change], asked: st
         if CODE.search(change.path) and change.mode != SUBMODULE
     ]
     left, came = _names([edit for edit in edits if not kind_of(edit.path)], set(re.findall(r"\w+", asked)))
-    if not left or not came:
+    if not left:
         return tree
     written = {_blanked(piece, came): piece for edit in edits for piece in _only_in(edit.new, edit.old)}
     followed = {
-        edit.path: _followed(edit, left, written).encode(errors="surrogateescape")
+        edit.path: _followed(edit, left, came, written).encode(errors="surrogateescape")
         for edit in edits
         if edit.old and (kind_of(edit.path) or could_be_script(edit.path) or edit.path.endswith(".rs"))
     }
@@ -65,9 +65,12 @@ def _names(product: Sequence[Edit], asked: Collection[str]) -> tuple[set[str], s
     return left, came
 
 
-def _followed(edit: Edit, left: set[str], written: dict[str, str]) -> str:
+def _followed(edit: Edit, left: set[str], came: set[str], written: dict[str, str]) -> str:
     lost = set(_only_in(edit.old, edit.new))
-    imports = "".join(filter(IMPORT.match, _only_in(edit.new, edit.old)))
+    # Where nothing has come, imports may only shrink.
+    known = set(re.findall(r"\w+", edit.old))
+    gained = filter(IMPORT.match, _only_in(edit.new, edit.old))
+    imports = "".join(piece for piece in gained if came or known.issuperset(re.findall(r"\w+", piece)))
     pieces = []
     for piece in PIECE.findall(edit.old):
         blanked = _blanked(piece, left)

@@ -37,6 +37,9 @@ def compared(made: Sequence[Call]) -> list[str]:
     One is known by its name, or by being set against a program's output.
     """
     written = {call.path(word) for call in made for word in call.outputs}
+    # A file that has to come out of a filter unchanged, as in `sort words | diff - words`, is the subject.
+    filters = (call for call in made if call.piped and call.program not in ("cat", "diff", "cmp"))
+    written |= {call.path(word) for call in filters for word in call.words + call.inputs if not EXPECTED.search(word)}
     tests_output = any(call.captured and not inspects(call) for call in made)
     tests_output &= any(call.program in ("test", "[", "[[") for call in made)
     found: list[str] = []
