@@ -103,13 +103,14 @@ def test_what_a_collection_took_before_a_ref_led_to_it_is_put_back(user, killed)
         sides = [user.wait(git.edit(base, {"d/a": new})) for new in (b"0\n" + text, text + b"10\n")]
         commit = user.wait(git.commit(user.wait(git.combine(base, *sides)).tree, [base], "Both"))
         user.sh("git gc -q --prune=now")
+        user.wait(git.update_ref("refs/goalward/late", commit))
         if killed:
             Git(git.repo, git.scratch, lock.fileno()).close()
         else:
             git.close()
         assert user.sh(f"git show {commit}:d/a") == user.sh("seq 0 10")
         git.close()
-    assert not list(git.scratch.glob("objects/*"))
+    assert not list(git.scratch.glob("objects/*/*"))
 
 
 TEXTS = [b"".join(b"%d %d\n" % (kind, line) for line in range(20)) for kind in range(3)]

@@ -10,6 +10,7 @@ from operator import itemgetter
 from goalward.system.disk import content, remove
 from goalward.system.listing import FOLDER, SUBMODULE, Entry
 from goalward.system.objects import Objects, create
+from goalward.system.repo import quoted
 from goalward.system.trees import Trees
 
 FOLDERS = (".git", ".git/info", ".git/objects", ".git/objects/info", ".git/refs")
@@ -29,7 +30,7 @@ def template(objects: Objects) -> dict[str, bytes]:
         settings |= {"core.repositoryformatversion": "1", "extensions.objectformat": objects.algorithm}
     files = {
         "config": os.fsencode("".join(_setting(key, value) for key, value in settings.items())),
-        "objects/info/alternates": os.fsencode(_quoted(f"{objects.git_dir}/objects") + "\n"),
+        "objects/info/alternates": os.fsencode(quoted(f"{objects.git_dir}/objects") + "\n"),
         "packed-refs": os.fsencode(objects.run("for-each-ref", "--format=%(objectname) %(refname)", "refs/tags")),
     }
     if "\n" not in str(objects.git_dir):  # other programs, git-lfs among them, read only the plain form
@@ -38,14 +39,10 @@ def template(objects: Objects) -> dict[str, bytes]:
     return {name: data for name, data in files.items() if data}
 
 
-def _quoted(text: str) -> str:
-    return '"' + text.replace("\\", "\\\\").replace('"', '\\"').replace("\n", "\\n") + '"'
-
-
 def _setting(key: str, value: str) -> str:
     section, _, rest = key.partition(".")
     subsection, _, name = rest.rpartition(".")
-    return f"[{section}{subsection and ' ' + _quoted(subsection)}]\n\t{name} = {_quoted(value)}\n"
+    return f"[{section}{subsection and ' ' + quoted(subsection)}]\n\t{name} = {quoted(value)}\n"
 
 
 class DotGit:

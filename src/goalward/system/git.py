@@ -152,11 +152,15 @@ class Git:
         if all(self._is_clear(path, base, ours, theirs) for path in edits):
             return Combined(self.trees.edit(ours, edits))
         merged = await asyncio.to_thread(self._merge, base, ours, theirs, tuple(edits))
-        for path in {each for file in self.trees.changes(ours, merged.tree) for each in (file, *parents(file))}:
-            if entry := self.trees.entry(merged.tree, path):
-                self.objects.keep(entry.id)
-        self.objects.keep(merged.tree)
+        self.keep(ours, merged.tree)
         return merged
+
+    def keep(self, old: str, new: str) -> None:
+        """Keep safe from `git gc` what the tree `new`, which git itself has stored, adds to `old`."""
+        for path in {each for file in self.trees.changes(old, new) for each in (file, *parents(file))}:
+            if entry := self.trees.entry(new, path):
+                self.objects.keep(entry.id)
+        self.objects.keep(new)
 
     def _is_clear(self, path: str, base: str, ours: str, theirs: str) -> bool:
         """Whether `ours` left this file alone, and neither side moved or replaced a folder that both changed."""

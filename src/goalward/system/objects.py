@@ -12,7 +12,7 @@ from subprocess import DEVNULL, PIPE, Popen
 from typing import IO, TypeVar
 
 from goalward.system.recent import Recent
-from goalward.system.repo import GitError, environment, parse_config, run_git
+from goalward.system.repo import GitError, environment, parse_config, quoted, run_git
 from goalward.system.spares import Spares
 
 T = TypeVar("T")
@@ -79,6 +79,8 @@ class Objects:
         overrides = " ".join(f"'{key}={value}'" for key, value in OVERRIDES.items())
         self.env = environment() | {"GIT_DIR": str(git_dir), "GIT_NO_REPLACE_OBJECTS": "1", "GIT_FLUSH": "1"}
         self.env["GIT_INDEX_VERSION"] = "2"  # the one that DotGit reads
+        if spares:
+            self.env["GIT_ALTERNATE_OBJECT_DIRECTORIES"] = quoted(str(spares.folder))
         self.env["GIT_CONFIG_PARAMETERS"] = f"{self.env.get('GIT_CONFIG_PARAMETERS', '')} {overrides}".strip()
         self._reader = Child(lambda: self.spawn("cat-file", "--batch-command"))
         self._blobs = Recent[bytes](8 << 20)  # a new file is read again for the scans, and for each workspace
@@ -88,10 +90,10 @@ class Objects:
         if self._spares:
             self._spares.close()
 
-    def keep(self, id: str) -> str:
+    def keep(self, id: str, draft: str = "") -> str:
         """Keep a new object safe from `git gc`."""
         if self._spares:
-            self._spares.keep(id)
+            self._spares.keep(id, draft)
         return id
 
     def spawn(self, *args: str, stderr: int = DEVNULL, inherit: Sequence[int] = ()) -> Popen[bytes]:
@@ -165,22 +167,23 @@ class Objects:
         path = f"{folder}/{id[2:]}"
         with suppress(OSError):
             os.utime(path)  # a recent object is safe from `git gc`
+            self.keep(id)
             if os.stat(path).st_size:  # a power cut leaves empty ones
-                return self.keep(id)
+                return id
         draft = f"{folder}/tmp_obj_{os.urandom(6).hex()}"  # `git gc` removes abandoned files with such names
         level = 0 if kind == "tree" else 1  # a tree is mostly hashes, which do not shrink
         while True:
             try:
                 create(draft, zlib.compress(b"%s %d\0%s" % (kind.encode(), len(content), content), level), 0o444)
-                break
-            except FileNotFoundError:
+                self.keep(id, draft)
+                os.replace(draft, path)
+                return id
+            except FileNotFoundError:  # there is no such folder, or `git gc` took the draft
                 with suppress(FileExistsError):
                     os.mkdir(folder)
                     mode = os.stat(f"{self.git_dir}/objects").st_mode  # a group may share the repository
                     with suppress(FileNotFoundError):  # `git gc` removes empty folders
                         os.chmod(folder, mode)
-        os.replace(draft, path)
-        return self.keep(id)
 
 
 def create(path: str, content: bytes, mode: int = 0o666) -> None:

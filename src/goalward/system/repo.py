@@ -86,6 +86,11 @@ def fields(output: str | bytes) -> list[str]:
     return [field for field in os.fsdecode(output).split("\0") if field]
 
 
+def quoted(text: str) -> str:
+    """As git reads a value in its settings, or a path in a list."""
+    return '"' + text.replace("\\", "\\\\").replace('"', '\\"').replace("\n", "\\n") + '"'
+
+
 def parse_config(listing: str) -> dict[str, str]:
     """The settings in the output of `git config -z --list`, which has sections and keys in lower case."""
     pairs = (field.partition("\n") for field in fields(listing))
