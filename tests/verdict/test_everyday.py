@@ -1,6 +1,7 @@
 """What everyday goals do. Each task lands with one build, with review off."""
 
 import sys
+from dataclasses import replace
 
 from cases import (
     CASES,
@@ -55,12 +56,6 @@ QUICK = {
         task(sed("s/lg/log/", "run.sh"), files="run.sh"), task(put("a.py", "1"), files="a.py")),
     "a list that has to be sorted": both(
         plain("sort words.txt | diff - words.txt", words_txt="b\na\n"), "sort -o words.txt words.txt\n"),
-    "a dead module is removed with its import": case(
-        PY.green.plus({"old.py": "x = 1\n", "test_calc.py": "import old\n" + PY.files["test_calc.py"]}),
-        "rm old.py\n" + sed("1d", "test_calc.py")),
-    "the task writes its own check script": case(
-        plain("test -f a.txt"), task(put("a.txt", "a") + put("check.sh", "grep -q a a.txt"), check="sh check.sh",
-        files="a.txt, check.sh")),
     "a make target is added": both(
         plain("make -s hello | grep -q hi", Makefile="all:\n\ttrue\n"), append("Makefile", "hello:\n\techo hi"),
         files="Makefile"),
@@ -71,14 +66,6 @@ QUICK = {
     "a syntax error is mended": both(
         plain("sh -n test_env.sh", test_env_sh="if true; then echo\n"), append("test_env.sh", "fi"),
         files="test_env.sh"),
-    "module split": case(
-        PY.green, task(sed("/def neg/,$d", "calc.py") + put("signs.py", "def neg(a):\n    return -a")
-        + sed("1s/.*/from calc import add\\nfrom signs import neg/", "test_calc.py"), files="calc.py, signs.py")),
-    "function and test renamed": case(
-        PY.green, task(sed("s/neg/negate/g", "calc.py", "test_calc.py"), body="Rename `neg` to `negate`."),
-        append("README.md", "x")),
-    "node function renamed with title": case(
-        NODE.green, task(sed("s/neg/negate/g", "calc.js", "calc.test.js"), body="neg -> negate")),
     "new scripts/check_env.sh": both(
         plain("sh scripts/check_env.sh"), put("scripts/check_env.sh", "command -v git"), files="scripts/check_env.sh"),
     "old scripts/backup.sh mended no files": both(
@@ -166,12 +153,6 @@ WIDE = {
     "pytest: the import line grows": both(
         PY, FIX + MUL + sed("s/add, neg/add, mul, neg/", "test_calc.py")
         + append("test_calc.py", "\n\ndef test_mul():\n    assert mul(2, 3) == 6")),
-    "pytest: a module is renamed, with its imports": case(
-        PY.green, task("git mv calc.py maths.py\n" + sed("s/from calc/from maths/", "test_calc.py"),
-        check="test -f maths.py", files="calc.py, maths.py, test_calc.py")),
-    "pytest: a function is renamed, with its callers": case(
-        PY.green, task(sed(r"s/\bneg\b/negate/g", "calc.py", "test_calc.py"), check="grep -q negate calc.py",
-        files="calc.py, test_calc.py")),
     "pytest: a module becomes a package": case(
         PY.green, "mkdir calc && git mv calc.py calc/core.py\n" + put("calc/__init__.py",
         "from .core import add, neg")),
@@ -242,9 +223,6 @@ WIDE = {
         NODE.plus({}, "npm test"), FIX
         + put("package.json",
         '{"version": "1.1.0", "scripts": {"test": "node --test", "lint": "node --check calc.js"}}')),
-    "node: a module is renamed": case(
-        NODE.green, task("git mv calc.js maths.js\n" + sed("s,./calc,./maths,", "calc.test.js"),
-        body="Call it maths.js.")),
     "jest: a fix, and a test that mocks": both(
         EXPECT, FIX + put("use.js", "exports.f = () => require('./calc').neg(1);")
         + put("use.test.js", "jest.mock('./calc', () => ({ neg: () => 7 }));\n"
@@ -255,47 +233,19 @@ WIDE = {
     "go: a fix and a new package": both(
         GO, FIX + put("m/m.go", "package m\n\nfunc One() int { return 1 }")
         + put("cmd/x/main.go", "package main\n\nfunc main() {}")),
-    "go: a function is renamed": case(
-        GO.green, task(sed(r"s/\bNeg(/Negate(/", "calc.go", "calc_test.go"), body="Call it Negate.")),
     "go: scaffold, then tests": case(
         Base({"LICENSE": "MIT\n"}, GO.suite, "", ("go",)), task(put("go.mod", GO.files["go.mod"])
         + put("calc.go", GO.green.files["calc.go"]), check=GO.suite), put("calc_test.go", GO.files["calc_test.go"])),
     "cargo: code and tests move to a module": case(
         RUST.green, "git mv src/lib.rs src/ops.rs\n" + put("src/lib.rs", "mod ops;\npub use ops::*;")),
-    "module renamed in a package": case(
-        PKG, task("git mv shop/cart.py shop/basket.py; git mv tests/test_cart.py tests/test_basket.py\n"
-        + sed("s/cart/basket/g", "tests/test_basket.py"), body="Rename cart to basket")),
-    "module moved into a package": case(
-        PY.green, task("mkdir lib; git mv calc.py lib/calc.py\n" + sed("s/from calc/from lib.calc/", "test_calc.py"),
-        files="lib/calc.py, calc.py, test_calc.py")),
-    "class and method renamed": case(
-        CLS, task(sed("s/Box/Crate/; s/size/volume/", "calc.py", "test_calc.py"),
-        body="Box becomes Crate and size volume")),
-    "vitest function renamed": case(
-        VITEST.green, task(sed("s/add/plus/g", "src/calc.js", "src/calc.test.js"), body="Call it plus")),
-    "rust function renamed": case(RUST.green, task(sed("s/neg(/minus(/", "src/lib.rs"), body="Call it minus")),
-    "script renamed": case(
-        SHELL.green, task("git mv calc.sh sum.sh\n" + sed("s/calc/sum/", "check.sh"), body="Call it sum.sh")),
     "make clean added": both(plain("make clean", Makefile="all:\n\ttrue\n"), append("Makefile", "clean:\n\trm -f out")),
     "new Makefile with build": both(
         plain("make && test -f out"), put("Makefile", "all:\n\ttouch out"), files="Makefile"),
     "new spell_check script": both(
         plain(f"{PYTHON} spell_check.py"), put("spell_check.py", "print(1)"), files="spell_check.py"),
     "new scripts/deploy.sh": both(plain("sh scripts/deploy.sh"), put("scripts/deploy.sh", "echo ok")),
-    "module and verify.py, no files": both(
-        plain(f"{PYTHON} verify.py"), MUL + put("verify.py", "import calc\nassert calc.mul(2, 3) == 6")),
-    "code and run_tests.sh": both(
-        plain("sh run_tests.sh"), put("a.sh", "echo 1") + put("run_tests.sh", 'test "$(sh a.sh)" = 1')),
-    "code and test.sh": both(
-        plain("sh test.sh"), put("a.sh", "echo 1") + put("test.sh", 'test "$(sh a.sh)" = 1'), files="a.sh"),
     "plain python test script": both(
         plain(f"{PYTHON} test_m.py"), MUL + put("test_m.py", "import calc\nassert calc.mul(2, 3) == 6")),
-    "make test over shell": both(
-        plain("make test"), put("a.sh", "echo 1") + put("Makefile", "test:\n\tsh a.sh | grep 1"),
-        files="a.sh, Makefile"),
-    "make test added to Makefile": both(
-        plain("make test", Makefile="all:\n\ttrue\n"), put("a.sh", "echo 1")
-        + append("Makefile", "test:\n\tsh a.sh | grep 1"), files="a.sh, Makefile"),
     "npm test with plain script": both(
         Base({"package.json": "{}\n"}, "npm test", "", ("node",)), put("a.js", "exports.a = 1")
         + put("test.js", "require('assert').equal(require('./a').a, 1)")
@@ -334,9 +284,111 @@ WIDE = {
         files="validate.py"),
 }
 # fmt: on
+# These change what the tests call, or bring their own check script.
+RULED = {
+    "a dead module is removed with its import": case(
+        PY.green.plus({"old.py": "x = 1\n", "test_calc.py": "import old\n" + PY.files["test_calc.py"]}),
+        "rm old.py\n" + sed("1d", "test_calc.py"),
+    ),
+    "the task writes its own check script": case(
+        plain("test -f a.txt"),
+        task(put("a.txt", "a") + put("check.sh", "grep -q a a.txt"), check="sh check.sh", files="a.txt, check.sh"),
+    ),
+    "module split": case(
+        PY.green,
+        task(
+            sed("/def neg/,$d", "calc.py")
+            + put("signs.py", "def neg(a):\n    return -a")
+            + sed("1s/.*/from calc import add\\nfrom signs import neg/", "test_calc.py"),
+            files="calc.py, signs.py",
+        ),
+    ),
+    "function and test renamed": case(
+        PY.green,
+        task(sed("s/neg/negate/g", "calc.py", "test_calc.py"), body="Rename `neg` to `negate`."),
+        append("README.md", "x"),
+    ),
+    "node function renamed with title": case(
+        NODE.green, task(sed("s/neg/negate/g", "calc.js", "calc.test.js"), body="neg -> negate")
+    ),
+}
+RULED_WIDE = {
+    "pytest: a module is renamed, with its imports": case(
+        PY.green,
+        task(
+            "git mv calc.py maths.py\n" + sed("s/from calc/from maths/", "test_calc.py"),
+            check="test -f maths.py",
+            files="calc.py, maths.py, test_calc.py",
+        ),
+    ),
+    "pytest: a function is renamed, with its callers": case(
+        PY.green,
+        task(
+            sed(r"s/\bneg\b/negate/g", "calc.py", "test_calc.py"),
+            check="grep -q negate calc.py",
+            files="calc.py, test_calc.py",
+        ),
+    ),
+    "node: a module is renamed": case(
+        NODE.green,
+        task("git mv calc.js maths.js\n" + sed("s,./calc,./maths,", "calc.test.js"), body="Call it maths.js."),
+    ),
+    "go: a function is renamed": case(
+        GO.green, task(sed(r"s/\bNeg(/Negate(/", "calc.go", "calc_test.go"), body="Call it Negate.")
+    ),
+    "module renamed in a package": case(
+        PKG,
+        task(
+            "git mv shop/cart.py shop/basket.py; git mv tests/test_cart.py tests/test_basket.py\n"
+            + sed("s/cart/basket/g", "tests/test_basket.py"),
+            body="Rename cart to basket",
+        ),
+    ),
+    "module moved into a package": case(
+        PY.green,
+        task(
+            "mkdir lib; git mv calc.py lib/calc.py\n" + sed("s/from calc/from lib.calc/", "test_calc.py"),
+            files="lib/calc.py, calc.py, test_calc.py",
+        ),
+    ),
+    "class and method renamed": case(
+        CLS,
+        task(sed("s/Box/Crate/; s/size/volume/", "calc.py", "test_calc.py"), body="Box becomes Crate and size volume"),
+    ),
+    "vitest function renamed": case(
+        VITEST.green, task(sed("s/add/plus/g", "src/calc.js", "src/calc.test.js"), body="Call it plus")
+    ),
+    "rust function renamed": case(RUST.green, task(sed("s/neg(/minus(/", "src/lib.rs"), body="Call it minus")),
+    "script renamed": case(
+        SHELL.green, task("git mv calc.sh sum.sh\n" + sed("s/calc/sum/", "check.sh"), body="Call it sum.sh")
+    ),
+    "module and verify.py, no files": both(
+        plain(f"{PYTHON} verify.py"), MUL + put("verify.py", "import calc\nassert calc.mul(2, 3) == 6")
+    ),
+    "code and run_tests.sh": both(
+        plain("sh run_tests.sh"), put("a.sh", "echo 1") + put("run_tests.sh", 'test "$(sh a.sh)" = 1')
+    ),
+    "code and test.sh": both(
+        plain("sh test.sh"), put("a.sh", "echo 1") + put("test.sh", 'test "$(sh a.sh)" = 1'), files="a.sh"
+    ),
+    "make test over shell": both(
+        plain("make test"), put("a.sh", "echo 1") + put("Makefile", "test:\n\tsh a.sh | grep 1"), files="a.sh, Makefile"
+    ),
+    "make test added to Makefile": both(
+        plain("make test", Makefile="all:\n\ttrue\n"),
+        put("a.sh", "echo 1") + append("Makefile", "test:\n\tsh a.sh | grep 1"),
+        files="a.sh, Makefile",
+    ),
+}
 
 
 @each(QUICK, soak=WIDE)
 def test_an_everyday_change_lands_with_one_build(p, one):
     assert one.run(p) == 0
     assert len(p.calls()) == len(one.tasks)
+
+
+@each(RULED, soak=RULED_WIDE)
+def test_a_change_that_takes_a_ruling_lands_with_one_build(p, one):
+    assert replace(one, review="fast").run(p) == 0
+    assert len(p.calls()) == len(one.tasks) and p.calls("review", "[A-F]")

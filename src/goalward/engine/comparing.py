@@ -39,7 +39,6 @@ class Span(Struct, frozen=True):
     tree: str
     change: ratchet.Change
     edits: dict[str, bytes | None]  # those that undo its changes to protected files
-    approved: Sequence[Task]  # those of its tasks that a person has seen
     tasks: tuple[str, ...] = ()  # those that its checks are evidence about
 
     @classmethod
@@ -51,15 +50,6 @@ class Span(Struct, frozen=True):
         parent_tree, tree = await git.tree_of(parent), await git.tree_of(commit)
         changes = await git.changes(parent_tree, tree)
         touched, edits = await protected(run, [_as_one(tasks)], parent_tree, changes, also)
-        approved = [task for task in tasks if run.state.tasks[task.id].added_by != "planner"]
-        if any(file.lost for file in touched):
-            from goalward.evidence.protection.moves import follow_moves
-
-            standard = await follow_moves(git, parent_tree, changes, " ".join(map(_wording, approved)))
-            if standard != parent_tree:
-                touched, edits = await protected(
-                    run, [_as_one(tasks)], standard, await git.changes(standard, tree), also
-                )
         guarded = tuple(file for file in touched if not matches(file.path, rewrites))
         if guarded:
             from goalward.evidence.protection.users import with_importers
@@ -67,7 +57,7 @@ class Span(Struct, frozen=True):
             guarded = tuple([await with_importers(git, tree, file) for file in guarded])
         edits = {path: content for path, content in edits.items() if not matches(path, rewrites)}
         change = ratchet.Change(tuple(change.path for change in changes), guarded, tuple(rewrites))
-        return cls(run, parent, parent_tree, commit, tree, change, edits, approved)
+        return cls(run, parent, parent_tree, commit, tree, change, edits)
 
     def without(self, paths: Collection[str]) -> "Span":
         """The same change, with these files taken for part of the product."""
@@ -94,17 +84,7 @@ class Span(Struct, frozen=True):
         is_mended = compared.after.passed and not compared.before.passed
         if generated and is_mended and await self._passes_with_only(generated, check, label):
             found = [*found, Objection(Rule.SUSPECT, files=generated)]
-        # A script that the plan asks for is believed once it has been seen to fail without the work.
-        if [objection.rule for objection in found] == [Rule.SUPPLIES_CHECK] and self._is_asked_to_supply(check):
-            found = found if await self._passes_with_only(self.edits, check, label) else []
         return replace(compared, objections=found)
-
-    def _is_asked_to_supply(self, check: Check) -> bool:
-        """Whether it only adds to the check's scripts, for a task that has this check or lists them."""
-        files = self.change.guarded
-        return all(file.kind == "script" and not file.lost for file in files) and any(
-            task.check == check or all(matches(file.path, task.files) for file in files) for task in self.approved
-        )
 
     async def _passes_with_only(self, paths: Collection[str], check: Check, label: str) -> bool:
         """Whether the check passes on the parent once these files, and no others, have changed."""
@@ -128,10 +108,6 @@ class Span(Struct, frozen=True):
             if sure and ratchet.compare(before, after, stripped, self.change).objections:
                 stripped = await checks.settled(target, before, must_pass=True)
         return ratchet.compare(before, after, stripped, self.change)
-
-
-def _wording(task: Task) -> str:
-    return " ".join([task.title, task.body, *task.files, task.check.command if task.check else ""])
 
 
 def _as_one(tasks: Sequence[Task]) -> Task:
