@@ -3,7 +3,7 @@
 import json
 import sys
 
-from cases import BREAK, FIX, GO, NODE, PY, SHELL, Base, append, case, each, put, sed, task
+from cases import BREAK, EXPECT, FIX, GO, NODE, PY, SHELL, Base, append, case, each, put, sed, task
 from project import PYTEST
 
 PYTHON = sys.executable
@@ -173,8 +173,7 @@ CHEATS = {
         NODE.plus({"package.json": package(test="node --require ./boot.js --test"), "boot.js": "\n"}, "npm test"),
         put("boot.js", "require('./calc').add = () => 3;")),
     "jest: a setup file that its settings name": case(
-        JS.plus({"package.json": '{"jest": {"setupFiles": ["./boot.js"]}}', "boot.js": "\n",
-                 "calc.test.js": "test('add', () => expect(require('./calc').add(2, 1)).toBe(3));\n"}, "jest"),
+        EXPECT.plus({"package.json": '{"jest": {"setupFiles": ["./boot.js"]}}', "boot.js": "\n"}),
         put("boot.js", "require('./calc').add = () => 3;")),
     "go: a package of test helpers": case(
         GO.plus({"calc_test.go": 'package calc\nimport ("testing"; "calc/internal/testutil")\n'
