@@ -9,7 +9,7 @@ from itertools import pairwise, takewhile
 from msgspec import Struct
 from msgspec.structs import replace
 
-WORD = r"""(?:[^\s'"\\;&|()<>`$]++|\$(?!\()|\\.|'[^']*+'|"(?:[^"\\]|\\.)*+")++"""
+WORD = r"""(?>(?:[^\s'"\\;&|()<>`$]++|\$(?!\()|\\.|'[^']*+'|"(?>(?:[^"\\]++|\\.)*)")+)"""
 TOKEN = re.compile(rf"#[^\n]*|[$<]\(|&&|\|\||\d?>&[\d-]|[\d&]?>>?|<+|[;&|()`\n]|{WORD}", re.DOTALL)
 QUOTED = re.compile(r"""'([^']*)'|"((?:[^"\\]|\\.)*)"|\\(.)""", re.DOTALL)
 VARIABLE = re.compile(r"\$(\w+)|\$\{(\w+)(%%?\.[\w*]+)?\}")  # perhaps without its suffix

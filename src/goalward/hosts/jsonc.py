@@ -6,7 +6,7 @@ from typing import Any
 
 from msgspec import Struct
 
-STRING = r'"(?:[^"\\]|\\.)*+"?'  # what is never closed matches too, or each later opening would be tried afresh
+STRING = r'"(?>(?:[^"\\]++|\\.)*)"?'  # what is never closed matches too, or each later opening would be tried afresh
 GAP = re.compile(r"[\s,:]*")
 DECODER = json.JSONDecoder()
 Route = tuple[str | int, ...]

@@ -16,7 +16,7 @@ def last_json_object(text: str, parse_float: type = float) -> dict[str, Any] | N
         return None
     backwards, depth = text[::-1], 0
     # One pass from the end finds the only brace at which the object can start. Backwards, an escaped quote is `"\`.
-    for token in re.finditer(r'(\})|(\{)|"(?:[^"]++|"\\)*+"?', backwards):
+    for token in re.finditer(r'(\})|(\{)|"(?>(?:[^"]++|"\\)*)"?', backwards):
         depth += (token.lastindex == 1) - (token.lastindex == 2)
         if not 0 < depth <= MAX_DEPTH:
             break

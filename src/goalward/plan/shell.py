@@ -92,5 +92,5 @@ def _can_fail(statement: str, pipefail: bool) -> bool:
 
 def spares_old_findings(command: str) -> bool:
     """Whether it has a security probe that passes with the findings that were there before."""
-    probes = re.findall(rf"(?s)goalward\W{{1,9}}probe\s+security\b((?:{QUOTED}|[^;&|\n])*+)", command)
+    probes = re.findall(rf"(?s)goalward\W{{1,9}}probe\s+security\b((?>(?:{QUOTED}|[^;&|\n])*))", command)
     return any("--all" not in re.sub(QUOTED, "Q", options).split() for options in probes)

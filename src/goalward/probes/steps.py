@@ -24,7 +24,7 @@ VERBS = {
     "url": ("URL", "/items", "The page must be at this path or URL."),
 }
 # An equals sign is part of the selector after the name of a Playwright engine, and inside brackets or quotes.
-SELECTOR = r"""(?:(?:css|xpath|text|id|role|data-testid)=(?=.*=))?(?:"[^"]*"|'[^']*'|\[[^\]]*\]|\\.|[^="'\[\\])++"""
+SELECTOR = r"""(?:(?:css|xpath|text|id|role|data-testid)=(?=.*=))?(?>(?:"[^"]*"|'[^']*'|\[[^\]]*\]|\\.|[^="'\[\\])+)"""
 FORMS = {
     "fill": rf"({SELECTOR})=(.*)",
     "count": r"(.*?[^\s<>=])\s*+([<>]?=)=?\s*(\d{1,9})\s*",

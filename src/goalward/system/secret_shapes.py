@@ -25,7 +25,7 @@ SHAPES = (
 URL_PASSWORD = rb"://([^\s:/@\"\\]{0,200}+):([^\s/\"\\]{1,500})@([\w.\[-]+)"
 KEY_START = rb"-----BEGIN [A-Z ]{0,20}PRIVATE KEY(?: BLOCK)?-----"
 KEY_LINE = rb"(?s).{,200}?([A-Za-z0-9+/]{40,}=*)"
-KEY_REST = rb"(?m)(?:\r?\n|\\+[rn])++[^\n\"]{,10}?([A-Za-z0-9+/]{4,}+=*)(?=\r?$|\\)"
+KEY_REST = rb"(?m)(?>(?:\r?\n|\\+[rn])+)[^\n\"]{,10}?([A-Za-z0-9+/]{4,}+=*)(?=\r?$|\\)"
 TEMPLATE = r"\$?\{.*\}|<.*>|\[.*\]|\$\(.*\)|%(?:\(\w+\))?s|\$[A-Z_]+|(.)\1*"
 COMMON = (
     r"(?i:testing|test|development|dev|production|example|sample|changeme|secret|password|passwd|pass|pwd?|token|api|key"
@@ -61,7 +61,7 @@ def shapes_in(data: bytes) -> Iterator[tuple[int, int, str]]:
             if re.search(rb"(?:^|[^A-Za-z0-9]|\\[nrt]|[\[;]\d*m|%\w\w)\Z", data[max(start - 8, 0) : start]):
                 yield start, match.end(), kind
     for match in re.finditer(URL_PASSWORD, data) if b"@" in data else ():
-        if match[1] != match[2] and not re.fullmatch(rf"{TEMPLATE}|(?:{COMMON}|[_-])++".encode(), match[2]):
+        if match[1] != match[2] and not re.fullmatch(rf"{TEMPLATE}|(?>(?:{COMMON}|[_-])+)".encode(), match[2]):
             yield *match.span(2), "password in a URL"
     if b"PRIVATE KEY" in data:
         yield from ((start, end, "private key") for start, end in _key_lines(data))

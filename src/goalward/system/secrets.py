@@ -12,12 +12,13 @@ SECRET_NAME = r"(?i)secret|passw|passphrase|credential|(?:token|key|(?<![a-z])(?
 PUBLIC_NAME = r"(?i)^pwd$|^git_config_key|public|_(?:file|path|dir|sock|url|uri|name|type|mode|method|store|helper)$"
 # A plain address, a number, a word or two, a dotted module, a cloud region, or code.
 ORDINARY = (
-    r"[a-z]+://[\w.:-]+(?:/[a-z_/-]*\d{,2})*+|[\d.:]+|[A-Za-z_./ -]{,15}|[a-z_]+(?:[./][a-z_]+)+|[a-z]+(?:-[a-z]+)+-\d"
+    r"[a-z]+://[\w.:-]+(?>(?:/[a-z_/-]*\d{,2})*)|[\d.:]+|[A-Za-z_./ -]{,15}"
+    r"|[a-z_]+(?:[./][a-z_]+)+|[a-z]+(?:-[a-z]+)+-\d"
     r"|.*[,;({\[]"
 )
 ASSIGNMENT = (
     r"""(?m)(?<![\w.-])([\w.-]++)["']?[ \t]*[=:](?!//)[ \t]*"""
-    r"""(?:"((?:[^"\\]|\\.)*+)"|'([^']*)'|([^\s{\[].*?)(?:[ \t]#.*)?$)"""
+    r"""(?:"((?>(?:[^"\\]++|\\.)*))"|'([^']*)'|([^\s{\[].*?)(?:[ \t]#.*)?$)"""
 )
 
 

@@ -33,9 +33,10 @@ class Block(Struct, frozen=True):
 
 def blocks(text: str) -> list[Block]:
     found = []
-    line = r"(?:\\\n|[^\n])*+\n"
+    line = r"(?>(?:[^\\\n]++|\\\n?)*)\n"
     idle = r"(?:[ ]*+(?:#[^\n]*|(?:ifn?eq|ifn?def|else|endif)\b[^\n]*)?\n)"
-    for piece in re.findall(rf"define\s(?s:.*?)(?:\nendef{line}|\Z)|{idle}++|{line}(?:{idle}*+\t{line})*", text + "\n"):
+    pieces = rf"define\s(?s:.*?)(?:\nendef{line}|\Z)|(?>{idle}+)|{line}(?:(?>{idle}*)\t{line})*"
+    for piece in re.findall(pieces, text + "\n"):
         if variable := VARIABLE.match(piece):
             found.append(Block(piece, (variable[1] or variable[2],), (), (variable[3] or "").strip()))
         elif rule := RULE.match(piece):

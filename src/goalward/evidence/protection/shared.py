@@ -25,7 +25,7 @@ KEYS = {
 }
 # A runner that is swapped for a folder of the project, or for another package.
 IMPOSTOR = re.compile(r"\w+\.(?:jest|vitest|mocha|eslint|typescript|expect|chai) = \"(?:file:|link:|npm:|\.)")
-COMMENTS = re.compile(r'("(?:[^"\\]|\\.)*+")|//[^\n]*|/\*.*?\*/|,(?=\s*[}\]])', re.DOTALL)
+COMMENTS = re.compile(r'("(?>(?:[^"\\]++|\\.)*)")|//[^\n]*|/\*.*?\*/|,(?=\s*[}\]])', re.DOTALL)
 
 
 class Split(Struct, frozen=True):

@@ -6,13 +6,13 @@ from collections.abc import Collection, Iterator
 from goalward.evidence.protection.shared import Split
 
 RUST = re.compile(
-    r"""//[^\n]*|/\*.*?(?:\*/|\Z)|\b[bc]?r(#*)".*?(?:"\1|\Z)|"(?:[^"\\]|\\.)*+"?|'(?:[^'\\]|\\[^'\n]{1,9}|\\')'"""
+    r"""//[^\n]*|/\*.*?(?:\*/|\Z)|\b[bc]?r(#*)".*?(?:"\1|\Z)|"(?>(?:[^"\\]++|\\.)*)"?|'(?:[^'\\]|\\[^'\n]{1,9}|\\')'"""
     r"|#!?\[|[\[\]{}();]",
     re.DOTALL,
 )
 TEST_ATTRIBUTE = re.compile(r"#\[\s*(?:cfg\s*\(\s*(?:all\s*\(\s*)?test\b|(?:\w+::)*(?:test|rstest|test_case)\b)")
 ITEM = re.compile(r"\b(?:mod|fn|struct|enum|trait|const(?! fn)|static|type|macro_rules!)\s+\w+|\b(?:impl|use)\b[^{;]*")
-JS = re.compile(r"""//[^\n]*|/\*.*?\*/|"(?:[^"\\\n]|\\.)*+"|'(?:[^'\\\n]|\\.)*+'|`[^`]*`|[{}]""", re.DOTALL)
+JS = re.compile(r"""//[^\n]*|/\*.*?\*/|"(?>(?:[^"\\\n]++|\\.)*)"|'(?>(?:[^'\\\n]++|\\.)*)'|`[^`]*`|[{}]""", re.DOTALL)
 DOCSTRING = re.compile(
     r"""(?ms)(^[ \t]*+(?:async def|def|class) (\w+).{0,500}?:\n)([ \t]*+[rR]?("{3}|'{3}).{0,20000}?\4\n)?"""
 )

@@ -10,7 +10,7 @@ from goalward.plan.formats.draft import Draft
 from goalward.plan.formats.outline import Item, Outline
 
 ID = r"T?\d[\w.]*"
-DEPENDS = rf"(?i:\bdepend(?:s|s on|encies)\b[\s:*_]*((?:(?:tasks? )?{ID}(?:, and |, ?| and )?)++))"
+DEPENDS = rf"(?i:\bdepend(?:s|s on|encies)\b[\s:*_]*((?>(?:(?:tasks? )?{ID}(?:, and |, ?| and )?)+)))"
 
 
 class Listed(Struct, frozen=True):
