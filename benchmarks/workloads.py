@@ -108,7 +108,7 @@ def prepare(project, work):
 
 
 def timed_run(project, arguments, work):
-    """The seconds that the run takes, and the peak memory in MB of the coordinator or its largest child."""
+    """The seconds that the run takes, and the peak memory in MB of the largest process, which is the coordinator."""
     os.sync()
     started = time.monotonic()
     process = project.start(*arguments)
