@@ -22,7 +22,7 @@ def _(event: on.Opened, state: State) -> None:
     state.base = state.tip = state.milestone_reviewed = event.base
     state.base_tree = state.tree = event.tree
     state.on_branch.add(event.base)
-    state.checkout, state.source_branch, state.opened_at = event.checkout, event.source_branch, state.updated_at
+    state.checkout, state.source_branch = event.checkout, event.source_branch
 
 
 @fold.register

@@ -147,7 +147,6 @@ class State(Struct, dict=True):
     rules: Rules = Rules()
 
     run: int = 0
-    opened_at: float = 0
     updated_at: float = 0
     elapsed: float = 0
     paused: bool = False
