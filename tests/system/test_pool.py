@@ -107,7 +107,8 @@ STEPS = st.builds(
     str.format,
     st.sampled_from(
         [
-            *("echo {2} > {0}", "echo {2} >> {0}", "rm -rf {0}", "mv {0} {1}", "cp -R {0} {1}", "chmod u+x {0}"),
+            *("echo {2} > {0}", "echo {2} >> {0}", "rm -rf {0}", "mv {0} {1}", "chmod u+x {0}"),
+            "cp -R {0} copy && mv copy {1}",  # how far `cp` gets into itself depends on the order of inodes
             *("mkdir -p {0}", "rm -rf {0}; mkdir -p {0}; echo {2} > {0}/x", "rm -rf {0}; ln -s nowhere/x {0}"),
             *(
                 "git add -A; git commit -qm x",
