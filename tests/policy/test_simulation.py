@@ -26,6 +26,10 @@ def test_every_run_keeps_the_invariants_and_can_be_finished(first):
     assert [name for name in wanted.split() if not seen[name]] == []
 
 
+def test_a_group_goes_on_when_an_edit_puts_a_new_task_before_one_that_is_built():
+    assert play([18277])["Landed"]
+
+
 @pytest.mark.soak
 @pytest.mark.timeout(1800)
 def test_so_do_many_more():

@@ -53,9 +53,7 @@ def build_call(state: State, name: str, choice: Choice) -> Call | None:
         return None
     if any(_would_conflict_again(state, name, call.task) for call in _builds(state)):
         return None
-    built = [mate for mate in state.index.group(name) if mate in state.held and not state.tasks[mate].fault]
-    order = state.index.landing_order([*built, name])
-    mates = order[: order.index(name)]
+    mates = _mates_beneath(state, name)
     needs = {need for member in (name, *mates) for need in state.index.tasks[member].after if need in state.unfinished}
     needs.difference_update(mates)
     ahead = [entry for entry in state.queue if entry.task in needs or _writes_into(state, entry, task)]
@@ -78,6 +76,17 @@ def build_call(state: State, name: str, choice: Choice) -> Call | None:
         upon=(*dict.fromkeys(entry.task for entry in ahead), *mates),
         session=session.id if session and session.agent == choice.agent else "",
     )
+
+
+def _mates_beneath(state: State, name: str) -> list[str]:
+    """The work of its group that a task is built on. Work whose own input is to be built again is left out."""
+    group, mates = state.index.group(name), list[str]()
+    built = [mate for mate in group if mate in state.held and not state.tasks[mate].fault]
+    order = state.index.landing_order([*built, name])
+    for mate in order[: order.index(name)]:
+        if all(need in mates for need in state.index.tasks[mate].after if need in group):
+            mates.append(mate)
+    return mates
 
 
 def takeable(state: State) -> Iterator[str]:
