@@ -59,8 +59,7 @@ async def finish(run: Run, call: Call, start: Start, report: CallReport) -> Call
         await git.update_ref(run.goal.ref(f"attempts/{call.id}"), commit)
         return commit
 
-    git.keep(start.tree, tree := snapshot.tree)  # git may have stored some of it: from a node, or through a filter
-    commit = await keep(tree)
+    commit = await keep(tree := snapshot.tree)
     if not task:
         return ended
     if not reply.failure and not question and (hooks := installed(git.repo)) and tree != await git.tree_of(start.base):
