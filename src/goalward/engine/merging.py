@@ -55,8 +55,7 @@ def merge(goal: Goal, settings: Settings, tell: Callable[[str], None], unattende
         if branch == state.branch or (unattended and branch != state.source_branch):
             switch = f"git switch {state.source_branch or 'YOUR_BRANCH'} && goalward merge -g {goal.name}"
             raise UserError(f"Your checkout is on {into}, which is not where the goal started.", switch)
-        earlier = repo.resolve(goal.ref(f"merged/{tip}"))
-        if head and (repo.contains(head, tip) or (earlier and repo.contains(head, earlier[0]))):
+        if head and goal.is_in(head, tip):
             _record(goal, into)
             return Merged(goal.name, head, f"{into} has {state.branch} already.")
         # If the user has dropped or amended the goal's base, a merge would bring the old commits back.

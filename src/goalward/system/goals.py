@@ -237,6 +237,11 @@ class Goal:
         found = self.repo.resolve(ref)
         return found[1] if found else self.state.tree
 
+    def is_in(self, head: str, tip: str) -> bool:
+        """Whether the history of `head` has the goal's commit `tip`, or the commit that `merge` made of it."""
+        merged = self.repo.resolve(self.ref(f"merged/{tip}"))
+        return self.repo.contains(head, tip) or bool(merged and self.repo.contains(head, merged[0]))
+
     def verdict(self) -> tuple[str, list[Gap]]:
         """The branch's tree, and what keeps it from being done."""
         tree = self.branch_tree()

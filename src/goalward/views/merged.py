@@ -41,8 +41,7 @@ def _holds(goal: Goal, ref: str) -> bool:
     repo, tip = goal.repo, goal.state.tip
     if not (head := repo.resolve(ref)):
         return False
-    replayed = repo.resolve(goal.ref(f"merged/{tip}"))
-    if repo.contains(head[0], tip) or (replayed and repo.contains(head[0], replayed[0])):
+    if goal.is_in(head[0], tip):
         return True
     try:  # squashed or rebased, so that a merge would change nothing
         return repo.git("merge-tree", "--write-tree", head[0], tip) == head[1]
