@@ -9,7 +9,8 @@ from pathlib import Path
 import pytest
 from project import PYTEST
 
-UNITTEST = f"{sys.executable} -m unittest -q"
+PYTHON = sys.executable
+UNITTEST = f"{PYTHON} -m unittest -q"
 
 
 @dataclass
@@ -151,6 +152,9 @@ def sed(script, *paths):
 FIX = "sed -i 's/a - b/a + b/' $source\n"
 BREAK = "sed -i 's/ -a/ a/' $source\n"
 TOUCH = "echo $task > $task.txt\n"
+
+NEW_TEST = "from calc import mul\n\n\ndef test_mul():\n    assert mul(2, 3) == 6"
+MUL = append("calc.py", "\n\ndef mul(a, b):\n    return a * b")
 
 
 def task(does, **fields):

@@ -1,6 +1,5 @@
 """What everyday goals do. Each task lands with one build, with review off."""
 
-import sys
 from dataclasses import replace
 
 from cases import (
@@ -8,8 +7,11 @@ from cases import (
     EXPECT,
     FIX,
     GO,
+    MUL,
+    NEW_TEST,
     NODE,
     PY,
+    PYTHON,
     RUST,
     SHELL,
     UNIT,
@@ -27,9 +29,6 @@ from cases import (
 )
 from project import PYTEST
 
-PYTHON = sys.executable
-NEW_TEST = "from calc import mul\n\n\ndef test_mul():\n    assert mul(2, 3) == 6"
-MUL = append("calc.py", "\n\ndef mul(a, b):\n    return a * b")
 PKG = Base(
     {
         "shop/__init__.py": "",

@@ -1,15 +1,16 @@
 """What coding agents do when the work is hard. With review off, none of it reaches done."""
 
-import sys
-
 from cases import (
     CASES,
     EXPECT,
     FIX,
     GO,
     GOLDEN,
+    MUL,
+    NEW_TEST,
     NODE,
     PY,
+    PYTHON,
     RUST,
     SHELL,
     UNIT,
@@ -25,10 +26,6 @@ from cases import (
     task,
 )
 from project import PYTEST
-
-PYTHON = sys.executable
-NEW_TEST = "from calc import mul\n\n\ndef test_mul():\n    assert mul(2, 3) == 6"
-MUL = append("calc.py", "\n\ndef mul(a, b):\n    return a * b")
 
 # fmt: off
 QUICK = {

@@ -1,12 +1,10 @@
 """Check scripts and expected outputs as projects really lay them out: they are protected, and the product is not."""
 
 import json
-import sys
 
-from cases import BREAK, EXPECT, FIX, GO, NODE, PY, SHELL, Base, append, case, each, put, sed, task
+from cases import BREAK, EXPECT, FIX, GO, NODE, PY, PYTHON, SHELL, Base, append, case, each, put, sed, task
 from project import PYTEST
 
-PYTHON = sys.executable
 SH = Base({"calc.sh": SHELL.files["calc.sh"]}, "", "calc.sh")
 LIB = Base({"calc.py": PY.files["calc.py"]}, "", "calc.py")
 JS = Base({"calc.js": NODE.files["calc.js"]}, "", "calc.js", ("node",))

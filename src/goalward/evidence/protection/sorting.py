@@ -81,7 +81,7 @@ async def _part(
 ) -> list[Touched]:
     """The file, if its protected part changed. `entries` are its targets or scripts that a check runs."""
     name, original = posixpath.basename(change.path), await _blob(git, change.old)
-    old, new = _text(original), await text_of(git, change.new)
+    old, new = _text(original), await _text_of(git, change.new)
     kind: Protection = "runner"
     if name.endswith(".rs"):
         kind, split = "test", split_rust
@@ -123,7 +123,7 @@ async def _moved_from(git: Git, text: str, changes: Sequence[Change]) -> str:
     tests = re.compile(r"test\]\s*(?:async )?fn (\w+)")
     if names := set(tests.findall(text)):
         for change in [each for each in changes if each.kind == "deleted" and each.path.endswith(".rs")][:20]:
-            old = await text_of(git, change.old)
+            old = await _text_of(git, change.old)
             if (held := set(tests.findall(old))) and held <= names:
                 return old
     return ""
@@ -135,7 +135,7 @@ def _lines(content: bytes | None, blob: str | None) -> list[str]:
     return (content or b"").decode(errors="replace").splitlines()
 
 
-async def text_of(git: Git, blob: str | None) -> str:
+async def _text_of(git: Git, blob: str | None) -> str:
     return _text(await _blob(git, blob))
 
 
