@@ -16,7 +16,7 @@ from platformdirs import user_state_path
 from goalward import agents
 from goalward.agents.upkeep import Installation
 from goalward.cli import goalward
-from goalward.engine import readiness
+from goalward.commands import doctor
 from goalward.errors import UserError
 from goalward.system import capacity
 from goalward.system.settings import AgentSettings
@@ -60,7 +60,7 @@ def machine(tmp_path, monkeypatch):
     subprocess.run(["git", "init", "-q", machine.project], check=True)
     monkeypatch.chdir(machine.project)
     monkeypatch.setenv("PATH", str(machine.bin))
-    monkeypatch.setattr(readiness, "BRIEFLY", 60)
+    monkeypatch.setattr(doctor, "BRIEFLY", 60)
     for name in [name for name in os.environ if name.endswith(("_API_KEY", "_HOME", "_CONFIG_DIR"))]:
         monkeypatch.delenv(name)
     return machine
@@ -124,7 +124,7 @@ def test_workspaces_that_are_long_unused_are_pointed_out(machine):
 
 
 def test_a_cli_that_hangs_does_not_hold_the_doctor_up(machine, monkeypatch):
-    monkeypatch.setattr(readiness, "BRIEFLY", 0.2)
+    monkeypatch.setattr(doctor, "BRIEFLY", 0.2)
     machine.install("claude", version="sleep 1000", status="sleep 1000")
     assert machine.run("doctor") == 0
     assert "unknown version" in machine.about("claude")

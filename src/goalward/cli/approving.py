@@ -6,7 +6,7 @@ import click
 from msgspec.structs import replace
 
 from goalward.cli.common import say
-from goalward.engine import control, opening
+from goalward.commands import control, open_goal
 from goalward.errors import UserError
 from goalward.plan.values import one_line
 from goalward.policy import events as on
@@ -46,7 +46,7 @@ def ask_for_approval(goal: Goal, settings: Settings) -> bool:
             if choice == "edit":
                 click.edit(filename=str(goal.plan_file))
             goal.refresh()
-            opening.take_edits(goal, settings)
+            open_goal.take_edits(goal, settings)
         except (UserError, click.ClickException) as error:
             say(f"✗ {error}", err=True)
             continue

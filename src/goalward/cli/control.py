@@ -5,7 +5,8 @@ from pathlib import Path
 import click
 
 from goalward.cli.common import goal_option, json_option, print_json, say, say_next
-from goalward.engine import control, stopping
+from goalward.commands import control
+from goalward.commands import stop as stopping
 from goalward.policy.events import Paused
 from goalward.system.goals import Goal
 from goalward.system.repo import Repo

@@ -71,7 +71,7 @@ def refresh(agents: tuple[str, ...], no_sandbox: bool, as_json: bool) -> int:
 
 def _write(flags: Flags, as_json: bool, missing: bool) -> int:
     require_posix()
-    from goalward.engine.surveying import update_corpus
+    from goalward.commands.corpus import update_corpus
 
     repo = Repo.find(Path.cwd())
     problems = update_corpus(repo, flags, missing, lambda line: say(line, err=True))

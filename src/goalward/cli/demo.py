@@ -29,7 +29,7 @@ def demo(agent: str | None, keep: Path | None, as_json: bool) -> int:
 
     from goalward import demo as example
     from goalward.cli.running import Invocation, run_goal
-    from goalward.engine.stopping import clear
+    from goalward.commands.stop import clear
     from goalward.system import goals
     from goalward.system.repo import Repo
 

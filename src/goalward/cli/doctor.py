@@ -9,7 +9,7 @@ from goalward.cli.common import json_option, print_json, say
 from goalward.errors import UserError
 
 if TYPE_CHECKING:
-    from goalward.engine.readiness import Note
+    from goalward.commands.doctor import Note
     from goalward.hosts.installing import Install
 
 MARKS = {"ok": "✓", "warning": "!", "problem": "✗"}
@@ -44,7 +44,7 @@ def doctor(live: bool, as_json: bool) -> int:
     Example:
       goalward doctor --live
     """
-    from goalward.engine.readiness import Note, examine
+    from goalward.commands.doctor import Note, examine
 
     notes = examine(Path.cwd(), live)
     notes += [
@@ -70,8 +70,8 @@ def update(names: tuple[str, ...], as_json: bool) -> int:
     Example:
       goalward update claude codex
     """
-    from goalward.engine import updating
-    from goalward.engine.readiness import Note
+    from goalward.commands import update as updating
+    from goalward.commands.doctor import Note
 
     report = (lambda note: None) if as_json else show
     notes = updating.update(Path.cwd(), names, report)

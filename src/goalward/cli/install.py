@@ -77,7 +77,7 @@ def cloud(arrived: bool, name: str | None, as_json: bool) -> None:
       goalward cloud --continue && goalward run --yes
     """
     require_posix()
-    from goalward.hosts.cloud import hand_over, take_up
+    from goalward.commands.cloud import hand_over, take_up
     from goalward.system.goals import Goal
 
     if arrived:

@@ -60,7 +60,7 @@ def approve(name: str | None, as_json: bool) -> None:
       goalward plan approve
     """
     from goalward.cli.approving import show_plan
-    from goalward.engine.opening import take_edits
+    from goalward.commands.open_goal import take_edits
     from goalward.policy.events import Approved
     from goalward.system.goals import Goal
     from goalward.system.settings import load_settings
@@ -93,8 +93,8 @@ def add(name: str | None, as_json: bool, **fields: Any) -> None:
     Example:
       goalward plan add "Document the --csv flag" --files README.md --after T2
     """
-    from goalward.engine.control import add_task
-    from goalward.engine.opening import take_edits
+    from goalward.commands.control import add_task
+    from goalward.commands.open_goal import take_edits
     from goalward.system.goals import Goal
     from goalward.system.settings import load_settings
 

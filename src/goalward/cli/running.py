@@ -11,13 +11,13 @@ from msgspec import Struct
 from goalward.cli import background
 from goalward.cli.approving import ask_for_approval, can_ask, show_plan
 from goalward.cli.common import print_json, say
-from goalward.engine import opening
-from goalward.engine.configuring import rules_for
+from goalward.commands import open_goal
+from goalward.commands.coordinator import configure, coordinator_of, drive
+from goalward.commands.goal_input import read_wish
+from goalward.commands.lessons import propose_lessons
+from goalward.commands.rules import rules_for
 from goalward.engine.context import start_jobs
-from goalward.engine.learning import propose_lessons
 from goalward.engine.loop import coordinate
-from goalward.engine.sessions import configure, coordinator_of, drive
-from goalward.engine.wishes import read_wish
 from goalward.errors import UserError
 from goalward.evidence.proof import write_proof
 from goalward.policy import events as on
@@ -60,13 +60,13 @@ def run_goal(asked: Invocation) -> int:
     if wish:
         rules_for(settings, asked.flags(Flags()), needs_agent)
     repo.preflight()
-    goal = Goal(repo, opening.name_for(repo, wish, asked.name)) if wish else Goal.find(asked.name, repo)
+    goal = Goal(repo, open_goal.name_for(repo, wish, asked.name)) if wish else Goal.find(asked.name, repo)
     if not asked.background and not asked.plan_only:
         background.relieve_stand_in(goal)
     course = Course(goal, settings, jobs, asked)
     with coordinator_of(goal):
         if wish:
-            opening.begin(goal, wish)
+            open_goal.begin(goal, wish)
         try:
             course.follow(needs_agent)
         except KeyboardInterrupt:
@@ -86,7 +86,7 @@ class Course:
             return
         goal.mark_used()
         edited = goal.plan_edited()
-        opening.take_edits(goal, self.settings)
+        open_goal.take_edits(goal, self.settings)
         unfinished = bool(goal.verdict()[1])
         configure(goal, self.settings, asked.flags(state.flags), needs_agent and unfinished)
         if not goal.verdict()[1]:  # new flags may ask for more, or for less

@@ -6,7 +6,7 @@ import click
 
 from goalward.cli.common import goal_option, json_option, print_json, say, say_next
 from goalward.cli.run import require_posix
-from goalward.engine import control
+from goalward.commands import control
 from goalward.system.goals import Goal
 
 
@@ -32,7 +32,7 @@ def brief(task: str, name: str | None, as_json: bool) -> None:
       goalward task brief T1
     """
     require_posix()
-    from goalward.engine import by_hand
+    from goalward.commands import by_hand
 
     prompt = by_hand.brief(Goal.find(name), task)
     print_json({"prompt": prompt}) if as_json else say(prompt)
@@ -51,7 +51,7 @@ def take(task: str | None, owner: str | None, name: str | None, as_json: bool) -
       goalward task take T2
     """
     require_posix()
-    from goalward.engine import by_hand
+    from goalward.commands import by_hand
 
     goal = Goal.find(name)
     handout = by_hand.take(goal, task, owner)
@@ -74,7 +74,7 @@ def submit(task: str, reply: str, name: str | None, as_json: bool) -> int:
       goalward task submit T2
     """
     require_posix()
-    from goalward.engine import by_hand
+    from goalward.commands import by_hand
     from goalward.views.progress import progress
 
     goal = Goal.find(name)
@@ -97,7 +97,7 @@ def release(task: str, name: str | None, as_json: bool) -> None:
       goalward task release T2
     """
     require_posix()
-    from goalward.engine import by_hand
+    from goalward.commands import by_hand
 
     goal = Goal.find(name)
     by_hand.release(goal, task)

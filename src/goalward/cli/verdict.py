@@ -46,7 +46,7 @@ def done(file: Path | None, name: str | None, as_json: bool) -> int:
     tree, gaps = goal.verdict()
     is_stale = goal.state.rules.setup not in ("", setup_digest(settings))
     if gaps[0].kind != "plan" if gaps else is_stale:
-        from goalward.engine.sessions import drive, gather_evidence
+        from goalward.commands.coordinator import drive, gather_evidence
 
         with goal.locked(patience=0.1) as held:
             if held and is_stale:
@@ -108,8 +108,8 @@ def review(redo: bool, name: str | None, as_json: bool) -> int:
 
 
 def _review_again(goal: Goal, quiet: bool) -> None:
+    from goalward.commands.coordinator import configure, drive
     from goalward.engine.loop import coordinate
-    from goalward.engine.sessions import configure, drive
 
     state, settings = goal.state, load_settings(goal.repo.root)
     if not state.plan:
@@ -135,7 +135,7 @@ def waive(finding: str, reason: str, name: str | None, as_json: bool) -> None:
     Example:
       goalward waive F-3fa91c --reason "Only reachable by administrators"
     """
-    from goalward.engine import control
+    from goalward.commands import control
 
     goal = Goal.find(name)
     control.waive(goal, finding, reason)

@@ -9,10 +9,10 @@ from pathlib import Path
 from msgspec import Struct
 from msgspec.structs import replace
 
+from goalward.commands.coordinator import configure, drive
 from goalward.engine.checks import Target
 from goalward.engine.comparing import together
 from goalward.engine.context import Run
-from goalward.engine.sessions import configure, drive
 from goalward.evidence.proof import Proof
 from goalward.plan.model import Check, Criterion, Plan
 from goalward.policy import events as on

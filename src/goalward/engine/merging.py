@@ -6,9 +6,9 @@ from functools import partial
 
 from msgspec import Struct
 
+from goalward.commands.coordinator import coordinator_of, drive
 from goalward.engine.context import Run
 from goalward.engine.resolving import Sides, failing_check, resolve
-from goalward.engine.sessions import coordinator_of, drive
 from goalward.errors import UserError
 from goalward.plan.github import asks_github
 from goalward.policy import events as on

@@ -11,8 +11,8 @@ from contextlib import closing
 
 from msgspec.structs import replace
 
-from goalward.engine.sessions import configure, coordinator_of
-from goalward.engine.wishes import require_valid
+from goalward.commands.coordinator import configure, coordinator_of
+from goalward.commands.goal_input import require_valid
 from goalward.errors import UserError
 from goalward.hosts.files import own_files
 from goalward.hosts.installing import Install

@@ -8,11 +8,12 @@ from typing import Literal
 from msgspec import Struct
 
 from goalward.agents.call import Reply
-from goalward.engine import calls, handouts
+from goalward.commands import taken_calls
+from goalward.commands.control import find_task
+from goalward.commands.coordinator import configure, drive
+from goalward.engine import calls
 from goalward.engine.context import Run
-from goalward.engine.control import find_task
 from goalward.engine.loop import coordinate
-from goalward.engine.sessions import configure, drive
 from goalward.policy import events as on
 from goalward.policy.decide import decide, steps
 from goalward.policy.fold import apply
@@ -42,12 +43,12 @@ def brief(goal: Goal, name: str) -> str:
     return drive(goal, load_settings(goal.repo.root), write, guest=True)
 
 
-def take(goal: Goal, name: str | None, owner: str | None) -> handouts.Handout:
+def take(goal: Goal, name: str | None, owner: str | None) -> taken_calls.Handout:
     """Hand out a task, a call or else whatever waits. A named owner may ask again for what they hold."""
     settings = load_settings(goal.repo.root)
-    if not name and not handouts.next_free(goal, owner):
+    if not name and not taken_calls.next_free(goal, owner):
         _advance(goal, settings)
-    return drive(goal, settings, partial(handouts.take, name=name, owner=owner), guest=True)
+    return drive(goal, settings, partial(taken_calls.take, name=name, owner=owner), guest=True)
 
 
 def submit(goal: Goal, name: str, text: str) -> Receipt:
@@ -55,7 +56,7 @@ def submit(goal: Goal, name: str, text: str) -> Receipt:
     settings, state = load_settings(goal.repo.root), goal.state
     heard: list[on.Event] = []
     goal.listeners.append(heard.append)
-    call = drive(goal, settings, partial(handouts.give_back, name=name, reply=Reply(text)), guest=True)
+    call = drive(goal, settings, partial(taken_calls.give_back, name=name, reply=Reply(text)), guest=True)
     _advance(goal, settings, call.task)
     end = next(at for at, event in enumerate(heard) if isinstance(event, on.CallEnded) and event.call == call.id)
     for event in heard[end:]:
@@ -75,7 +76,7 @@ def submit(goal: Goal, name: str, text: str) -> Receipt:
 
 def release(goal: Goal, name: str) -> None:
     reply = Reply(failure=Failure("interrupted", "it was released"))
-    drive(goal, load_settings(goal.repo.root), partial(handouts.give_back, name=name, reply=reply), guest=True)
+    drive(goal, load_settings(goal.repo.root), partial(taken_calls.give_back, name=name, reply=reply), guest=True)
 
 
 def _refused(state: State, event: on.Refused) -> Receipt:

@@ -11,7 +11,7 @@ import msgspec
 
 from goalward import __version__, agents
 from goalward.agents.upkeep import Installation
-from goalward.engine.readiness import Note, with_jobs
+from goalward.commands.doctor import Note, with_jobs
 from goalward.errors import UserError
 from goalward.system import capacity
 from goalward.system.jobs import Jobs

@@ -47,8 +47,8 @@ def _has_jobs(goal: Goal) -> bool:
 
 
 def _wind_down(goal: Goal) -> None:
+    from goalward.commands.coordinator import drive
     from goalward.engine.loop import coordinate
-    from goalward.engine.sessions import drive
 
     try:
         settings = load_settings(goal.repo.root)

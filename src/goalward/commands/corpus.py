@@ -9,12 +9,13 @@ from typing import TypeVar
 
 from goalward.agents import replies
 from goalward.agents.briefs import surveying as briefs
-from goalward.engine import calls, stopping
+from goalward.commands.coordinator import drive
+from goalward.commands.rules import rules_for
+from goalward.commands.stop import stop
+from goalward.engine import calls
 from goalward.engine.building import Start
-from goalward.engine.configuring import rules_for
 from goalward.engine.context import Run
 from goalward.engine.machine import CallReport
-from goalward.engine.sessions import drive
 from goalward.errors import UserError
 from goalward.memory import corpus
 from goalward.memory.corpus import Kind, Note
@@ -75,7 +76,7 @@ def _scratch_goal(repo: Repo) -> Iterator[Goal]:
     """A journal for calls that belong to no goal. Nothing of it is left, not even what a killed command left."""
 
     def discard(goal: Goal) -> None:
-        stopping.stop(goal)
+        stop(goal)
         goal.journal.close()
         remove_all(goal.pool_folder)
         remove(str(goal.folder))

@@ -5,7 +5,7 @@ import re
 from itertools import count
 from pathlib import Path
 
-from goalward.engine.wishes import Wish, require_agents, require_valid
+from goalward.commands.goal_input import Wish, require_agents, require_valid
 from goalward.errors import UserError
 from goalward.plan.joining import with_criteria
 from goalward.plan.markdown import parse

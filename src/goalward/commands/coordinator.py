@@ -4,11 +4,13 @@ import asyncio
 import signal
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 from typing import TypeVar
 
+from goalward.commands.rules import rules_for
 from goalward.engine import landing, proving
-from goalward.engine.configuring import rules_for
 from goalward.engine.context import Run, open_run
+from goalward.engine.loop import coordinate
 from goalward.errors import UserError
 from goalward.policy import events as on
 from goalward.policy.decide import is_proved
@@ -18,6 +20,7 @@ from goalward.system.jobs import Jobs
 from goalward.system.settings import Settings
 
 T = TypeVar("T")
+POLL_SECONDS = 0.05
 INTERRUPTED = "interrupted; the work so far is kept"
 
 
@@ -34,6 +37,26 @@ def configure(goal: Goal, settings: Settings, flags: Flags | None = None, needs_
     flags = flags or goal.state.flags
     if (flags, rules := rules_for(settings, flags, needs_agent)) != (goal.state.flags, goal.state.rules):
         goal.record(on.Configured(flags, rules))
+
+
+def run_or_wait(goal: Goal, run_here: Callable[[], None], is_settled: Callable[[], bool]) -> None:
+    """Have the loop act on a request that was just recorded.
+
+    If another process coordinates the goal, this waits until `is_settled()`. Otherwise, or as soon as that process
+    ends, it takes the goal's lock and calls `run_here`, which usually ends in `run_loop`.
+    """
+    while True:
+        with goal.locked(patience=POLL_SECONDS) as held:
+            if held:
+                run_here()
+                return
+        if is_settled():
+            return
+
+
+def run_loop(goal: Goal, settings: Settings, *, build: bool) -> None:
+    """Run the loop until it has nothing left to do. Without `build`, it starts no builder and no planner."""
+    drive(goal, settings, partial(coordinate, build=build))
 
 
 def drive(

@@ -14,7 +14,7 @@ from tempfile import TemporaryDirectory
 from platformdirs import user_state_path
 
 from goalward import agents
-from goalward.engine.agent_readiness import Examiner, Note, named_in_roles
+from goalward.commands.doctor_agents import Examiner, Note, named_in_roles
 from goalward.errors import UserError
 from goalward.plan.shell import needed_program
 from goalward.system import capacity, sandbox

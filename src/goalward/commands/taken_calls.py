@@ -14,9 +14,9 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from goalward.agents.call import Reply
+from goalward.commands.control import find_task
 from goalward.engine import building, calls, landing
 from goalward.engine.context import Run
-from goalward.engine.control import find_task
 from goalward.engine.machine import CallReport
 from goalward.errors import UserError
 from goalward.policy import events as on
