@@ -1,6 +1,6 @@
 """Take a coding goal to a branch whose "done" is computed from evidence."""
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = ["Goal", "GoalNotMet", "Report", "Result", "Status", "goal"]
 
 TYPE_CHECKING = False

@@ -1,205 +1,170 @@
-"""Running checks: each at most once for a tree, as many at a time as the machine can bear, and again when in doubt."""
+"""Answering policy's decisions: running the checks that they ask for, and storing the outcomes."""
 
 import asyncio
-import os
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, nullcontext
-from functools import cached_property
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Sequence
+from functools import cached_property, lru_cache
+from typing import TYPE_CHECKING, TypeVar
 
 import msgspec
-from msgspec import Struct
 from msgspec.structs import replace
 
-from goalward.engine.machine import CheckOrder
-from goalward.engine.slots import Slots, exclusively
+from goalward.engine.check_jobs import CheckJobs
 from goalward.plan.model import Check
-from goalward.policy.events import CheckEnded, CheckStarted
-from goalward.policy.flaky import FEW, Trial, is_inconclusive
-from goalward.policy.queue import share
+from goalward.policy.events import CheckStarted
+from goalward.policy.evidence import CheckRun, Evidence, History, Needed, has_lapsed, next_move
 from goalward.policy.records import Outcome
 from goalward.policy.state import check_key
-from goalward.system.goals import digest, home
+from goalward.system.goals import digest
 
 if TYPE_CHECKING:
     from goalward.engine.context import Run
 
-KILLS = 5  # a check that is killed this often is killing itself
+Answer = TypeVar("Answer")
+Target = CheckRun
+
 UNSTEADY = "unsteady"  # the journal's key for what has been caught passing only sometimes
-
-
-class Target(Struct, frozen=True):
-    """A check on a tree. `only` narrows it to some tests."""
-
-    check: Check
-    commit: str
-    tree: str
-    label: str
-    only: tuple[str, ...] = ()
-    twin: int = 0  # tells apart two copies that run at once, to see whether they clash
-    tasks: tuple[str, ...] = ()  # those that it is evidence about
-
-
-class Evidence(Struct):
-    runs: list[Outcome] = []
-    settled: Outcome | None = None  # where several runs were weighed
-
-    @property
-    def outcome(self) -> Outcome:
-        """Until the runs are weighed, a pass does not make up for a failure."""
-        return self.settled or next((run for run in reversed(self.runs) if not run.passed), self.runs[-1])
+GRACE = 0.05  # seconds: a gate that is cancelled is often followed at once by one that needs the same run
 
 
 class Checks:
+    """The checks of one coordinator. Decisions that need the same run share it, and it ends when none does any more."""
+
     def __init__(self, run: "Run") -> None:
-        self._run, self.slots = run, Slots()
-        self._flights: dict[str, asyncio.Task[None]] = {}
-        self._waiting: dict[str, int] = {}
+        self._run = run
+        self._journal = run.goal.journal
+        self._jobs = CheckJobs(run)
+        self.slots = self._jobs.slots
+        self._running: dict[str, asyncio.Task[None]] = {}  # by key
+        self._wanted_by: dict[str, set[object]] = {}  # by key: the decisions that wait for the run
+
+    async def decide(self, decision: Callable[[Evidence], Answer]) -> Answer:
+        """Ask, run what is asked for, and ask again, until the decision has its answer."""
+        asker = object()
+        wanted: dict[str, CheckRun] = {}
+        try:
+            while isinstance(move := self._ask(decision), Needed):
+                earlier = wanted
+                wanted = {self._key(check_run): check_run for check_run in move.runs}
+                self._give_up(asker, earlier.keys() - wanted.keys())
+                await self._wait([self._want(asker, key, check_run) for key, check_run in wanted.items()])
+            return move
+        finally:
+            self._give_up(asker, set(wanted))
+
+    def history(self, check_run: CheckRun) -> History:
+        stored = self._journal.get(self._key(check_run))
+        return _decode_history(stored) if stored else History()
 
     def adopt(self) -> None:
         """Take over the checks that an earlier coordinator left running."""
         for job in list(self._run.state.checks.values()):
-            target = msgspec.json.decode(job.order, type=Target)
-            self._launch(self._key(target), target, alone=False, adopted=job)
+            check_run = msgspec.json.decode(job.order, type=CheckRun)
+            self._start(self._key(check_run), check_run, adopted=job)
 
     async def close(self) -> None:
-        flights = list(self._flights.values())
-        for flight in flights:
-            flight.cancel()
-        await asyncio.gather(*flights, return_exceptions=True)
+        running = list(self._running.values())
+        for task in running:
+            task.cancel()
+        await asyncio.gather(*running, return_exceptions=True)
 
-    def known(self, target: Target) -> Evidence:
-        stored = self._run.goal.journal.get(self._key(target))
-        return msgspec.json.decode(stored, type=Evidence) if stored else Evidence()
+    def _ask(self, decision: Callable[[Evidence], Answer]) -> Needed | Answer:
+        """Ask for the decision's next move, and store what it has concluded from reruns."""
+        evidence = Evidence(self.history, self._unsteady, self._run.state.run)
+        move = next_move(decision, evidence)
+        if evidence.unsteady != self._unsteady:
+            self._unsteady = evidence.unsteady
+            self._journal.put(UNSTEADY, self._unsteady)
+        for check_run, history in evidence.weighed.values():
+            if history != self.history(check_run):
+                self._journal.put(self._key(check_run), history)
+        return move
 
-    async def outcome(self, target: Target) -> Outcome:
-        while not (evidence := self.known(target)).runs or self._lapsed(target.check, evidence.runs[-1]):
-            await self._once_more(target, alone=False)
-        return evidence.outcome
+    async def _wait(self, running: Sequence[asyncio.Task[None]]) -> None:
+        """Wait until it is worth asking again: a run has ended or, with none to wait for, the state has changed.
 
-    async def repeat(self, target: Target) -> None:
-        """Give a pass that may be luck a few chances to fail."""
-        while (await self.outcome(target)).passed and len(self.known(target).runs) < FEW:
-            await self._once_more(target, alone=True)
+        Of thousands of runs a tenth has to end, or asking would cost more than the checks.
+        """
+        if not running:
+            await self._run.changed.wait()
+            return
+        ended: asyncio.Queue[asyncio.Task[None]] = asyncio.Queue()
+        for task in running:
+            task.add_done_callback(ended.put_nowait)
+        try:
+            for _ in range(max(len(running) // 10, 1)):
+                task = await ended.get()
+                if not task.cancelled():
+                    task.result()  # passes on its error
+        finally:
+            for task in running:
+                task.remove_done_callback(ended.put_nowait)
 
-    async def retaken(self, target: Target) -> Outcome:
-        """The outcome on a parent. If it failed in an earlier run, the machine may have been at fault."""
-        outcome = await self.outcome(target)
-        is_stale = not outcome.passed and outcome.run < self._run.state.run
-        return await self.settled(target, None, must_pass=False) if is_stale else outcome
+    def _want(self, asker: object, key: str, check_run: CheckRun) -> asyncio.Task[None]:
+        self._wanted_by.setdefault(key, set()).add(asker)
+        task = self._running.get(key)
+        if task and not task.done():
+            return task
+        return self._start(key, check_run)
 
-    async def settled(self, target: Target, before: Outcome | None, must_pass: bool) -> Outcome:
-        """The outcome after any reruns that it takes to be sure of it. `before` is the parent's."""
-        first, check, journal = await self.outcome(target), target.check, self._run.goal.journal
-        doubted = self.doubts(check) if must_pass else set()
-        if first.passed and not first.failing and (first.flaky or not doubted):
-            return first
-        trial = Trial(self.known(target).runs, before, self._run.state.run, check.excepted, doubted)
-        while True:
-            if trial.may_have_clashed() and await self._clashes_with_itself(target):
-                trial = replace(trial, clashes=True)
-            if not trial.wants_rerun(must_pass):
-                break
-            await self._once_more(target, alone=True)
-            trial = replace(trial, runs=self.known(target).runs)
-        if len(trial.runs) == 1:
-            return first
-        if unsteady := trial.unsteady():
-            self._unsteady.setdefault(check_key(check), set()).update(unsteady)
-            journal.put(UNSTEADY, self._unsteady)
-        outcome = trial.outcome(target.label)
-        journal.put(self._key(target), Evidence(trial.runs, outcome))
-        return outcome
+    def _give_up(self, asker: object, keys: set[str]) -> None:
+        for key in keys:
+            self._wanted_by[key].discard(asker)
+            if self._wanted_by[key]:
+                continue
+            del self._wanted_by[key]
+            if task := self._running.get(key):
+                asyncio.get_running_loop().call_later(GRACE, self._cancel_if_unwanted, key, task)
 
-    def doubts(self, check: Check) -> set[str]:
-        """What of this check has been caught passing only sometimes, so that one pass on a new tree shows no fix."""
-        return self._unsteady.get(check_key(check), set())
+    def _cancel_if_unwanted(self, key: str, task: asyncio.Task[None]) -> None:
+        if key not in self._wanted_by and not task.cancelling():
+            task.cancel()
+
+    def _start(self, key: str, check_run: CheckRun, adopted: CheckStarted | None = None) -> asyncio.Task[None]:
+        def forget(task: asyncio.Task[None]) -> None:
+            if self._running.get(key) is task:
+                del self._running[key]
+
+        task = asyncio.create_task(self._run_and_store(key, check_run, adopted))
+        task.add_done_callback(forget)
+        self._running[key] = task
+        return task
+
+    async def _run_and_store(self, key: str, check_run: CheckRun, adopted: CheckStarted | None) -> None:
+        outcome, ended = await self._jobs.run(key, check_run, adopted)
+        goal_run = self._run.state.run
+        earlier = [old for old in self.history(check_run).runs if not has_lapsed(check_run.check, old, goal_run)]
+        with self._journal.transaction():
+            self._journal.put(key, History([*earlier, replace(outcome, run=goal_run)]))
+            self._run.record(ended)
+
+    def _key(self, check_run: CheckRun) -> str:
+        """Where the journal keeps the run's history. Journals of every release have to find theirs again."""
+        settings = self._run.settings
+        subject = (check_run.tree, check_key(check_run.check), check_run.only, settings.setup, settings.copy)
+        return digest(repr((*subject, check_run.twin) if check_run.twin else subject))
 
     @cached_property
     def _unsteady(self) -> dict[str, set[str]]:
-        return msgspec.json.decode(self._run.goal.journal.get(UNSTEADY) or b"{}", type=dict[str, set[str]])
+        return msgspec.json.decode(self._journal.get(UNSTEADY) or b"{}", type=dict[str, set[str]])
 
-    async def _clashes_with_itself(self, target: Target) -> bool:
-        """Whatever a check cannot share with another, such as a port, it cannot share with a copy of itself."""
-        twins = (replace(target, label=f"{target.label}, beside itself", twin=twin) for twin in (1, 2))
-        return not all(outcome.passed for outcome in await asyncio.gather(*map(self.outcome, twins)))
+    # Until the gate and the audit are decisions too.
 
-    def _lapsed(self, check: Check, outcome: Outcome) -> bool:
-        return outcome.run < self._run.state.run and is_inconclusive(check, outcome)
+    def known(self, target: CheckRun) -> History:
+        return self.history(target)
 
-    def _key(self, target: Target) -> str:
-        settings = self._run.settings
-        subject = (target.tree, check_key(target.check), target.only, settings.setup, settings.copy)
-        return digest(repr((*subject, target.twin) if target.twin else subject))
+    async def outcome(self, target: CheckRun) -> Outcome:
+        return await self.decide(lambda evidence: evidence.outcome(target))
 
-    async def _once_more(self, target: Target, alone: bool) -> None:
-        """Share the run with whoever else wants it, and end it when nobody does any more."""
-        key = self._key(target)
-        flight = self._flights.get(key) or self._launch(key, target, alone)
-        self._waiting[key] = self._waiting.get(key, 0) + 1
-        try:
-            await asyncio.wait([flight])
-            if not flight.cancelled():
-                flight.result()
-        finally:
-            self._waiting[key] -= 1
-            if not self._waiting[key]:
-                del self._waiting[key]
-                # A gate that was cancelled is often followed at once by one that needs the same run.
-                asyncio.get_running_loop().call_later(0.05, self._drop_if_unwanted, key, flight)
+    async def retaken(self, target: CheckRun) -> Outcome:
+        return await self.decide(lambda evidence: evidence.on_parent(target))
 
-    def _drop_if_unwanted(self, key: str, flight: asyncio.Task[None]) -> None:
-        if key not in self._waiting and not flight.cancelling():
-            flight.cancel()
+    async def settled(self, target: CheckRun, before: Outcome | None, must_pass: bool) -> Outcome:
+        return await self.decide(lambda evidence: evidence.settled(target, before, must_pass))
 
-    def _launch(self, key: str, target: Target, alone: bool, adopted: CheckStarted | None = None) -> asyncio.Task[None]:
-        flight = self._flights[key] = asyncio.create_task(self._fly(key, target, alone, adopted))
-        flight.add_done_callback(lambda _: self._flights.pop(key))
-        return flight
+    def doubts(self, check: Check) -> set[str]:
+        return self._unsteady.get(check_key(check), set())
 
-    async def _fly(self, key: str, target: Target, alone: bool, adopted: CheckStarted | None) -> None:
-        run, check = self._run, target.check
-        is_criterion = any(criterion.check == check for criterion in run.state.criteria)
-        kind = check_key(check) if is_criterion and not target.only else ""
-        async with self._admitted(check, 0 if adopted or target.twin else share(run.state, kind), alone) as company:
-            for tries_left in reversed(range(KILLS)):
-                job = adopted.job if adopted else f"check-{run.goal.number}-{key[:8]}"
-                order = CheckOrder(job, check, target.commit, target.tree, self._timeout(check), target.only, self._env)
 
-                def placed(workspace: str, node: str, job: str = job) -> None:
-                    run.record(CheckStarted(job, target.label, msgspec.json.encode(target).decode(), workspace, node))
-
-                try:
-                    report = await run.machine.check(order, adopted.workspace if adopted else "", placed)
-                except asyncio.CancelledError:
-                    run.record(CheckEnded(job))
-                    raise
-                outcome = report.outcome or (None if tries_left else Outcome(False, -9, "it keeps being killed"))
-                if outcome:
-                    break
-                run.record(CheckEnded(job))
-                adopted = None
-        assert outcome
-        outcome = replace(outcome, crowded=bool(company or adopted), run=run.state.run)
-        # On a busy machine a check gets less of the CPU than it would take, and would pass for a light one.
-        cpu = report.cpu * (1 if outcome.node else max(1, os.getloadavg()[0] / (os.cpu_count() or 1)))
-        runs = [old for old in self.known(target).runs if not self._lapsed(check, old)]
-        with run.goal.journal.transaction():
-            run.goal.journal.put(key, Evidence([*runs, outcome]))
-            run.record(CheckEnded(job, kind, key, outcome.passed, outcome.seconds, cpu, report.memory))
-
-    @asynccontextmanager
-    async def _admitted(self, check: Check, part: float, alone: bool) -> AsyncIterator[list[bool]]:
-        lock = home(self._run.goal.repo) / "exclusive.lock"  # other goals share the port or database too
-        async with self.slots.take(part, alone, check.exclusive) as company:  # noqa: SIM117
-            async with exclusively(lock) if check.exclusive else nullcontext():
-                yield company
-
-    def _timeout(self, check: Check) -> float:
-        return check.timeout or self._run.state.flags.check_timeout or self._run.settings.limits.check_timeout
-
-    @cached_property
-    def _env(self) -> dict[str, str]:
-        state, config = self._run.state, self._run.git.objects.config
-        remote = config.get(f"remote.{config.get(f'branch.{state.source_branch}.remote', 'origin')}.url", "")
-        return {"GOALWARD_BASE": state.base, "GOALWARD_BRANCH": state.branch, "GOALWARD_REMOTE": remote}
+@lru_cache(maxsize=32)  # a decision reads the same few each time that it is asked
+def _decode_history(stored: bytes) -> History:
+    return msgspec.json.decode(stored, type=History)

@@ -61,9 +61,9 @@ async def through_hooks(
 ) -> Committed:
     """Hooks often run tests, so they share the machine as checks do, and a refusal in company is tried again alone."""
     slots, vetting = run.checks.slots, Vetting(run, job, task, hooks, base)
-    async with slots.take(share(run.state, ""), alone=False, exclusive=False) as company:
+    async with slots.take(share(run.state, ""), alone=False, exclusive=False) as slot:
         result = await _once(vetting, offer)
-    if result.refusal and company:
+    if result.refusal and slot.had_company:
         async with slots.take(1, alone=True, exclusive=False):
             result = await _once(vetting, offer)
     if not result.faults:

@@ -9,51 +9,69 @@ from pathlib import Path
 
 from msgspec import Struct
 
+WHOLE_MACHINE = 1.06  # a little over one, since the parts are measured
 
-class Claim(Struct, eq=False):
+
+class Slot(Struct, eq=False):
+    """One check's part of the machine."""
+
     part: float
-    alone: bool
-    exclusive: bool
+    alone: bool  # nothing may run beside it
+    exclusive: bool  # no other exclusive check may
     granted: asyncio.Future[None]
-    company: list[bool] = []
+    had_company: bool = False  # another check has run beside it
 
 
 class Slots:
-    """First come, first served, except that a check which has to run alone goes first."""
+    """Hands out slots in order of arrival, except that a check which has to run alone goes first."""
 
     def __init__(self) -> None:
-        self._running: list[Claim] = []
-        self._waiting: deque[Claim] = deque()
+        self._running: list[Slot] = []
+        self._waiting: deque[Slot] = deque()
 
     @asynccontextmanager
-    async def take(self, part: float, alone: bool, exclusive: bool) -> AsyncIterator[list[bool]]:
-        """Wait for this part of the machine. The list is no longer empty once another check has run beside it."""
-        claim = Claim(part, alone, exclusive, asyncio.get_running_loop().create_future())
-        (self._waiting.appendleft if alone else self._waiting.append)(claim)
+    async def take(self, part: float, alone: bool, exclusive: bool) -> AsyncIterator[Slot]:
+        """Wait for this part of the machine, and hold it for the block."""
+        slot = Slot(part, alone, exclusive, asyncio.get_running_loop().create_future())
+        if alone:
+            self._waiting.appendleft(slot)
+        else:
+            self._waiting.append(slot)
         self._grant()
         try:
-            await claim.granted
-            yield claim.company
+            await slot.granted
+            yield slot
         finally:
-            (self._running if claim in self._running else self._waiting).remove(claim)
+            if slot in self._running:
+                self._running.remove(slot)
+            else:
+                self._waiting.remove(slot)
             self._grant()
 
     def _grant(self) -> None:
         passed_over = []
-        while self._waiting:
-            claim, running = self._waiting[0], self._running
-            full = sum(other.part for other in running) + claim.part > 1.06
-            if running and (full or claim.alone or running[0].alone):
-                break
-            self._waiting.popleft()
-            if claim.granted.cancelled() or (claim.exclusive and any(other.exclusive for other in running)):
-                passed_over.append(claim)
-                continue
-            running.append(claim)
-            claim.granted.set_result(None)
-            for other in running if len(running) > 1 else ():
-                other.company[:] = [True]
+        while self._waiting and self._has_room(self._waiting[0]):
+            slot = self._waiting.popleft()
+            clashes = slot.exclusive and any(other.exclusive for other in self._running)
+            if clashes or slot.granted.cancelled():
+                passed_over.append(slot)
+            else:
+                self._start(slot)
         self._waiting.extendleft(reversed(passed_over))
+
+    def _has_room(self, slot: Slot) -> bool:
+        if not self._running:
+            return True
+        if slot.alone or self._running[0].alone:
+            return False
+        return slot.part + sum(other.part for other in self._running) <= WHOLE_MACHINE
+
+    def _start(self, slot: Slot) -> None:
+        for other in self._running:
+            other.had_company = True
+            slot.had_company = True
+        self._running.append(slot)
+        slot.granted.set_result(None)
 
 
 @asynccontextmanager
