@@ -1,0 +1,22 @@
+"""Everything that goalward knows about programming languages and their tools.
+
+Each language is one module with a subclass of `Language`, and one line in `LANGUAGES`. No other code names a language.
+These modules only describe: they read no file and start no process, so policy may ask them too.
+"""
+
+from goalward.languages.go import Go
+from goalward.languages.javascript import JavaScript
+from goalward.languages.language import Language
+from goalward.languages.make import Make
+from goalward.languages.others import Others
+from goalward.languages.python import Python
+from goalward.languages.rust import Rust
+
+LANGUAGES: list[Language] = [
+    Make(),
+    Python(),
+    JavaScript(),
+    Go(),
+    Rust(),
+    Others(),
+]

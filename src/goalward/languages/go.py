@@ -1,0 +1,13 @@
+"""Go."""
+
+from goalward.languages.language import Language, Names
+
+
+class Go(Language):
+    names = Names(
+        source="*.go",
+        tests="*_test.go",
+        fixtures="testdata/**",
+        settings=".golangci.* staticcheck.conf",
+        generated="*.pb.go *.sum",
+    )
