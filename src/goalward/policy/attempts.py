@@ -5,50 +5,63 @@ from goalward.policy.records import Call, Failure, Refusal
 from goalward.policy.routing import choices
 from goalward.policy.state import State
 
-FREE_SETBACKS = 10  # per task: kills from outside, wedged agents, overflows, and turns of a loop
+FREE_SETBACKS = 10  # per task: kills from outside, wedged agents, overflows, conflicts, and turns of a loop
 
 
 def has_attempts(state: State, task: str) -> bool:
+    """Whether the task may be built once more."""
     allowed = 1 if state.specs[task].mode == "one-shot" else state.rules.attempts
     return state.tasks[task].strikes < allowed
 
 
 def forgive_failure(state: State, call: Call, failure: Failure) -> bool:
-    """Let a failed call go, if it says more about the agent or the machine than about the task."""
+    """Let a failed call cost no attempt, if it says more about the agent or the machine than about the task."""
     progress = state.tasks[call.task]
     if failure.kind == "interrupted" and progress.run != state.run:  # it went down with its coordinator
         return True
     if failure.kind == "session" and call.session:  # the next call starts a new one
         return True
+    if failure.kind == "timeout":
+        return False
     if failure.kind == "crash":
-        progress.crashed = (*dict.fromkeys((*progress.crashed, call.choice.agent)),)
-        others = (choice.agent for choice in choices(state, "build", call.task) if usable(state, choice.agent))
-        if all(agent in progress.crashed for agent in others):
+        if call.choice.agent not in progress.crashed:
+            progress.crashed += (call.choice.agent,)
+        if _crashes_every_builder(state, call.task):
             return False
-    return failure.kind != "timeout" and _take_setback(state, call.task)
+    return _take_setback(state, call.task)
+
+
+def _crashes_every_builder(state: State, task: str) -> bool:
+    builders = [choice.agent for choice in choices(state, "build", task) if usable(state, choice.agent)]
+    return all(agent in state.tasks[task].crashed for agent in builders)
 
 
 def forgive_refusal(state: State, task: str, refusal: Refusal) -> bool:
-    """Let a refusal go, if other work caused it or if it is one more turn of a loop that is getting somewhere."""
+    """Let a refusal cost no attempt, if other work caused it or a `mode: loop` task is still getting somewhere."""
     progress = state.tasks[task]
     if refusal.kind == "conflict" and progress.conflicted_at != state.tip:
         progress.conflicted_at = state.tip
         return True
-    looping = state.specs[task].mode == "loop" and refusal.kind == "check" and progress.advanced
-    return (looping or refusal.kind == "conflict" or _misled(state, task)) and _take_setback(state, task)
+    is_looping = state.specs[task].mode == "loop" and refusal.kind == "check" and progress.advanced
+    if is_looping or refusal.kind == "conflict" or _was_misled(state, task):
+        return _take_setback(state, task)
+    return False
 
 
-def _misled(state: State, task: str) -> bool:
-    """Whether it was built on a candidate that has since been changed or taken away."""
-    mates = state.index.group(task)
+def _was_misled(state: State, task: str) -> bool:
+    """Whether the task was built on a candidate that has since been changed or taken away."""
+    group = state.index.group(task)
     for other, snapshot in state.tasks[task].upon.items():
-        theirs = state.tasks.get(other)
-        stands = theirs and (theirs.phase in ("landed", "queued") or other in mates)
-        if not stands or state.work_of(other).commit != snapshot:
+        if other not in state.tasks:
+            return True
+        if state.tasks[other].phase not in ("landed", "queued") and other not in group:
+            return True
+        if state.work_of(other).commit != snapshot:
             return True
     return False
 
 
 def _take_setback(state: State, task: str) -> bool:
+    """Count a loss that costs no attempt. Returns whether the task had any of those left."""
     state.tasks[task].setbacks += 1
     return state.tasks[task].setbacks <= FREE_SETBACKS

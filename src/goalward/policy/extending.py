@@ -1,6 +1,6 @@
-"""Tasks that join a plan after its approval. A replan needs none, because it can only add work."""
+"""Tasks that join a plan after its approval. A replan needs no approval, because it can only add work."""
 
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Sequence
 
 from msgspec.structs import replace
 
@@ -12,29 +12,37 @@ from goalward.policy.index import with_replacements
 from goalward.policy.records import Call
 from goalward.policy.state import State
 
+NO_TERMS = Task("", "")
+
 
 def extension(state: State, call: Call, proposed: tuple[Task, ...]) -> list[Event]:
-    """What a replan's tasks lead to. Raises ValueError if the plan cannot take them."""
-    assert state.plan
-    failed = state.specs[call.task] if call.task in state.failed else None
-    if call.task and not failed:  # the user has dealt with it meanwhile
+    """The events that a replan's tasks lead to. Raises ValueError if the plan cannot take them."""
+    plan = state.plan
+    assert plan
+    if call.task and call.task not in state.failed:  # the user has dealt with it meanwhile
         return [Replanned(call, 0)]
-    taken = [task.id for plan in (state.plan, state.draft) if plan for task in plan.tasks]
-    joined = join(taken, proposed, _repeats(state, call))
-    if not joined:
+    taken_ids = [task.id for task in plan.tasks + (state.draft or plan).tasks]
+    new = join(taken_ids, proposed, _find_repeats(state, call))
+    if not new:
         return [Replanned(call, 0)]
-    spelt = resolve(replace(state.plan, tasks=state.plan.tasks + joined)).tasks[-len(joined) :]
-    tasks = tuple(_confined(state.plan, spelt, failed))
-    # What needed the failed task will need its replacements, so none of those may need that in turn.
-    ids = tuple(task.id for task in tasks)
-    whole = with_replacements(state, state.plan.tasks + tasks)
-    require_sound(replace(state.plan, tasks=tuple(replace(t, after=ids) if t.id == call.task else t for t in whole)))
+    resolved = resolve(replace(plan, tasks=plan.tasks + new)).tasks[-len(new) :]
+    tasks = _within_approval(plan, resolved, state.specs.get(call.task, NO_TERMS))
+    _require_no_cycle(state, plan, tasks, call.task)
     return [Extended(tasks, replaces=call.task, by="planner"), Replanned(call, len(tasks))]
 
 
-def _repeats(state: State, call: Call) -> Callable[[Task], str | None]:
-    """Tells the task that a proposed one only restates, perhaps with terms that the planner may not change."""
-    ids = Ids(state.tasks)
+def _require_no_cycle(state: State, plan: Plan, new: tuple[Task, ...], replaced: str) -> None:
+    """What needed the replaced task will need the new ones, so none of those may need that in turn."""
+    new_ids = tuple(task.id for task in new)
+    tasks = []
+    for task in with_replacements(state, plan.tasks + new):
+        tasks.append(replace(task, after=new_ids) if task.id == replaced else task)
+    require_sound(replace(plan, tasks=tuple(tasks)))
+
+
+def _find_repeats(state: State, call: Call) -> Callable[[Task], str | None]:
+    """A function that names the known task which a proposed one only restates, perhaps with other terms."""
+    known_ids = Ids(state.tasks)
     standing: dict[object, str] = {}  # still to come, or dropped by the user
     tried: dict[object, str] = {}
     for name, task in state.specs.items():
@@ -42,33 +50,39 @@ def _repeats(state: State, call: Call) -> Callable[[Task], str | None]:
         if progress.phase == "landed" or progress.replacements or name == call.task:
             tried[gist(task), task.body] = name
         else:
-            standing[gist(task)] = standing[name, task.title] = name
+            standing[gist(task)] = name
+            standing[name, task.title] = name
 
-    def repeats(task: Task) -> str | None:
+    def repeated(task: Task) -> str | None:
+        if known := standing.get(gist(task)) or standing.get((task.id, task.title)):
+            return known
         # The same words under a new id ask for the same again: a goal may advance by one step each round.
-        on_purpose = task.id not in ids and call.purpose != "progress"
-        known = standing.get(gist(task)) or standing.get((task.id, task.title))
-        return known or (None if on_purpose else tried.get((gist(task), task.body)))
+        if task.id not in known_ids and call.purpose != "progress":
+            return None
+        return tried.get((gist(task), task.body))
 
-    return repeats
+    return repeated
 
 
-def _confined(plan: Plan, tasks: tuple[Task, ...], replaced: Task | None) -> list[Task]:
-    """The tasks with no more freedom than the user has approved. A replacement inherits its task's terms."""
-    criteria, groups = {criterion.id for criterion in plan.criteria}, {task.group for task in plan.tasks}
-    may_search, terms = any(task.web for task in plan.tasks), replaced or Task("", "")
-    return [
-        replace(
+def _within_approval(plan: Plan, tasks: tuple[Task, ...], terms: Task) -> tuple[Task, ...]:
+    """The tasks with no more freedom than the user has approved. They inherit `terms`, of the task they replace."""
+    criteria = {criterion.id for criterion in plan.criteria}
+    groups = {task.group for task in plan.tasks}
+    may_search = any(task.web for task in plan.tasks)
+    confined = []
+    for task in tasks:
+        own_group = "" if task.group in groups else task.group
+        inheriting = replace(
             task,
             rewrites=terms.rewrites,
             forbid=tuple(dict.fromkeys(terms.forbid + task.forbid)),
             after=tuple(need for need in dict.fromkeys(terms.after + task.after) if need != terms.id),
             covers=tuple(name for name in dict.fromkeys(terms.covers + task.covers) if name in criteria),
-            group=terms.group or ("" if task.group in groups else task.group),
+            group=terms.group or own_group,
             web=task.web and may_search,
         )
-        for task in tasks
-    ]
+        confined.append(inheriting)
+    return tuple(confined)
 
 
 def carried_over(state: State, plan: Plan, unseen: Collection[str], by_title: bool = False) -> Plan:
@@ -79,33 +93,40 @@ def carried_over(state: State, plan: Plan, unseen: Collection[str], by_title: bo
     """
     earlier = (state.draft or state.current).tasks
     added = [task for task in earlier if task.id in unseen]
-    names: dict[str, str] = {}
-    candidates = _by_title(earlier if by_title else added)
-    for title, same in _by_title(plan.tasks).items():
-        names |= {new.id: old.id for new, old in zip(same, candidates.get(title, ()), strict=False)}
-    begun = (
-        name for name, progress in state.tasks.items() if by_title and (progress.work or progress.phase != "pending")
-    )
-    reserved = Ids([*names.values(), *unseen, *begun])
-    ids = Ids(task.id for task in (*earlier, *plan.tasks))
-    names |= {task.id: ids.claim(task.id) for task in plan.tasks if task.id not in names and task.id in reserved}
-    tasks = tuple(renamed(task, names) for task in plan.tasks)
-    own, criteria = {task.id for task in tasks}, {criterion.id for criterion in plan.criteria}
+    new_ids = _ids_by_title(plan.tasks, earlier if by_title else added)
+    reserved = [*new_ids.values(), *unseen]
+    if by_title:
+        reserved += [name for name, progress in state.tasks.items() if progress.work or progress.phase != "pending"]
+    new_ids |= _free_ids([task for task in plan.tasks if task.id not in new_ids], reserved, (*earlier, *plan.tasks))
+    plan = replace(plan, tasks=tuple(renamed(task, new_ids) for task in plan.tasks))
+    return _with_tasks(plan, added)
+
+
+def _ids_by_title(tasks: Iterable[Task], earlier: Iterable[Task]) -> dict[str, str]:
+    """For each task whose title an earlier one had, that one's id. Tasks with equal titles are paired in order."""
+    earlier_ids: dict[str, list[str]] = {}
+    for task in earlier:
+        earlier_ids.setdefault(task.title, []).append(task.id)
+    return {task.id: earlier_ids[task.title].pop(0) for task in tasks if earlier_ids.get(task.title)}
+
+
+def _free_ids(tasks: Iterable[Task], reserved: Iterable[str], everyone: Iterable[Task]) -> dict[str, str]:
+    """A new id for each of these tasks whose own is reserved."""
+    reserved_ids = Ids(reserved)
+    ids = Ids(task.id for task in everyone)
+    return {task.id: ids.claim(task.id) for task in tasks if task.id in reserved_ids}
+
+
+def _with_tasks(plan: Plan, added: Sequence[Task]) -> Plan:
+    """The plan with those tasks that it lacks, less their references to what it no longer has."""
+    own = {task.id for task in plan.tasks}
     known = own | {task.id for task in added}
-    kept = (
-        replace(
-            task,
-            after=tuple(need for need in task.after if need in known),
-            covers=tuple(name for name in task.covers if name in criteria),
-        )
-        for task in added
-        if task.id not in own
-    )
-    return replace(plan, tasks=(*tasks, *kept))
-
-
-def _by_title(tasks: Iterable[Task]) -> dict[str, list[Task]]:
-    found: dict[str, list[Task]] = {}
-    for task in tasks:
-        found.setdefault(task.title, []).append(task)
-    return found
+    criteria = {criterion.id for criterion in plan.criteria}
+    tasks = list(plan.tasks)
+    for task in added:
+        if task.id in own:
+            continue
+        after = tuple(need for need in task.after if need in known)
+        covers = tuple(name for name in task.covers if name in criteria)
+        tasks.append(replace(task, after=after, covers=covers))
+    return replace(plan, tasks=tuple(tasks))

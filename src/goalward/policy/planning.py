@@ -14,64 +14,83 @@ SUB_PLANNERS = 5
 WORTH_A_CRITIQUE = 3  # tasks
 DEEPEST_REPLACEMENT = 2
 LANDINGS_BETWEEN_LOOKS = 5
-SAME_TREE, SAME_EVIDENCE = 2, 5  # rounds after which replanning has stopped making progress
+# Replanning has stopped making progress after so many rounds on one tree, or so many with no new evidence.
+SAME_TREE = 2
+SAME_EVIDENCE = 5
 # Times, addresses and scratch paths differ between two runs of a check that has not moved.
 NOISE = re.compile(r"\d+\.\d+|\d+ ?m?s\b|\d+:\d\d:\d\d|0x[0-9a-f]+|(?<![\w.])/[\w./-]+")
 
 
 def draft(state: State, now: float) -> Iterator[on.Event]:
     """The first round: a planner, its sub-planners, a review of their plan, and at most one revision for that."""
-    drafting, at = state.drafting, (state.tip, state.tree)
-    areas = [area for area in drafting.areas if area not in drafting.parts]
-    started = None
+    drafting = state.drafting
+    unplanned_areas = [area for area in drafting.areas if area not in drafting.parts]
+    at = (state.tip, state.tree)
+    event: on.Event | None = None
     if not drafting.plan:
-        started = ask(state, now, "plan", "draft", at)
-    elif areas:
-        for area in areas:
-            if len(state.calls) < SUB_PLANNERS and (one := ask(state, now, "plan", "area", at, subject=area)):
-                yield one
+        event = ask(state, now, "plan", "draft", at)
+    elif unplanned_areas:
+        yield from _plan_areas(state, now, unplanned_areas)
     elif drafting.revise and not gave_up(state, "revise"):
-        started = ask(state, now, "plan", "revise", at)
+        event = ask(state, now, "plan", "revise", at)
     elif not state.calls:
-        plan = assemble(state)
-        worth_it = state.rules.review == "standard" and len(plan.tasks) >= WORTH_A_CRITIQUE
-        if drafting.critique is None and worth_it and not gave_up(state, "critique"):
-            planners = [choice.agent for choice in state.rules.roles.get("plan", ())[:1]]
-            started = ask(state, now, "review", "critique", at, avoid=planners)
-        else:
-            yield on.Drafted(plan)
-    if started:
-        yield started
+        event = _review_or_present(state, now)
+    if event:
+        yield event
+
+
+def _plan_areas(state: State, now: float, areas: list[str]) -> Iterator[on.CallStarted]:
+    for area in areas:
+        if len(state.calls) >= SUB_PLANNERS:
+            return
+        if started := ask(state, now, "plan", "area", (state.tip, state.tree), subject=area):
+            yield started
+
+
+def _review_or_present(state: State, now: float) -> on.Event | None:
+    """Have the assembled plan reviewed, if that is still due, or else hand it to the user for approval."""
+    plan = assemble(state)
+    is_worth_it = state.rules.review == "standard" and len(plan.tasks) >= WORTH_A_CRITIQUE
+    if not is_worth_it or state.drafting.critique is not None or gave_up(state, "critique"):
+        return on.Drafted(plan)
+    planners = [choice.agent for choice in state.rules.roles.get("plan", ())[:1]]
+    return ask(state, now, "review", "critique", (state.tip, state.tree), avoid=planners)
 
 
 def replan(state: State, now: float, gaps: list[Gap]) -> Iterator[on.CallStarted]:
-    """One planner at a time, beside the builders. `gaps` is what is unmet although every task is finished."""
+    """Call one planner at a time, beside the builders. `gaps` is what is unmet although every task is finished."""
     if state.rounds >= state.rules.rounds or any(call.role == "plan" for call in state.calls.values()):
         return
-    at, started = (state.tip, state.tree), None
-    if task := next(filter(lambda task: _needs_rescue(state, task), state.failed), None):
-        started = ask(state, now, "plan", "rescue", at, task=task)
+    at = (state.tip, state.tree)
+    to_rescue = next((task for task in state.failed if _needs_rescue(state, task)), None)
+    started = None
+    if to_rescue:
+        started = ask(state, now, "plan", "rescue", at, task=to_rescue)
     elif gaps and not dead_end(state):
         started = ask(state, now, "plan", "unmet", at, subject=_fingerprint(state))
-    elif _due_for_a_look(state):
+    elif _is_due_for_a_look(state):
         started = ask(state, now, "plan", "progress", at)
     if started:
         yield started
 
 
 def _needs_rescue(state: State, task: str) -> bool:
+    """Whether a planner should try to replace a task that has spent its attempts."""
     progress = state.tasks[task]
     if progress.rescued or progress.fixes or progress.depth >= DEEPEST_REPLACEMENT:
         return False
-    return not (progress.refusal and progress.refusal.kind == "unreviewed") and not gave_up(state, "rescue", task)
+    if progress.refusal and progress.refusal.kind == "unreviewed":
+        return False
+    return not gave_up(state, "rescue", task)
 
 
-def _due_for_a_look(state: State) -> bool:
-    """Every few landings, using no more than half of the rounds: failures and the end need the rest."""
-    every = max(LANDINGS_BETWEEN_LOOKS, 2 * len(state.tasks) // state.rules.rounds)
-    # A plan that a person wrote is looked at only when a milestone's checks get worse, which sets the count beyond it.
-    due = state.landings_unplanned >= (every if state.from_words else len(state.tasks) + 1)
-    if not due or state.rounds >= state.rules.rounds // 2:
+def _is_due_for_a_look(state: State) -> bool:
+    """Whether a planner should look at the progress. Looks use at most half of the rounds: failures need the rest."""
+    if state.from_words:
+        every = max(LANDINGS_BETWEEN_LOOKS, 2 * len(state.tasks) // state.rules.rounds)
+    else:  # only when a milestone's checks get worse, which sets the count beyond this
+        every = len(state.tasks) + 1
+    if state.landings_unplanned < every or state.rounds >= state.rules.rounds // 2:
         return False
     if sum(len(said) for key, said in state.complaints.items() if key.startswith("progress:")) >= TRIES:
         return False
@@ -80,23 +99,34 @@ def _due_for_a_look(state: State) -> bool:
 
 
 def _fingerprint(state: State) -> str:
-    """The same for rounds that ended on the same evidence: what failed and how or, with no failure, the advice."""
-    results = state.proof.results.items() if state.proof else ()
-    failures = [(key, r.failing or NOISE.sub("", r.outcome.output)) for key, r in results if not r.outcome.passed]
-    evidence = sorted(failures, key=str) or (state.judgement and state.judgement.reason)
+    """A mark that is the same for rounds that ended on the same failures or, with none, on the same advice."""
+    failures = []
+    if state.proof:
+        for key, result in state.proof.results.items():
+            if not result.outcome.passed:
+                failures.append((key, result.failing or NOISE.sub("", result.outcome.output)))
+    advice = state.judgement and state.judgement.reason
+    evidence = sorted(failures, key=str) or advice
     return f"{crc32(repr(evidence).encode()):08x}"
 
 
 def dead_end(state: State) -> str:
     """Why replanning has ended, if it has."""
-    if state.judgement and (state.judgement.tree, state.judgement.decision) == (state.tree, "abort"):
-        return f"the judge ended the run: {state.judgement.reason}"
+    judgement = state.judgement
+    if judgement and judgement.tree == state.tree and judgement.decision == "abort":
+        return f"the judge ended the run: {judgement.reason}"
     if state.exhausted == state.tree:
         return "the planner had nothing to add"
     if state.rounds >= state.rules.rounds:
         return f"the limit of {state.rules.rounds} planning rounds is reached; raise it with --rounds"
-    trees, seen = [tree for tree, _ in state.replans], [*(mark for _, mark in state.replans), _fingerprint(state)]
-    # Rounds that undo each other bring nothing new either.
-    if trees.count(state.tree) >= SAME_TREE or set(seen[-SAME_EVIDENCE:]) <= set(seen[:-SAME_EVIDENCE]):
+    if _goes_in_circles(state):
         return "the last rounds of planning made no progress"
     return ""
+
+
+def _goes_in_circles(state: State) -> bool:
+    """Whether the last rounds changed no file, or only undid each other."""
+    if sum(tree == state.tree for tree, _ in state.replans) >= SAME_TREE:
+        return True
+    marks = [mark for _, mark in state.replans] + [_fingerprint(state)]
+    return set(marks[-SAME_EVIDENCE:]) <= set(marks[:-SAME_EVIDENCE])

@@ -3,85 +3,119 @@
 from collections.abc import Iterator
 
 from goalward.plan.model import Task
+from goalward.plan.values import one_line, prose, split_list
 from goalward.policy import events as on
 from goalward.policy.queue import needs_review
+from goalward.policy.records import Finding
 from goalward.policy.routing import ask
-from goalward.policy.state import State, Tracked
+from goalward.policy.state import Entry, State
 from goalward.policy.verdict import needs_judge
 from goalward.text import shorten
 
 FIX_ROUNDS = 3  # every review of a fix finds something new, so this has to end
+FEWEST_REVIEW_SLOTS = 4
 
 
 def review_calls(state: State, now: float) -> Iterator[on.CallStarted]:
-    """Reviews of candidates and milestones, in slots of their own."""
-    free = max(2 * state.rules.jobs, 4) - sum(call.role == "review" for call in state.calls.values())
-    for entry in state.queue if state.rules.review != "off" else ():
-        if free > 0 and entry.passed and needs_review(state, entry.task):
-            snapshot, builder = state.work_of(entry.task).commit, state.tasks[entry.task].agent
-            at = (entry.commit, entry.tree)
-            started = ask(
-                state, now, "review", "task", at, task=entry.task, subject=snapshot, since=entry.onto, avoid=[builder]
-            )
-            if started:
-                free -= 1
-                yield started
-    due = state.milestone and state.milestone[0] != state.milestone_reviewed and more_to_build(state)
-    busy = any(call.purpose == "milestone" for call in state.calls.values())
-    if state.milestone and due and not busy and state.rules.review == "standard":
-        since = state.milestone_reviewed
-        if started := ask(state, now, "review", "milestone", state.milestone, since=since, avoid=_builders(state)):
+    """Start the reviews of candidates and of milestones, in slots of their own."""
+    if state.rules.review == "off":
+        return
+    slots = max(2 * state.rules.jobs, FEWEST_REVIEW_SLOTS)
+    free = slots - sum(call.role == "review" for call in state.calls.values())
+    for entry in state.queue:
+        if free > 0 and (started := _candidate_review(state, now, entry)):
+            free -= 1
             yield started
+    if started := _milestone_review(state, now):
+        yield started
+
+
+def _candidate_review(state: State, now: float, entry: Entry) -> on.CallStarted | None:
+    if not entry.passed or not needs_review(state, entry.task):
+        return None
+    return ask(
+        state,
+        now,
+        "review",
+        "task",
+        (entry.commit, entry.tree),
+        task=entry.task,
+        subject=state.work_of(entry.task).commit,
+        since=entry.onto,
+        avoid=[state.tasks[entry.task].agent],
+    )
+
+
+def _milestone_review(state: State, now: float) -> on.CallStarted | None:
+    if state.rules.review != "standard" or not state.milestone or not more_to_build(state):
+        return None
+    is_reviewed = state.milestone[0] == state.milestone_reviewed
+    if is_reviewed or any(call.purpose == "milestone" for call in state.calls.values()):
+        return None
+    since = state.milestone_reviewed
+    return ask(state, now, "review", "milestone", state.milestone, since=since, avoid=_main_builder(state))
 
 
 def more_to_build(state: State) -> bool:
-    """Once nothing is left to build, the final checks and reviews do a milestone's job."""
+    """Whether any task is still to be built. Once none is, the final checks and reviews do a milestone's job."""
     return len(state.unfinished) > len(state.queue) + len(state.failed)
 
 
 def final_calls(state: State, now: float) -> Iterator[on.CallStarted]:
+    """Start a review for each lens that has not seen the tip."""
     at = (state.tip, state.tree)
     for lens in state.rules.lenses:
         last = state.reviews.get(lens)
-        if not last or last.tree != state.tree:
-            since = last.commit if last else state.base
-            if started := ask(state, now, "review", "final", at, subject=lens, since=since, avoid=_builders(state)):
-                yield started
+        if last and last.tree == state.tree:
+            continue
+        since = last.commit if last else state.base
+        if started := ask(state, now, "review", "final", at, subject=lens, since=since, avoid=_main_builder(state)):
+            yield started
 
 
 def judge_call(state: State, now: float) -> Iterator[on.CallStarted]:
-    at = (state.tip, state.tree)
-    judged = state.judgement and state.judgement.tree == state.tree
-    if judged or not needs_judge(state):
+    """Start the judge, if the goal needs one and it has not seen the tip."""
+    is_judged = state.judgement and state.judgement.tree == state.tree
+    if is_judged or not needs_judge(state):
         return
-    if started := ask(state, now, "judge", "judge", at, since=state.base, avoid=_builders(state)):
+    at = (state.tip, state.tree)
+    if started := ask(state, now, "judge", "judge", at, since=state.base, avoid=_main_builder(state)):
         yield started
 
 
-def _builders(state: State) -> list[str]:
-    """The agent that did most of the building."""
+def _main_builder(state: State) -> list[str]:
+    """The agent that did most of the building, and so should not review it."""
     return [choice.agent for choice in state.rules.roles.get("build", ())[:1]]
 
 
 def fix_tasks(state: State) -> Iterator[on.Extended]:
+    """Add a task for each blocking finding in landed work that has none."""
     if any(call.purpose == "final" for call in state.calls.values()):
         return  # another lens may report the same thing
-    may_go_round = state.tree in state.fix_rounds or len(state.fix_rounds) < FIX_ROUNDS
+    has_rounds_left = state.tree in state.fix_rounds or len(state.fix_rounds) < FIX_ROUNDS
     for tracked in state.open_findings():
-        if not tracked.task and not tracked.assigned and (may_go_round or tracked.source == "milestone"):
-            yield on.Extended((_fix_task(state, tracked),), fixes=tracked.finding.id)
+        if tracked.task or tracked.assigned:
+            continue
+        if has_rounds_left or tracked.source == "milestone":
+            yield on.Extended((_fix_task(state, tracked.finding),), fixes=tracked.finding.id)
 
 
-def _fix_task(state: State, tracked: Tracked) -> Task:
-    from goalward.plan.values import one_line, prose, split_list
-
-    finding = tracked.finding
+def _fix_task(state: State, finding: Finding) -> Task:
     name = finding.id.replace("F-", "FIX-")
     while name in state.tasks:
         name += "b"
-    where = f" in {finding.file}" + (f", line {finding.line}" if finding.line else "") if finding.file else ""
     title = shorten(one_line(finding.title), 72)
-    rest = "" if title == finding.title else finding.title  # only a title that was cut is repeated
-    body = "\n\n".join(filter(None, (f"Fix this {finding.severity} finding{where}.", rest, finding.detail)))
-    files = split_list([one_line(finding.file)])
-    return Task(name, title, prose(body), files=files)
+    paragraphs = [f"Fix this {finding.severity} finding{_where(finding)}."]
+    if title != finding.title:
+        paragraphs.append(finding.title)
+    if finding.detail:
+        paragraphs.append(finding.detail)
+    return Task(name, title, prose("\n\n".join(paragraphs)), files=split_list([one_line(finding.file)]))
+
+
+def _where(finding: Finding) -> str:
+    if not finding.file:
+        return ""
+    if not finding.line:
+        return f" in {finding.file}"
+    return f" in {finding.file}, line {finding.line}"

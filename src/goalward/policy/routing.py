@@ -13,42 +13,54 @@ FAILURES_THAT_ESCALATE = 2
 
 
 def choices(state: State, role: Role, task: str = "") -> tuple[Choice, ...]:
+    """The agents for a role, in order of preference. A task that names its agent has no other while that one works."""
     listed = state.rules.roles.get(role, ())
-    if role == "build" and task and (named := state.specs[task].agent):
-        name, *details = named.split(":", 2)
-        known = tuple(choice for choice in listed if choice.agent == name and not details)
-        own = known[:1] or (Choice(name, *details),)
-        return own if usable(state, name) else own + listed
-    return listed
+    if role != "build" or not task or not state.specs[task].agent:
+        return listed
+    name, *model_and_effort = state.specs[task].agent.split(":", 2)
+    own = Choice(name, *model_and_effort)
+    if not model_and_effort:
+        own = next((choice for choice in listed if choice.agent == name), own)
+    if usable(state, name):
+        return (own,)
+    return (own, *listed)
 
 
 def choose(state: State, options: tuple[Choice, ...], now: float, avoid: Collection[str] = ()) -> Choice | None:
     """The user's first preference that can work now. Those to avoid, and those that keep crashing, come last."""
     candidates = [choice for choice in options if usable(state, choice.agent)]
-    has_sound = not all(is_crashing(state, choice.agent) for choice in candidates)
-    for choice in sorted(candidates, key=lambda choice: (is_crashing(state, choice.agent), choice.agent in avoid)):
+    candidates.sort(key=lambda choice: (is_crashing(state, choice.agent), choice.agent in avoid))
+    all_are_crashing = all(is_crashing(state, choice.agent) for choice in candidates)
+    for choice in candidates:
         health = state.health.get(choice.agent, WELL)
-        if max(health.until, health.shunned_until if has_sound else 0) <= now and _has_room(state, choice.agent):
+        is_shunned = health.shunned_until > now and not all_are_crashing
+        if health.until <= now and not is_shunned and _has_room(state, choice.agent):
             return choice
     return None
 
 
 def _has_room(state: State, agent: str) -> bool:
+    """Whether the agent may have one more call, by its setting and by its recent rate limits."""
     caps = [cap for cap in (state.health.get(agent, WELL).cap, state.rules.caps.get(agent)) if cap]
-    return not caps or sum(call.choice.agent == agent for call in state.calls.values()) < min(caps)
+    if not caps:
+        return True
+    return sum(call.choice.agent == agent for call in state.calls.values()) < min(caps)
 
 
 def choose_builder(state: State, task: str, now: float) -> Choice | None:
-    """A task that keeps failing goes to another vendor or, where there is none, to a stronger model."""
+    """The task's next builder. A task that keeps failing goes to another vendor or else to a stronger model."""
     progress = state.tasks[task]
     outdone = progress.failed_agents if progress.strikes >= FAILURES_THAT_ESCALATE else ()
     choice = choose(state, choices(state, "build", task), now, outdone + progress.crashed)
-    return state.rules.stronger.get(choice.agent, choice) if choice and choice.agent in outdone else choice
+    if choice and choice.agent in outdone:
+        return state.rules.stronger.get(choice.agent, choice)
+    return choice
 
 
 def call_id(state: State, role: Role, about: str) -> str:
-    """Safe as the name of a folder and of a ref."""
-    return f"{state.call_count + 1:04}-{role}-{re.sub('[^A-Za-z0-9]+', '-', about)[:40]}".rstrip("-")
+    """The next call's id, which is safe as the name of a folder and of a ref."""
+    slug = re.sub("[^A-Za-z0-9]+", "-", about)[:40]
+    return f"{state.call_count + 1:04}-{role}-{slug}".rstrip("-")
 
 
 def ask(
@@ -66,16 +78,23 @@ def ask(
     """Start a call that needs a reply, unless it is under way, has been given up, or no agent is free."""
     key = Call("", role, purpose, Choice(""), *at, task, subject).key
     complaints = state.complaints.get(key, [])
-    if len(complaints) >= TRIES or any(call.role == role and call.key == key for call in state.calls.values()):
+    is_under_way = any(call.role == role and call.key == key for call in state.calls.values())
+    if is_under_way or len(complaints) >= TRIES:
         return None
-    choice = choose(state, choices(state, role), now, [agent for agent, _ in complaints] or avoid)
+    tried = [agent for agent, _ in complaints]
+    choice = choose(state, choices(state, role), now, tried or avoid)
     if not choice:
         return None
-    name = call_id(state, role, task or (subject if purpose in ("final", "area") else purpose))
+    about = subject if purpose in ("final", "area") else purpose
+    name = call_id(state, role, task or about)
     return CallStarted(Call(name, role, purpose, choice, *at, task, subject, since))
 
 
 def gave_up(state: State, purpose: Purpose, task: str = "", subject: str = "") -> str:
     """Why no usable reply came, once every try is spent."""
-    complaints = state.complaints.get(Call("", "plan", purpose, Choice(""), "", state.tree, task, subject).key, [])
-    return f"{complaints[-1][0]}: {complaints[-1][1]}" if len(complaints) >= TRIES else ""
+    key = Call("", "plan", purpose, Choice(""), "", state.tree, task, subject).key
+    complaints = state.complaints.get(key, [])
+    if len(complaints) < TRIES:
+        return ""
+    agent, why = complaints[-1]
+    return f"{agent}: {why}"
