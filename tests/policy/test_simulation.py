@@ -5,7 +5,7 @@ from collections import Counter
 import pytest
 from simulator import World
 
-from goalward.policy import attempts, decide, events, fold_tasks, queue, routing, schedule
+from goalward.policy import attempts, batches, decide, events, fold_tasks, queue, routing, schedule
 
 
 def play(seeds):
@@ -72,7 +72,7 @@ def count_turns_outside_the_journal(goal, now, build=True, original=decide.decid
 MUTANTS = {
     "blamed for others": (queue, "admit", blame_at_once),
     "the tip is unchecked": (queue, "landable", land_half_a_batch),
-    "a blocking finding lands": (queue, "_objections", lambda *_: ()),
+    "a blocking finding lands": (queue, "_blocking_findings", lambda *_: ()),
     "lands unreviewed": (queue, "needs_review", lambda *_: False),
     "landed work is overwritten": (fold_tasks, "unstack", lambda *_: None),
     "a builder idles": (schedule, "start_builds", one_build_at_a_time),
@@ -81,7 +81,7 @@ MUTANTS = {
     "a resting agent is called": (routing, "choose", restless),
     "beyond the budget": (decide, "over_budget", lambda _: ""),
     "is wanted for ever": (World, "claim", lambda *_: None),
-    "it is stuck": (queue, "_gate_slots", lambda _: 0),
+    "it is stuck": (batches, "_gate_slots", lambda _: 0),
     "not the live one": (decide, "decide", count_turns_outside_the_journal),
 }
 

@@ -12,9 +12,9 @@ from msgspec.structs import replace
 from goalward.engine.machine import CheckOrder, CheckReport
 from goalward.engine.slots import Slots, exclusively
 from goalward.plan.model import Check
+from goalward.policy.batches import share
 from goalward.policy.events import CheckEnded, CheckStarted
 from goalward.policy.evidence import CheckRun
-from goalward.policy.queue import share
 from goalward.policy.records import Outcome
 from goalward.policy.state import check_key
 from goalward.system.goals import home

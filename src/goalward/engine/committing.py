@@ -18,8 +18,8 @@ from goalward.engine.context import Run
 from goalward.engine.shell import gist
 from goalward.evidence.commands import calls, executed
 from goalward.evidence.protected import guard
+from goalward.policy.batches import share
 from goalward.policy.events import Noted
-from goalward.policy.queue import share
 from goalward.policy.records import Failure, Refusal
 from goalward.policy.screen import listed
 from goalward.system import commit_hooks

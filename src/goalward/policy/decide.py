@@ -5,8 +5,8 @@ from itertools import groupby
 from typing import Literal
 
 from goalward.plan.github import asks_github
+from goalward.policy import batches, planning, queue, reviews, schedule, verdict
 from goalward.policy import events as on
-from goalward.policy import planning, queue, reviews, schedule, verdict
 from goalward.policy.health import returns
 from goalward.policy.limits import over_budget, over_time
 from goalward.policy.records import HOST, Failure, Record
@@ -40,7 +40,7 @@ def decide(state: State, now: float, build: bool = True) -> Iterator[on.Event]:
         return
     yield from queue.refuse_reviewed(state)
     yield from queue.admit(state)
-    yield from queue.open_gates(state)
+    yield from batches.open_gates(state)
     yield from reviews.fix_tasks(state)
     if not may_call:
         return

@@ -57,7 +57,7 @@ def _(event: on.CallEnded, state: State) -> None:
     if call.purpose == "build":
         if call.task in state.tasks:
             _built(state, call, event, wanted)
-    elif event.unusable or (event.failure and wanted and not health.excuses(event.failure)):
+    elif event.unusable or (event.failure and wanted and not health.is_providers_fault(event.failure)):
         why = event.failure.message if event.failure else event.unusable
         state.complaints.setdefault(call.key, []).append((call.choice.agent, why))
 
@@ -90,7 +90,9 @@ def _built(state: State, call: Call, event: on.CallEnded, wanted: bool) -> None:
     if event.question:
         progress.question = event.question
         state.move(task, "blocked")
-    elif failure and (not wanted or health.excuses(failure) or attempts.forgive_failure(state, call, failure)):
+    elif failure and (
+        not wanted or health.is_providers_fault(failure) or attempts.forgive_failure(state, call, failure)
+    ):
         state.move(task, "pending")
     else:
         refusal = event.refusal

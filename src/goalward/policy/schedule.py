@@ -96,7 +96,7 @@ def _mates_beneath(state: State, name: str) -> list[str]:
 
 
 def _candidates_beneath(state: State, name: str, mates: list[str]) -> list[Entry] | None:
-    """The queued candidates that a task has to be built on, or None if one of them is not there or not to be trusted."""
+    """The queued candidates that a task has to be built on, or None if one is missing or not to be trusted."""
     needs = {need for member in (name, *mates) for need in state.index.tasks[member].after}
     needs = {need for need in needs if need in state.unfinished and need not in mates}
     task = state.index.tasks[name]
