@@ -62,7 +62,7 @@ def test_a_running_goal_shows_what_each_agent_is_doing(p):
     assert p.cli("status").stdout.endswith("goalward watch\n")
 
 
-def test_all_goals_are_listed_and_an_older_one_gets_commands_that_name_it(p):
+def test_all_goals_are_listed_and_each_gets_commands_that_name_it(p):
     assert "no goal yet" in p.cli("status", "--all").stdout
     p.plan([], A=makes("A"))
     for name in ("damaged", "older", "newer"):
@@ -70,7 +70,7 @@ def test_all_goals_are_listed_and_an_older_one_gets_commands_that_name_it(p):
     for file in (p.repo / ".git/goalward/damaged").glob("journal.db*"):
         file.write_bytes(b"not a database" * 100)
     shown = p.cli("status", "--all").stdout
-    assert "goalward run -g older\n" in shown and shown.endswith("goalward run\n") and "is damaged" in shown
+    assert "goalward run -g older\n" in shown and shown.endswith("goalward run -g newer\n") and "is damaged" in shown
     assert [goal["goal"] for goal in p.json("status", "--all")["goals"]] == ["older", "newer"]
 
 

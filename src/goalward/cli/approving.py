@@ -33,7 +33,7 @@ def ask_for_approval(goal: Goal, settings: Settings) -> bool:
         say("The planner could not tell from the repository. Enter takes its recommendation.", err=True)
     for question in questions:
         text = click.prompt(printable(f"{question.id} {question.question}"), default=question.default, err=True)
-        control.clarify(goal, question.id, one_line(text) or question.default)
+        control.answer_planner(goal, question.id, one_line(text) or question.default)
     _offer_exceptions(goal)
     shown = None
     while state.draft:

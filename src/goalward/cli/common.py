@@ -1,4 +1,4 @@
-"""What commands share. A command returns its exit status; None is 0."""
+"""What commands share: options, finding the goal, and printing. A command returns its exit status; None is 0."""
 
 import sys
 from typing import TYPE_CHECKING
@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 import click
 
 from goalward.errors import UserError
+from goalward.hints import errors_name_goal
 from goalward.system.encoding import encode
 from goalward.text import printable
 from goalward.views.style import paint
@@ -13,8 +14,49 @@ from goalward.views.style import paint
 if TYPE_CHECKING:
     from goalward.system.goals import Goal
 
+
+def _name_goal_in_errors(context: click.Context, _: click.Parameter, name: str | None) -> str | None:
+    if name:
+        context.with_resource(errors_name_goal(name))
+    return name
+
+
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object and nothing else.")
-goal_option = click.option("-g", "--goal", "name", metavar="NAME", help="Which goal. [default: the latest]")
+goal_option = click.option(
+    "-g",
+    "--goal",
+    "name",
+    metavar="NAME",
+    callback=_name_goal_in_errors,
+    help="Which goal, if there are several. A command that only reads takes the latest.",
+)
+
+
+def require_posix() -> None:
+    if sys.platform == "win32":
+        raise UserError("Goals do not run on native Windows.", "Run goalward inside WSL: wsl --install")
+
+
+def goal_at_work(name: str | None) -> "Goal":
+    """The named goal, or the only one that is at work."""
+    from goalward.commands import which_goal
+
+    return _named_in_errors(which_goal.goal_at_work(name))
+
+
+def unfinished_goal(name: str | None) -> "Goal":
+    """The named goal, or the only one that is not done."""
+    from goalward.commands import which_goal
+
+    return _named_in_errors(which_goal.unfinished_goal(name))
+
+
+def _named_in_errors(goal: "Goal") -> "Goal":
+    from goalward.system.goals import names
+
+    if len(names(goal.repo)) > 1:
+        click.get_current_context().with_resource(errors_name_goal(goal.name))
+    return goal
 
 
 def print_json(value: object) -> None:
@@ -24,22 +66,34 @@ def print_json(value: object) -> None:
 def say(text: str = "", *, err: bool = False) -> None:
     """Print text that may hold words from agents or checks."""
     text = printable(text)
-    click.echo(paint(text) if (sys.stderr if err else sys.stdout).isatty() else text, err=err)
+    stream = sys.stderr if err else sys.stdout
+    if stream.isatty():
+        text = paint(text)
+    click.echo(text, err=err)
+
+
+def show(as_json: bool, data: object, text: str) -> None:
+    """Print a command's result: the data with `--json`, and otherwise the text."""
+    if as_json:
+        print_json(data)
+    else:
+        say(text)
 
 
 def say_next(goal: "Goal", what: str, as_json: bool, then: str = "", **more: object) -> None:
-    """End a command that changed a goal: what happened, and the next command."""
+    """End a command that changed a goal: say what happened, and the next command."""
     from goalward.views.merged import unless_merged
     from goalward.views.steps import aimed
 
     standing = unless_merged(goal, goal.standing())
     command = aimed(goal, then or standing.next)
-    if as_json:
-        return print_json({"goal": goal.name, "state": standing.state, "message": what, "next": command} | more)
-    return say(f"{what}\n  Next: {command}")
+    data = {"goal": goal.name, "state": standing.state, "message": what, "next": command, **more}
+    show(as_json, data, f"{what}\n  Next: {command}")
 
 
 class Duration(click.ParamType[float]):
+    """A length of time, such as 90s or 8h, in seconds."""
+
     name = "duration"
 
     def convert(self, value: object, param: click.Parameter | None, ctx: click.Context | None) -> float:
@@ -52,6 +106,7 @@ class Duration(click.ParamType[float]):
 
 
 def fail(error: UserError) -> int:
+    """Print an error, and return the exit status that goes with it."""
     say(f"✗ {error}", err=True)
     if "--json" in sys.argv:
         print_json({"error": error.cause, "fix": error.fix})

@@ -1,15 +1,10 @@
 """`pause`, `stop`, `clear`, `steer` and `answer`."""
 
-from pathlib import Path
-
 import click
 
-from goalward.cli.common import goal_option, json_option, print_json, say, say_next
+from goalward.cli.common import goal_at_work, goal_option, json_option, require_posix, say_next, show, unfinished_goal
 from goalward.commands import control
-from goalward.commands import stop as stopping
-from goalward.policy.events import Paused
-from goalward.system.goals import Goal
-from goalward.system.repo import Repo
+from goalward.commands.which_goal import goal_to_clear
 
 
 @click.command()
@@ -22,9 +17,9 @@ def pause(name: str | None, as_json: bool) -> None:
     Example:
       goalward pause
     """
-    goal = Goal.find(name)
-    goal.tell(Paused())
-    say_next(goal, "Paused: agents that are at work will finish, and no more will start.", as_json)
+    goal = goal_at_work(name)
+    control.pause(goal)
+    say_next(goal, f"Paused {goal.name}: agents that are at work will finish, and no more will start.", as_json)
 
 
 @click.command()
@@ -37,10 +32,18 @@ def stop(name: str | None, as_json: bool) -> None:
     Example:
       goalward stop
     """
-    goal = Goal.find(name)
-    stopping.stop(goal)
-    also = "" if goal.state.stopped == stopping.BY_THE_USER else f" Note: {goal.state.stopped}."
-    say_next(goal, f"Stopped. The work so far is kept.{also}", as_json)
+    require_posix()
+    from goalward.commands.stop import BY_THE_USER, stop_goal
+
+    goal = goal_at_work(name)
+    stop_goal(goal)
+    message = f"Stopped {goal.name}. The work so far is kept."
+    if goal.state.stopped != BY_THE_USER:
+        message += f" Note: {goal.state.stopped}."
+    others = goal.others_running()
+    if others:
+        message += f" Still running: {', '.join(others)}."
+    say_next(goal, message, as_json, others_running=others)
 
 
 @click.command()
@@ -53,8 +56,12 @@ def clear(name: str | None, as_json: bool) -> None:
     Example:
       goalward clear -g add-csv-export
     """
-    name = stopping.clear(Repo.find(Path.cwd()), name)
-    print_json({"cleared": name}) if as_json else say(f"Cleared {name}. The branch goalward/{name} is untouched.")
+    require_posix()
+    from goalward.commands.stop import clear_goal
+
+    repo, name = goal_to_clear(name)
+    clear_goal(repo, name)
+    show(as_json, {"cleared": name}, f"Cleared {name}. The branch goalward/{name} is untouched.")
 
 
 @click.command()
@@ -69,7 +76,7 @@ def steer(task: str, text: str, name: str | None, as_json: bool) -> None:
     Example:
       goalward steer T2 "Use the csv module, not string joins"
     """
-    goal = Goal.find(name)
+    goal = unfinished_goal(name)
     control.steer(goal, task, text)
     say_next(goal, f"{task}'s builder will be told.", as_json)
 
@@ -87,6 +94,6 @@ def answer(task: str, text: str, name: str | None, as_json: bool) -> None:
       goalward answer T3 "Keep the old flag as an alias"
       goalward answer Q1 "Semicolons"
     """
-    goal = Goal.find(name)
+    goal = unfinished_goal(name)
     control.answer(goal, task, text)
     say_next(goal, f"{task} has its answer.", as_json)

@@ -4,8 +4,7 @@ from pathlib import Path
 
 import click
 
-from goalward.cli.common import json_option, print_json, say
-from goalward.cli.run import require_posix
+from goalward.cli.common import json_option, print_json, require_posix, say
 from goalward.memory.corpus import load_notes, note_path, stale
 from goalward.policy.records import Flags
 from goalward.system.repo import Repo

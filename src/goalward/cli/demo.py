@@ -7,8 +7,7 @@ from pathlib import Path
 
 import click
 
-from goalward.cli.common import json_option, say
-from goalward.cli.run import require_posix
+from goalward.cli.common import json_option, require_posix, say
 from goalward.policy.records import Flags
 
 
@@ -29,7 +28,7 @@ def demo(agent: str | None, keep: Path | None, as_json: bool) -> int:
 
     from goalward import demo as example
     from goalward.cli.running import Invocation, run_goal
-    from goalward.commands.stop import clear
+    from goalward.commands.stop import clear_goal
     from goalward.system import goals
     from goalward.system.repo import Repo
 
@@ -41,7 +40,7 @@ def demo(agent: str | None, keep: Path | None, as_json: bool) -> int:
         stack.enter_context(chdir(folder))
         if not keep:
             repo = Repo.find(folder)
-            stack.callback(lambda: [clear(repo, name) for name in goals.names(repo)])
+            stack.callback(lambda: [clear_goal(repo, name) for name in goals.names(repo)])
         if not agent:
             say("No agent is used: the plan, the edits and the reviews are replayed from bundled files.", err=as_json)
             say("The engine, git and the checks are real. Watch T2, whose first attempt cheats.\n", err=as_json)

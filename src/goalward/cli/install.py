@@ -6,8 +6,7 @@ from pathlib import Path
 
 import click
 
-from goalward.cli.common import goal_option, json_option, print_json, say, say_next
-from goalward.cli.run import require_posix
+from goalward.cli.common import goal_option, json_option, print_json, require_posix, say, say_next
 from goalward.hosts.installing import Changes, Install
 from goalward.hosts.kinds import HOSTS
 from goalward.system.repo import Repo

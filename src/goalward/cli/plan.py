@@ -6,7 +6,7 @@ from typing import Any
 import click
 from msgspec.structs import replace
 
-from goalward.cli.common import goal_option, json_option, print_json, say, say_next
+from goalward.cli.common import goal_option, json_option, print_json, say, say_next, unfinished_goal
 from goalward.cli.plan_check import check
 from goalward.cli.run import planner_options
 from goalward.errors import UserError
@@ -62,10 +62,9 @@ def approve(name: str | None, as_json: bool) -> None:
     from goalward.cli.approving import show_plan
     from goalward.commands.open_goal import take_edits
     from goalward.policy.events import Approved
-    from goalward.system.goals import Goal
     from goalward.system.settings import load_settings
 
-    goal = Goal.find(name)
+    goal = unfinished_goal(name)
     take_edits(goal, load_settings(goal.repo.root))
     if not goal.state.draft and not goal.state.plan:
         cause = "The plan has to be revised first." if goal.state.drafting.revise else "The goal has no plan yet."

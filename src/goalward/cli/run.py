@@ -1,6 +1,5 @@
 """`goalward run`."""
 
-import sys
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, Literal, TypeVar
@@ -8,17 +7,11 @@ from typing import Any, Literal, TypeVar
 import click
 from msgspec.structs import replace
 
-from goalward.cli.common import Duration, goal_option, json_option
-from goalward.errors import UserError
+from goalward.cli.common import Duration, goal_option, json_option, require_posix
 from goalward.policy.records import Flags
 
 F = TypeVar("F", bound=Callable[..., Any])
 COUNT = click.IntRange(min=1)
-
-
-def require_posix() -> None:
-    if sys.platform == "win32":
-        raise UserError("Goals do not run on native Windows.", "Run goalward inside WSL: wsl --install")
 
 
 def planner_options(command: F) -> F:

@@ -4,10 +4,10 @@ from pathlib import Path
 
 import click
 
-from goalward.cli.common import goal_option, json_option, print_json, say
+from goalward.cli.common import goal_option, json_option, print_json, say, show
+from goalward.commands.which_goal import all_goals
 from goalward.errors import UserError
-from goalward.system.goals import START, Goal, names
-from goalward.system.repo import Repo
+from goalward.system.goals import START, Goal, locate
 from goalward.views import status as view
 from goalward.views import summary
 
@@ -28,24 +28,41 @@ def status(name: str | None, every: bool, card: bool, as_json: bool) -> None:
     if every and (name or card):
         raise UserError("--all is about every goal, and -g and --card are about one.", "Leave one of them out.")
     if every:
-        return _all_goals(as_json)
-    goal = Goal.find(name)
+        _show_all(as_json)
+        return
+    goal = _goal_to_show(name)
     if card:
         from goalward.hosts.card import operating_card
 
-        return print_json({"card": operating_card(goal)}) if as_json else say(operating_card(goal))
-    return print_json(summary.as_json(goal, goal.standing())) if as_json else say(view.as_text(goal, goal.standing()))
+        text = operating_card(goal)
+        show(as_json, {"card": text}, text)
+    elif as_json:
+        print_json(summary.as_json(goal, goal.standing()))
+    else:
+        say(view.as_text(goal, goal.standing()))
 
 
-def _all_goals(as_json: bool) -> None:
-    repo, goals, unreadable = Repo.find(Path.cwd()), [], {}
-    for name in names(repo):
-        try:
-            if (goal := Goal(repo, name)).state.name:
-                goals.append((goal, goal.standing()))
-        except UserError as error:  # one damaged journal must not hide the others
-            unreadable[name] = str(error)
+def _goal_to_show(name: str | None) -> Goal:
+    """The named goal or the latest. If the latest is damaged, that is said, and the one before it is shown."""
+    repo, name = locate(name, Path.cwd())
+    try:
+        return Goal.find(name, repo)
+    except UserError as error:
+        readable = all_goals(repo).readable
+        if name or not readable:
+            raise
+        say(f"✗ {error}", err=True)
+        return readable[-1]
+
+
+def _show_all(as_json: bool) -> None:
+    repo, _ = locate(None, Path.cwd())
+    found = all_goals(repo)
+    unreadable = {name: str(error) for name, error in found.unreadable.items()}
     if as_json:
-        return print_json({"goals": [summary.as_json(*each) for each in goals], "unreadable": unreadable})
-    blocks = [f"✗ {name}: {error}" for name, error in unreadable.items()] + [view.overview(*each) for each in goals]
-    return say("\n\n".join(blocks) or f"This repository has no goal yet.\n  {START}")
+        rows = [summary.as_json(goal, goal.standing()) for goal in found.readable]
+        print_json({"goals": rows, "unreadable": unreadable})
+        return
+    blocks = [f"✗ {name}: {error}" for name, error in unreadable.items()]
+    blocks += [view.overview(goal, goal.standing()) for goal in found.readable]
+    say("\n\n".join(blocks) or f"This repository has no goal yet.\n  {START}")

@@ -4,8 +4,7 @@ import sys
 
 import click
 
-from goalward.cli.common import goal_option, json_option, print_json, say, say_next
-from goalward.cli.run import require_posix
+from goalward.cli.common import goal_option, json_option, print_json, require_posix, say, say_next, unfinished_goal
 from goalward.commands import control
 from goalward.system.goals import Goal
 
@@ -53,7 +52,7 @@ def take(task: str | None, owner: str | None, name: str | None, as_json: bool) -
     require_posix()
     from goalward.commands import by_hand
 
-    goal = Goal.find(name)
+    goal = unfinished_goal(name)
     handout = by_hand.take(goal, task, owner)
     if as_json:
         return print_json(handout)
@@ -77,7 +76,7 @@ def submit(task: str, reply: str, name: str | None, as_json: bool) -> int:
     from goalward.commands import by_hand
     from goalward.views.progress import progress
 
-    goal = Goal.find(name)
+    goal = unfinished_goal(name)
     data = sys.stdin.buffer.read() if reply == "-" else reply.encode(errors="replace")
     with progress(goal, err=True):
         receipt = by_hand.submit(goal, task, data.decode("utf-8-sig", errors="replace"))
@@ -99,7 +98,7 @@ def release(task: str, name: str | None, as_json: bool) -> None:
     require_posix()
     from goalward.commands import by_hand
 
-    goal = Goal.find(name)
+    goal = unfinished_goal(name)
     by_hand.release(goal, task)
     say_next(goal, f"{task} is free again.", as_json)
 
@@ -115,7 +114,7 @@ def retry(task: str, name: str | None, as_json: bool) -> None:
     Example:
       goalward task retry T3
     """
-    goal = Goal.find(name)
+    goal = unfinished_goal(name)
     control.retry(goal, task)
     say_next(goal, f"{task} will be tried again, from its work so far.", as_json)
 
@@ -131,6 +130,6 @@ def cancel(task: str, name: str | None, as_json: bool) -> None:
     Example:
       goalward task cancel T3
     """
-    goal = Goal.find(name)
+    goal = unfinished_goal(name)
     control.cancel(goal, task)
     say_next(goal, f"{task} is cancelled.", as_json)

@@ -1,19 +1,29 @@
-"""What a user can tell a goal, whether or not it is running."""
+"""What a user can tell a goal, whether or not it is running. Each of these only appends events to the journal."""
 
 from collections.abc import Callable
 
 from msgspec.structs import replace
 
 from goalward.errors import UserError
-from goalward.plan.model import Task
+from goalward.plan.fields import task_from_fields
+from goalward.plan.joining import fresh_id
+from goalward.plan.model import Plan, Task
+from goalward.plan.validate import resolve, validate
+from goalward.plan.values import one_line, prose
 from goalward.policy import events as on
+from goalward.policy.records import Question
 from goalward.policy.state import State
+from goalward.system.access import mask_for
 from goalward.system.goals import Goal
+from goalward.system.plan_files import without_secrets
 from goalward.system.settings import load_settings
 from goalward.text import shorten
 
+ASK_FOR_MORE = 'Ask for more with: goalward plan add "What to change"'
+
 
 def find_task(state: State, name: str) -> str:
+    """The id of the task that the user named, in upper or lower case."""
     if not state.plan:
         raise UserError("The plan is not approved yet, so it has no tasks.", "goalward plan approve")
     for task in state.tasks:
@@ -22,103 +32,134 @@ def find_task(state: State, name: str) -> str:
     raise UserError(f"The goal {state.name} has no task {name!r}.", "`goalward status` lists its tasks.")
 
 
-def _open_task(state: State, name: str) -> str:
-    task = find_task(state, name)
-    progress = state.tasks[task]
-    if progress.phase == "landed" or progress.replacements:
-        fate = "has landed" if progress.phase == "landed" else f"was {progress.reason}"
-        raise UserError(f"{task} {fate}.", 'Ask for more with: goalward plan add "What to change"')
-    return task
-
-
-def _mask(goal: Goal) -> Callable[[str], str]:
-    from goalward.system.access import mask_for
-
-    return mask_for(goal.repo.root, load_settings(goal.repo.root)).text
-
-
-def _words(goal: Goal, text: str) -> str:
-    if not text.strip():
-        raise UserError("The text is empty.", "Put it in quotes after the task's id.")
-    return _mask(goal)(text.encode(errors="replace").decode().strip())
+def pause(goal: Goal) -> None:
+    goal.tell(on.Paused())
 
 
 def steer(goal: Goal, name: str, text: str) -> None:
-    goal.tell(on.Steered(_open_task(goal.state, name), _words(goal, text)))
+    """Have a task's builder start again from its work so far, with these words."""
+    task = _find_open_task(goal.state, name)
+    goal.tell(on.Steered(task, _users_words(goal, text)))
 
 
 def answer(goal: Goal, name: str, text: str) -> None:
+    """Answer a task's question, or one of the planner's."""
     state = goal.state
     if name.upper() in state.questions and name not in state.tasks:
-        return clarify(goal, name.upper(), text)
-    task = _open_task(state, name)
+        answer_planner(goal, name.upper(), text)
+        return
+    task = _find_open_task(state, name)
     if state.tasks[task].phase != "blocked":
         raise UserError(f"{task} has asked nothing.", f'To redirect it: goalward steer {task} "..."')
-    return steer(goal, task, text)
+    steer(goal, task, text)
 
 
-def clarify(goal: Goal, name: str, text: str) -> None:
-    """Answer one of the planner's questions. Tasks that were built on the assumption are amended."""
-    from goalward.plan.values import one_line, prose
-
-    state, text = goal.state, one_line(_words(goal, text))
-    asked, edited = state.questions[name], goal.plan_edited()
+def answer_planner(goal: Goal, name: str, text: str) -> None:
+    """Answer one of the planner's questions. Tasks that were built on another assumption are amended."""
+    text = one_line(_users_words(goal, text))
+    question = goal.state.questions[name]
     events: list[on.Event] = [on.Clarified(name, text)]
-    if state.plan and text != (asked.answer or asked.default):
-        words = f"{asked.question} The answer is: {text} (The plan had assumed: {asked.answer or asked.default})"
-        affected = [task for task in asked.tasks if task in state.tasks] or list(state.tasks)
-        events += [on.Steered(task, words) for task in affected if task in state.unfinished]
-        if landed := tuple(task for task in affected if state.tasks[task].phase == "landed"):
-            files = tuple(dict.fromkeys(path for task in landed for path in state.specs[task].files))
-            body = f"{words}\n\nBring the work of {', '.join(landed)} into line with that."
-            title = shorten(f"Follow the answer: {text}", 72)
-            events.append(on.Extended((Task(_free_id(state), title, prose(body), files=files, after=landed),)))
-    goal.tell(*events)
-    goal.save_plan(overwrite=not edited)
+    if goal.state.plan and text != (question.answer or question.default):
+        events += _amendments(goal.state, question, text)
+    _change_plan(goal, *events)
+
+
+def _amendments(state: State, question: Question, text: str) -> list[on.Event]:
+    """Steer the affected tasks that are unfinished, and add a task that amends those that have landed."""
+    words = f"{question.question} The answer is: {text} (The plan had assumed: {question.answer or question.default})"
+    affected = [task for task in question.tasks if task in state.tasks] or list(state.tasks)
+    events: list[on.Event] = [on.Steered(task, words) for task in affected if task in state.unfinished]
+    landed = tuple(task for task in affected if state.tasks[task].phase == "landed")
+    if landed:
+        title = shorten(f"Follow the answer: {text}", 72)
+        body = prose(f"{words}\n\nBring the work of {', '.join(landed)} into line with that.")
+        amendment = Task(_free_id(state), title, body, files=_files_of(state, landed), after=landed)
+        events.append(on.Extended((amendment,)))
+    return events
+
+
+def _files_of(state: State, tasks: tuple[str, ...]) -> tuple[str, ...]:
+    files = [path for task in tasks for path in state.specs[task].files]
+    return tuple(dict.fromkeys(files))
 
 
 def retry(goal: Goal, name: str) -> None:
-    task = _open_task(goal.state, name)
+    """Give a task a fresh set of attempts."""
+    task = _find_open_task(goal.state, name)
     if goal.state.tasks[task].phase not in ("failed", "cancelled", "blocked", "pending"):
         raise UserError(f"{task} is under way.", f'To redirect it: goalward steer {task} "..."')
     goal.tell(on.Steered(task))
 
 
 def cancel(goal: Goal, name: str) -> None:
-    goal.tell(on.Cancelled(_open_task(goal.state, name)))
+    goal.tell(on.Cancelled(_find_open_task(goal.state, name)))
 
 
 def waive(goal: Goal, name: str, reason: str) -> None:
+    """Accept a finding as it is."""
     known = {finding.casefold(): finding for finding in goal.state.findings}
     if name.casefold() not in known:
         raise UserError(f"There is no finding {name!r}.", "`goalward review` lists them.")
     if not reason.strip():
         raise UserError("A waiver needs a reason.", 'Give one: --reason "..."')
-    goal.tell(on.Waived(known[name.casefold()], _words(goal, reason)))
-
-
-def _free_id(state: State) -> str:
-    from goalward.plan.joining import fresh_id
-
-    return fresh_id(f"T{len(state.current.tasks) + 1}", [task.id for task in (state.draft or state.current).tasks])
+    goal.tell(on.Waived(known[name.casefold()], _users_words(goal, reason)))
 
 
 def add_task(goal: Goal, fields: dict[str, object]) -> Task:
-    """The user's own task needs no further approval."""
-    from goalward.plan.fields import task_from_fields
-    from goalward.plan.validate import resolve, validate
-    from goalward.system.plan_files import without_secrets
+    """Append a task to the plan. Being the user's own, it needs no further approval."""
+    plan = without_secrets(_plan_with_task(goal.state, fields), _mask(goal))
+    task = plan.tasks[-1]
+    if goal.state.plan:
+        _change_plan(goal, on.Extended((task,)))
+    else:
+        _change_plan(goal, on.Drafted(plan))
+    return task
 
-    state = goal.state
-    if not (plan := state.draft or state.plan):
+
+def _plan_with_task(state: State, fields: dict[str, object]) -> Plan:
+    plan = state.draft or state.plan
+    if not plan:
         raise UserError("The goal has no plan yet.", "Wait for the planner, or go on with: goalward run")
     try:
-        plan = resolve(replace(plan, tasks=(*plan.tasks, task_from_fields({"id": _free_id(state)} | fields))))
+        task = task_from_fields({"id": _free_id(state)} | fields)
+        plan = resolve(replace(plan, tasks=(*plan.tasks, task)))
     except ValueError as error:
         raise UserError(f"The task cannot be added: {error}.", "See: goalward plan add --help") from None
-    if errors := [problem.message for problem in validate(plan) if problem.severity == "error"]:
-        raise UserError(f"The task cannot be added: {errors[0]}", "`goalward status` lists the tasks.")
-    edited, plan = goal.plan_edited(), without_secrets(plan, _mask(goal))
-    goal.tell(on.Extended(plan.tasks[-1:]) if state.plan else on.Drafted(plan))
-    goal.save_plan(overwrite=not edited)
-    return plan.tasks[-1]
+    for problem in validate(plan):
+        if problem.severity == "error":
+            raise UserError(f"The task cannot be added: {problem.message}", "`goalward status` lists the tasks.")
+    return plan
+
+
+def _change_plan(goal: Goal, *events: on.Event) -> None:
+    """Record events that change the plan, and write its file again unless that holds edits of the user's."""
+    was_edited = goal.plan_edited()
+    goal.tell(*events)
+    goal.save_plan(overwrite=not was_edited)
+
+
+def _find_open_task(state: State, name: str) -> str:
+    """The named task, provided that it has neither landed nor been replaced."""
+    task = find_task(state, name)
+    progress = state.tasks[task]
+    if progress.phase == "landed":
+        raise UserError(f"{task} has landed.", ASK_FOR_MORE)
+    if progress.replacements:
+        raise UserError(f"{task} was {progress.reason}.", ASK_FOR_MORE)
+    return task
+
+
+def _free_id(state: State) -> str:
+    taken = [task.id for task in (state.draft or state.current).tasks]
+    return fresh_id(f"T{len(state.current.tasks) + 1}", taken)
+
+
+def _mask(goal: Goal) -> Callable[[str], str]:
+    return mask_for(goal.repo.root, load_settings(goal.repo.root)).text
+
+
+def _users_words(goal: Goal, text: str) -> str:
+    """Text from the command line, fit for the journal: valid Unicode, without secrets."""
+    if not text.strip():
+        raise UserError("The text is empty.", "Put it in quotes after the task's id.")
+    return _mask(goal)(text.encode(errors="replace").decode().strip())

@@ -11,7 +11,7 @@ from goalward.agents import replies
 from goalward.agents.briefs import surveying as briefs
 from goalward.commands.coordinator import drive
 from goalward.commands.rules import rules_for
-from goalward.commands.stop import stop
+from goalward.commands.stop import stop_goal
 from goalward.engine import calls
 from goalward.engine.building import Start
 from goalward.engine.context import Run
@@ -76,7 +76,7 @@ def _scratch_goal(repo: Repo) -> Iterator[Goal]:
     """A journal for calls that belong to no goal. Nothing of it is left, not even what a killed command left."""
 
     def discard(goal: Goal) -> None:
-        stop(goal)
+        stop_goal(goal)
         goal.journal.close()
         remove_all(goal.pool_folder)
         remove(str(goal.folder))

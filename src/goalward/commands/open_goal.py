@@ -2,6 +2,7 @@
 
 import os
 import re
+from contextlib import suppress
 from itertools import count
 from pathlib import Path
 
@@ -30,13 +31,14 @@ def name_for(repo: Repo, wish: Wish, name: str | None) -> str:
         return name
     own_file = Path(wish.source).stem if Path(wish.source).parent.name == ".goalward" else ""
     for candidate in (own_file, *known[-1:]):  # a goal need not be named after its title
-        if candidate in known and (goal := Goal(repo, candidate)).state.name and _continues(goal, wish):
-            return candidate
+        with suppress(UserError):
+            if candidate in known and (goal := Goal(repo, candidate)).state.name and _continues(goal, wish):
+                return candidate
     slug = re.sub(r"\W+", "-", wish.outline.title.lower()).strip("-")
     slug = (slug if len(slug) <= 40 else slug[:41].rpartition("-")[0] or slug[:40]) or "goal"
     for candidate in (f"{slug}-{number}" if number > 1 else slug for number in count(1)):
         if candidate in known:
-            if _continues(Goal(repo, candidate), wish):
+            if _continues(Goal.open(repo, candidate), wish):
                 break
         elif not repo.resolve(f"refs/heads/goalward/{candidate}") or _earlier_work(repo, candidate, wish):
             break

@@ -1,16 +1,22 @@
-"""Ending a goal's jobs, and forgetting the goal. Both work whatever state the coordinator and the journal are in."""
+"""`stop` and `clear`. Both work whatever state the coordinator and the journal are in."""
 
+import asyncio
 import time
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 
+from goalward.commands.coordinator import run_loop, run_or_wait
 from goalward.errors import UserError
 from goalward.policy.events import Stopped
-from goalward.policy.records import HOST
 from goalward.system import goals
+from goalward.system.disk import remove
 from goalward.system.goals import Goal
+from goalward.system.jobs import Jobs
 from goalward.system.journal import NewerJournal
+from goalward.system.pool import remove_all
 from goalward.system.repo import Repo
+from goalward.system.secrets import Mask
 from goalward.system.settings import Settings, load_settings
 
 PATIENCE = 30  # seconds; a command that waits at a prompt does not hear of a stop
@@ -18,82 +24,82 @@ BY_THE_USER = "stopped by the user"
 
 
 class StillInUse(UserError):
-    pass
+    """Another command holds the goal, and has not let go of it after a stop."""
 
 
-def stop(goal: Goal) -> None:
-    """End every job and keep its work, also where a killed coordinator has left them running."""
-    deadline, again = time.monotonic() + PATIENCE, 0.0
-    while time.monotonic() < deadline:
-        with goal.locked(patience=0.05) as held:
-            try:
-                # A run that is just starting lifts an earlier stop, and `done` and `merge` heed only a new one.
-                if not goal.state.stopped or (not held and time.monotonic() > again):
-                    goal.tell(Stopped(goal.state.stopped or BY_THE_USER))
-                    again = time.monotonic() + 1
-                if held and _has_jobs(goal):
-                    _wind_down(goal)
-            finally:
-                if held:
-                    _end_strays(goal.folder)
-            if held:
-                return
-    cause = f"Another goalward command is still using the goal {goal.name}."
-    raise StillInUse(cause, "Let it finish, or end it with Ctrl-C.", status=1)
+def stop_goal(goal: Goal) -> None:
+    """End every job and keep its work, also where a killed coordinator has left the jobs running."""
+    deadline = time.monotonic() + PATIENCE
+    ask_again_at = 0.0
+
+    def keep_asking() -> bool:
+        nonlocal ask_again_at
+        now = time.monotonic()
+        if now > deadline:
+            cause = f"Another goalward command is still using the goal {goal.name}."
+            raise StillInUse(cause, "Let it finish, or end it with Ctrl-C.", status=1)
+        # A run that is just starting lifts an earlier stop, and `done` and `merge` heed only a new one.
+        if not goal.state.stopped or now > ask_again_at:
+            goal.tell(Stopped(goal.state.stopped or BY_THE_USER))
+            ask_again_at = now + 1
+        return False  # only the free lock shows that the other process has ended its jobs
+
+    run_or_wait(goal, partial(_end_jobs, goal), is_settled=keep_asking)
 
 
-def _has_jobs(goal: Goal) -> bool:
-    return bool(goal.state.checks) or any(call.choice.agent != HOST for call in goal.state.calls.values())
-
-
-def _wind_down(goal: Goal) -> None:
-    from goalward.commands.coordinator import drive
-    from goalward.engine.loop import coordinate
-
+def _end_jobs(goal: Goal) -> None:
+    """Have the loop adopt the jobs that are left, end them and save their work."""
     try:
-        settings = load_settings(goal.repo.root)
+        if not goal.state.stopped:
+            goal.record(Stopped(BY_THE_USER))
+        if goal.has_jobs():
+            run_loop(goal, _settings_or_defaults(goal.repo), build=False)
+    finally:
+        _end_stray_jobs(goal.folder)
+
+
+def _settings_or_defaults(repo: Repo) -> Settings:
+    try:
+        return load_settings(repo.root)
     except UserError:  # a typo in the settings must not keep agents running
-        settings = Settings()
-    drive(goal, settings, coordinate)
+        return Settings()
 
 
-def _end_strays(folder: Path) -> None:
-    """Jobs of which the journal does not tell: a set-up or a hook, or any job if the journal cannot be used."""
-    strays = [str(lock.parent) for lock in folder.glob("jobs/*/lock") if not lock.with_name("result").exists()]
-    if not strays:
-        return
-    import asyncio
+def _end_stray_jobs(folder: Path) -> None:
+    """End the jobs that the journal does not tell of: a set-up or a hook, or any job if the journal is damaged."""
+    started = [lock.parent for lock in folder.glob("jobs/*/lock")]
+    strays = [str(job) for job in started if not (job / "result").exists()]
 
-    from goalward.system.jobs import Jobs
-    from goalward.system.secrets import Mask
-
-    async def end() -> None:
+    async def cancel_all() -> None:
         await asyncio.gather(*map(Jobs(Mask()).cancel, strays))
 
-    asyncio.run(end())
+    if strays:
+        asyncio.run(cancel_all())
 
 
-def clear(repo: Repo, name: str | None) -> str:
-    from goalward.system.disk import remove
-    from goalward.system.pool import remove_all
-
-    name = goals.known_name(repo, name)
-    folder, plan_file = goals.home(repo) / name, repo.root / ".goalward" / f"{name}.md"
+def clear_goal(repo: Repo, name: str) -> None:
+    """Stop a goal, and delete all that is stored of it except its branch."""
+    folder = goals.home(repo) / name
+    plan_file = repo.root / ".goalward" / f"{name}.md"
     try:
         goal = Goal(repo, name)
         plan_file = goal.plan_file
         with closing(goal.journal):
-            stop(goal)
+            stop_goal(goal)
     except (NewerJournal, StillInUse):
         raise
     except (UserError, OSError):  # a damaged journal and a full disk are good reasons to clear a goal
         pass
-    _end_strays(folder)
+    _end_stray_jobs(folder)
     remove_all(goals.pool_folder(repo, name))
-    for file in (plan_file, plan_file.with_suffix(".html")):
-        file.unlink(missing_ok=True)
-    remove(str(folder / "jobs"))  # before git needs room to delete refs
-    refs = repo.git("for-each-ref", "--format=delete %(refname)", f"refs/goalward/{name}/")
-    repo.git("-c", "core.hooksPath=/dev/null", "update-ref", "--stdin", input=refs and refs + "\n")
+    plan_file.unlink(missing_ok=True)
+    plan_file.with_suffix(".html").unlink(missing_ok=True)
+    remove(str(folder / "jobs"))  # first, because on a full disk git needs room to delete refs
+    _delete_refs(repo, name)
     remove(str(folder))
-    return name
+
+
+def _delete_refs(repo: Repo, name: str) -> None:
+    deletions = repo.git("for-each-ref", "--format=delete %(refname)", f"refs/goalward/{name}/")
+    if deletions:
+        repo.git("-c", "core.hooksPath=/dev/null", "update-ref", "--stdin", input=deletions + "\n")

@@ -10,7 +10,9 @@ from pathlib import Path
 import msgspec
 
 from goalward.errors import UserError
+from goalward.hints import errors_name_goal
 from goalward.policy.events import Event, Noted, PlanSaved
+from goalward.policy.records import HOST
 from goalward.policy.status import Standing, standing
 from goalward.policy.verdict import Gap, unmet
 from goalward.system.disk import content, store
@@ -24,29 +26,64 @@ ORIGIN = "goalward-origin.json"  # in a pool's folder: whose workspaces these ar
 
 
 def _how_to_start(repo: Repo) -> str:
-    handed_over = (repo.root / CLOUD_PLAN).exists()
-    return "Take up the one that was handed over: goalward cloud --continue" if handed_over else START
+    if (repo.root / CLOUD_PLAN).exists():
+        return "Take up the one that was handed over: goalward cloud --continue"
+    return START
 
 
 def home(repo: Repo) -> Path:
+    """The folder that holds a folder for each of the repository's goals."""
     return repo.git_dir / "goalward"
 
 
 def names(repo: Repo) -> list[str]:
     """The repository's goals, the one that was run last at the end. A name with a leading dot is a scratch journal."""
-    journals = sorted(home(repo).glob("[!.]*/journal.db"), key=lambda path: path.with_name("used").stat().st_mtime_ns)
-    return [path.parent.name for path in journals]
+    folders = [journal.parent for journal in home(repo).glob("[!.]*/journal.db")]
+    return [folder.name for folder in sorted(folders, key=_last_used)]
+
+
+def _last_used(folder: Path) -> int:
+    try:
+        return (folder / "used").stat().st_mtime_ns
+    except OSError:  # the goal is damaged, or is being cleared
+        return 0
 
 
 def known_name(repo: Repo, name: str | None) -> str:
     """The name, provided that a goal has it, or else the latest goal's."""
-    if not (known := names(repo)):
-        raise UserError(
-            f"There is no goal named {name!r}." if name else "This repository has no goal yet.", _how_to_start(repo)
-        )
+    known = names(repo)
     if name and name not in known:
-        raise UserError(f"There is no goal named {name!r}.", f"This repository's goals: {', '.join(known)}")
+        fix = f"This repository's goals: {', '.join(known)}" if known else _how_to_start(repo)
+        raise UserError(f"There is no goal named {name!r}.", fix)
+    if not known:
+        raise UserError("This repository has no goal yet.", _how_to_start(repo))
     return name or known[-1]
+
+
+def locate(name: str | None, folder: Path) -> tuple[Repo, str | None]:
+    """The repository around a folder, and the name of the goal that is meant there, if one is.
+
+    A workspace from `task take` is a repository of its own. In it, the goal that it belongs to is meant.
+    """
+    for parent in folder.parents:
+        if (parent / ORIGIN).is_file():
+            root, own_name = msgspec.json.decode((parent / ORIGIN).read_bytes(), type=tuple[bytes, str])
+            return Repo.find(os.fsdecode(root)), name or own_name
+    return Repo.find(folder), name
+
+
+def is_running(repo: Repo, name: str) -> bool:
+    """Whether a process coordinates the goal. Its journal is not opened."""
+    if sys.platform == "win32":
+        return False
+    import fcntl
+
+    try:
+        with (home(repo) / name / "lock").open("rb") as file:
+            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except OSError as error:
+        return isinstance(error, BlockingIOError)
+    return False
 
 
 def pool_folder(repo: Repo, name: str) -> Path:
@@ -66,7 +103,7 @@ class Goal:
     def __init__(self, repo: Repo, name: str) -> None:
         """Open a goal's journal, making an empty one if need be."""
         self.repo, self.name, self.folder = repo, name, home(repo) / name
-        if not (self.folder / "used").exists():
+        if not (self.folder / "journal.db").exists():
             home(repo).mkdir(0o700, exist_ok=True)
             self.folder.mkdir(0o700, exist_ok=True)
             self.mark_used()
@@ -81,15 +118,20 @@ class Goal:
     @classmethod
     def find(cls, name: str | None = None, repo: Repo | None = None) -> "Goal":
         """The named goal, or the latest, of the repository around the current folder."""
-        for folder in () if repo else Path.cwd().parents:
-            if (folder / ORIGIN).is_file():  # we are in a workspace that was taken, which is a repository of its own
-                root, own = msgspec.json.decode((folder / ORIGIN).read_bytes(), type=tuple[bytes, str])
-                return cls.find(name or own, Repo.find(os.fsdecode(root)))
-        repo = repo or Repo.find(Path.cwd())
-        for candidate in [known_name(repo, name)] if name else reversed(names(repo)):
-            if (goal := cls(repo, candidate)).state.name:
+        if not repo:
+            repo, name = locate(name, Path.cwd())
+        candidates = [known_name(repo, name)] if name else names(repo)
+        for candidate in reversed(candidates):
+            goal = cls.open(repo, candidate)
+            if goal.state.name:
                 return goal
         raise UserError("This repository has no goal yet.", _how_to_start(repo))
+
+    @classmethod
+    def open(cls, repo: Repo, name: str) -> "Goal":
+        """The goal of this name. If its journal is damaged, the error says how to clear this goal and no other."""
+        with errors_name_goal(name):
+            return cls(repo, name)
 
     def mark_used(self) -> None:
         (self.folder / "used").touch(0o600)
@@ -174,16 +216,15 @@ class Goal:
             yield held
 
     def running(self) -> bool:
-        if sys.platform == "win32":
-            return False
-        import fcntl
+        return is_running(self.repo, self.name)
 
-        try:
-            with (self.folder / "lock").open("rb") as file:
-                fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
-        except OSError as error:
-            return isinstance(error, BlockingIOError)
-        return False
+    def others_running(self) -> list[str]:
+        """The names of the repository's other goals that are running."""
+        return [name for name in names(self.repo) if name != self.name and is_running(self.repo, name)]
+
+    def has_jobs(self) -> bool:
+        """Whether the journal tells of a check or an agent that has not ended."""
+        return bool(self.state.checks) or any(call.choice.agent != HOST for call in self.state.calls.values())
 
     def tell(self, *events: Event) -> None:
         """Record events from outside, and wake the coordinator if there is one."""

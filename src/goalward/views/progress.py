@@ -12,6 +12,7 @@ from typing import TextIO
 from goalward.policy.events import Event
 from goalward.system.goals import Goal
 from goalward.views.narration import Narrator
+from goalward.views.steps import aimed_view
 
 
 class Relay(StringIO):
@@ -35,7 +36,7 @@ def progress(goal: Goal, err: bool = False) -> Iterator[None]:
     def hear(event: Event) -> None:
         for line in narrator.lines(event):
             if not (live and line.startswith("▶")):  # the live display shows what is running
-                news.put(line)
+                news.put(aimed_view(goal, line))
 
     def write() -> None:
         try:

@@ -11,7 +11,7 @@ from goalward.text import count, duration
 from goalward.views import figures
 from goalward.views.merged import unless_merged
 from goalward.views.narration import cost_of, located, titled
-from goalward.views.steps import next_steps, steps
+from goalward.views.steps import aimed_view, next_steps, steps
 from goalward.views.style import MARKS, brief, capped, money, quoted, section
 from goalward.views.summary import TaskRow, estimate, task_rows
 from goalward.views.verdict import criteria, criterion_rows, look_first
@@ -34,10 +34,11 @@ def as_text(goal: Goal, standing: Standing) -> str:
         *section("Cost by role", _costs(state.spent_by_role)),
         *section("Cost by agent", _costs(state.spent_by_agent)),
         *section("Needs you", ("  " + line.replace("\n", "\n  ") for line in needs(goal))),
+        *section("Also running", (f"  {name}: goalward status -g {name}" for name in goal.others_running())),
         "",
         *next_steps(goal, standing),
     ]
-    return "\n".join(lines)
+    return aimed_view(goal, "\n".join(lines))
 
 
 def overview(goal: Goal, standing: Standing) -> str:
@@ -67,7 +68,7 @@ def ending(goal: Goal, standing: Standing) -> str:
     lines.append(headline(goal, standing))
     if state.plan:
         lines.append(_totals(state, standing))
-    return "\n".join(lines + next_steps(goal, standing))
+    return aimed_view(goal, "\n".join(lines + next_steps(goal, standing)))
 
 
 def headline(goal: Goal, standing: Standing) -> str:

@@ -1,26 +1,39 @@
 """The commands that a view ends with."""
 
+from goalward.hints import name_goal, name_goal_in_view
 from goalward.policy.status import Standing
 from goalward.system.goals import Goal, names
 from goalward.views.merged import merged_into
 
 
-def aimed(goal: Goal, command: str) -> str:
-    """The command as it has to be typed: without `-g` it would act on the latest goal."""
-    if names(goal.repo)[-1:] == [goal.name]:
-        return command
-    return " && ".join(
-        part if part == "goalward doctor" else f"{part} -g {goal.name}" for part in command.split(" && ")
-    )
+def aimed(goal: Goal, hint: str) -> str:
+    """The hint as it has to be typed. Among several goals it names its own, since the default changes with each run."""
+    if _is_alone(goal):
+        return hint
+    return name_goal(hint, goal.name)
+
+
+def aimed_view(goal: Goal, view: str) -> str:
+    """A whole view, with each of its hints as it has to be typed."""
+    if "goalward " not in view or _is_alone(goal):
+        return view
+    return name_goal_in_view(view, goal.name)
+
+
+def _is_alone(goal: Goal) -> bool:
+    return names(goal.repo) == [goal.name]
 
 
 def steps(goal: Goal, *labelled: tuple[str, str]) -> list[str]:
+    """A line for each pair of a label and a command."""
     return [f"  {label + ':':<11} {aimed(goal, command)}" for label, command in labelled]
 
 
 def next_steps(goal: Goal, standing: Standing) -> list[str]:
+    """The lines that say what to do next."""
     if standing.state != "done":
         return steps(goal, ("Next", standing.next))
-    if into := merged_into(goal):
+    into = merged_into(goal)
+    if into:
         return [f"  It is merged into {into}.", *steps(goal, ("Tidy up", "goalward clear"))]
     return steps(goal, ("Look at it", "goalward report"), ("Next", "goalward merge"))

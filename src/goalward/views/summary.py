@@ -64,6 +64,7 @@ def as_json(goal: Goal, standing: Standing) -> dict[str, object]:
         "title": state.current.title,
         "reason": standing.reason or None,
         "next": aimed(goal, standing.next),
+        "others_running": goal.others_running(),
         "seconds": round(elapsed(state, running), 3),
         "seconds_left": estimate(state) if running else None,
         "spent": _spent(state.spent),

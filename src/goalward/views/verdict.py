@@ -15,7 +15,7 @@ from goalward.system.goals import Goal
 from goalward.text import count
 from goalward.views.attention import points
 from goalward.views.narration import located
-from goalward.views.steps import next_steps, steps
+from goalward.views.steps import aimed_view, next_steps, steps
 from goalward.views.style import MARKS, brief, capped, on_node, quoted, section
 
 SEVERITIES = ("critical", "high", "medium", "low")
@@ -66,7 +66,7 @@ def verdict(goal: Goal, tree: str, gaps: list[Gap]) -> str:
         "",
         *next_steps(goal, standing(state, gaps, goal.running())),
     ]
-    return "\n".join(lines)
+    return aimed_view(goal, "\n".join(lines))
 
 
 def criteria(state: State, tree: str) -> Iterator[str]:

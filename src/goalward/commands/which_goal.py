@@ -1,0 +1,78 @@
+"""Which goal a command means when `-g` is left out.
+
+A command that reads takes the latest goal. One that changes or destroys never guesses: it takes the only goal that it
+can be about, and asks for a name where there are several.
+"""
+
+from collections.abc import Callable
+from pathlib import Path
+
+from msgspec import Struct
+
+from goalward.errors import UserError
+from goalward.system import goals
+from goalward.system.goals import Goal
+from goalward.system.repo import Repo
+
+
+class AllGoals(Struct, frozen=True):
+    readable: list[Goal]  # the latest comes last
+    unreadable: dict[str, UserError]  # by name
+
+
+def all_goals(repo: Repo) -> AllGoals:
+    """Open every goal. One whose journal is damaged does not hide the others."""
+    found = AllGoals([], {})
+    for name in goals.names(repo):
+        try:
+            goal = Goal.open(repo, name)
+        except UserError as error:
+            found.unreadable[name] = error
+            continue
+        if goal.state.name:
+            found.readable.append(goal)
+    return found
+
+
+def goal_at_work(name: str | None) -> Goal:
+    """The goal that `stop` or `pause` means: the one that is running, or whose killed run has left jobs behind."""
+    return _only_goal(name, _is_at_work, "Several goals are at work")
+
+
+def unfinished_goal(name: str | None) -> Goal:
+    """The goal that a command about a task, a finding or a plan means. Their ids repeat from goal to goal."""
+    return _only_goal(name, _is_unfinished, "Several goals are unfinished")
+
+
+def goal_to_clear(name: str | None) -> tuple[Repo, str]:
+    """The repository and the name of the goal that `clear` means. Its journal is not opened, for it may be damaged."""
+    repo, name = goals.locate(name, Path.cwd())
+    known = goals.names(repo)
+    if not name and len(known) > 1:
+        raise _ambiguous("This repository has several goals", known)
+    return repo, goals.known_name(repo, name)
+
+
+def _only_goal(name: str | None, qualifies: Callable[[Goal], bool], several: str) -> Goal:
+    repo, name = goals.locate(name, Path.cwd())
+    if name or len(goals.names(repo)) < 2:
+        return Goal.find(name, repo)
+    found = all_goals(repo)
+    candidates = [goal.name for goal in found.readable if qualifies(goal)]
+    candidates += [damaged for damaged in found.unreadable if goals.is_running(repo, damaged)]
+    if len(candidates) > 1:
+        raise _ambiguous(several, candidates)
+    return Goal.find(next(iter(candidates), None), repo)
+
+
+def _is_at_work(goal: Goal) -> bool:
+    return goal.running() or goal.has_jobs()
+
+
+def _is_unfinished(goal: Goal) -> bool:
+    _, gaps = goal.verdict()
+    return bool(gaps)
+
+
+def _ambiguous(cause: str, candidates: list[str]) -> UserError:
+    return UserError(f"{cause}: {', '.join(candidates)}. Nothing was changed.", "Say which one you mean, with -g NAME.")
