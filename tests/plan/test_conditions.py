@@ -23,7 +23,14 @@ MEANINGS = [
     ("at least 1,000", [1000, "1e3", 10**400], [999, "1,5"]),
     ("5", [5, 5.0, "5"], [6, "55"]),
     ("complete", ["complete", "complete\n"], ["incomplete", "not complete", "Complete", True, ["complete"]]),
-    ("!= failed", ["ok"], ["failed", None, 3]),
+    ("!= failed", ["ok"], ["failed", "FAILED", None, 3]),
+    ("!= null", [7, 0, False, "Ada", {"name": "Ada"}, []], [None]),
+    ("null", [None], [0, False, "", {}]),
+    ("in progress", ["in progress"], ["done"]),
+    ("12/12", ["12/12", "12/12 passed"], ["3/3", "12/13", 12, "100%"]),
+    (">= 9/10", ["9/10", "19/20"], ["1/1", "9/20"]),
+    ("0 failed tests", ["0 failed", "0 tests failed"], ["0 passed tests"]),
+    ("100% pass", [], ["100% not passed"]),
     ('"1.10"', ["1.10"], ["1.1", 1.1]),
     ("1.2.3", ["1.2.3"], ["1.2"]),
     ("true", [True], [1, False, "yes"]),
@@ -50,11 +57,27 @@ def test_a_unit_in_the_keys_name_counts():
 @pytest.mark.parametrize(
     "text",
     ["", ",", "good", ">= 90%", "a >=", "a => 9", "a >= ninety", "a = 90%%", "a > 5k", "a = 9 or more", "a > 1,5",
-     "a = 1 b = 2", "a ~= 3", 'a = "open', "a > 1 or b > 1"],
+     "a = 1 b = 2", "a ~= 3", 'a = "open', "a > 1 or b > 1",
+     "a != 5xx", "a = 2xx", "a != failed or cancelled", "a = ok or skipped", "a != failed|cancelled", "a != fail*",
+     "a != failed/cancelled", "a != 500,502", "a != 500-599", "a != empty", "a: under 200ms", "a: not failed",
+     "a >= 5 hundred", "a >= 5M", "a < 3wk", "a < 5 at least", "seconds < 5 MB", "seconds < 200 jiffies"],
 )  # fmt: skip
 def test_an_unreadable_condition_is_refused_up_front(text):
     with pytest.raises(ValueError, match=r"cannot read|no condition"):
         parse_expect(text)
+
+
+@pytest.mark.parametrize(
+    ("key", "met", "too_much"),
+    [("seconds", 0.1, 3), ("seconds.p95", 0.1, 3), ("ms_per_request", 150, 250), ("elapsed_min", 0.001, 3)],
+)
+def test_a_unit_anywhere_in_the_key_counts(key, met, too_much):
+    assert not unmet(f"{key} < 200ms", json.dumps({key: met}))
+    assert unmet(f"{key} < 200ms", json.dumps({key: too_much}))
+
+
+def test_a_stored_condition_that_is_no_longer_understood_is_unmet():
+    assert "cannot read" in unmet("status != 5xx", '{"status": 200}')[0]
 
 
 def test_expect_reads_paths_in_the_json_between_other_lines():

@@ -1,87 +1,200 @@
-"""Numbers as people write them: `93%`, `1.5 s`, `2 MB`, `0 errors`, `9/10 passed`."""
+"""Numbers as people write them, and how two of them compare: `93%`, `1.5 s`, `2 MB`, `0 errors`, `9/10 passed`."""
 
 import re
 from decimal import Decimal
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
-SCALES = {
-    "percent": {"% percent pct": "1"},
-    "time": {
-        "ns": "1e-9", "us µs μs": "1e-6", "ms millisecond milliseconds": "1e-3", "s sec secs second seconds": "1",
-        "m min mins minute minutes": "60", "h hr hour hours": "3600",
-    },
-    "size": {
-        "b byte bytes": "1", "kb": "1e3", "mb": "1e6", "gb": "1e9", "tb": "1e12", "kib": "1024", "mib": "1048576",
-        "gib": "1073741824",
-    },
-}  # fmt: skip
+Kind = Literal["number", "fraction", "percent", "time", "size"]
+
+
+class Unit(NamedTuple):
+    """What a unit measures, and how many seconds or bytes one of it is."""
+
+    kind: Kind
+    scale: Decimal = Decimal(1)
+
+
+def _spelled(names: str, kind: Kind, scale: str) -> dict[str, Unit]:
+    return dict.fromkeys(names.split(), Unit(kind, Decimal(scale)))
+
+
+NO_UNIT = Unit("number")
 UNITS = {
-    name: (kind, Decimal(scale))
-    for kind, scales in SCALES.items()
-    for names, scale in scales.items()
-    for name in names.split()
+    **_spelled("% percent pct percentage", "percent", "1"),
+    **_spelled("ns nanos nanosecond nanoseconds", "time", "1e-9"),
+    **_spelled("us µs μs micros microsecond microseconds", "time", "1e-6"),
+    **_spelled("ms msec msecs millis millisecond milliseconds", "time", "1e-3"),
+    **_spelled("s sec secs second seconds", "time", "1"),
+    **_spelled("m min mins minute minutes", "time", "60"),
+    **_spelled("h hr hrs hour hours", "time", "3600"),
+    **_spelled("day days", "time", "86400"),
+    **_spelled("b byte bytes", "size", "1"),
+    **_spelled("kb kilobyte kilobytes", "size", "1e3"),
+    **_spelled("mb megabyte megabytes", "size", "1e6"),
+    **_spelled("gb gigabyte gigabytes", "size", "1e9"),
+    **_spelled("tb terabyte terabytes", "size", "1e12"),
+    **_spelled("kib", "size", "1024"),
+    **_spelled("mib", "size", "1048576"),
+    **_spelled("gib", "size", "1073741824"),
 }
-QUANTITY = (
-    r"(?P<number>[+-]?(?:[1-9]\d{0,2}(?:,\d{3})+(?:\.\d+)?|\d+(?:\.\d+)?|\.\d+)(?:[eE][+-]?\d{1,3})?)"
-    r"(?:/(?P<whole>[1-9]\d*))?\s*(?P<unit>%|[^\W\d][\w/]*+)?(?P<words>(?:\s+[^\W\d][\w/-]*+)*)"
-)
-# These would change what the number means, so they cannot be taken for the name of what is counted.
-QUALIFIERS = {"k", "K", "M", "G", "thousand", "million", "billion", "or", "and", "to", "max", "minimum", "maximum"}
+# In a key, these may be units or not: `elapsed_min` is in minutes, and `latency_min` is a minimum.
+DOUBTFUL_IN_KEYS = {"m", "min", "h", "b", "us"}
+# These change what a number means, so they are never taken for the name of what is counted.
+MULTIPLIERS = {"k", "g", "bn", "dozen", "hundred", "thousand", "million", "billion"}
+CONNECTIVES = {"or", "and", "not", "nor", "but", "except", "unless"}
+BOUNDS = {"to", "max", "minimum", "maximum", "least", "most", "more", "less", "fewer", "than", "plus"}
+
+QUANTITY = r"""(?x)
+    (?P<number> [+-]? (?: [1-9]\d{0,2} (?:,\d{3})+ (?:\.\d+)? | \d+ (?:\.\d+)? | \.\d+ ) (?:[eE][+-]?\d{1,3})? )
+    (?: / (?P<whole> [1-9]\d* ) )?
+    (?: (?P<percent> \s*% ) | (?P<suffix> [^\W\d]++ ) )?
+    (?P<words> (?: \s+ [^\W\d][\w/-]*+ )* )
+"""
+MAX_LENGTH = 200
 
 
 class Quantity(NamedTuple):
+    """A number, with whatever was written after it."""
+
     number: Decimal
-    kind: str = ""  # a key of SCALES, or none
-    scale: Decimal = Decimal(1)
-    noun: str = ""  # what is counted
+    unit: Unit = NO_UNIT
+    noun: str = ""  # what is counted: "errors" in `0 errors`
+    whole: Decimal = Decimal(1)  # 10 in `9/10`
+
+    @property
+    def kind(self) -> Kind:
+        return self.unit.kind
 
     @property
     def amount(self) -> Decimal:
-        return self.number * self.scale
+        """The number in seconds or bytes. A fraction is given as a percentage."""
+        if self.kind == "fraction":
+            return 100 * self.number / self.whole
+        return self.number * self.unit.scale
+
+
+class Reading(NamedTuple):
+    """One way to put a value and its target on the same scale."""
+
+    value: Decimal
+    target: Decimal
+
+
+class Incomparable(ValueError):
+    """A value cannot be compared with its target. The message says why."""
 
 
 def read_quantity(text: str) -> Quantity | None:
-    if len(text) > 200 or not (found := re.fullmatch(QUANTITY, text.strip())):
+    """The quantity that the whole text is, or None. `5xx`, `5k` and `9 or more` are none."""
+    if len(text) > MAX_LENGTH:
+        return None
+    found = re.fullmatch(QUANTITY, text.strip())
+    if not found:
         return None
     number = Decimal(found["number"].replace(",", ""))
-    words = f"{found['unit'] or ''}{found['words']}".split()
-    if QUALIFIERS.intersection(words):
+    attached = (found["percent"] or found["suffix"] or "").strip()
+    words = f"{attached}{found['words']}".split()
+    if _changes_the_meaning(words):
+        return None
+    if attached and (found["whole"] or attached.lower() not in UNITS):
         return None
     if found["whole"]:
-        return Quantity(100 * number / Decimal(found["whole"]), "ratio", noun=" ".join(words))
+        return Quantity(number, Unit("fraction"), " ".join(words), Decimal(found["whole"]))
     if words and words[0].lower() in UNITS:
-        return Quantity(number, *UNITS[words[0].lower()], " ".join(words[1:]))
+        return Quantity(number, UNITS[words[0].lower()], " ".join(words[1:]))
     return Quantity(number, noun=" ".join(words))
 
 
-def unit_in(name: str) -> str:
-    """The unit that a name such as `p95_ms` or `sizeBytes` ends with, if any."""
-    *stem, last = re.split(r"[_.-]|(?<=[a-z\d])(?=[A-Z])", name)
-    return last.lower() if stem and last.lower() in UNITS.keys() - {"m", "min", "h", "b", "us"} else ""
+def _changes_the_meaning(words: list[str]) -> bool:
+    if "M" in words:  # a million, where `m` is a minute
+        return True
+    return any(word.lower() in MULTIPLIERS | CONNECTIVES | BOUNDS for word in words)
 
 
-def readings(value: Quantity, target: Quantity, named_unit: str) -> list[Decimal]:
-    """Each amount that the value could mean, on the target's scale. ValueError if the two cannot be compared."""
-    if value.noun and target.noun and _stem(value.noun) != _stem(target.noun):
-        raise ValueError(f"it counts {value.noun}")
-    if value.kind == "ratio" and target.kind == "percent":
-        return [value.number]
-    if not value.kind and target.kind and named_unit:
-        value = Quantity(value.number, *UNITS[named_unit])
-    if value.kind == target.kind:
-        return [value.amount]
-    if not target.kind and named_unit and UNITS[named_unit][0] == value.kind:
-        return [value.amount / UNITS[named_unit][1]]
-    if (value.kind, target.kind) == ("", "percent"):
-        may_be_fraction = abs(value.number) <= (1 if target.number < 100 else 10)
-        return [value.number, value.number * 100] if may_be_fraction else [value.number]
-    if (value.kind, target.kind) == ("percent", ""):
-        return [value.number, value.number / 100] if abs(target.number) <= 1 else [value.number]
-    if not value.kind and not value.noun and target.kind != "ratio":
-        return [value.number * target.scale]
-    raise ValueError("the units differ")
+def check_units(target: Quantity, key: str) -> None:
+    """Raise Incomparable if the key ends with a unit that does not suit the target, as in `seconds < 5 MB`."""
+    words = _words_of(key)
+    if not words or words[-1] not in UNITS or words[-1] in DOUBTFUL_IN_KEYS:
+        return
+    if target.kind == "number" and (not target.noun or _stems(target.noun) <= _stems(" ".join(words))):
+        return
+    if target.kind != UNITS[words[-1]].kind:
+        raise Incomparable(f"its key is in {words[-1]}")
 
 
-def _stem(noun: str) -> str:
-    """Enough to match "error" with "errors", and "pass" with "tests passed"."""
-    return re.sub(r"(ing|ed|e|s)+$", "", noun.split()[-1].lower())
+def readings(value: Quantity, target: Quantity, key: str) -> list[Reading]:
+    """Every way in which the value under this key could be meant. A condition has to hold in all of them."""
+    _check_nouns(value, target)
+    if value.kind == "number" and target.kind != "number":
+        return _readings_of_bare_number(value, target, key)
+    if value.kind != "number" and target.kind == "number":
+        return _readings_for_bare_target(value, target, key)
+    if value.kind == target.kind == "fraction":  # 3/3 is the same share as 12/12, but not the same count
+        return [Reading(value.amount, target.amount), Reading(value.number, target.number)]
+    if value.kind == target.kind or (value.kind, target.kind) == ("fraction", "percent"):
+        return [Reading(value.amount, target.amount)]
+    raise Incomparable("the units differ")
+
+
+def _check_nouns(value: Quantity, target: Quantity) -> None:
+    """One side may leave words out: "pass" suits "tests passed", but "failed tests" does not suit "passed tests"."""
+    counted = _stems(value.noun)
+    wanted = _stems(target.noun)
+    if not (counted <= wanted or wanted <= counted):
+        raise Incomparable(f"it counts {value.noun}")
+
+
+def _readings_of_bare_number(value: Quantity, target: Quantity, key: str) -> list[Reading]:
+    """A number without a unit is in the unit that its key names, or else in the target's."""
+    certain, doubtful = _units_in_key(key, target.kind)
+    if certain:
+        return [Reading(value.number * certain.scale, target.amount)]
+    if target.kind == "percent":
+        found = [Reading(value.number, target.amount)]
+        largest_share = 1 if target.number < 100 else 10
+        if abs(value.number) <= largest_share:  # 0.93 may mean 93%
+            found.append(Reading(value.number * 100, target.amount))
+        return found
+    if value.noun or target.kind == "fraction":
+        raise Incomparable("the units differ")
+    return [Reading(value.number * unit.scale, target.amount) for unit in [target.unit, *doubtful]]
+
+
+def _readings_for_bare_target(value: Quantity, target: Quantity, key: str) -> list[Reading]:
+    """A target without a unit is in the unit that the key names."""
+    certain, _ = _units_in_key(key, value.kind)
+    if certain:
+        return [Reading(value.amount, target.number * certain.scale)]
+    if value.kind != "percent":
+        raise Incomparable("the units differ")
+    found = [Reading(value.number, target.number)]
+    if abs(target.number) <= 1:  # 0.9 may mean 90%
+        found.append(Reading(value.number, target.number * 100))
+    return found
+
+
+def _units_in_key(key: str, kind: Kind) -> tuple[Unit | None, list[Unit]]:
+    """The unit of this kind that a key surely names, and those that it may name."""
+    certain = None
+    doubtful = []
+    for word in _words_of(key):
+        if word not in UNITS or UNITS[word].kind != kind:
+            continue
+        if word in DOUBTFUL_IN_KEYS:
+            doubtful.append(UNITS[word])
+        else:
+            certain = UNITS[word]
+    return certain, doubtful
+
+
+def _words_of(key: str) -> list[str]:
+    """The words of a key that say what it measures: `latency.p95Ms` has three, and `ms_per_request` only "ms"."""
+    words = [word.lower() for word in re.split(r"[\W_]+|(?<=[a-z\d])(?=[A-Z])", key) if word]
+    if "per" in words:
+        return words[: words.index("per")]
+    return words
+
+
+def _stems(noun: str) -> set[str]:
+    """The words without their endings, so that "error" matches "errors", and "pass" matches "passed"."""
+    return {re.sub(r"(ing|ed|e|s)+$", "", word) for word in noun.lower().split()}

@@ -20,11 +20,15 @@ class Report(NamedTuple):
         return not self.unmet and self.error is None
 
     def __str__(self) -> str:
-        raised = [] if self.error is None else [f"raised {type(self.error).__name__}: {self.error}"]
-        return "; ".join([*raised, *self.unmet.values()]) or "all criteria are met"
+        reasons = list(self.unmet.values())
+        if self.error is not None:
+            reasons.insert(0, f"raised {type(self.error).__name__}: {self.error}")
+        return "; ".join(reasons) or "all criteria are met"
 
 
 class Status(NamedTuple):
+    """Where a run stands."""
+
     state: State = "pending"  # after the run, why it ended
     attempts: int = 0
     elapsed: float = 0
@@ -34,6 +38,8 @@ class Status(NamedTuple):
 
 
 class Result(NamedTuple, Generic[T]):
+    """How a run ended. It is true if the criteria were met."""
+
     success: bool
     status: State
     attempts: int
@@ -47,10 +53,15 @@ class Result(NamedTuple, Generic[T]):
 
 
 class GoalNotMet(Exception):
+    """A run ended before its criteria were met. `result` says how."""
+
     def __init__(self, title: str, result: Result[Any]) -> None:
         super().__init__(title, result)
-        self.title, self.result = title, result
+        self.title = title
+        self.result = result
 
     def __str__(self) -> str:
-        reason = f": {self.result.report}" if self.result.report else ""
-        return f"{self.title}: {self.result.status} after {count(self.result.attempts, 'attempt')}{reason}"
+        ending = f"{self.title}: {self.result.status} after {count(self.result.attempts, 'attempt')}"
+        if self.result.report:
+            return f"{ending}: {self.result.report}"
+        return ending
