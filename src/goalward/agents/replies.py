@@ -1,4 +1,7 @@
-"""Reading the JSON object that ends a reply. A ValueError says, in words for the agent, why it cannot be used."""
+"""Reads the JSON object that ends an agent's reply.
+
+A ValueError says why the reply cannot be used, in words that go into the agent's next brief.
+"""
 
 from typing import Any
 
@@ -12,53 +15,97 @@ from goalward.text import printable, shorten
 
 NOT_A_QUESTION = ("", "none", "no", "n/a", "null", "false", "nothing", "-", "your question")
 MOST_NOTES = 12
-SEVERITIES: dict[str, Severity] = {"critical": "critical", "blocker": "critical", "high": "high", "low": "low"}
-SEVERITIES |= dict.fromkeys(("info", "nit", "minor", "note", "suggestion"), "low")
+LONGEST_TEXT = 4000  # characters of a question, a commit message, a finding's detail or a judge's reason
+SEVERITIES: dict[str, Severity] = {
+    "critical": "critical",
+    "blocker": "critical",
+    "high": "high",
+    "low": "low",
+    "info": "low",
+    "nit": "low",
+    "minor": "low",
+    "note": "low",
+    "suggestion": "low",
+}
 
 
 def closing_object(text: str) -> dict[str, Any]:
-    if (reply := last_json_object(text, parse_float=str)) is None:  # the id 1.10 is not 1.1
+    """The object that ends the reply. Decimals stay text, since the id 1.10 is not 1.1."""
+    reply = last_json_object(text, parse_float=str)
+    if reply is None:
         raise ValueError("it does not end with a valid JSON object")
     return reply
 
 
 def builders_words(text: str) -> tuple[str, str]:
-    """A builder's question and its commit message. It owes neither."""
-    reply = (last_json_object(text) if "}" in text[-200:] else None) or {}
-    said = {key: printable(value).strip() for key, value in reply.items() if isinstance(value, str)}
-    question, message = said.get("blocked", ""), said.get("commit", "")
-    return "" if question.casefold().rstrip(".") in NOT_A_QUESTION else question[:4000], message[:4000]
+    """A builder's question for the user and its commit message. Either may be empty, since it owes no reply."""
+    if "}" not in text[-200:]:
+        return "", ""
+    reply = last_json_object(text) or {}
+    question = _string(reply, "blocked")
+    if question.casefold().rstrip(".") in NOT_A_QUESTION:
+        question = ""
+    return question, _string(reply, "commit")
 
 
 def findings(text: str) -> tuple[Finding, ...]:
-    return tuple(map(_finding, objects(closing_object(text).get("findings"), "findings")))
-
-
-def _finding(fields: dict[str, Any]) -> Finding:
-    def text(key: str) -> str:
-        return printable(str(fields.get(key) or "")).strip()
-
-    if not (title := shorten(text("title") or text("detail"), 200)):
-        raise ValueError("a finding has no title")
-    line = text("line").partition("-")[0]
-    severity = SEVERITIES.get(text("severity").casefold(), "medium")  # a severity that we do not know still blocks
-    number = int(line) if line.isdecimal() and len(line) < 10 else None
-    return Finding(severity, title, shorten(text("file"), 500), number, text("detail")[:4000], text("id"))
+    """What a reviewer reports."""
+    listed = objects(closing_object(text).get("findings"), "findings")
+    return tuple(_finding(fields) for fields in listed)
 
 
 def judgement(text: str, tree: str, agent: str) -> Judged:
+    """What a judge decided about a tree."""
     reply = closing_object(text)
-    reason = printable(str(reply.get("reason") or ""))[:4000]
-    match str(reply.get("decision")).strip().casefold():
+    reason = _as_text(reply, "reason")[:LONGEST_TEXT]
+    match _as_text(reply, "decision").casefold():
         case "complete" | "continue" | "abort" as decision:
             return Judged(tree, decision, reason, agent)
     raise ValueError('"decision" has to be complete, continue or abort')
 
 
 def notes(text: str, commit: str, kind: Kind | None = None) -> tuple[Note, ...]:
+    """The notes that an agent wrote on a commit. Without `kind`, each has to name its own."""
     listed = objects(closing_object(text).get("notes"), "notes")
-    known = {"commit": commit} | ({"kind": kind} if kind else {})
+    known = {"commit": commit}
+    if kind:
+        known["kind"] = kind
     try:
-        return tuple(require_fit(msgspec.convert(item | known, Note)) for item in listed[:MOST_NOTES])
+        return tuple(require_fit(msgspec.convert(fields | known, Note)) for fields in listed[:MOST_NOTES])
     except msgspec.ValidationError as error:
         raise ValueError(f"a note is malformed: {error}") from None
+
+
+def _finding(fields: dict[str, Any]) -> Finding:
+    detail = _as_text(fields, "detail")
+    title = shorten(_as_text(fields, "title") or detail, 200)
+    if not title:
+        raise ValueError("a finding has no title")
+    return Finding(
+        severity=SEVERITIES.get(_as_text(fields, "severity").casefold(), "medium"),  # an unknown one still blocks
+        title=title,
+        file=shorten(_as_text(fields, "file"), 500),
+        line=_first_line(_as_text(fields, "line")),
+        detail=detail[:LONGEST_TEXT],
+        id=_as_text(fields, "id"),
+    )
+
+
+def _first_line(lines: str) -> int | None:
+    """The number 12, from "12" or from "12-20"."""
+    first = lines.partition("-")[0]
+    if first.isdecimal() and len(first) < 10:
+        return int(first)
+    return None
+
+
+def _as_text(fields: dict[str, Any], key: str) -> str:
+    """A value of any type, as text that is safe to print."""
+    return printable(str(fields.get(key) or "")).strip()
+
+
+def _string(fields: dict[str, Any], key: str) -> str:
+    """A value that counts only if it is a string: `"blocked": true` asks nothing."""
+    if not isinstance(fields.get(key), str):
+        return ""
+    return _as_text(fields, key)[:LONGEST_TEXT]

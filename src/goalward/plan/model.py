@@ -20,6 +20,8 @@ class Check(Struct, frozen=True, omit_defaults=True):
 
 
 class Criterion(Struct, frozen=True, omit_defaults=True):
+    """Something that must hold when the goal is done."""
+
     id: str
     title: str
     body: str = ""
@@ -30,8 +32,17 @@ class Criterion(Struct, frozen=True, omit_defaults=True):
         if self.check and asks_github(self.check.command):  # no candidate has been pushed, so none could pass it
             force_setattr(self, "final", True)
 
+    @property
+    def is_titled_by_its_command(self) -> bool:
+        """Whether it was given as a bare command, which then is its title too, perhaps cut short."""
+        if not self.check:
+            return False
+        return self.title.removesuffix("…") in " ".join(self.check.command.split())
+
 
 class Task(Struct, frozen=True, omit_defaults=True):
+    """A piece of work that one builder does and that lands as one commit. docs/plans.md explains the fields."""
+
     id: str
     title: str
     body: str = ""
@@ -52,6 +63,8 @@ class Task(Struct, frozen=True, omit_defaults=True):
 
 
 class Plan(Struct, frozen=True, omit_defaults=True):
+    """A goal in prose, with its criteria and tasks."""
+
     title: str
     body: str = ""
     criteria: tuple[Criterion, ...] = ()
@@ -62,6 +75,8 @@ Place = tuple[str, int, str]  # "task" or "criterion", its index, and a field or
 
 
 class Problem(Struct, frozen=True):
+    """Something that is wrong with a plan. An error stops the run; a warning is advice."""
+
     severity: Literal["error", "warning"]
     line: int | None
     message: str
@@ -71,12 +86,12 @@ class Reading(Struct, frozen=True):
     """A plan as it was read, with everything that is wrong with it."""
 
     plan: Plan
-    of_text: tuple[Problem, ...] = ()
+    of_text: tuple[Problem, ...] = ()  # problems in how the file is written
     format: str = "goalward"
     unwanted: tuple[str, ...] = ()  # tasks that the file marks as cancelled or put off, which a goal leaves out
-    places: dict[Place, int] = {}  # their lines
+    places: dict[Place, int] = {}  # the line of each entry and field
     partial: bool = False  # reading stopped before the end
-    of_plan: tuple[Problem, ...] = ()
+    of_plan: tuple[Problem, ...] = ()  # problems in what it says, such as a cycle
 
     @property
     def problems(self) -> tuple[Problem, ...]:

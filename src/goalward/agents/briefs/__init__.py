@@ -1,6 +1,10 @@
-"""The prompts. Each starts with the part that never changes, so that providers' caches hit, and ends in prose."""
+"""The briefs that agents are given: this package picks the facts, and the templates in `prompts/` hold the words.
 
-from goalward.agents.briefs.parts import INSTRUCTION_FILES, Surroundings
+Each brief starts with the part that never changes, so that providers' caches hit. It ends in prose, so that an agent
+which echoes it has not replied. Each is written from the redacted state, and so cannot give away a hidden check.
+"""
+
+from goalward.agents.briefs.facts import INSTRUCTION_FILES, Surroundings
 from goalward.agents.briefs.planning import judge, plan
 from goalward.agents.briefs.work import build, review
 

@@ -2,33 +2,24 @@
 
 from collections.abc import Sequence
 
-from goalward.agents.briefs.parts import complaint, finding_line, paragraphs, quoted_notes, section, template
+from goalward.agents.briefs.facts import last_complaint
+from goalward.agents.briefs.templates import render
 from goalward.memory.corpus import BUDGETS, Kind, Note
 from goalward.policy.records import Call, Finding
 from goalward.policy.state import State
 
-NOTE_KINDS: dict[Kind, str] = {
-    "invariants": "one note on the rules that every change has to keep, and where each is enforced",
-    "file-map": "one note on where things are, and which part may use which",
-    "spec": "a note for each main feature, on what it does and where its edges are",
-    "pattern": "a note for each thing that is done often here, on how it is done, with the best example's path",
-    "decisions": "one note on choices that were made and their reasons, from the docs, the comments and git's log",
-    "verification": "one note on how to build, test and lint, with commands that you have run, and what is slow",
-}
 
-
-def notes(kind: Kind, earlier: Sequence[Note], found: Sequence[Finding]) -> str:
-    wanted = f"Write {NOTE_KINDS[kind]}."
-    if earlier:
-        ask = "Check these notes against the code as it is now, and reply with each, corrected, under its name."
-        wanted = paragraphs(ask, quoted_notes(earlier), section("A reviewer found:", map(finding_line, found)))
-    return template("notes").substitute(kind=kind, budget=BUDGETS[kind], wanted=wanted)
+def notes(kind: Kind, earlier: Sequence[Note], findings: Sequence[Finding]) -> str:
+    """The brief for writing the notes of one kind or, if there are `earlier` ones, for correcting them."""
+    return render("notes", kind=kind, budget=BUDGETS[kind], earlier=earlier, findings=findings)
 
 
 def notes_review(written: Sequence[Note]) -> str:
-    return template("notes_review").substitute(notes=quoted_notes(written))
+    """The brief for holding notes against the code."""
+    return render("notes_review", notes=written)
 
 
 def again(state: State, call: Call, prompt: str) -> str:
-    """An errand's prompt, with what was wrong with the last reply to it."""
-    return paragraphs(prompt.rstrip(), complaint(state, call)) + "\n"
+    """One of these briefs, followed by what was wrong with the last reply to it."""
+    text = render("again", prompt=prompt.rstrip(), complaint=last_complaint(state, call))
+    return text.rstrip() + "\n"

@@ -7,6 +7,7 @@ from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from goalward.plan.shell import spares_old_findings
 from goalward.policy.screen import listed
 from goalward.text import count, shorten
 
@@ -41,5 +42,6 @@ def _environment() -> "Environment":
         keep_trailing_newline=True,
         auto_reload=False,
     )
-    environment.filters.update(quoted=quoted, shorten=shorten, listed=listed, counted=count)
+    environment.filters.update(quoted=quoted, shorten=shorten, listed=listed, counted=count, thousands="{:,}".format)
+    environment.tests.update(sparing_old_findings=spares_old_findings)
     return environment

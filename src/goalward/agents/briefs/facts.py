@@ -1,0 +1,46 @@
+"""The facts that several briefs share."""
+
+from goalward.memory.corpus import Note
+from goalward.policy.records import Call, Record
+from goalward.policy.state import State
+
+INSTRUCTION_FILES = ("AGENTS.md", "CLAUDE.md", "GEMINI.md", ".github/copilot-instructions.md", ".cursorrules")
+
+Facts = dict[str, object]  # the values for a template, by name
+
+
+class Surroundings(Record, frozen=True):
+    """What a brief says that the state does not know."""
+
+    instructions: tuple[str, ...] = ()  # the repository's own files for agents
+    memory: tuple[str, ...] = ()  # lessons, and pointers to notes
+    conflicts: tuple[str, ...] = ()  # files in which earlier work conflicts with what has landed
+    changed: tuple[str, ...] = ()  # files in the change under review
+    artifacts: tuple[str, ...] = ()  # files that checks left
+    background: str = ""  # for the first planner, such as the logs of failed CI
+    message_is_checked: bool = False  # by a commit-msg hook
+    notes: tuple[Note, ...] = ()  # for the plan's reviewer to check
+
+
+def about_call(state: State, call: Call, around: Surroundings) -> Facts:
+    """What every brief that asks for a reply needs."""
+    return {
+        "plan": state.current,
+        "criteria": state.criteria,
+        "around": around,
+        "since": call.since,
+        "complaint": last_complaint(state, call),
+    }
+
+
+def about_task(state: State, task_id: str) -> Facts:
+    return {"task": state.specs[task_id], "progress": state.tasks[task_id], "check": state.check_of(task_id)}
+
+
+def last_complaint(state: State, call: Call) -> str:
+    """Why the last reply to this call could not be used, if there was one."""
+    complaints = state.complaints.get(call.key)
+    if not complaints:
+        return ""
+    _agent, reason = complaints[-1]
+    return reason

@@ -1,0 +1,95 @@
+"""Takes hidden checks out of a goal's state, before a brief or a view reads it.
+
+Whatever is written from the redacted state cannot give a hidden check away, so its writer need not think of them.
+"""
+
+from msgspec.structs import replace
+
+from goalward.plan.model import Check, Criterion, Plan
+from goalward.policy.events import Proved
+from goalward.policy.records import Outcome, Result
+from goalward.policy.state import State, check_key
+
+HIDDEN_FAILURE = "its hidden check failed"
+
+StandIns = dict[Check, Check]  # for each hidden check, the one that is shown in its place
+
+
+def redacted(state: State) -> State:
+    """A copy of the state, only to be read, in which hidden checks show no more than whether they passed.
+
+    For example, the command `pytest /secret` becomes `hidden check 1`, and its output and failing tests go.
+    """
+    stand_ins = _stand_ins(state)
+    if not stand_ins:
+        return state
+    copy = replace(
+        state,
+        outline=_plan(state.outline, stand_ins),
+        draft=state.draft and _plan(state.draft, stand_ins),
+        plan=state.plan and _plan(state.plan, stand_ins),
+        drafting=replace(state.drafting, plan=state.drafting.plan and _plan(state.drafting.plan, stand_ins)),
+        baseline=state.baseline and _proved(state.baseline, stand_ins),
+        checkpoint=state.checkpoint and _proved(state.checkpoint, stand_ins),
+        proof=state.proof and _proved(state.proof, stand_ins),
+    )
+    copy.specs = state.specs  # no task's check is hidden, and listing the tasks again would cost time in a large plan
+    return copy
+
+
+def redacted_proof(state: State, proved: Proved) -> Proved:
+    """An event's results as `redacted(state)` holds them."""
+    return _proved(proved, _stand_ins(state))
+
+
+def hidden_check(criterion: Criterion) -> Check | None:
+    """The criterion's check, if that is hidden."""
+    if criterion.check and criterion.check.hidden:
+        return criterion.check
+    return None
+
+
+def without_hidden_criteria(plan: Plan) -> Plan:
+    """The plan for a reader who could copy or edit it, and for whom a stand-in would be a broken check."""
+    criteria = tuple(criterion for criterion in plan.criteria if not hidden_check(criterion))
+    return replace(plan, criteria=criteria)
+
+
+def _stand_ins(state: State) -> StandIns:
+    stand_ins: StandIns = {}
+    for plan in filter(None, [state.plan, state.draft, state.drafting.plan, state.outline]):
+        for check in filter(None, map(hidden_check, plan.criteria)):
+            stand_ins.setdefault(check, Check(f"hidden check {len(stand_ins) + 1}", hidden=True))
+    return stand_ins
+
+
+def _plan(plan: Plan, stand_ins: StandIns) -> Plan:
+    return replace(plan, criteria=tuple(_criterion(criterion, stand_ins) for criterion in plan.criteria))
+
+
+def _criterion(criterion: Criterion, stand_ins: StandIns) -> Criterion:
+    check = hidden_check(criterion)
+    if not check:
+        return criterion
+    stand_in = stand_ins[check]
+    title = criterion.title.replace(check.command, "")
+    if criterion.is_titled_by_its_command:
+        title = stand_in.command
+    return replace(criterion, title=title, body=criterion.body.replace(check.command, ""), check=stand_in)
+
+
+def _proved(proved: Proved, stand_ins: StandIns) -> Proved:
+    results = dict(proved.results)
+    for check, stand_in in stand_ins.items():
+        if result := proved.results.get(check_key(check)):
+            results.pop(check_key(check), None)
+            results[check_key(stand_in)] = _result(result)
+    return replace(proved, results=results)
+
+
+def _result(result: Result) -> Result:
+    """Names what may be shown, so that a field which outcomes gain later stays hidden."""
+    outcome = result.outcome
+    reason = "" if outcome.passed else HIDDEN_FAILURE
+    shown = Outcome(outcome.passed, reason=reason, could_not_run=outcome.could_not_run, seconds=outcome.seconds)
+    return Result(shown, tests=result.tests - len(result.failing))
