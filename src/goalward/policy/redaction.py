@@ -42,6 +42,11 @@ def redacted_proof(state: State, proved: Proved) -> Proved:
     return _proved(proved, _stand_ins(state))
 
 
+def failure_reason(check: Check, result: Result) -> str:
+    """Why a check failed, in words that may reach an agent."""
+    return HIDDEN_FAILURE if check.hidden else result.outcome.reason
+
+
 def hidden_check(criterion: Criterion) -> Check | None:
     """The criterion's check, if that is hidden."""
     if criterion.check and criterion.check.hidden:

@@ -6,6 +6,7 @@ from typing import Literal
 
 from goalward.plan.model import Check
 from goalward.policy.records import Record, Result
+from goalward.policy.redaction import failure_reason
 from goalward.policy.state import Progress, State, check_key
 
 # These exit 0 in a project without tests, which is right for a task that only lays it out.
@@ -73,8 +74,10 @@ def check_gaps(state: State, tree: str) -> list[Gap]:
     gaps = []
     for kind, name, check in required_checks(state):
         result = result_of(state, check, tree)
-        if not result or not result.outcome.passed:
-            gaps.append(Gap(kind, name, result.outcome.reason if result else "its check has not run on this tree"))
+        if not result:
+            gaps.append(Gap(kind, name, "its check has not run on this tree"))
+        elif not result.outcome.passed:
+            gaps.append(Gap(kind, name, failure_reason(check, result)))
     return gaps
 
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from msgspec import Struct
 
 from goalward.plan.shell import OLD_FINDINGS, spares_old_findings
+from goalward.policy.redaction import redacted
 from goalward.policy.state import State
 from goalward.policy.verdict import required_checks
 from goalward.views.style import brief, listed
@@ -36,7 +37,8 @@ def points(state: State) -> Iterator[Point]:
         elif criterion.check.excepted:
             yield Point("excepted", f"{criterion.id} may leave failing: {listed(criterion.check.excepted)}")
     flaky = [test for progress in state.tasks.values() for test in progress.remarks.flaky]
-    flaky += [test for result in (state.proof.results.values() if state.proof else ()) for test in result.outcome.flaky]
+    if proof := redacted(state).proof:
+        flaky += [test for result in proof.results.values() for test in result.outcome.flaky]
     if flaky:
         yield Point("flaky", listed(dict.fromkeys(flaky), 10))
     for task, progress in state.tasks.items():

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from goalward.policy import events as on
 from goalward.policy.records import HOST, Call, Finding, Refusal
+from goalward.policy.redaction import redacted, redacted_proof
 from goalward.policy.state import State, check_key
 from goalward.text import count
 from goalward.views.style import brief, clock, listed, on_node, quoted
@@ -136,9 +137,10 @@ class Narrator:
             yield f"! {call.task or doing(call)}: {agent} failed ({failure.kind}): {brief(failure.message, 300)}"
 
     def _proved(self, event: on.Proved) -> Iterator[str]:
-        for criterion in self.state.criteria:
+        event = redacted_proof(self.state, event)
+        for criterion in redacted(self.state).criteria:
             if criterion.check and (result := event.results.get(check_key(criterion.check))):
-                why = "its hidden check fails" if criterion.check.hidden else brief(result.outcome.reason, 300)
+                why = brief(result.outcome.reason, 300)
                 if event.stage == "base" and not result.outcome.passed:
                     yield from self._once(f"· {criterion.id} fails at the start", why)
                 elif not result.outcome.passed:

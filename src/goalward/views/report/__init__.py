@@ -7,6 +7,7 @@ from pathlib import Path
 
 from goalward import __version__
 from goalward.memory import files
+from goalward.policy.redaction import redacted
 from goalward.policy.state import Spent, State
 from goalward.policy.status import Standing, standing
 from goalward.policy.verdict import Gap
@@ -46,8 +47,6 @@ def write_report(goal: Goal, path: Path | None = None, running: bool = False) ->
 
 def page(goal: Goal, running: bool) -> str:
     state, (tree, gaps) = goal.state, goal.verdict()
-    hidden = {criterion.id for criterion in state.criteria if criterion.check and criterion.check.hidden}
-    gaps = [Gap(gap.kind, gap.id, "its hidden check has not passed") if gap.id in hidden else gap for gap in gaps]
     shown = worth_showing(state)
     names = [row.id for row in shown if row.id in state.tasks]
     with ThreadPoolExecutor() as meanwhile:  # git needs as long for the changes as we do for the history
@@ -55,7 +54,7 @@ def page(goal: Goal, running: bool) -> str:
         where = unless_merged(goal, standing(state, gaps, running))
         history, mask = History(goal.journal), figures.mask_of(goal)
         when = section("Timeline", timeline(state, history, names))
-    rows, title = list(criterion_rows(state, tree)), mask.text(state.current.title)
+    rows, title = list(criterion_rows(redacted(state), tree)), mask.text(state.current.title)
     head = tag(
         "head",
         tag("meta", charset="utf-8"),

@@ -3,6 +3,7 @@
 from binascii import b2a_base64
 
 from goalward.policy.records import Result
+from goalward.policy.redaction import redacted
 from goalward.policy.state import State, check_key
 from goalward.system.goals import Goal
 from goalward.system.secrets import Mask
@@ -54,11 +55,13 @@ def _output(result: Result | None, when: str) -> Markup | None:
 
 
 def screenshots(goal: Goal) -> Markup | None:
-    state, room, shown = goal.state, IMAGE_BYTES, list[Markup]()
+    state = redacted(goal.state)
+    room = IMAGE_BYTES
+    shown: list[Markup] = []
     results = state.proof.results if state.proof else {}
     checks = [(criterion.id, criterion.check) for criterion in state.criteria]
     checks += [(task, state.check_of(task)) for task in state.tasks]
-    for key, name in {check_key(check): name for name, check in reversed(checks) if check and not check.hidden}.items():
+    for key, name in {check_key(check): name for name, check in reversed(checks) if check}.items():
         for artifact in results[key].outcome.artifacts if key in results else ():
             file = goal.job_folder(results[key].outcome.job) / "artifacts" / artifact
             kind = IMAGES.get(file.suffix.lower())
