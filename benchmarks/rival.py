@@ -35,7 +35,7 @@ def ours(work):
         for name, seconds, _ in work.tasks:
             plan = plan.replace(f"Carry out {name}.", f"MAKE {name} IN {seconds} seconds")
         project.plan_file.write_text(plan)
-        return timed_run(project, [*arguments[:-1], "claude"], work)[0]
+        return timed_run(project, [*arguments[:-1], "claude"], work)
 
 
 def theirs(work):

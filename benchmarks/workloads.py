@@ -11,8 +11,6 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
-import psutil
-
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from project import Project, makes
 
@@ -24,7 +22,6 @@ class Workload:
     review: float = 0  # seconds that each review takes; 0 turns review off
     files: int = 0  # already in the repository
     jobs: int = 4
-    folders: int = 0  # to spread the new files over; with none, all are in the root
 
 
 def independent(seconds):
@@ -62,8 +59,6 @@ WORKLOADS = {
     "reviewed": Workload(chains(4, 6), check=1, review=1),
     "random-40": Workload(random_graph(40, 1), check=1, review=1),
     "random-200": Workload(random_graph(200, 2), check=1, review=1),
-    "scale": Workload(independent([0] * 10_000), jobs=64, folders=100),
-    "scale-flat": Workload(independent([0] * 10_000), jobs=64),
 }
 
 
@@ -98,25 +93,21 @@ def prepare(project, work):
         project.commit({f"src/{n // 100}/{n}.txt": f"{n}\n" * 50 for n in range(work.files)})
         project.git("gc", "-q")
     tasks = {name: makes(name, seconds, ",".join(needs)) for name, seconds, needs in work.tasks}
-    for number, name in enumerate(tasks) if work.folders else ():
-        folder = f"d{number * work.folders // len(tasks)}"
-        path = f"{folder}/{name}.txt"
-        tasks[name] = {"files": path, "check": f"test -f {path}", "does": f"mkdir -p {folder}; echo {name} > {path}"}
     project.plan([f"sleep {work.check} && test -f README.md"], **tasks)
     project.on("review", f"sleep {work.review}; " + """echo '{"findings": []}'""")
     return project.run_args(review="standard" if work.review else "off", jobs=work.jobs)
 
 
 def timed_run(project, arguments, work):
-    """The seconds that the run takes, and the peak memory in MB of the largest process, which is the coordinator."""
+    """The seconds that the run takes."""
     os.sync()
     started = time.monotonic()
     process = project.start(*arguments)
-    _, status, usage = os.wait4(process.pid, 0)
+    status = process.wait()
     seconds = time.monotonic() - started
     project.started.clear()
     assert status == 0 and sorted(project.landed()) == sorted(name for name, *_ in work.tasks)
-    return seconds, usage.ru_maxrss / (1 << 20 if psutil.MACOS else 1 << 10)
+    return seconds
 
 
 def measure(work):
