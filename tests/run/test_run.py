@@ -255,7 +255,7 @@ def test_a_run_in_a_new_terminal_takes_over(p):
     hang_up_while_building(p)
     wait_for(lambda: p.json("status")["state"] == "running")
     back = p.start("run")
-    wait_for(lambda: not (p.repo / ".git/goalward/g/stand-in").exists())
+    wait_for(lambda: not (p.repo / ".git/goalward/g/hung-up.pid").exists())
     (p.script / "go").touch()
     assert back.wait(60) == 0 and len(p.calls()) == 1
 

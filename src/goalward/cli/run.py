@@ -2,20 +2,23 @@
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, Literal, TypeVar
+from typing import Any, TypeVar
 
 import click
-from msgspec.structs import replace
 
 from goalward.cli.common import Duration, goal_option, json_option, require_posix
-from goalward.policy.records import Flags
 
 F = TypeVar("F", bound=Callable[..., Any])
 COUNT = click.IntRange(min=1)
 
 
+def those_given(options: dict[str, Any]) -> dict[str, Any]:
+    """The options that the user gave. click passes the others as None, False or an empty tuple."""
+    return {name: value for name, value in options.items() if value}
+
+
 def planner_options(command: F) -> F:
-    """What `run` and `plan new` share."""
+    """Add the options that `run` and `plan new` share."""
     for option in (
         click.option("--no-sandbox", is_flag=True, help="Consent to running agents and checks unconfined."),
         click.option("--review", type=click.Choice(["standard", "fast", "off"]), help="[default: standard]"),
@@ -50,7 +53,7 @@ def planner_options(command: F) -> F:
 @click.option("--tokens", type=COUNT, metavar="N", help="For the whole goal.")
 @click.option("--agent-timeout", type=Duration(), help="For one agent call. [default: 60m]")
 @click.option("--check-timeout", type=Duration(), help="For one check. [default: 30m]")
-@click.option("--background", type=click.Choice(["detached", "stand-in"]), hidden=True)
+@click.option("--background", is_flag=True, hidden=True)
 def run(
     text: str | None,
     file: Path | None,
@@ -58,8 +61,8 @@ def run(
     checks: tuple[str, ...],
     as_json: bool,
     detach: bool,
-    background: Literal["detached", "stand-in"] | None,
-    **given: Any,
+    background: bool,
+    **flags: Any,
 ) -> int:
     """Plan a goal, ask once, and run it to the end. With no goal, go on with the latest.
 
@@ -70,9 +73,9 @@ def run(
       goalward run
     """
     require_posix()
-    from goalward.cli.running import Invocation, run_goal
+    from goalward.cli.terminal import Terminal
+    from goalward.commands.run import RunRequest, run_goal, run_in_background
 
-    def flags(earlier: Flags) -> Flags:
-        return replace(earlier, **{key: value for key, value in given.items() if value})
-
-    return run_goal(Invocation(text, file, name, checks, flags, given["yes"], as_json, detach, background))
+    if background:
+        return run_in_background(name, Terminal(as_json))
+    return run_goal(RunRequest(name, text, file, checks, those_given(flags), detach=detach), Terminal(as_json))

@@ -1,4 +1,7 @@
-"""Being a goal's coordinator for the length of one command."""
+"""Being a goal's coordinator for the length of one command.
+
+A command appends its request to the journal. Then `run_or_wait` runs the one loop, or waits for the process that does.
+"""
 
 import asyncio
 import signal
@@ -7,9 +10,10 @@ from contextlib import contextmanager, suppress
 from functools import partial
 from typing import TypeVar
 
+from goalward.commands.open_run import open_run
 from goalward.commands.rules import rules_for
 from goalward.engine import landing, proving
-from goalward.engine.context import Run, open_run
+from goalward.engine.context import Run
 from goalward.engine.loop import coordinate
 from goalward.errors import UserError
 from goalward.policy import events as on
@@ -26,6 +30,7 @@ INTERRUPTED = "interrupted; the work so far is kept"
 
 @contextmanager
 def coordinator_of(goal: Goal) -> Iterator[None]:
+    """Hold the goal's lock for the block. It is an error if another process holds it."""
     with goal.locked() as held:
         if not held:
             fix = f"Follow it with `goalward watch -g {goal.name}`, or end it with `goalward stop -g {goal.name}`."
@@ -34,8 +39,10 @@ def coordinator_of(goal: Goal) -> Iterator[None]:
 
 
 def configure(goal: Goal, settings: Settings, flags: Flags | None = None, needs_agent: bool = False) -> None:
+    """Record the rules that follow from the settings and the flags, if they have changed."""
     flags = flags or goal.state.flags
-    if (flags, rules := rules_for(settings, flags, needs_agent)) != (goal.state.flags, goal.state.rules):
+    rules = rules_for(settings, flags, needs_agent)
+    if flags != goal.state.flags or rules != goal.state.rules:
         goal.record(on.Configured(flags, rules))
 
 
@@ -67,56 +74,73 @@ def drive(
     guest: bool = False,
 ) -> T:
     """Do `work` with the goal's jobs, workspaces and git. Ctrl-C ends the jobs, keeps their work, and is passed on."""
-    interrupted = False
+    interruptions = _Interruptions()
 
     async def main() -> T:
         async with open_run(goal, settings, jobs, guest) as run:
             task = asyncio.ensure_future(work(run))
-
-            def interrupt() -> None:
-                nonlocal interrupted
-                first, interrupted = not interrupted, True
-                if first and run.coordinating:
-                    with suppress(UserError):  # a journal on a full disk must not keep the user from leaving
-                        return goal.record(on.Stopped(INTERRUPTED))
-                task.cancel()
-                return None
-
             for number in (signal.SIGINT, signal.SIGTERM):
-                asyncio.get_running_loop().add_signal_handler(number, interrupt)
-            return await (task if guest else _unless_stopped(run, task))
+                asyncio.get_running_loop().add_signal_handler(number, interruptions.handle, run, task)
+            if guest:
+                return await task
+            return await _unless_stopped(run, task)
 
     try:
         result = asyncio.run(main())
     except asyncio.CancelledError:
         raise KeyboardInterrupt from None
-    if interrupted:
+    if interruptions.count:
         raise KeyboardInterrupt
     return result
 
 
+class _Interruptions:
+    """The first Ctrl-C asks the loop to stop, so that it saves the agents' work. The second leaves at once."""
+
+    def __init__(self) -> None:
+        self.count = 0
+
+    def handle(self, run: Run, task: asyncio.Future[T]) -> None:
+        self.count += 1
+        if self.count == 1 and run.coordinating:
+            with suppress(UserError):  # a journal on a full disk must not keep the user from leaving
+                run.record(on.Stopped(INTERRUPTED))
+                return
+        task.cancel()
+
+
 async def _unless_stopped(run: Run, task: asyncio.Future[T]) -> T:
-    """`stop` also ends work that has no loop to hear of it, such as the checks of `done` and `merge`."""
+    """Await work, and end it on `goalward stop` if it has no loop to hear of that, like the checks of `done`."""
     await asyncio.sleep(0)  # a loop has begun by now
     if run.coordinating:
         return await task
-    heard: list[on.Event] = []
-    earlier = set(run.state.calls)
-    run.goal.listeners.append(heard.append)
+    stops: list[on.Stopped] = []
+
+    def hear(event: on.Event) -> None:
+        if isinstance(event, on.Stopped):
+            stops.append(event)
+
+    earlier_calls = set(run.state.calls)
+    run.goal.listeners.append(hear)
+    task.add_done_callback(run.changed.ring)
     try:
-        while not (await asyncio.wait([task], timeout=0.2))[0]:
+        while not task.done():
+            await run.changed.wait()
             run.goal.refresh()
-            stopped = any(isinstance(event, on.Stopped) for event in heard)
-            heard.clear()
-            if stopped and (own := run.state.calls.keys() - earlier):
-                await asyncio.gather(*map(run.machine.cancel, own))  # whoever made the call keeps its work, and ends
-            elif stopped:
-                raise UserError("This was ended by `goalward stop`.", "Run the command again to go on.", status=1)
+            if stops and not task.done():
+                stops.clear()
+                await _end_work(run, run.state.calls.keys() - earlier_calls)
         return task.result()
     finally:
-        run.goal.listeners.remove(heard.append)
+        run.goal.listeners.remove(hear)
         task.cancel()
         await asyncio.wait([task])
+
+
+async def _end_work(run: Run, own_calls: set[str]) -> None:
+    if not own_calls:
+        raise UserError("This was ended by `goalward stop`.", "Run the command again to go on.", status=1)
+    await asyncio.gather(*map(run.machine.cancel, own_calls))  # whoever made the call keeps its work, and ends
 
 
 async def gather_evidence(run: Run) -> None:

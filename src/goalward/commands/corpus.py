@@ -1,148 +1,186 @@
-"""`corpus build`: agents write notes side by side, and another checks each against the code."""
+"""`corpus build` and `corpus refresh`: agents write notes side by side, and another checks each against the code."""
 
-import asyncio
-import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
-from functools import partial
-from typing import TypeVar
+from dataclasses import dataclass
+from pathlib import Path
 
 from goalward.agents import replies
 from goalward.agents.briefs import surveying as briefs
 from goalward.commands.coordinator import drive
 from goalward.commands.rules import rules_for
-from goalward.commands.stop import stop_goal
+from goalward.commands.scratch_goal import scratch_goal
 from goalward.engine import calls
 from goalward.engine.building import Start
 from goalward.engine.context import Run
+from goalward.engine.loop import Agenda, Loop
 from goalward.engine.machine import CallReport
 from goalward.errors import UserError
 from goalward.memory import corpus
 from goalward.memory.corpus import Kind, Note
 from goalward.plan.model import Plan
 from goalward.policy import events as on
-from goalward.policy.records import HOST, Call, Finding, Flags, Role
+from goalward.policy.decide import Step
+from goalward.policy.records import HOST, Call, Finding, Flags
 from goalward.policy.routing import ask, gave_up
-from goalward.system.disk import remove
-from goalward.system.goals import Goal
-from goalward.system.pool import remove_all
+from goalward.policy.state import State
 from goalward.system.repo import Repo
 from goalward.system.settings import load_settings
 from goalward.text import count
 
-T = TypeVar("T")
 DRAFTS = 2  # a note that its reviewer faults twice is not kept
-
-
-class NoReply(Exception):
-    pass
 
 
 def update_corpus(repo: Repo, flags: Flags, missing: bool, tell: Callable[[str], None]) -> list[str]:
     """Refresh the stale notes and, with `missing`, write each kind that has none. Returns what went wrong."""
-    if not (head := repo.resolve("HEAD")):
+    head = repo.resolve("HEAD")
+    if not head:
         raise UserError("The repository has no commit, so there is nothing to take notes on.", "Commit first.")
-    notes = corpus.load_notes(repo.root)
-    wanted: dict[Kind, list[Note]] = {}
-    for kind in corpus.BUDGETS:
-        own = [note for note in notes if note.kind == kind]
-        if (stale := [note for note in own if corpus.stale(repo, note)]) or (missing and not own):
-            wanted[kind] = stale
-    if not wanted:
+    topics = _topics(repo, missing)
+    if not topics:
         return []
     settings = load_settings(repo.root)
     rules = rules_for(settings, flags)
-
-    async def survey(run: Run) -> list[str]:
-        slots = asyncio.Semaphore(rules.jobs)
-
-        async def one(kind: Kind) -> list[str]:
-            async with slots:
-                try:
-                    return await _survey(run, kind, wanted[kind], tell)
-                except NoReply as why:
-                    return [f"{kind}: no usable reply came: {why}"]
-
-        return [problem for problems in await asyncio.gather(*map(one, wanted)) for problem in problems]
-
-    with _scratch_goal(repo) as goal:
+    agenda = NoteTaking(repo.root, topics, tell)
+    with scratch_goal(repo, "corpus") as goal:
         goal.record(on.Opened(goal.name, Plan("Notes"), *head), on.Configured(flags, rules))
-        tell(f"Writing notes: {', '.join(wanted)}")
-        return drive(goal, settings, survey)
+        tell(f"Writing notes: {', '.join(topic.kind for topic in topics)}")
+        drive(goal, settings, lambda run: Loop(run, agenda).run_to_the_end())
+        return list(agenda.problems(goal.state))
 
 
-@contextmanager
-def _scratch_goal(repo: Repo) -> Iterator[Goal]:
-    """A journal for calls that belong to no goal. Nothing of it is left, not even what a killed command left."""
+@dataclass
+class Topic:
+    """The notes of one kind, on their way from a writer to a reviewer and perhaps back."""
 
-    def discard(goal: Goal) -> None:
-        stop_goal(goal)
-        goal.journal.close()
-        remove_all(goal.pool_folder)
-        remove(str(goal.folder))
-
-    if (earlier := Goal(repo, ".corpus")).running():
-        raise UserError("Notes are being written already.", "Wait for the other `goalward corpus` to end.")
-    discard(earlier)
-    goal = Goal(repo, ".corpus")
-    try:
-        with goal.locked():
-            yield goal
-    finally:
-        discard(goal)
-
-
-async def _survey(run: Run, kind: Kind, stale: list[Note], tell: Callable[[str], None]) -> list[str]:
-    root, commit = run.goal.repo.root, run.state.tip
-    writers = [choice.agent for choice in run.state.rules.roles["plan"][:1]]
+    kind: Kind
+    to_revise: Sequence[Note]  # at first the stale ones, then those that the reviewer faulted
+    to_review: Sequence[Note] = ()
     findings: Sequence[Finding] = ()
-    to_revise = stale
-    for draft in range(DRAFTS):
-        subject, read = f"{kind}-{draft}", partial(replies.notes, commit=commit, kind=kind)
-        written = await _errand(run, "plan", subject, briefs.notes(kind, to_revise, findings), read)
-        if not draft:
-            for note in stale:
-                if all(note.id != new.id for new in written):
-                    tell(f"{note.id} was not renewed. If it no longer applies, delete {corpus.note_path(root, note)}")
-        if not written:
-            break
-        prompt = briefs.notes_review(written)
-        reported = await _errand(run, "review", f"{subject}-review", prompt, replies.findings, writers)
-        findings = [finding for finding in reported if finding.blocks]
-        # A finding that names no note may be about any of them.
-        to_revise = (corpus.faulted(written, findings) or list(written)) if findings else []
-        for note in (sound := [note for note in written if note not in to_revise]):
-            corpus.save_note(root, note)
-        faulted = f", {len(to_revise)} faulted" if to_revise else ""
-        tell(f"{kind}: {count(len(sound), 'note')} checked{faulted}")
-        if not to_revise:
-            break
-    return [f"{kind}: not kept, for its reviewer found: {finding.title}" for finding in findings]
+    draft: int = 0
+    finished: bool = False
+
+    @property
+    def subject(self) -> str:
+        """The subject of the call that it needs next."""
+        if self.to_review:
+            return f"{self.kind}-{self.draft}-review"
+        return f"{self.kind}-{self.draft}"
 
 
-async def _errand(
-    run: Run, role: Role, subject: str, prompt: str, read: Callable[[str], T], avoid: Sequence[str] = ()
-) -> T:
-    """What `read` makes of an agent's reply. One that it cannot use is asked for again, with the reason."""
-    state, results = run.state, list[T]()
+def _topics(repo: Repo, missing: bool) -> list[Topic]:
+    notes = corpus.load_notes(repo.root)
+    topics = []
+    for kind in corpus.BUDGETS:
+        own = [note for note in notes if note.kind == kind]
+        stale = [note for note in own if corpus.stale(repo, note)]
+        if stale or (missing and not own):
+            topics.append(Topic(kind, stale))
+    return topics
 
-    async def conclude(run: Run, call: Call, start: Start, report: CallReport) -> None:
-        reply, unusable = report.reply, ""
+
+class NoteTaking(Agenda):
+    """The loop's agenda for a corpus: one call at a time for each topic, until all topics are finished."""
+
+    def __init__(self, root: Path, topics: list[Topic], tell: Callable[[str], None]) -> None:
+        super().__init__()
+        self._root = root
+        self._topics = topics
+        self._tell = tell
+
+    def decide(self, state: State, now: float) -> Iterator[on.Event]:
+        for topic in self._topics:
+            if state.stopped or topic.finished or len(state.calls) >= state.rules.jobs:
+                continue
+            started = _next_call(state, now, topic)
+            if started and started.call.choice.agent != HOST:
+                yield started
+
+    def steps(self, state: State) -> Iterator[Step]:
+        for call in state.calls:
+            yield Step("call", call)
+            if call in state.unwanted:
+                yield Step("cancel", call)
+
+    def wake_time(self, state: State, now: float) -> None:
+        """Notes are not worth waiting for an agent that rests."""
+
+    async def perform_call(self, run: Run, call: Call) -> None:
+        prompt = briefs.again(run.state, call, _prompt(self._topic_of(call)))
+        await calls.perform(run, call, prompt, self._conclude)
+
+    def problems(self, state: State) -> Iterator[str]:
+        """Why notes were not had, once the loop has ended."""
+        for topic in self._topics:
+            if not topic.finished:
+                yield f"{topic.kind}: no usable reply came: {_why_unanswered(state, topic)}"
+                continue
+            for finding in topic.findings:
+                yield f"{topic.kind}: not kept, for its reviewer found: {finding.title}"
+
+    def _topic_of(self, call: Call) -> Topic:
+        return next(topic for topic in self._topics if topic.subject == call.subject)
+
+    async def _conclude(self, run: Run, call: Call, start: Start, report: CallReport) -> None:
+        """End a call. If its reply cannot be used, the same call is decided on again, and is told why."""
+        reply = report.reply
+        unusable = ""
         try:
             if not reply.failure:
-                results.append(read(reply.text))
+                self._take_reply(call, reply.text)
         except ValueError as error:
             unusable = str(error)
         run.record(on.CallEnded(call.id, reply.usage, reply.seconds, failure=reply.failure, unusable=unusable))
 
-    while not results:
-        started = ask(state, time.time(), role, "errand", (state.tip, state.tree), subject=subject, avoid=avoid)
-        if started and started.call.choice.agent != HOST:
-            run.record(started)
-            await calls.perform(run, started.call, briefs.again(state, started.call, prompt), conclude)
-        elif (why := gave_up(state, "errand", subject=subject)) or not state.calls:
-            reasons = (f"{agent}: {health.reason}" for agent, health in state.health.items() if health.reason)
-            raise NoReply(why or next(reasons, "no agent is free"))
+    def _take_reply(self, call: Call, text: str) -> None:
+        topic = self._topic_of(call)
+        if topic.to_review:
+            self._take_review(topic, replies.findings(text))
         else:
-            await run.changed.wait()
-    return results[0]
+            self._take_notes(topic, replies.notes(text, commit=call.commit, kind=topic.kind))
+
+    def _take_notes(self, topic: Topic, written: Sequence[Note]) -> None:
+        renewed = {note.id for note in written}
+        for note in topic.to_revise:
+            if topic.draft == 0 and note.id not in renewed:
+                path = corpus.note_path(self._root, note)
+                self._tell(f"{note.id} was not renewed. If it no longer applies, delete {path}")
+        topic.to_review = written
+        topic.finished = not written
+
+    def _take_review(self, topic: Topic, reported: Sequence[Finding]) -> None:
+        topic.findings = [finding for finding in reported if finding.blocks]
+        topic.to_revise = _faulted(topic.to_review, topic.findings)
+        sound = [note for note in topic.to_review if note not in topic.to_revise]
+        for note in sound:
+            corpus.save_note(self._root, note)
+        faulted = f", {len(topic.to_revise)} faulted" if topic.to_revise else ""
+        self._tell(f"{topic.kind}: {count(len(sound), 'note')} checked{faulted}")
+        topic.to_review = ()
+        topic.draft += 1
+        topic.finished = not topic.to_revise or topic.draft == DRAFTS
+
+
+def _next_call(state: State, now: float, topic: Topic) -> on.CallStarted | None:
+    head = (state.tip, state.tree)
+    if not topic.to_review:
+        return ask(state, now, "plan", "errand", head, subject=topic.subject)
+    writer = state.rules.roles["plan"][0].agent
+    return ask(state, now, "review", "errand", head, subject=topic.subject, avoid=[writer])
+
+
+def _prompt(topic: Topic) -> str:
+    if topic.to_review:
+        return briefs.notes_review(topic.to_review)
+    return briefs.notes(topic.kind, topic.to_revise, topic.findings)
+
+
+def _faulted(notes: Sequence[Note], findings: Sequence[Finding]) -> Sequence[Note]:
+    """The notes that the findings are about. A finding that names no note may be about any of them."""
+    if not findings:
+        return ()
+    return corpus.faulted(notes, findings) or notes
+
+
+def _why_unanswered(state: State, topic: Topic) -> str:
+    excuses = (f"{agent}: {health.reason}" for agent, health in state.health.items() if health.reason)
+    return state.stopped or gave_up(state, "errand", subject=topic.subject) or next(excuses, "no agent is free")

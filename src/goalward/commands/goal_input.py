@@ -24,57 +24,82 @@ from goalward.system.settings import Settings
 from goalward.text import shorten
 
 MOST_NAMED = 10  # of the tasks that are left out: the goal's words are in every brief
+ERRORS_SHOWN = 20
 
 
-class Wish(Struct, frozen=True):
+class GoalInput(Struct, frozen=True):
     """A goal as the user gave it."""
 
-    outline: Plan
+    outline: Plan  # its words, and the criteria whose checks may run before approval
     plan: Plan | None = None  # None: a planner has to write it
-    source: str = ""
-    digest: str = ""  # of what the source says
+    source: str = ""  # the file that it came from
+    digest: str = ""  # of what that file says
     typed: tuple[Criterion, ...] = ()  # with --check
-    imported: bool = False
+    imported: bool = False  # from another tool's format
 
 
-def read_wish(repo: Repo, settings: Settings, text: str | None, file: Path | None, checks: Sequence[str]) -> Wish:
+def read_goal_input(
+    repo: Repo, settings: Settings, text: str | None, file: Path | None, checks: Sequence[str]
+) -> GoalInput:
+    """Read the goal's words or its file, and add the criteria of `--check`, of the settings or of the project."""
     if text is not None and file:
         raise UserError("A goal is given either in words or as a plan file, not both.", "Leave one of them out.")
-    commands = [prose(command).strip() for command in checks]
-    if not all(commands):
-        raise UserError("--check was given an empty command.", 'Name a command, as in --check "pytest -q".')
     mask = mask_for(repo.root, settings).text
-    # Words are masked before a title is cut from them, which could leave half of a secret.
-    reading = read_plan(file) if file else _words(mask(text or ""))
-    if file and reading.errors:  # which the settings' criteria may mend
-        require_valid(with_given(reading, settings.checks), file)
-    plan, planned = without_secrets(_wanted(reading), mask), reading.format != "document"
-    typed, digest = _as_criteria(commands, mask), goals.digest(repr(plan))
+    typed = _as_criteria(_typed_commands(checks), mask)
+    if file:
+        reading = _read_file(file, settings)
+    else:
+        reading = _read_words(mask(text or ""))  # masked before a title is cut from them, which could halve a secret
+    plan = without_secrets(_without_unwanted(reading), mask)
+    digest = goals.digest(repr(plan))
     given = typed + settings.checks
-    has_own = any(item.check for items in (plan.criteria, plan.tasks) for item in items)
-    if not given and not (has_own and reading.format == "goalward"):
+    if not given and not _brings_own_checks(plan, reading):
         given = _as_criteria(propose_checks(repo.root), mask)
     plan = with_criteria(plan, given)
     require_agents(plan, settings)
-    # Only commands that the user typed, or that the repository shows, may run before approval.
-    trusted = {criterion.check for criterion in given}
-    outline = Plan(plan.title, plan.body, tuple(c for c in plan.criteria if not planned or c.check in trusted))
     source = str(file.resolve()) if file else ""
-    return Wish(outline, plan if planned else None, source, digest, typed, reading.format != "goalward")
+    imported = reading.format != "goalward"
+    if reading.format == "document":
+        return GoalInput(Plan(plan.title, plan.body, plan.criteria), None, source, digest, typed, imported)
+    return GoalInput(_outline(plan, given), plan, source, digest, typed, imported)
 
 
-def _words(text: str) -> Reading:
+def _typed_commands(checks: Sequence[str]) -> list[str]:
+    commands = [prose(command).strip() for command in checks]
+    if not all(commands):
+        raise UserError("--check was given an empty command.", 'Name a command, as in --check "pytest -q".')
+    return commands
+
+
+def _as_criteria(commands: Sequence[str], mask: Callable[[str], str]) -> tuple[Criterion, ...]:
+    """A criterion for each command. They get ids of their own when they join a plan."""
+    return tuple(Criterion("AC-1", shorten(one_line(mask(each)), 80), check=Check(each)) for each in commands)
+
+
+def _read_file(file: Path, settings: Settings) -> Reading:
+    reading = read_plan(file)
+    if reading.errors:  # which the settings' criteria may mend
+        require_valid(with_given(reading, settings.checks), file)
+    return reading
+
+
+def _read_words(text: str) -> Reading:
+    """A goal whose title is its first line."""
     words = prose(text)
-    if not (title := next(filter(None, (one_line(line.lstrip("# ")) for line in words.split("\n"))), "")):
+    lines = (one_line(line.lstrip("# ")) for line in words.split("\n"))
+    title = shorten(next(filter(None, lines), ""), 72)
+    if not title:
         raise UserError("The goal is empty.", 'Say what you want: goalward run "Add CSV export"')
     if re.fullmatch(r"\S+\.(md|txt|jsonl?|ya?ml)", words) and os.path.isfile(words):
         raise UserError(f"{words} is a file, not a goal in words.", f"To start from it: goalward run --plan {words}")
-    title = shorten(title, 72)
-    return Reading(Plan(title, "" if title == words else words), format="document")
+    body = "" if title == words else words
+    return Reading(Plan(title, body), format="document")
 
 
-def _wanted(reading: Reading) -> Plan:
-    plan, unwanted = reading.plan, set(reading.unwanted)
+def _without_unwanted(reading: Reading) -> Plan:
+    """The plan without the tasks that its file marks as cancelled or put off. Its words name them instead."""
+    plan = reading.plan
+    unwanted = set(reading.unwanted)
     if not unwanted:
         return plan
     lines = [f"- {task.id}: {task.title}" for task in plan.tasks if task.id in unwanted]
@@ -84,17 +109,30 @@ def _wanted(reading: Reading) -> Plan:
     return replace(plan, body=body, tasks=without(plan.tasks, unwanted))
 
 
-def _as_criteria(commands: Sequence[str], mask: Callable[[str], str]) -> tuple[Criterion, ...]:
-    return tuple(Criterion("AC-1", shorten(one_line(mask(each)), 80), check=Check(each)) for each in commands)
+def _brings_own_checks(plan: Plan, reading: Reading) -> bool:
+    has_check = any(criterion.check for criterion in plan.criteria) or any(task.check for task in plan.tasks)
+    return has_check and reading.format == "goalward"
+
+
+def _outline(plan: Plan, given: Sequence[Criterion]) -> Plan:
+    """Only commands that the user typed, or that the repository shows, may run before approval."""
+    trusted = {criterion.check for criterion in given}
+    return Plan(plan.title, plan.body, tuple(criterion for criterion in plan.criteria if criterion.check in trusted))
 
 
 def require_valid(reading: Reading, file: Path) -> Reading:
-    if errors := reading.errors:
-        lines = [f"{file}:{error.line}: {error.message}" if error.line else error.message for error in errors[:20]]
-        raise UserError("\n  ".join(["The plan has errors.", *lines]), f"Correct them: goalward plan check {file}")
-    return reading
+    """Refuse a plan that has errors."""
+    if not reading.errors:
+        return reading
+    lines = ["The plan has errors."]
+    for error in reading.errors[:ERRORS_SHOWN]:
+        place = f"{file}:{error.line}: " if error.line else ""
+        lines.append(place + error.message)
+    raise UserError("\n  ".join(lines), f"Correct them: goalward plan check {file}")
 
 
 def require_agents(plan: Plan, settings: Settings) -> None:
-    for name in {task.agent.partition(":")[0] for task in plan.tasks} - {"", HOST}:
+    """Refuse a plan whose tasks name an agent that is not there."""
+    named = {task.agent.partition(":")[0] for task in plan.tasks}
+    for name in named - {"", HOST}:
         agents.require(name, settings)

@@ -1,12 +1,10 @@
-"""Opening a goal for a wish, or finding the one that it continues, and taking up changes to its plan."""
+"""Opening a goal for what the user gave, or finding the goal that it continues, and taking up changes to its plan."""
 
 import os
 import re
-from contextlib import suppress
-from itertools import count
 from pathlib import Path
 
-from goalward.commands.goal_input import Wish, require_agents, require_valid
+from goalward.commands.goal_input import GoalInput, require_agents, require_valid
 from goalward.errors import UserError
 from goalward.plan.joining import with_criteria
 from goalward.plan.markdown import parse
@@ -21,108 +19,173 @@ from goalward.system.plan_files import read_plan, without_secrets
 from goalward.system.repo import Repo
 from goalward.system.settings import Settings
 
+VALID_NAME = r"\w[\w-]{0,99}(\.(?!lock$)[\w-]+)*"  # for a folder and for a branch
+LONGEST_SLUG = 40
 
-def name_for(repo: Repo, wish: Wish, name: str | None) -> str:
-    """The goal that this wish continues, or else a name that is free."""
+
+def goal_for(repo: Repo, given: GoalInput | None, name: str | None) -> Goal:
+    """The goal that a run is about: the named one, one that the input continues, or a new one that is still empty."""
+    if not given:
+        return Goal.find(name, repo)
+    if name and not re.fullmatch(VALID_NAME, name):
+        raise UserError(f"{name!r} cannot name a goal and its branch.", "Use letters, digits, - and _.")
+    return Goal.open(repo, name or _continued_goal(repo, given) or _name_from_title(repo, given))
+
+
+def _continued_goal(repo: Repo, given: GoalInput) -> str | None:
+    """The goal whose own plan file was given, or the latest goal, if the input continues it."""
     known = goals.names(repo)
-    if name:
-        if not re.fullmatch(r"\w[\w-]{0,99}(\.(?!lock$)[\w-]+)*", name):
-            raise UserError(f"{name!r} cannot name a goal and its branch.", "Use letters, digits, - and _.")
-        return name
-    own_file = Path(wish.source).stem if Path(wish.source).parent.name == ".goalward" else ""
-    for candidate in (own_file, *known[-1:]):  # a goal need not be named after its title
-        with suppress(UserError):
-            if candidate in known and (goal := Goal(repo, candidate)).state.name and _continues(goal, wish):
-                return candidate
-    slug = re.sub(r"\W+", "-", wish.outline.title.lower()).strip("-")
-    slug = (slug if len(slug) <= 40 else slug[:41].rpartition("-")[0] or slug[:40]) or "goal"
-    for candidate in (f"{slug}-{number}" if number > 1 else slug for number in count(1)):
-        if candidate in known:
-            if _continues(Goal.open(repo, candidate), wish):
-                break
-        elif not repo.resolve(f"refs/heads/goalward/{candidate}") or _earlier_work(repo, candidate, wish):
-            break
-    return candidate
+    source = Path(given.source)
+    candidates = known[-1:]
+    if source.parent.name == ".goalward" and source.stem in known:
+        candidates.insert(0, source.stem)
+    for name in candidates:
+        try:
+            goal = Goal(repo, name)
+        except UserError:  # a damaged goal is in the way of no other
+            continue
+        if goal.state.name and _continues(goal, given):
+            return name
+    return None
 
 
-def _continues(goal: Goal, wish: Wish) -> bool:
+def _name_from_title(repo: Repo, given: GoalInput) -> str:
+    """The title as a slug, with a number if another goal or other work has that name."""
+    slug = _slug(given.outline.title)
+    name = slug
+    number = 1
+    while not _may_have_name(repo, name, given):
+        number += 1
+        name = f"{slug}-{number}"
+    return name
+
+
+def _slug(title: str) -> str:
+    slug = re.sub(r"\W+", "-", title.lower()).strip("-")
+    if len(slug) <= LONGEST_SLUG:
+        return slug or "goal"
+    whole_words = slug[: LONGEST_SLUG + 1].rpartition("-")[0]
+    return whole_words or slug[:LONGEST_SLUG]
+
+
+def _may_have_name(repo: Repo, name: str, given: GoalInput) -> bool:
+    if name in goals.names(repo):
+        return _continues(Goal.open(repo, name), given)
+    return not repo.resolve(f"refs/heads/goalward/{name}") or _holds_earlier_work(repo, name, given)
+
+
+def _continues(goal: Goal, given: GoalInput) -> bool:
+    """Whether the input is this goal again: the same words, the same file, or the goal's own plan file."""
     state = goal.state
-    if not state.name or wish.source == str(goal.plan_file.resolve()):
+    if not state.name or _is_own_plan_file(goal, given):
         return True
-    if not wish.plan:
-        return (state.outline.title, state.outline.body) == (wish.outline.title, wish.outline.body)
-    return wish.digest == state.source_digest or (wish.source, wish.plan.title) == (state.source, state.outline.title)
+    if not given.plan:
+        return state.outline.title == given.outline.title and state.outline.body == given.outline.body
+    is_same_file = given.source == state.source and given.plan.title == state.outline.title
+    return is_same_file or given.digest == state.source_digest
 
 
-def _earlier_work(repo: Repo, name: str, wish: Wish) -> bool:
-    """Whether the branch holds tasks of this plan, landed under a journal that we do not have."""
-    if not wish.plan or not repo.resolve("HEAD"):
+def _is_own_plan_file(goal: Goal, given: GoalInput) -> bool:
+    return given.source == str(goal.plan_file.resolve())
+
+
+def _holds_earlier_work(repo: Repo, name: str, given: GoalInput) -> bool:
+    """Whether the goal's branch holds tasks of this plan, landed under a journal that we do not have."""
+    if not given.plan or not repo.resolve("HEAD"):
         return False
-    landed = repo.git("log", "--format=%(trailers:key=Goalward-Task,valueonly)", f"HEAD..refs/heads/goalward/{name}")
-    return bool(landed.split()) and set(landed.split()) <= {task.id for task in wish.plan.tasks}
+    trailers = repo.git("log", "--format=%(trailers:key=Goalward-Task,valueonly)", f"HEAD..refs/heads/goalward/{name}")
+    landed = set(trailers.split())
+    return bool(landed) and landed <= {task.id for task in given.plan.tasks}
 
 
-def begin(goal: Goal, wish: Wish) -> None:
-    """Open the goal, or bring one that exists up to date with a changed plan file."""
-    state = goal.state
-    if not state.name:
-        base, tree = _base(goal, wish)
-        goal.repo.git("-c", "core.hooksPath=/dev/null", "update-ref", goal.ref("base"), base)
-        checkout = os.path.relpath(goal.repo.root, goal.repo.git_dir)
-        opened = on.Opened(goal.name, wish.outline, base, tree, checkout, goal.repo.branch() or "", not wish.plan)
-        goal.record(opened, *([on.Drafted(wish.plan, wish.source, wish.digest)] if wish.plan else []))
-        goal.save_plan(overwrite=True)
-    elif wish.plan and wish.digest != state.source_digest and wish.source != str(goal.plan_file.resolve()):
-        _import_again(goal, wish, wish.plan)
-    elif not wish.plan and not _continues(goal, wish):
+def begin(goal: Goal, given: GoalInput) -> None:
+    """Open the goal, or bring one that exists up to date with a changed plan file or a new `--check`."""
+    if not goal.state.name:
+        _open(goal, given)
+    elif given.plan and given.digest != goal.state.source_digest and not _is_own_plan_file(goal, given):
+        _import_again(goal, given, given.plan)
+    elif not given.plan and not _continues(goal, given):
         fix = f"Go on with it (goalward run -g {goal.name}), edit {goal.plan_file}, or choose another name with -g."
         raise UserError(f"The goal {goal.name} exists, with other words.", fix)
-    elif (plan := state.draft or state.current) != (stricter := with_criteria(plan, wish.typed)):
-        if goal.plan_edited() or not (state.draft or state.plan):
-            fix = f"Go on with it (goalward run -g {goal.name}), and add the check to {goal.plan_file}."
-            raise UserError(f"The goal {goal.name} exists, with other checks.", fix)
-        goal.record(on.Drafted(stricter))
-        goal.save_plan(overwrite=True)
+    else:
+        _add_typed_checks(goal, given)
 
 
-def _import_again(goal: Goal, wish: Wish, plan: Plan) -> None:
-    """What the file never held stays: the tasks that were added since and, unless there are new ones, --check."""
-    state = goal.state
-    if goal.plan_edited():
-        fix = f"Keep your edits with `goalward run -g {goal.name}`, or delete that file to use the other."
-        raise UserError(f"Both {wish.source} and {goal.plan_file} have changed.", fix)
-    given = [c for c in state.outline.criteria if not wish.typed and c in (state.draft or state.current).criteria]
-    added = {name for name, progress in state.tasks.items() if progress.added_by}
-    plan = carried_over(state, with_criteria(plan, given), added, by_title=wish.imported and bool(state.plan))
-    goal.record(on.Drafted(_checked(plan, Path(wish.source)), wish.source, wish.digest))
+def _open(goal: Goal, given: GoalInput) -> None:
+    repo = goal.repo
+    base, tree = _base(goal, given)
+    repo.git("-c", "core.hooksPath=/dev/null", "update-ref", goal.ref("base"), base)
+    checkout = os.path.relpath(repo.root, repo.git_dir)
+    opened = on.Opened(goal.name, given.outline, base, tree, checkout, repo.branch() or "", from_words=not given.plan)
+    if given.plan:
+        goal.record(opened, on.Drafted(given.plan, given.source, given.digest))
+    else:
+        goal.record(opened)
     goal.save_plan(overwrite=True)
 
 
-def _checked(plan: Plan, file: Path) -> Plan:
-    return require_valid(validated(Reading(plan)), file).plan
-
-
-def _base(goal: Goal, wish: Wish) -> tuple[str, str]:
-    repo, branch = goal.repo, f"goalward/{goal.name}"
+def _base(goal: Goal, given: GoalInput) -> tuple[str, str]:
+    """The commit and the tree that a new goal starts from: HEAD, or where its earlier work branched off."""
+    repo = goal.repo
+    branch = f"goalward/{goal.name}"
+    ref = f"refs/heads/{branch}"
     if repo.resolve("refs/heads/goalward"):
         raise UserError(f"The branch goalward is in the way of {branch}.", "Rename it: git branch -m goalward other")
     head = repo.start_commit()
-    if not repo.resolve(f"refs/heads/{branch}") or not repo.git("rev-list", "-1", f"{head[0]}..refs/heads/{branch}"):
+    if not repo.resolve(ref) or not repo.git("rev-list", "-1", f"{head[0]}..{ref}"):
         return head
-    if _earlier_work(repo, goal.name, wish):
-        return repo.resolve(repo.git("merge-base", "HEAD", f"refs/heads/{branch}")) or head
+    if _holds_earlier_work(repo, goal.name, given):
+        return repo.resolve(repo.git("merge-base", "HEAD", ref)) or head
     fix = f"Choose another name with -g, or move it aside: git branch -m {branch} {branch}-old"
     raise UserError(f"The branch {branch} exists, and holds other work.", fix)
+
+
+def _import_again(goal: Goal, given: GoalInput, plan: Plan) -> None:
+    """Make the file's new version the draft.
+
+    What the file never held stays: the tasks that were added since and, unless there are new ones, the `--check`s.
+    """
+    state = goal.state
+    if goal.plan_edited():
+        fix = f"Keep your edits with `goalward run -g {goal.name}`, or delete that file to use the other."
+        raise UserError(f"Both {given.source} and {goal.plan_file} have changed.", fix)
+    if not given.typed:
+        current = (state.draft or state.current).criteria
+        plan = with_criteria(plan, [criterion for criterion in state.outline.criteria if criterion in current])
+    added = {name for name, progress in state.tasks.items() if progress.added_by}
+    plan = carried_over(state, plan, added, by_title=given.imported and bool(state.plan))
+    goal.record(on.Drafted(_validated(plan, Path(given.source)), given.source, given.digest))
+    goal.save_plan(overwrite=True)
+
+
+def _add_typed_checks(goal: Goal, given: GoalInput) -> None:
+    state = goal.state
+    plan = state.draft or state.current
+    stricter = with_criteria(plan, given.typed)
+    if stricter == plan:
+        return
+    if goal.plan_edited() or not (state.draft or state.plan):
+        fix = f"Go on with it (goalward run -g {goal.name}), and add the check to {goal.plan_file}."
+        raise UserError(f"The goal {goal.name} exists, with other checks.", fix)
+    goal.record(on.Drafted(stricter))
+    goal.save_plan(overwrite=True)
 
 
 def take_edits(goal: Goal, settings: Settings) -> None:
     """Make the user's edits of the plan file the draft, which then needs approval."""
     if not goal.plan_edited():
-        return goal.save_plan()
+        goal.save_plan()
+        return
     read_plan(goal.plan_file)  # refuses what is not text
-    plan = require_valid(parse(goal.plan_file.read_text(encoding="utf-8-sig")), goal.plan_file).plan
+    reading = parse(goal.plan_file.read_text(encoding="utf-8-sig"))
+    plan = require_valid(reading, goal.plan_file).plan
     plan = without_secrets(plan, mask_for(goal.repo.root, settings).text)
     require_agents(plan, settings)
     # Tasks that were added while the file held edits could not be written to it.
-    goal.tell(on.Drafted(_checked(carried_over(goal.state, plan, set(goal.state.unsaved)), goal.plan_file)))
-    return goal.save_plan(overwrite=True)
+    plan = carried_over(goal.state, plan, set(goal.state.unsaved))
+    goal.tell(on.Drafted(_validated(plan, goal.plan_file)))
+    goal.save_plan(overwrite=True)
+
+
+def _validated(plan: Plan, file: Path) -> Plan:
+    return require_valid(validated(Reading(plan)), file).plan

@@ -9,11 +9,10 @@ from contextlib import suppress
 from goalward import agents
 from goalward.agents import briefs, replies
 from goalward.agents.call import Reply, Request
-from goalward.engine import building, noting
+from goalward.engine import building
 from goalward.engine.checks import Target
 from goalward.engine.context import Run
 from goalward.engine.machine import CallOrder, CallReport
-from goalward.memory.recall import recall
 from goalward.policy import events as on
 from goalward.policy.proposals import take_proposal
 from goalward.policy.records import Call, Failure, Usage
@@ -54,7 +53,7 @@ async def finish(run: Run, call: Call, start: building.Start, report: CallReport
     if call.purpose == "build":
         run.record(await building.finish(run, call, start, report))
     else:
-        noting.keep(run, call, report.reply)
+        run.knowledge.keep_notes(call, report.reply)
         asked = _asked(run, call)
         run.goal.record_all(lambda: _conclusions(run, call, report.reply, asked))
 
@@ -117,16 +116,15 @@ async def surroundings(run: Run, call: Call, conflicts: tuple[str, ...] = ()) ->
     if call.role == "review":
         changes = await run.git.changes(call.since, call.tree) if call.since else []
         changed = tuple(change.path for change in changes)
-        return briefs.Surroundings(changed=changed, artifacts=_artifacts(run, call), notes=noting.offered(run, call))
+        notes = run.knowledge.notes_to_review(call)
+        return briefs.Surroundings(changed=changed, artifacts=_artifacts(run, call), notes=notes)
     found = [name for name in briefs.INSTRUCTION_FILES if await run.git.read(call.tree, name) is not None]
     about = state.specs.get(call.task) or state.current
     words = f"{about.title} {about.body[:2000]} {' '.join(getattr(about, 'files', ()))}"
     background = ""
     if call.purpose == "draft":
-        from goalward.probes.pulls import failing_logs
-
-        background = await asyncio.to_thread(failing_logs, words, run.goal.repo.root)
-    memory = tuple(recall(run.goal.plan_file.parent.parent, words))
+        background = await asyncio.to_thread(run.knowledge.background, words)
+    memory = run.knowledge.recall(words)
     checked = "commit-msg" in installed(run.goal.repo)
     return briefs.Surroundings(tuple(found), memory, conflicts, background=background, message_is_checked=checked)
 

@@ -1,10 +1,8 @@
 """The one loop: record what policy decides, keep the steps that it calls for running, and wait for a change."""
 
 import asyncio
-import os
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
 from functools import partial
 from math import inf
 
@@ -14,43 +12,191 @@ from goalward.engine.hazards import Hazards
 from goalward.policy import events as on
 from goalward.policy.decide import Step, decide, steps, wake_time
 from goalward.policy.health import returns
+from goalward.policy.records import Call
 from goalward.policy.state import State
 from goalward.policy.status import waits_for_person
 
-SNAPSHOT_EVERY = 500
+SNAPSHOT_EVERY = 500  # events
 LONGEST_WAIT = 30  # seconds: a laptop's sleep stops our timers, but not a provider's clock
+
+
+class Agenda:
+    """What the loop works on: a goal's plan, as `policy` decides. `corpus build` brings an agenda of its own.
+
+    Without `build`, work that exists is checked, reviewed and landed, and no builder or planner is started.
+    """
+
+    def __init__(self, build: bool = True) -> None:
+        self._build = build
+
+    def decide(self, state: State, now: float) -> Iterator[on.Event]:
+        """The events that follow from the state."""
+        return decide(state, now, self._build)
+
+    def steps(self, state: State) -> Iterator[Step]:
+        """The steps that should be under way."""
+        return steps(state)
+
+    def wake_time(self, state: State, now: float) -> float | None:
+        """When a resting agent comes back to work that waits for it."""
+        return wake_time(state, now, self._build)
+
+    async def perform_call(self, run: Run, call: Call) -> None:
+        """Make an agent call, and record how it ended."""
+        await calls.perform(run, call)
+
+
+async def coordinate(
+    run: Run, *, build: bool = True, patient: bool = False, approve: Callable[[], None] | None = None
+) -> None:
+    """Work on the goal until there is nothing left to do. `Agenda` and `Loop` explain the options."""
+    await Loop(run, Agenda(build), patient, approve).run_to_the_end()
+
+
+class Loop:
+    """A `patient` loop also waits for people. `approve` is called when the planner's first draft is ready."""
+
+    def __init__(
+        self, run: Run, agenda: Agenda, patient: bool = False, approve: Callable[[], None] | None = None
+    ) -> None:
+        self._run = run
+        self._state = run.state
+        self._agenda = agenda
+        self._patient = patient
+        self._approve = approve
+        self._steps = _Steps(run, agenda)
+        self._hazards = Hazards(run.goal, run.settings)
+        self._saved_plan = run.state.draft or run.state.plan
+        self._has_read_branch = False
+
+    async def run_to_the_end(self) -> None:
+        """Take turns until nothing is left to do. Raises the error of a step that failed."""
+        self._run.coordinating = True
+        try:
+            if self._patient:
+                self._run.record(on.Ticked())  # tells `run --detach` that the run has begun, even if it is idle
+            while await self._take_turn():
+                pass
+        finally:
+            self._run.coordinating = False
+        await self._steps.close()
+
+    async def _take_turn(self) -> bool:
+        """Decide, start and cancel steps, and wait for a change. Returns False once there is nothing to wait for."""
+        state = self._state
+        if state.plan and not self._has_read_branch:  # we may have died just after moving the branch
+            self._has_read_branch = True
+            await landing.follow_branch(self._run)
+        self._steps.collect()
+        now = time.time()  # one instant for the whole turn, so that no rest ends unseen between two readings
+        while self._run.goal.record_all(partial(self._decisions, now)):
+            pass
+        self._save_plan()
+        if self._approve and state.draft and not state.plan:
+            self._approve()
+            return True
+        self._steps.reconcile()
+        self._run.goal.save_snapshot(every=SNAPSHOT_EVERY + len(state.tasks))
+        if not self._has_work(now):
+            if await self._branch_has_moved():
+                return True
+            if not self._waits_for_person():
+                return False
+        await self._wait(now)
+        return True
+
+    def _decisions(self, now: float) -> Iterator[on.Event]:
+        yield from self._hazards.events()
+        yield from self._agenda.decide(self._state, now)
+
+    def _save_plan(self) -> None:
+        plan = self._state.draft or self._state.plan
+        if plan is not self._saved_plan:
+            self._saved_plan = plan
+            self._run.goal.save_plan()
+
+    def _has_work(self, now: float) -> bool:
+        """Whether a step is under way, or will be once an agent has rested."""
+        under_way = set(self._steps.running)
+        if self._state.obstacle:  # landing cannot go on before the user has acted
+            under_way.discard(Step("land"))
+        return bool(under_way or self._agenda.wake_time(self._state, now))
+
+    async def _branch_has_moved(self) -> bool:
+        """Take up what the user has done to the goal's branch, since the verdict is about that branch."""
+        if not self._state.plan or self._steps.running or self._steps.failed:
+            return False
+        return bool(await landing.follow_branch(self._run))
+
+    def _waits_for_person(self) -> bool:
+        if self._state.stopped or self._state.paused:  # a paused run lets go of the goal, or `run` could not resume it
+            return False
+        return self._patient and bool(waits_for_person(self._state))
+
+    async def _wait(self, now: float) -> None:
+        """Wait until something happens, an agent's rest is over, or the running time has to be recorded."""
+        clock = self._run.goal.clock
+        waits = [min(back_at - now, LONGEST_WAIT) for back_at in returns(self._state, now)]
+        tick = _next_tick(self._state)
+        if tick < inf:
+            waits.append(tick - clock())
+        timeout = max(min(waits), 0.01) if waits else None
+        await self._run.changed.wait(timeout)
+        if clock() >= tick > self._state.elapsed:
+            self._run.record(on.Ticked())
+
+
+def _next_tick(state: State) -> float:
+    """The running time at which a goal with a time limit records it next, so that a crash loses little of it."""
+    if not state.rules.time or state.stopped:
+        return inf
+    interval = min(max(state.rules.time / 20, 0.25), LONGEST_WAIT)
+    return min(state.rules.time, state.elapsed + interval)
 
 
 class _Steps:
     """The steps under way. One that fails stops the run, and is not started again."""
 
-    def __init__(self, run: Run) -> None:
+    def __init__(self, run: Run, agenda: Agenda) -> None:
         self._run = run
+        self._agenda = agenda
         self.running: dict[Step, asyncio.Task[None]] = {}
         self.failed: dict[Step, BaseException] = {}
 
     def collect(self) -> None:
-        for step in [step for step, task in self.running.items() if task.done()]:
+        """Forget the steps that have ended."""
+        ended = [step for step, task in self.running.items() if task.done()]
+        for step in ended:
             task = self.running.pop(step)
             if not task.cancelled() and (error := task.exception()):
                 self.failed[step] = error
                 self._run.record(on.Stopped(str(error)))  # every other agent is ended too, and its work kept
 
     def reconcile(self) -> None:
-        wanted = dict.fromkeys(step for step in steps(self._run.state) if step not in self.failed)
+        """Start the steps that are missing, and cancel those that are no longer wanted."""
+        wanted = dict.fromkeys(step for step in self._agenda.steps(self._run.state) if step not in self.failed)
         for step, task in self.running.items():
-            if step not in wanted and step.kind not in ("land", "call") and not task.cancelling():
+            ends_by_itself = step.kind in ("land", "call")
+            if step not in wanted and not ends_by_itself and not task.cancelling():
                 task.cancel()
         for step in wanted:
             if step not in self.running:
                 self.running[step] = asyncio.create_task(self._perform(step))
                 self.running[step].add_done_callback(self._run.changed.ring)
 
+    async def close(self) -> None:
+        """Cancel what is left, and raise the error of the first step that failed."""
+        for task in self.running.values():
+            task.cancel()
+        await asyncio.gather(*self.running.values(), return_exceptions=True)
+        for error in self.failed.values():
+            raise error
+
     async def _perform(self, step: Step) -> None:
         run = self._run
         match step.kind, step.about:
             case "call", call if call in run.state.calls:
-                await calls.perform(run, run.state.calls[call])
+                await self._agenda.perform_call(run, run.state.calls[call])
             case "cancel", call:
                 await self._cancel(call)
             case "stack", _:
@@ -69,7 +215,7 @@ class _Steps:
                 await proving.prove_final(run, step.commit, step.tree)
 
     async def _cancel(self, call: str) -> None:
-        """Again and again while its step lasts, because the job may be just about to start."""
+        """Cancel a call's job until the call has ended, because the job may be just about to start."""
         while call in self._run.state.calls:
             for machine in {self._run.machine, self._run.local}:  # commit hooks run here, wherever the agent did
                 await machine.cancel(call)
@@ -77,86 +223,3 @@ class _Steps:
                 self.failed[Step("cancel", call)] = self.failed[Step("call", call)]
                 return
             await self._run.changed.wait(timeout=0.1)
-
-
-async def coordinate(
-    run: Run, *, build: bool = True, patient: bool = False, approve: Callable[[], None] | None = None
-) -> None:
-    """Run until there is nothing left to do.
-
-    A `patient` run also waits for people. `approve` is called when the planner's draft is ready.
-    """
-    state, goal = run.state, run.goal
-    work, hazards = _Steps(run), Hazards(goal, run.settings)
-    saved, followed = state.draft or state.plan, False
-    with _woken_by_others(run):
-        if patient:
-            run.record(on.Ticked())  # tells `run --detach` that the run has begun, even if it has nothing to do yet
-        while True:
-            if state.plan and not followed:  # before any decision: we may have died just after moving the branch
-                followed = True
-                await landing.follow_branch(run)
-            work.collect()
-            now = time.time()  # one instant for the whole turn, so that no rest ends unseen between two readings
-            while goal.record_all(partial(_decisions, hazards, state, now, build)):
-                pass
-            if saved is not (state.draft or state.plan):
-                saved = state.draft or state.plan
-                goal.save_plan()
-            if approve and state.draft and not state.plan:
-                approve()
-                continue
-            work.reconcile()
-            goal.save_snapshot(every=SNAPSHOT_EVERY + len(state.tasks))
-            can_go_on = set(work.running) - ({Step("land")} if state.obstacle else set())
-            if not (can_go_on or wake_time(state, now, build)):
-                if state.plan and not work.running and not work.failed and await landing.follow_branch(run):
-                    continue
-                # A paused run lets go of the goal, or `run` could not resume it.
-                if not (patient and not (state.stopped or state.paused) and waits_for_person(state)):
-                    break
-            await _wait(run, now)
-    for task in work.running.values():
-        task.cancel()
-    await asyncio.gather(*work.running.values(), return_exceptions=True)
-    for error in work.failed.values():
-        raise error
-
-
-def _decisions(hazards: Hazards, state: State, now: float, build: bool) -> Iterator[on.Event]:
-    yield from hazards.events()
-    yield from decide(state, now, build)
-
-
-async def _wait(run: Run, now: float) -> None:
-    """Until something happens, an agent's rest is over, or the running time has to be recorded."""
-    state = run.state
-    waits = [min(at - now, LONGEST_WAIT) for at in returns(state, now)]
-    tick = inf
-    if state.rules.time and not state.stopped:
-        tick = min(state.rules.time, state.elapsed + min(max(state.rules.time / 20, 0.25), LONGEST_WAIT))
-        waits.append(tick - run.goal.clock())
-    await run.changed.wait(max(min(waits), 0.01) if waits else None)
-    if run.goal.clock() >= tick > state.elapsed:
-        run.record(on.Ticked())
-
-
-@contextmanager
-def _woken_by_others(run: Run) -> Iterator[None]:
-    path, loop = run.goal.folder / "wake", asyncio.get_running_loop()
-    with suppress(FileExistsError):
-        os.mkfifo(path, 0o600)
-    pipe = os.open(path, os.O_RDWR | os.O_NONBLOCK)
-
-    def woken() -> None:
-        os.read(pipe, 4096)
-        run.changed.ring()
-
-    loop.add_reader(pipe, woken)
-    run.coordinating = True
-    try:
-        yield
-    finally:
-        run.coordinating = False
-        loop.remove_reader(pipe)
-        os.close(pipe)

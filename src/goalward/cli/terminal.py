@@ -1,0 +1,135 @@
+"""What a run says to its user, and the one conversation that it has with them: the approval of the plan."""
+
+import sys
+
+import click
+from msgspec import Struct
+from msgspec.structs import replace
+
+from goalward.cli.common import print_json, say
+from goalward.commands import control, open_goal
+from goalward.errors import UserError
+from goalward.plan.model import Criterion
+from goalward.plan.values import one_line
+from goalward.policy import events as on
+from goalward.policy.state import check_key
+from goalward.policy.status import Standing
+from goalward.system.goals import Goal
+from goalward.system.settings import Settings, load_settings
+from goalward.text import count, printable
+from goalward.views import status, summary
+from goalward.views.approval import plan_for_approval
+from goalward.views.steps import steps
+
+TESTS_SHOWN = 20
+
+
+class Terminal(Struct, frozen=True):
+    """With `as_json`, standard output gets one JSON object, and everything else goes to standard error."""
+
+    as_json: bool
+
+    def say(self, text: str) -> None:
+        say(text, err=self.as_json)
+
+    def remark(self, text: str) -> None:
+        say(text, err=True)
+
+    def show_plan(self, goal: Goal) -> None:
+        self.say(_plan_text(goal))
+
+    def show_detached(self, goal: Goal) -> None:
+        if self.as_json:
+            print_json(summary.as_json(goal, goal.standing()))
+            return
+        hints = steps(goal, ("Follow it", "goalward watch"), ("End it", "goalward stop"))
+        say("\n".join([f"{goal.name} is running in the background.", *hints]))
+
+    def show_ending(self, goal: Goal, standing: Standing) -> None:
+        if self.as_json:
+            print_json(summary.as_json(goal, standing))
+        else:
+            say(status.ending(goal, standing))
+
+    def can_ask(self) -> bool:
+        return sys.stdin.isatty() and sys.stderr.isatty()
+
+    def ask_for_approval(self, goal: Goal, settings: Settings) -> bool:
+        """Returns False if the user declines. An answer that the planner did not assume sends the plan back first."""
+        if not goal.state.plan:
+            _ask_planners_questions(goal)
+            _offer_exceptions(goal)
+        shown = None
+        while goal.state.draft:
+            if goal.state.draft != shown:
+                say(_plan_text(goal), err=True)
+                shown = goal.state.draft
+            choice = _yes_edit_or_no()
+            if choice == "no":
+                return False
+            is_valid = _read_plan_again(goal, settings, edit=choice == "edit")
+            # A change may also come from the user's own editor or from `plan add`: either way, they see it first.
+            if choice == "yes" and is_valid and goal.state.draft == shown:
+                goal.record(on.Approved())
+        return True
+
+
+def _plan_text(goal: Goal) -> str:
+    return plan_for_approval(goal, load_settings(goal.repo.root))
+
+
+def _ask_planners_questions(goal: Goal) -> None:
+    questions = [question for question in goal.state.questions.values() if not question.answer]
+    if questions:
+        say("The planner could not tell from the repository. Enter takes its recommendation.", err=True)
+    for question in questions:
+        text = click.prompt(printable(f"{question.id} {question.question}"), default=question.default, err=True)
+        control.answer_planner(goal, question.id, one_line(text) or question.default)
+
+
+def _yes_edit_or_no() -> str:
+    while True:
+        typed = click.prompt("Run this plan? yes, edit or no", "y", type=str, err=True).strip().lower()
+        for choice in ("yes", "edit", "no"):
+            if typed in (choice, choice[0]):
+                return choice
+
+
+def _read_plan_again(goal: Goal, settings: Settings, edit: bool) -> bool:
+    """Take up changes to the plan's file, with `edit` after opening it in an editor. Returns whether it is valid."""
+    try:
+        if edit:
+            click.edit(filename=str(goal.plan_file))
+        goal.refresh()
+        open_goal.take_edits(goal, settings)
+    except (UserError, click.ClickException) as error:
+        say(f"✗ {error}", err=True)
+        return False
+    return True
+
+
+def _offer_exceptions(goal: Goal) -> None:
+    """Ask whether the goal has to fix the tests that fail already. Those that it need not fix go under `except`."""
+    draft = goal.state.draft
+    baseline = goal.state.baseline
+    if not draft or not baseline:
+        return
+    criteria = tuple(_with_exceptions(criterion, baseline) for criterion in draft.criteria)
+    if criteria != draft.criteria:
+        goal.record(on.Drafted(replace(draft, criteria=criteria)))
+        goal.save_plan()
+
+
+def _with_exceptions(criterion: Criterion, baseline: on.Proved) -> Criterion:
+    check = criterion.check
+    if not check:
+        return criterion
+    result = baseline.results.get(check_key(check))
+    if not result or not result.failing or result.outcome.passed:
+        return criterion
+    say(f"\n{count(len(result.failing), 'test')} of {criterion.id} already fail:", err=True)
+    say("\n".join(f"  {test}" for test in result.failing[:TESTS_SHOWN]), err=True)
+    if click.confirm("Does this goal have to fix them?", default=True, err=True):
+        return criterion
+    excepted = tuple(dict.fromkeys(check.excepted + result.failing))
+    return replace(criterion, check=replace(check, excepted=excepted))

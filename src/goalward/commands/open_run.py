@@ -1,0 +1,138 @@
+"""Puts together what the engine needs to work on a goal: git, workspaces, jobs, the sandbox and the fleet."""
+
+import asyncio
+import os
+import time
+from collections.abc import AsyncIterator, Iterator
+from contextlib import (
+    AbstractAsyncContextManager,
+    AsyncExitStack,
+    asynccontextmanager,
+    closing,
+    contextmanager,
+    suppress,
+)
+from functools import partial
+from pathlib import Path
+
+from goalward.commands.knowledge import ProjectKnowledge
+from goalward.engine.context import Run
+from goalward.engine.machine import Local, Machine
+from goalward.errors import UserError
+from goalward.policy.events import CallPlaced, CheckStarted, Noted
+from goalward.policy.state import State
+from goalward.system import locks
+from goalward.system.access import access_for, has_fleet, mask_for
+from goalward.system.git import Git
+from goalward.system.goals import Goal, home
+from goalward.system.jobs import Jobs, keep_awake
+from goalward.system.pool import Pool
+from goalward.system.sandbox import Access, try_sandbox
+from goalward.system.settings import Settings
+
+
+def start_jobs(root: Path, settings: Settings) -> Jobs:
+    """Start the fork server. Call this as early as possible, so that it starts up while we do."""
+    jobs = Jobs(mask_for(root, settings))
+    jobs.start()
+    return jobs
+
+
+@asynccontextmanager
+async def open_run(goal: Goal, settings: Settings, jobs: Jobs | None = None, guest: bool = False) -> AsyncIterator[Run]:
+    """Open a run of the goal, and close it after the block.
+
+    The caller holds the goal's lock, or is a `guest`: a command that works beside the coordinator, and so runs no
+    check and takes no workspace from the pool.
+    """
+    async with AsyncExitStack() as stack:
+        git_lock = stack.enter_context((goal.folder / "git.lock").open("ab"))
+        jobs = stack.enter_context(closing(jobs or start_jobs(goal.repo.root, settings)))
+        stack.enter_context(keep_awake())
+        if not guest:
+            locks.lock(git_lock.fileno())  # the git children of a killed coordinator hold it until they end
+        git = stack.enter_context(closing(Git(goal.repo, goal.folder / "scratch", git_lock.fileno())))
+        reserved = [place.workspace for place in _places(goal.state) if not place.node]
+        pool = stack.enter_context(closing(Pool(git, goal.pool_folder, reserved)))
+        tell = partial(_note, goal, jobs, "set-up")
+        local = Local(git, pool, jobs, settings, goal.folder / "jobs", _access(goal, settings), tell)
+        run = Run(goal, settings, git, local, ProjectKnowledge(goal))
+        stack.callback(goal.listeners.remove, run.changed.ring)
+        if not guest:
+            await _require_sandbox(local)
+            stack.enter_context(_woken_by_others(run))
+        _start_clock(goal)
+        if not guest and _uses_fleet(goal.state):
+            run.machine = await stack.enter_async_context(_open_fleet(run))
+        stack.push_async_callback(run.checks.close)
+        if not guest:
+            run.checks.adopt()
+        yield run
+    goal.save_snapshot()
+
+
+def _places(state: State) -> tuple[CallPlaced | CheckStarted, ...]:
+    """Where the calls and checks that have not ended are."""
+    return *state.places.values(), *state.checks.values()
+
+
+def _note(goal: Goal, jobs: Jobs, kind: str, text: str) -> None:
+    goal.record(Noted(kind, jobs.mask.text(text)))
+
+
+def _access(goal: Goal, settings: Settings) -> Access | None:
+    """What jobs may touch, or None if the user has turned the sandbox off."""
+    if not settings.sandbox.enabled or goal.state.flags.no_sandbox:
+        return None
+    private = (home(goal.repo), goal.plan_file.parent)
+    return access_for(goal.repo, settings, goal.pool_folder.parent, private)
+
+
+async def _require_sandbox(local: Local) -> None:
+    if not local.access:
+        return
+    why_not = await try_sandbox(local.jobs, str(local.pool.folder))
+    if why_not:
+        fix = "Agents could then change anything that you can. To consent to that: goalward run --no-sandbox"
+        raise UserError(f"There is no working sandbox here: {why_not}.", fix)
+
+
+def _start_clock(goal: Goal) -> None:
+    """Go on counting the goal's running time, by a clock that stands still while a laptop sleeps."""
+    began = time.monotonic() - goal.state.elapsed
+    goal.clock = lambda: time.monotonic() - began
+
+
+@contextmanager
+def _woken_by_others(run: Run) -> Iterator[None]:
+    """Ring the run's bell whenever another process calls `Goal.tell`, which writes to a named pipe."""
+    path = run.goal.folder / "wake"
+    with suppress(FileExistsError):
+        os.mkfifo(path, 0o600)
+    pipe = os.open(path, os.O_RDWR | os.O_NONBLOCK)
+
+    def woken() -> None:
+        os.read(pipe, 4096)
+        run.changed.ring()
+
+    event_loop = asyncio.get_running_loop()
+    event_loop.add_reader(pipe, woken)
+    try:
+        yield
+    finally:
+        event_loop.remove_reader(pipe)
+        os.close(pipe)
+
+
+def _uses_fleet(state: State) -> bool:
+    return has_fleet() or any(place.node for place in _places(state))
+
+
+def _open_fleet(run: Run) -> AbstractAsyncContextManager[Machine]:
+    from goalward.fleet.machine import open_fleet  # an extra
+    from goalward.fleet.share import Share
+
+    goal = run.goal
+    note = partial(_note, goal, run.local.jobs, "fleet")
+    share = Share(goal.name, goal.folder, run.git, run.state.base, run.settings, bool(run.local.access), note)
+    return open_fleet(share, run.state, run.local)

@@ -1,0 +1,239 @@
+"""`run` and `plan new`: open the goal, have it planned and approved, run the loop, and say how it ended."""
+
+from collections.abc import Callable, Mapping
+from contextlib import ExitStack, suppress
+from functools import partial
+from pathlib import Path
+from typing import Any, Protocol
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from goalward.commands import background, open_goal
+from goalward.commands.coordinator import configure, coordinator_of, drive
+from goalward.commands.goal_input import read_goal_input
+from goalward.commands.lessons import propose_lessons
+from goalward.commands.open_run import start_jobs
+from goalward.commands.rules import rules_for
+from goalward.engine.loop import coordinate
+from goalward.engine.merging import merge
+from goalward.errors import UserError
+from goalward.evidence.proof import write_proof
+from goalward.policy import events as on
+from goalward.policy.records import Flags
+from goalward.policy.status import EXIT_STATUS, Standing
+from goalward.system.goals import Goal
+from goalward.system.jobs import Jobs
+from goalward.system.repo import Repo
+from goalward.system.settings import Settings, load_settings
+from goalward.text import count
+from goalward.views.notify import notify, notifying
+from goalward.views.progress import progress
+from goalward.views.report import write_report
+from goalward.views.steps import aimed
+
+
+class RunRequest(Struct, frozen=True):
+    """The arguments of `run` or `plan new`. With neither a text nor a file, a goal that exists goes on."""
+
+    name: str | None = None
+    text: str | None = None
+    file: Path | None = None
+    checks: tuple[str, ...] = ()
+    flags: Mapping[str, Any] = {}  # those that were given, which go over the goal's earlier `Flags`
+    detach: bool = False
+    plan_only: bool = False
+
+
+class Terminal(Protocol):
+    """How a run talks to its user."""
+
+    @property
+    def as_json(self) -> bool:
+        """Whether standard output is kept for one JSON object."""
+
+    def can_ask(self) -> bool: ...
+
+    def ask_for_approval(self, goal: Goal, settings: Settings) -> bool: ...
+
+    def show_plan(self, goal: Goal) -> None: ...
+
+    def show_detached(self, goal: Goal) -> None: ...
+
+    def show_ending(self, goal: Goal, standing: Standing) -> None: ...
+
+    def say(self, text: str) -> None: ...
+
+    def remark(self, text: str) -> None:
+        """Say something on standard error."""
+
+
+class Session(Struct, frozen=True):
+    """What all stages of one `run` work with."""
+
+    goal: Goal
+    settings: Settings
+    jobs: Jobs
+    terminal: Terminal
+    plan_only: bool = False
+    in_background: bool = False
+
+
+def run_goal(request: RunRequest, terminal: Terminal) -> int:
+    """Take a goal as far as the request allows. Returns the exit status."""
+    is_new = request.text is not None or request.file is not None
+    if request.checks and not is_new:
+        raise UserError("--check belongs to a new goal.", "To add a criterion to this one, edit its plan file.")
+    repo = Repo.find(Path.cwd(), create=is_new, besides=request.file)
+    settings = load_settings(repo.root)
+    jobs = start_jobs(repo.root, settings)
+    given = None
+    needs_agent = True
+    if is_new:
+        given = read_goal_input(repo, settings, request.text, request.file, request.checks)
+        needs_agent = not (request.plan_only and given.plan)
+        rules_for(settings, Flags(**request.flags), needs_agent)  # refuses a missing agent before anything is stored
+    repo.preflight()
+    goal = open_goal.goal_for(repo, given, request.name)
+    session = Session(goal, settings, jobs, terminal, request.plan_only)
+    if not request.plan_only:
+        background.take_back(goal)
+    with coordinator_of(goal):
+        if given:
+            open_goal.begin(goal, given)
+        is_approved = _get_ready(session, request, needs_agent)
+        builds_here = is_approved and not request.detach and not request.plan_only
+        if builds_here:
+            _build(session)
+    if is_approved and request.detach:
+        background.detach(goal)
+        terminal.show_detached(goal)
+        return 0
+    return _finish(session, has_built=builds_here)
+
+
+def run_in_background(name: str | None, terminal: Terminal) -> int:
+    """Run the loop for a `run` that has gone. That has recorded the request, so a stop or a pause since then holds."""
+    goal = Goal.find(name)
+    settings = load_settings(goal.repo.root)
+    session = Session(goal, settings, start_jobs(goal.repo.root, settings), terminal, in_background=True)
+    with coordinator_of(goal):
+        configure(goal, settings)
+        _build(session)
+    return _finish(session, has_built=True)
+
+
+def _get_ready(session: Session, request: RunRequest, needs_agent: bool) -> bool:
+    """Take up the flags and the edits of the plan, and start a run. Returns whether there is approved work to do."""
+    goal = session.goal
+    state = goal.state
+    goal.mark_used()
+    was_edited = goal.plan_edited()
+    open_goal.take_edits(goal, session.settings)
+    flags = replace(state.flags, **request.flags)
+    # An earlier --yes covers only the first plan, as the planner wrote it.
+    says_yes = request.flags.get("yes") or (flags.yes and not state.plan and not was_edited)
+    configure(goal, session.settings, flags, needs_agent and not _is_done(goal))
+    if _is_done(goal):  # asked again, since new flags may call for more, or for less
+        _propose_lessons(session, since=goal.number)  # from a last waiver
+        return False
+    goal.record(on.RunStarted())
+    if not says_yes or request.plan_only:
+        return _obtain_approval(session)
+    if state.draft:
+        _approve(session)
+    return True
+
+
+def _is_done(goal: Goal) -> bool:
+    _, gaps = goal.verdict()
+    return not gaps
+
+
+def _approve(session: Session) -> None:
+    session.terminal.show_plan(session.goal)
+    session.goal.record(on.Approved())
+
+
+def _obtain_approval(session: Session) -> bool:
+    """Have the plan written and ask the user about it. Their answers to its questions may send it back."""
+    state = session.goal.state
+    terminal = session.terminal
+    can_ask = terminal.can_ask() and not session.plan_only
+    while state.draft or not state.plan:
+        if not state.draft or (can_ask and not state.plan):
+            _run_loop(session)  # the planner, and the user's own checks on the code as it is
+        if not state.draft:
+            return False
+        if not can_ask:
+            terminal.show_plan(session.goal)
+            return False
+        if not terminal.ask_for_approval(session.goal, session.settings):
+            return False
+    return True
+
+
+def _run_loop(session: Session, approve: Callable[[], None] | None = None) -> None:
+    """Run the loop, and show what happens. After Ctrl-C, say where the goal stands."""
+    goal = session.goal
+    try:
+        with ExitStack() as stack:
+            if not session.in_background and not session.plan_only:
+                stack.enter_context(background.detaching_on_hang_up(goal))
+            stack.enter_context(progress(goal, err=session.terminal.as_json))
+            stack.enter_context(notifying(goal, session.settings))
+            work = partial(coordinate, patient=session.in_background, approve=approve)
+            drive(goal, session.settings, work, session.jobs)
+    except KeyboardInterrupt:
+        session.terminal.show_ending(goal, goal.standing(running=False))
+        raise
+
+
+def _build(session: Session) -> None:
+    """Run the loop to its end, and write the proof, the report and the lessons."""
+    goal = session.goal
+    first_event = goal.number
+    # With --yes, the loop also has the plan written, and goes straight on.
+    approves_first_plan = goal.state.flags.yes and not goal.state.draft
+    _run_loop(session, partial(_approve, session) if approves_first_plan else None)
+    goal.record(on.RunEnded())
+    goal.save_snapshot()
+    with suppress(OSError):  # `done` and `report` write these again, so they must not change how the run ends
+        if goal.state.plan:
+            write_proof(goal, session.settings, session.jobs.mask)
+        write_report(goal)
+    _propose_lessons(session, since=first_event)
+
+
+def _propose_lessons(session: Session, since: int) -> None:
+    proposed = propose_lessons(session.goal, since)
+    if proposed:
+        session.terminal.remark(f"{count(proposed, 'lesson')} proposed from this run: goalward learn list")
+
+
+def _finish(session: Session, has_built: bool) -> int:
+    """Merge if that was asked for, and tell the user how the run ended. The goal's lock is free by now."""
+    goal = session.goal
+    if goal.state.flags.merge and not session.plan_only and _is_done(goal):
+        standing = _merge(session)
+    else:
+        standing = goal.standing(running=False)
+    session.terminal.show_ending(goal, standing)
+    if has_built:
+        notify(goal, session.settings, standing)
+    if session.plan_only and (goal.state.draft or goal.state.plan):
+        return 0
+    return EXIT_STATUS[standing.state]
+
+
+def _merge(session: Session) -> Standing:
+    try:
+        merged = merge(session.goal, session.settings, session.terminal.remark, unattended=True)
+    except UserError as error:
+        error.fix = aimed(session.goal, error.fix)
+        reason = f"the goal is done, but was not merged. {error}"
+        if error.status == EXIT_STATUS["waiting"]:
+            return Standing("waiting", reason, "goalward merge")
+        return Standing("stopped", reason, "goalward merge")
+    session.terminal.say(f"✓ {merged.message}")
+    return Standing("done", merged.message, "goalward clear")
