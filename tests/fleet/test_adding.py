@@ -86,6 +86,30 @@ def test_a_node_is_described_opens_no_port_and_is_drained_before_it_is_removed(p
     assert not node.files("*") and not nodes.temporal() and not processes_of(node.home)
 
 
+def test_a_node_is_not_removed_while_it_holds_work_whose_goal_cannot_be_found(p, nodes):
+    node = nodes.add("n1", "-j", "1")
+    p.plan(["test -f T1.txt"], T1=makes("T1") | {"does": 'until test -f "$dir/go"; do sleep 0.05; done; touch T1.txt'})
+    run = p.start(*p.run_args(jobs=1), "--node", "n1")
+    wait_for(p.calls)
+    p.crash(run)
+    (p.script / "go").touch()
+    wait_for(lambda: not p.json("fleet", "status")["nodes"][0]["running"])
+    p.repo = p.repo.rename(p.root / "moved")
+
+    elsewhere = p.cli("fleet", "remove", "n1", cwd=p.home)
+    assert elsewhere.returncode == 1 and "has moved" in elsewhere.stderr
+    here = p.cli("fleet", "remove", "n1")
+    assert here.returncode == 1 and str(p.repo) in here.stderr
+
+    (venv,) = node.files("venv")
+    (venv / "bin").rename(venv / "broken")
+    assert p.cli("fleet", "remove", "n1").returncode != 0, "a node that cannot say what it holds may hold work"
+    (venv / "broken").rename(venv / "bin")
+
+    assert p.resume() == 0 and p.landed() == ["T1"] and len(p.calls()) == 1
+    assert p.json("fleet", "remove", "n1") == {"removed": "n1"}
+
+
 @pytest.mark.soak
 def test_a_node_that_is_removed_during_a_run_finishes_its_job_and_gets_no_other(p, nodes):
     node = nodes.add("n1", "-j", "1")

@@ -159,6 +159,7 @@ def test_a_setting_points_at_another_temporal_server(p, pair, monkeypatch):
 
 def test_a_worker_obeys_only_a_ticket_that_its_coordinator_signed(pair, monkeypatch):
     from goalward.fleet import server, tickets
+    from goalward.system.settings import FleetSettings
 
     monkeypatch.setenv("HOME", str(pair.p.home))
     monkeypatch.delenv("XDG_STATE_HOME", raising=False)
@@ -168,7 +169,7 @@ def test_a_worker_obeys_only_a_ticket_that_its_coordinator_signed(pair, monkeypa
         obeyed.append(job)
 
     async def hand_in_both():
-        client = await tickets.connect(server.address(""))
+        client = await tickets.connect(server.address(""), FleetSettings())
         async with tickets.worker(client, "queue", key, {"run": run}):
             await tickets.hand_in(client, "queue", b"another key", "run", "foreign")
             await tickets.hand_in(client, "queue", key, "run", "own")

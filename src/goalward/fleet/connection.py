@@ -103,7 +103,7 @@ class Connection(ABC):
         from goalward.fleet import tickets
 
         share, node, greeting = self.share, self.node, self.share.greeting()
-        self._client = await tickets.connect(address)
+        self._client = await tickets.connect(address, share.settings.fleet)
         last = await link.ask(greeting, str)
         async with self._sending:
             self._sent = deque(filter(None, [last]), maxlen=32)

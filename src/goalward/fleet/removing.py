@@ -4,7 +4,7 @@ import asyncio
 import fcntl
 import time
 from collections.abc import Callable, Iterator
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 from shlex import quote
 
@@ -40,10 +40,23 @@ def remove(node: Node, force: bool, tell: Callable[[str], None]) -> None:
 
 
 def _drain(node: Node, tell: Callable[[str], None]) -> None:
+    """Wait for the node's jobs and fetch their work. Returns only once the node itself says that it holds none."""
     if _is_busy(node, tell):
         tell(f"Waiting for the jobs on {node.name} to end. It takes no new ones; --force ends them.")
         while _is_busy(node, tell):
             time.sleep(1)
+    if left := _held_jobs(node):
+        raise _not_collected(node, left[0].origin)
+
+
+def _not_collected(node: Node, origin: wire.Origin) -> UserError:
+    """A goal that cannot be found may have been cleared or may have moved, and only the user knows which."""
+    if _find_goal(origin):
+        cause = f"Work of the goal {origin.goal} could not be fetched from {node.name}."
+        return UserError(cause, "Repeat the command, or drop the work with --force.", 1)
+    cause = f"{node.name} holds work of the goal {origin.goal}, which is no longer in {origin.checkout}."
+    fix = "If the repository has moved, repeat this command in its new place. To drop the work, add --force."
+    return UserError(cause, fix, 1)
 
 
 def _is_busy(node: Node, tell: Callable[[str], None]) -> bool:
@@ -64,13 +77,31 @@ def _is_busy(node: Node, tell: Callable[[str], None]) -> bool:
 
 
 def _goals_with_jobs(node: Node) -> Iterator[tuple[Goal, list[Held]]]:
-    """A goal that has been cleared wants nothing back."""
-    script = f"test -x {quote(node.python)} || {{ echo []; exit; }}; {ssh.module(node, 'host', 'held')}"
-    held = wire.decode(ssh.run(node.destination, script, timeout=60).encode(), list[Held])
+    """The goals that can be found here and have jobs on the node, each with those jobs."""
+    held = _held_jobs(node)
     for origin in {job.origin for job in held}:
-        repo = Repo(Path(origin.checkout), Path(origin.git_dir))
-        if origin.goal in names(repo) and token_of((goal := Goal(repo, origin.goal)).folder) == origin.token:
+        if goal := _find_goal(origin):
             yield goal, [job for job in held if job.origin == origin]
+
+
+def _held_jobs(node: Node) -> list[Held]:
+    """The jobs on the node that nobody has collected. Raises UserError if it has some and cannot describe them."""
+    has_jobs = f"ls {quote(node.root)}/goals/*/orders/*/order >/dev/null 2>&1"
+    script = f"{has_jobs} || {{ echo []; exit; }}; {ssh.module(node, 'host', 'held')}"
+    return wire.decode(ssh.run(node.destination, script, timeout=60).encode(), list[Held])
+
+
+def _find_goal(origin: wire.Origin) -> Goal | None:
+    """The goal, in its repository's last known place or, in case that has moved, in the current one."""
+    repos = [Repo(Path(origin.checkout), Path(origin.git_dir))]
+    with suppress(UserError):
+        repos.append(Repo.find(Path.cwd()))
+    for repo in repos:
+        if origin.goal in names(repo):
+            goal = Goal(repo, origin.goal)
+            if token_of(goal.folder) == origin.token:
+                return goal
+    return None
 
 
 async def _salvage(node: Node, goal: Goal, tell: Callable[[str], None]) -> None:

@@ -9,16 +9,18 @@ import hmac
 from collections.abc import Awaitable, Callable, Mapping
 from contextlib import suppress
 from datetime import timedelta
+from ipaddress import ip_address
 
 from temporalio import activity
 from temporalio.client import ActivityFailureError, Client
 from temporalio.common import ActivityIDConflictPolicy, RetryPolicy
 from temporalio.exceptions import ApplicationError
 from temporalio.runtime import Runtime, TelemetryConfig
-from temporalio.service import HttpConnectProxyConfig, RPCError, RPCStatusCode
+from temporalio.service import HttpConnectProxyConfig, RPCError, RPCStatusCode, TLSConfig
 from temporalio.worker import Worker
 
 from goalward.errors import UserError
+from goalward.system.settings import FleetSettings
 
 HEARTBEAT = timedelta(seconds=2)
 RETRY = RetryPolicy(timedelta(seconds=0.2), maximum_interval=timedelta(seconds=2))
@@ -32,12 +34,38 @@ def sign(key: bytes, *words: str) -> str:
     return hmac.new(key, "\0".join(words).encode(), "sha256").hexdigest()
 
 
-async def connect(address: str, proxy: HttpConnectProxyConfig | None = None) -> Client:
-    host, _, namespace = address.partition("/")
+def tls_for(fleet: FleetSettings) -> TLSConfig | None:
+    """How to encrypt the connection to the user's cluster. None for loopback, or where the settings say so.
+
+    It names the cluster, since a worker dials its own end of the tunnel and must still check the cluster's certificate.
+    """
+    if not fleet.temporal or fleet.tls is False:
+        return None
+    host = fleet.temporal.partition("/")[0].rsplit(":", 1)[0].strip("[]")
+    if fleet.tls is None and _is_loopback(host):
+        return None
+    return TLSConfig(domain=host)
+
+
+def _is_loopback(host: str) -> bool:
     try:
-        return await Client.connect(host, namespace=namespace, identity="goalward", http_connect_proxy_config=proxy)
+        return ip_address(host).is_loopback
+    except ValueError:
+        return host.lower() == "localhost"
+
+
+async def connect(address: str, fleet: FleetSettings, proxy: HttpConnectProxyConfig | None = None) -> Client:
+    """Connect to HOST:PORT/NAMESPACE. A connection that should use TLS is never tried again without it."""
+    host, _, namespace = address.partition("/")
+    tls = tls_for(fleet)
+    try:
+        return await Client.connect(
+            host, namespace=namespace, identity="goalward", tls=tls or False, http_connect_proxy_config=proxy
+        )
     except (RuntimeError, ValueError) as error:
         fix = "Check `temporal` under [fleet] in the settings, and that the node's sshd allows forwarding."
+        if tls:
+            fix += " Both machines must trust the cluster's certificate. If it has no TLS, set `tls = false` there."
         raise UserError(f"Temporal does not answer: {error}", fix) from None
 
 

@@ -86,7 +86,7 @@ class Worker:
         relay = await asyncio.start_server(self._relay, "127.0.0.1", 0)
         address = f"127.0.0.1:{relay.sockets[0].getsockname()[1]}"
         proxy = HttpConnectProxyConfig(address, basic_auth=("goalward", self._password))
-        client = await tickets.connect(f"{address}/{opening.namespace}", proxy)
+        client = await tickets.connect(f"{address}/{opening.namespace}", opening.settings.fleet, proxy)
         worker = tickets.worker(client, opening.queue, opening.key, {"run": site.run, "cancel": site.cancel})
         polling = asyncio.create_task(worker.run())
         polling.add_done_callback(lambda _: self.end(f"Temporal turned the worker away: {polling.exception()}"))

@@ -39,6 +39,7 @@ class SandboxSettings(Struct, frozen=True):
 
 class FleetSettings(Struct, frozen=True):
     temporal: str = ""  # HOST:PORT or HOST:PORT/NAMESPACE of a cluster to use instead of our own server
+    tls: bool | None = None  # for that cluster; None: unless it is on loopback
     patience: Seconds = 60  # with a node that is away, before its jobs run elsewhere
     labels: dict[str, tuple[str, ...]] = {}  # a check whose command holds one of these texts needs the label
 
