@@ -1,6 +1,6 @@
 import pytest
 from interference import held, reached, release
-from project import PYTEST, alive, makes, wait_for
+from project import alive, makes, wait_for
 
 NO_BAD = 'if git diff --cached | grep "^+BAD"; then echo "error: BAD is not allowed"; exit 1; fi'
 UPPER = 'for f in $(git diff --cached --name-only); do tr a-z A-Z < "$f" > "$TMPDIR/f"; cat "$TMPDIR/f" > "$f"; done'
@@ -88,7 +88,8 @@ def test_a_commit_msg_hook_asks_for_another_message_and_amends_it_once(p):
 @pytest.mark.parametrize("how", ["stop", "crash"])
 def test_a_run_that_ends_during_a_hook_loses_nothing_and_leaves_nothing_running(p, how):
     pid = p.script / "pid"
-    hook(p, ".git/hooks/pre-commit", f"test -e {pid} || {{ echo half > A.txt; echo $$ > {pid}; exec sleep 100; }}")
+    hangs = f"echo half > A.txt; echo $$ > {pid}; exec sleep 100"
+    hook(p, ".git/hooks/pre-commit", f"test ! -e A.txt || test -e {pid} || {{ {hangs}; }}")
     p.plan([], A=task("test -f A.txt || echo $n > A.txt"))
     process = p.start()
     wait_for(lambda: pid.exists() and pid.read_text())
@@ -114,57 +115,56 @@ def test_hooks_that_clash_with_each_other_cost_no_attempt(p):
     assert p.run() == 0 and len(p.calls()) == 3
 
 
-def test_a_hook_that_already_fails_refuses_only_new_faults(p):
+@pytest.mark.parametrize("script", ["! grep BAD *.txt /dev/null", "no-such-scanner"])
+@pytest.mark.parametrize("in_words", [False, True])
+def test_a_hook_that_fails_already_is_named_before_any_agent_is_called(p, script, in_words):
+    p.commit({"old.txt": "BAD\n"})
+    hook(p, ".git/hooks/pre-commit", script)
+    p.plan([], A=makes("A"))
+    args = ["run", "Write A", "--check", "true", "--yes", "--agent", "first"] if in_words else p.run_args()
+    refused = p.cli(*args)
+    assert refused.returncode == 2 and not p.calls("*")
+    assert "pre-commit hook fails already" in refused.stderr
+    assert ("old.txt:BAD" if "grep" in script else "no-such-scanner") in refused.stderr
+
+
+def test_the_same_command_goes_on_once_the_hook_is_mended(p):
     p.commit({"old.txt": "BAD\n"})
     hook(p, ".git/hooks/pre-commit", "! grep BAD *.txt /dev/null")
-    hook(p, ".git/hooks/commit-msg", 'sed -i "1s/$/ [X-1]/" "$1"')
-    p.configure(limits="attempts = 1")
-    worse = makes("C") | {"does": "touch C.txt; echo BAD >> old.txt"}
-    p.plan([], A=makes("A"), B=makes("B") | {"does": "echo BAD > B.txt"}, C=worse)
-    assert p.run() == 1
-    assert p.landed() == ["A"] and "[X-1]" in p.git("log", "-1", "goalward/g")
-
-
-@pytest.mark.parametrize(
-    "script", ["git diff --cached --name-only | grep -q README || { echo Document it; exit 1; }", "no-such-scanner"]
-)
-def test_a_hook_that_wants_a_file_or_lacks_a_program_is_not_taken_to_fail_already(p, script):
-    hook(p, ".git/hooks/pre-commit", script)
-    p.configure(limits="attempts = 1")
     p.plan([], A=makes("A"))
-    assert p.run() == 1 and not p.landed()
-
-
-SCAN = 'if git diff --cached | grep -q "^+LEAK"; then echo "error: a leak"; exit 1; fi'
-
-
-@pytest.mark.parametrize("style", ["in the hook", "in a script that names itself"])
-def test_the_stages_after_one_that_already_fails_still_see_the_change(p, style):
-    stages = f'grep BAD old*.txt /dev/null 2>&- | sed "s|^|$0: |" | grep . && exit 1\n{SCAN}'
-    hook(p, "bin/vet", stages)
-    p.commit({"old.txt": "BAD\n"})
-    hook(p, ".git/hooks/pre-commit", stages if style == "in the hook" else "if [ -x bin/vet ]; then bin/vet; fi")
-    p.configure(limits="attempts = 1")
-    p.plan([], A=makes("A"), B=makes("B") | {"does": "echo LEAK > B.txt"})
-    assert p.run() == 1
-    assert p.landed() == ["A"] and p.show("old.txt") == "BAD\n"
-    assert "a leak" in p.json("status")["tasks"][1]["reason"]
-
-
-def test_a_hook_that_runs_the_tests_lets_a_goal_mend_them_one_by_one(p):
-    p.commit({f"{name}.py": "def f():\n    raise NotImplementedError\n" for name in "ab"})
-    p.commit({f"test_{name}.py": f"from {name} import f\n\n\ndef test_it():\n    assert f()\n" for name in "ab"})
-    hook(p, ".git/hooks/pre-commit", f"set -e; {PYTEST} -v; {SCAN}")
-    p.configure(limits="attempts = 1")
-    p.plan([PYTEST], A={"does": "echo 'def f(): return 1' > a.py"}, B={"does": "echo 'def f(): return 2' > b.py"})
+    assert p.run() == 2
+    p.commit({"old.txt": "good\n"})
     assert p.run() == 0
 
 
-def test_a_hook_that_cannot_be_brought_to_pass_refuses_and_says_that_it_failed_before(p):
-    hook(p, ".git/hooks/pre-commit", f"test -f licence || {{ echo 'error: unlicensed'; exit 1; }}\n{SCAN}")
-    p.plan([], A=task("echo a > A.txt"))
-    p.on("build.A.2", "touch licence")
-    assert p.run() == 0 and "without this task too" in p.calls()[1].prompt
+def test_a_hook_that_fails_only_with_nothing_staged_is_not_taken_to_fail_already(p):
+    p.commit({"old.txt": "good\n"})
+    hook(p, ".git/hooks/pre-commit", "git diff --cached --name-only | grep txt")
+    p.plan([], A=makes("A"))
+    assert p.run() == 0
+
+
+@pytest.mark.parametrize(
+    ("command", "file", "text", "disarmed"),
+    [
+        ("sh house/rules", "house/rules", NO_BAD, "true"),
+        ("make -s lint", "Makefile", "lint:\n\t@! grep BAD A.txt\n", r"lint:\n\t@true"),
+    ],
+)
+def test_a_builder_cannot_disarm_what_the_hook_calls(p, command, file, text, disarmed):
+    p.commit({file: text, "A.txt": "old\n"})
+    hook(p, ".git/hooks/pre-commit", command)
+    p.configure(limits="attempts = 1")
+    p.plan([], A=task(f"echo BAD > A.txt; printf '{disarmed}\\n' > {file}"))
+    assert p.run() == 1 and "pre-commit hook refuses" in p.json("status")["tasks"][0]["reason"]
+
+
+def test_a_program_that_the_hook_only_tests_may_change_with_its_test(p):
+    hook(p, "greet", "echo hello")
+    p.commit({"A.txt": "hello\n"})
+    hook(p, ".git/hooks/pre-commit", "./greet | cmp - A.txt")
+    p.plan([], A=task("sed -i s/hello/welcome/ greet A.txt"))
+    assert p.run() == 0 and len(p.calls()) == 1
 
 
 def test_a_hook_that_is_switched_off_during_a_run_is_not_passed_over(p):

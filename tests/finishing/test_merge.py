@@ -20,6 +20,16 @@ def conflict(done):
     return done
 
 
+def attempts(p, *scripts):
+    """Script the builder of the merge task, whose id depends on the two commits."""
+    cases = "".join(f"{number}) {script} ;;\n" for number, script in enumerate(scripts, 1))
+    p.on("build", f"case $n in\n{cases}esac")
+
+
+def merge_calls(p, role="build"):
+    return p.calls(role, task="MERGE-*")
+
+
 def heads(p):
     return p.git("rev-parse", "HEAD", "goalward/g").split()
 
@@ -139,11 +149,9 @@ def test_it_is_refused_while_the_goal_runs(p):
 
 
 def test_a_builder_settles_a_conflict_and_hears_why_it_was_refused(conflict):
-    conflict.on("build.-.1", "echo more >> A.txt")
-    conflict.on("build.-.2", "printf 'mine\\nA\\n' > A.txt; touch clash.txt")
-    conflict.on("build.-.3", "rm clash.txt")
+    attempts(conflict, "echo more >> A.txt", "printf 'mine\\nA\\n' > A.txt; touch clash.txt", "rm clash.txt")
     assert conflict.json("merge")["resolved"] == ["A.txt"]
-    first, second, third = (call.prompt for call in conflict.calls(task="-"))
+    first, second, third = (call.prompt for call in merge_calls(conflict))
     assert "- A.txt" in first and "conflict marker" in second.partition("refused:")[2] and "AC-2 fails" in third
     assert (conflict.repo / "A.txt").read_text() == "mine\nA\n" and not conflict.git("status", "--porcelain")
 
@@ -157,12 +165,11 @@ def test_a_conflict_that_is_not_settled_changes_nothing(conflict, does, status):
 
 
 def test_an_interrupted_merge_leaves_no_builder_and_can_be_repeated(conflict):
-    conflict.on("build.-.1", "exec sleep 100")
-    conflict.on("build.-.2", "echo both > A.txt")
+    attempts(conflict, "exec sleep 100", "echo both > A.txt")
     process = conflict.start("merge")
-    wait_for(lambda: conflict.calls(task="-"))
+    wait_for(lambda: merge_calls(conflict))
     process.send_signal(2)
-    assert process.wait(60) == 130 and not alive(conflict.calls(task="-")[0].pid)
+    assert process.wait(60) == 130 and not alive(merge_calls(conflict)[0].pid)
     assert conflict.cli("merge").returncode == 0
 
 
@@ -174,10 +181,9 @@ def test_a_builder_may_not_drop_either_sides_test_to_settle_a_conflict(p):
     p.plan([PYTEST], A={"does": 'cat "$dir/theirs" >> test_shop.py'})
     assert p.run() == 0
     p.commit({"test_shop.py": TESTS + mine})
-    p.on("build.-.1", 'git show HEAD^:test_shop.py | cat - "$dir/theirs" > test_shop.py')
-    p.on("build.-.2", 'cp "$dir/both" test_shop.py')
+    attempts(p, 'git show HEAD^:test_shop.py | cat - "$dir/theirs" > test_shop.py', 'cp "$dir/both" test_shop.py')
     assert p.cli("merge").returncode == 0
-    assert "removes test_shop.py::test_mine" in p.calls(task="-")[1].prompt
+    assert "removes test_shop.py::test_mine" in merge_calls(p)[1].prompt
     assert (p.repo / "test_shop.py").read_text() == TESTS + mine + theirs
 
 
@@ -191,10 +197,9 @@ def test_what_the_user_did_to_a_test_in_a_conflicting_file_is_not_held_against_t
     p.plan([PYTEST], A={"does": 'cat "$dir/theirs" >> test_shop.py'})
     assert p.run() == 0
     p.commit({"shop.py": "def value(x):\n    return 2 * x\n", "test_shop.py": mine})
-    p.on("build.-.1", "git show HEAD:test_shop.py > test_shop.py")
-    p.on("build.-.2", 'cat "$dir/theirs" >> test_shop.py')
+    attempts(p, "git show HEAD:test_shop.py > test_shop.py", 'cat "$dir/theirs" >> test_shop.py')
     assert p.cli("merge").returncode == 0
-    assert "removes test_shop.py::test_theirs, which" in p.calls(task="-")[1].prompt
+    assert "removes test_shop.py::test_theirs, which" in merge_calls(p)[1].prompt
     assert (p.repo / "test_shop.py").read_text() == mine + theirs
 
 
@@ -204,13 +209,11 @@ def test_a_resolution_faces_the_pre_commit_hook_and_a_reviewer(p):
     p.commit({"A.txt": "mine\n"})
     p.write({".git/hooks/pre-commit": "#!/bin/sh\n! git diff --cached | grep ^+LEAK\n"})
     (p.repo / ".git/hooks/pre-commit").chmod(0o755)
-    p.on("build.-.1", "echo LEAK > A.txt")
-    p.on("build.-.2", "echo A > A.txt")
-    p.on("build.-.3", "printf 'mine\\nA\\n' > A.txt")
+    attempts(p, "echo LEAK > A.txt", "echo A > A.txt", "printf 'mine\\nA\\n' > A.txt")
     drops = """git diff HEAD^ | grep -q ^-mine && f='{"severity": "high", "title": "Drops mine"}'"""
     p.on("review", f"""f=; {drops}; echo '{{"findings": ['"$f"']}}'""")
     assert p.cli("merge").returncode == 0 and (p.repo / "A.txt").read_text() == "mine\nA\n"
-    _, second, third = (call.prompt for call in p.calls(task="-"))
+    _, second, third = (call.prompt for call in merge_calls(p))
     assert "pre-commit hook refuses" in second and "Drops mine" in third
 
 
@@ -223,7 +226,7 @@ def test_a_resolution_without_its_review_is_kept_and_not_merged(p):
     before = heads(p)
     assert "no review" in p.cli("merge").stderr and heads(p) == before
     p.on("review", """echo '{"findings": []}'""")
-    assert p.cli("merge").returncode == 0 and len(p.calls(task="-")) == 1
+    assert p.cli("merge").returncode == 0 and len(merge_calls(p)) == 1
 
 
 def test_a_change_to_an_agents_hook_settings_stops_the_merge(conflict):

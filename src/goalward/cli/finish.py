@@ -2,8 +2,7 @@
 
 import click
 
-from goalward.cli.common import goal_option, json_option, print_json, say
-from goalward.cli.run import require_posix
+from goalward.cli.common import goal_option, json_option, print_json, require_posix, say
 from goalward.system.goals import Goal
 from goalward.system.settings import load_settings
 
@@ -19,11 +18,14 @@ def merge(name: str | None, as_json: bool) -> None:
       goalward merge
     """
     require_posix()
-    from goalward.engine import merging
+    from goalward.commands.merge import merge as merge_goal
 
     goal = Goal.find(name)
-    merged = merging.merge(goal, load_settings(goal.repo.root), lambda step: say(step, err=True))
-    print_json(merged) if as_json else say(f"✓ {merged.message}\n  Free its disk space: goalward clear -g {goal.name}")
+    merged = merge_goal(goal, load_settings(goal.repo.root), lambda step: say(step, err=True))
+    if as_json:
+        print_json(merged)
+    else:
+        say(f"✓ {merged.message}\n  Free its disk space: goalward clear -g {goal.name}")
 
 
 @click.command()

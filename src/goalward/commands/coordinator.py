@@ -10,6 +10,7 @@ from contextlib import contextmanager, suppress
 from functools import partial
 from typing import TypeVar
 
+from goalward.commands.changed_settings import take_up_settings
 from goalward.commands.open_run import open_run
 from goalward.commands.rules import rules_for
 from goalward.engine import landing, proving
@@ -75,6 +76,8 @@ def drive(
 ) -> T:
     """Do `work` with the goal's jobs, workspaces and git. Ctrl-C ends the jobs, keeps their work, and is passed on."""
     interruptions = _Interruptions()
+    if not guest:
+        take_up_settings(goal, settings)
 
     async def main() -> T:
         async with open_run(goal, settings, jobs, guest) as run:

@@ -7,7 +7,6 @@ from msgspec.structs import replace
 
 from goalward import agents
 from goalward.errors import UserError
-from goalward.evidence.proof import setup_digest
 from goalward.policy.records import HOST, Choice, Flags, Role, Rules
 from goalward.system.access import has_fleet
 from goalward.system.capacity import default_jobs, machine_size
@@ -68,7 +67,6 @@ def rules_for(settings: Settings, flags: Flags, needs_agent: bool = True) -> Rul
         time=flags.time or limits.time,
         cost=flags.cost or limits.cost,
         tokens=flags.tokens or limits.tokens,
-        setup=setup_digest(settings),
     )
 
 

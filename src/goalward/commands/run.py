@@ -12,11 +12,12 @@ from msgspec.structs import replace
 from goalward.commands import background, open_goal
 from goalward.commands.coordinator import configure, coordinator_of, drive
 from goalward.commands.goal_input import read_goal_input
+from goalward.commands.hook_trial import require_passing_hook
 from goalward.commands.lessons import propose_lessons
+from goalward.commands.merge import merge
 from goalward.commands.open_run import start_jobs
 from goalward.commands.rules import rules_for
 from goalward.engine.loop import coordinate
-from goalward.engine.merging import merge
 from goalward.errors import UserError
 from goalward.evidence.proof import write_proof
 from goalward.policy import events as on
@@ -99,6 +100,8 @@ def run_goal(request: RunRequest, terminal: Terminal) -> int:
     if not request.plan_only:
         background.take_back(goal)
     with coordinator_of(goal):
+        if needs_agent:
+            require_passing_hook(goal, settings, replace(goal.state.flags, **request.flags))
         if given:
             open_goal.begin(goal, given)
         is_approved = _get_ready(session, request, needs_agent)

@@ -8,13 +8,15 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from goalward.agents.replies import builders_words
+from goalward.engine.commit_hooks import through_hooks
 from goalward.engine.context import Run
+from goalward.engine.hook_runs import Offer
 from goalward.engine.machine import CallReport
 from goalward.evidence.protected import guard
 from goalward.evidence.scans import scan
 from goalward.plan.model import Task
 from goalward.policy.events import CallEnded
-from goalward.policy.records import Call, Guarded, Work
+from goalward.policy.records import Call, Guarded, Hit, Work
 from goalward.system.commit_hooks import installed
 from goalward.system.git import Change
 
@@ -30,6 +32,9 @@ async def start_of(run: Run, call: Call) -> Start:
     base, tree = call.commit, call.tree
     if call.purpose != "build":
         return Start(base, tree)
+    if state.is_merge(call.task):
+        so_far = state.work_of(call.task)
+        return Start(so_far.base, so_far.tree)
     for mate in call.upon:
         if mate in state.index.group(call.task) and (work := state.tasks[mate].work):
             tree = (await git.combine(work.base, base, work.commit)).tree
@@ -62,11 +67,11 @@ async def finish(run: Run, call: Call, start: Start, report: CallReport) -> Call
     commit = await keep(tree := snapshot.tree)
     if not task:
         return ended
-    if not reply.failure and not question and (hooks := installed(git.repo)) and tree != await git.tree_of(start.base):
-        from goalward.engine.committing import Committed, through_hooks
-
-        offer = Committed(tree, commit_message(run.state.name, task, Work("", "", "", message=message)))
-        done = await through_hooks(run, call.id, task.id, hooks, start.base, offer)
+    if not reply.failure and not question and installed(git.repo) and tree != await git.tree_of(start.base):
+        full_message = commit_message(run.state.name, task, Work("", "", "", message=message))
+        offer = Offer(call.id, task.id, start.base, tree, full_message)
+        users_commit = start.base if run.state.is_merge(task.id) else run.state.base
+        done = await through_hooks(run, offer, await git.tree_of(users_commit))
         commit = commit if done.tree == tree else await keep(tree := done.tree)
         message = message if done.message == offer.message else done.message
         ended = replace(ended, failure=done.failure, refusal=done.refusal)
@@ -78,12 +83,22 @@ async def finish(run: Run, call: Call, start: Start, report: CallReport) -> Call
         paths=tuple(change.path for change in changes),
         message=message,
         guarded=tuple((await protected(run, [task], start.base, changes))[0]),
-        hits=tuple((await scan(git, changes))[:100]),
+        hits=tuple((await _new_hits(run, task, changes, tree))[:100]),
         ignored=snapshot.ignored,
         resolved=tuple(dict.fromkeys((*(earlier.resolved if earlier else ()), *start.conflicts))),
         denial=report.denial,
     )
     return replace(ended, work=work, question=question)
+
+
+async def _new_hits(run: Run, task: Task, changes: Sequence[Change], tree: str) -> list[Hit]:
+    """What the scans find in the lines that an attempt adds. In a merge, those are lines that neither parent has."""
+    hits = await scan(run.git, changes)
+    merge = run.state.merge
+    if not merge or merge.task.id != task.id:
+        return hits
+    new_to_the_goal = set(await scan(run.git, await run.git.changes(merge.tip, tree)))
+    return [hit for hit in hits if hit in new_to_the_goal]
 
 
 async def protected(

@@ -140,8 +140,13 @@ class Checks:
     def _key(self, check_run: CheckRun) -> str:
         """Where the journal keeps the run's history. Journals of every release have to find theirs again."""
         settings = self._run.settings
-        subject = (check_run.tree, check_key(check_run.check), check_run.only, settings.setup, settings.copy)
-        return digest(repr((*subject, check_run.twin) if check_run.twin else subject))
+        subject: tuple[object, ...] = (check_run.tree, check_key(check_run.check), check_run.only)
+        subject += (settings.setup, settings.copy)
+        if check_run.twin:
+            subject += (check_run.twin,)
+        if settings.copy:
+            subject += (self._run.state.basis.copied,)
+        return digest(repr(subject))
 
     @cached_property
     def _unsteady(self) -> dict[str, set[str]]:

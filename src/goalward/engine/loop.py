@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from math import inf
 
-from goalward.engine import calls, gate, landing, proving
+from goalward.engine import calls, gate, landing, merge_task, proving
 from goalward.engine.context import Run
 from goalward.engine.hazards import Hazards
 from goalward.policy import events as on
@@ -199,6 +199,10 @@ class _Steps:
                 await self._agenda.perform_call(run, run.state.calls[call])
             case "cancel", call:
                 await self._cancel(call)
+            case "stack", _ if run.state.merge:
+                await merge_task.stack(run, run.state.merge)
+            case "gate", top if run.state.merge:
+                await merge_task.gate(run, run.state.merge, top)
             case "stack", _:
                 await landing.stack(run)
             case "gate", top:

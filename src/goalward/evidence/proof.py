@@ -20,7 +20,7 @@ from goalward.policy.state import State, check_key
 from goalward.policy.verdict import Gap, required_checks, result_of
 from goalward.system.disk import store
 from goalward.system.git import Git
-from goalward.system.goals import Goal, digest
+from goalward.system.goals import Goal
 from goalward.system.secrets import Mask
 from goalward.system.settings import Settings
 
@@ -111,11 +111,6 @@ class Proof(Struct, frozen=True):
     judged: Judged | None = None
     waivers: tuple[Waiver, ...] = ()
     protected: tuple[Protected, ...] = ()
-
-
-def setup_digest(settings: Settings) -> str:
-    """Evidence from a workspace that was prepared in another way does not count."""
-    return digest(repr((settings.setup, settings.copy)))
 
 
 def proof_of(goal: Goal, settings: Settings) -> Proof:

@@ -5,7 +5,7 @@ from itertools import groupby
 from typing import Literal
 
 from goalward.plan.github import asks_github
-from goalward.policy import batches, planning, queue, reviews, schedule, verdict
+from goalward.policy import batches, merges, planning, queue, reviews, schedule, verdict
 from goalward.policy import events as on
 from goalward.policy.health import returns
 from goalward.policy.limits import over_budget, over_time
@@ -28,7 +28,8 @@ def decide(state: State, now: float, build: bool = True) -> Iterator[on.Event]:
 
     Without `build`, work that exists is checked, reviewed and landed, and no builder or planner is started.
     """
-    if not state.stopped and (reason := over_time(state) or _broken_set_up(state)):
+    yield from merges.end_if_overtaken(state)
+    if not state.stopped and (reason := _reason_to_stop(state)):
         yield on.Stopped(reason)
     if state.stopped:
         return
@@ -47,7 +48,14 @@ def decide(state: State, now: float, build: bool = True) -> Iterator[on.Event]:
     yield from reviews.review_calls(state, now)  # first, or builders would keep a capped agent from ever reviewing
     if build:
         yield from schedule.start_builds(state, now)
-    yield from _conclude(state, now, build)
+    if not state.merge:
+        yield from _conclude(state, now, build)
+
+
+def _reason_to_stop(state: State) -> str:
+    if state.merge and not state.merge.conflicts:
+        return ""  # it needs no agent, so the goal's limit on time does not keep it from being checked
+    return over_time(state) or _broken_set_up(state)
 
 
 def _broken_set_up(state: State) -> str:
@@ -92,7 +100,7 @@ def steps(state: State) -> Iterator[Step]:
     if state.stopped:
         return
     keys = {check_key(criterion.check) for criterion in state.criteria if criterion.check}
-    if not keys <= state.baseline_keys:
+    if not keys <= state.baseline_keys and not state.merge:
         yield Step("prove", "base", state.base, state.base_tree)
     if not state.plan:
         return
@@ -104,6 +112,8 @@ def steps(state: State) -> Iterator[Step]:
             yield Step("gate", gate, first.onto)
             if first.doubted:
                 break  # the checks behind would be in vain, and a rerun has to wait until it is alone
+    if state.merge:
+        return  # it does not land, and its gate has run every check
     if queue.landable(state):
         yield Step("land")
     yield from _proofs(state)

@@ -7,12 +7,14 @@ from typing import Literal
 
 from msgspec import Struct
 
-from goalward.plan.model import Plan, Task
+from goalward.plan.model import Criterion, Plan, Task
 from goalward.policy.records import (
+    Basis,
     Call,
     Failure,
     Finding,
     Flags,
+    Merge,
     Question,
     Refusal,
     Remarks,
@@ -43,6 +45,18 @@ class Opened(Event, frozen=True):
 class Configured(Event, frozen=True):
     flags: Flags
     rules: Rules
+
+
+class BasisSeen(Event, frozen=True):
+    """Checks run under these settings from now on. Evidence from others no longer counts."""
+
+    basis: Basis
+
+
+class CriteriaAdded(Event, frozen=True):
+    """The settings have gained `checks`. They are the user's own, so they need no approval."""
+
+    criteria: tuple[Criterion, ...]
 
 
 class RunStarted(Event, frozen=True):
@@ -89,6 +103,16 @@ class Obstructed(Event, frozen=True):
     """Nothing can land until the user acts. An empty reason lifts that."""
 
     reason: str
+
+
+class MergeRequested(Event, frozen=True):
+    """The goal has a merge task until `MergeEnded`, or until the next run starts."""
+
+    merge: Merge
+
+
+class MergeEnded(Event, frozen=True):
+    """The merge task leaves the goal, whether or not it has passed."""
 
 
 class Merged(Event, frozen=True):

@@ -4,6 +4,8 @@ from msgspec.structs import replace
 
 from goalward.policy import events as on
 from goalward.policy import findings, fold_tasks
+from goalward.policy.fold_basis import take_basis
+from goalward.policy.fold_merge import end_merge
 from goalward.policy.fold_tasks import fold
 from goalward.policy.records import HOST
 from goalward.policy.state import Drafting, Load, Progress, State
@@ -27,8 +29,8 @@ def _(event: on.Opened, state: State) -> None:
 
 @fold.register
 def _(event: on.Configured, state: State) -> None:
-    if state.rules.setup and state.rules.setup != event.rules.setup:
-        state.proof = None  # the checks passed in a workspace that was prepared differently
+    if event.rules.setup:
+        take_basis(on.BasisSeen(replace(state.basis, setup=event.rules.setup)), state)
     state.flags, state.rules = event.flags, event.rules
     # A call that no host has taken yet goes to the agents that are named now.
     hosted = {role for role, choices in event.rules.roles.items() if any(choice.agent == HOST for choice in choices)}
@@ -39,6 +41,7 @@ def _(event: on.Configured, state: State) -> None:
 @fold.register
 def _(event: on.RunStarted, state: State) -> None:
     state.run += 1
+    end_merge(state)  # its command has died
     if event.checks_only:
         return
     state.paused, state.stopped, state.obstacle, state.exhausted = False, "", "", ""
@@ -120,6 +123,7 @@ def _(event: on.Drafted, state: State) -> None:
 def _(event: on.Approved, state: State) -> None:
     if not (plan := state.draft):
         return
+    end_merge(state)
     before, specs = state.plan, {task.id: task for task in plan.tasks}
     while state.queue:  # checks, groups and needs may all have changed
         fold_tasks.withdraw(state, state.queue[0].task, "held")

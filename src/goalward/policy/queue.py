@@ -53,9 +53,16 @@ def needs_review(state: State, task: str) -> bool:
     """Whether a reviewer still has to read this very candidate, or to rule on a question of its gate."""
     progress = state.tasks[task]
     questions = set(progress.remarks.questions)
-    if state.rules.review != "standard" and not questions:
+    if not questions and not _is_always_reviewed(state, task):
         return False
     return progress.reviewed != state.work_of(task).commit or not questions <= set(progress.ruled)
+
+
+def _is_always_reviewed(state: State, task: str) -> bool:
+    """No final review follows a merge, so even `fast` reads one, unless git made it by itself."""
+    if state.merge and state.is_merge(task):
+        return state.rules.review != "off" and state.work_of(task).tree != state.merge.combination.tree
+    return state.rules.review == "standard"
 
 
 def _blocking_findings(state: State, task: str) -> tuple[Finding, ...]:

@@ -6,6 +6,8 @@ from typing import Literal
 from msgspec import Struct
 from msgspec.structs import replace
 
+from goalward.plan.model import Task
+
 ReviewMode = Literal["standard", "fast", "off"]
 Role = Literal["plan", "build", "review", "judge"]
 Severity = Literal["critical", "high", "medium", "low"]
@@ -150,6 +152,25 @@ class Work(Record, frozen=True):
     denial: str = ""  # what the sandbox kept it from doing
 
 
+class Merge(Record, frozen=True):
+    """A task with two parents."""
+
+    task: Task
+    base: str  # where the two parted
+    head: str  # the first parent: the user's commit
+    tip: str  # the second: the goal's
+    combination: Work  # as git made it, with markers where the two conflict
+    conflicts: tuple[str, ...] = ()
+
+
+class Basis(Record, frozen=True):
+    """Digests of what evidence rests on besides the tree. An empty one was not recorded."""
+
+    setup: str = ""  # the settings `setup` and `copy`
+    copied: str = ""  # what the copied files hold
+    protect: str = ""
+
+
 class Refusal(Record, frozen=True):
     """Why an attempt did not land."""
 
@@ -246,7 +267,7 @@ class Rules(Record, frozen=True):
     time: float | None = None
     cost: float | None = None
     tokens: int | None = None
-    setup: str = ""  # a digest of the settings that prepare a workspace
+    setup: str = ""  # where journals of release 0.1 have `Basis.setup`
 
 
 class Flags(Record, frozen=True):

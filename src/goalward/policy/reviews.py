@@ -41,13 +41,13 @@ def _candidate_review(state: State, now: float, entry: Entry) -> on.CallStarted 
         (entry.commit, entry.tree),
         task=entry.task,
         subject=state.work_of(entry.task).commit,
-        since=entry.onto,
+        since=state.merge.combination.commit if state.merge else entry.onto,
         avoid=[state.tasks[entry.task].agent],
     )
 
 
 def _milestone_review(state: State, now: float) -> on.CallStarted | None:
-    if state.rules.review != "standard" or not state.milestone or not more_to_build(state):
+    if state.rules.review != "standard" or not state.milestone or state.merge or not more_to_build(state):
         return None
     is_reviewed = state.milestone[0] == state.milestone_reviewed
     if is_reviewed or any(call.purpose == "milestone" for call in state.calls.values()):

@@ -7,7 +7,7 @@ from msgspec import Struct, field
 
 from goalward.plan.model import Check, Criterion, Plan, Task
 from goalward.policy.events import CallPlaced, CheckStarted, Judged, Merged, Proved
-from goalward.policy.records import Call, Finding, Flags, Question, Refusal, Remarks, Rules, Usage, Work
+from goalward.policy.records import Basis, Call, Finding, Flags, Merge, Question, Refusal, Remarks, Rules, Usage, Work
 
 if TYPE_CHECKING:
     from goalward.policy.index import Index
@@ -145,6 +145,7 @@ class State(Struct, dict=True):
     on_branch: set[str] = set()
     flags: Flags = Flags()
     rules: Rules = Rules()
+    basis: Basis = Basis()
 
     run: int = 0
     updated_at: float = 0
@@ -193,6 +194,8 @@ class State(Struct, dict=True):
     proof: Proved | None = None
     proof_run: int = 0
     amended_from: str = ""  # the last tip before somebody else first moved the branch
+    merge: Merge | None = None  # the one under way
+    kept_merge: dict[str, Progress] = {}  # by task: the last one's work, in case it is asked for again
     merged: Merged | None = None
 
     landings_unreviewed: int = 0
@@ -221,7 +224,14 @@ class State(Struct, dict=True):
 
     @cached_property
     def specs(self) -> dict[str, Task]:
-        return {task.id: task for task in self.plan.tasks} if self.plan else {}
+        """By id, the approved tasks and the merge task."""
+        specs = {task.id: task for task in self.plan.tasks} if self.plan else {}
+        if self.merge:
+            specs[self.merge.task.id] = self.merge.task
+        return specs
+
+    def is_merge(self, task: str) -> bool:
+        return bool(self.merge and self.merge.task.id == task)
 
     @cached_property
     def index(self) -> "Index":

@@ -1,11 +1,12 @@
 """Done, as a function of the approved plan and of the evidence for one tree. Nothing stores it."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Literal
 
-from goalward.plan.model import Check
-from goalward.policy.records import Record, Result
+from goalward.plan.model import Check, Criterion
+from goalward.policy.basis import changed_settings, new_criteria
+from goalward.policy.records import Basis, Record, Result
 from goalward.policy.redaction import failure_reason
 from goalward.policy.state import Progress, State, check_key
 
@@ -14,31 +15,66 @@ MAY_ONLY_BUILD = re.compile(r"(?:\w+=\S* )*(?:go|cargo) test(?!.* --?(?:bench|fu
 
 
 class Gap(Record, frozen=True):
+    """One thing that keeps a goal from being done."""
+
     kind: Literal["plan", "task", "criterion", "check", "evidence", "review", "finding", "judge"]
     id: str
     reason: str
 
 
 def unmet(state: State, tree: str, plan_edited: bool = False) -> list[Gap]:
-    """Everything that stands between this tree and done."""
+    """Everything in the journal that stands between this tree and done. A merge under way is no part of that."""
     if not state.plan or state.draft or plan_edited:
-        stage = (
-            "was edited since its approval" if state.plan else "waits for approval" if state.draft else "is not written"
-        )
-        return [Gap("plan", "plan", f"the plan {stage}")]
-    gaps = [Gap("task", name, task_reason(state, name)) for name in state.tasks if name in state.unfinished]
+        return [Gap("plan", "plan", f"the plan {_plan_stage(state)}")]
+    gaps = _task_gaps(state)
+    for gap in check_gaps(state, tree):
+        if gap.kind == "criterion" or gap.id not in state.unfinished:
+            gaps.append(gap)
+    gaps += _evidence_gaps(state, tree)
+    gaps += _review_gaps(state, tree)
+    return gaps + judge_gaps(state, tree)
+
+
+def settings_gaps(state: State, basis: Basis, criteria: Sequence[Criterion]) -> list[Gap]:
+    """What the user's settings of now ask for, and the evidence lacks. `criteria` are their `checks`."""
+    changed = changed_settings(state.basis, basis)
+    if new_criteria(state, criteria):
+        changed.append("`checks`")
+    return [Gap("evidence", "settings", f"{what} has changed since the checks ran") for what in changed]
+
+
+def _plan_stage(state: State) -> str:
+    if state.plan:
+        return "was edited since its approval"
+    if state.draft:
+        return "waits for approval"
+    return "is not written"
+
+
+def _task_gaps(state: State) -> list[Gap]:
     if not state.tasks:
-        gaps.append(Gap("plan", "plan", "the plan has no tasks"))
-    gaps += [gap for gap in check_gaps(state, tree) if gap.kind == "criterion" or gap.id not in state.unfinished]
+        return [Gap("plan", "plan", "the plan has no tasks")]
+    left = [task for task in state.tasks if task in state.unfinished and not state.is_merge(task)]
+    return [Gap("task", task, task_reason(state, task)) for task in left]
+
+
+def _evidence_gaps(state: State, tree: str) -> list[Gap]:
     if not any(required_checks(state)):
-        gaps.append(Gap("evidence", "checks", "the plan has no check, so nothing shows that the goal is met"))
-    elif all(_shows_nothing(state, check, tree) for *_, check in required_checks(state)):
-        gaps.append(Gap("evidence", "checks", "no check found a test to run, so nothing shows that the goal is met"))
+        return [Gap("evidence", "checks", "the plan has no check, so nothing shows that the goal is met")]
+    if all(_shows_nothing(state, check, tree) for *_, check in required_checks(state)):
+        return [Gap("evidence", "checks", "no check found a test to run, so nothing shows that the goal is met")]
+    return []
+
+
+def _review_gaps(state: State, tree: str) -> list[Gap]:
+    gaps = []
     for lens in state.rules.lenses:
         if lens not in state.reviews or state.reviews[lens].tree != tree:
             gaps.append(Gap("review", lens, f"this tree has had no {lens} review"))
-    gaps += [Gap("finding", tracked.finding.id, tracked.finding.title) for tracked in state.open_findings()]
-    return gaps + judge_gaps(state, tree)
+    for tracked in state.open_findings():
+        if not state.is_merge(tracked.task):
+            gaps.append(Gap("finding", tracked.finding.id, tracked.finding.title))
+    return gaps
 
 
 def required_checks(state: State) -> Iterator[tuple[Literal["criterion", "check"], str, Check]]:
@@ -52,13 +88,17 @@ def required_checks(state: State) -> Iterator[tuple[Literal["criterion", "check"
 
 
 def _binds(state: State, progress: Progress) -> bool:
+    """Whether a task's check has to pass at the end."""
     if progress.replacements:
         return any(task in state.tasks and _binds(state, state.tasks[task]) for task in progress.replacements)
     return progress.phase in ("landed", "queued") and not progress.retired_by
 
 
 def result_of(state: State, check: Check, tree: str) -> Result | None:
-    return state.proof.results.get(check_key(check)) if state.proof and state.proof.tree == tree else None
+    """The check's result in the last final proof, if that is of this tree."""
+    if not state.proof or state.proof.tree != tree:
+        return None
+    return state.proof.results.get(check_key(check))
 
 
 def _shows_nothing(state: State, check: Check, tree: str) -> bool:
@@ -71,6 +111,7 @@ def _shows_nothing(state: State, check: Check, tree: str) -> bool:
 
 
 def check_gaps(state: State, tree: str) -> list[Gap]:
+    """The required checks that have not passed on this tree."""
     gaps = []
     for kind, name, check in required_checks(state):
         result = result_of(state, check, tree)
@@ -82,17 +123,22 @@ def check_gaps(state: State, tree: str) -> list[Gap]:
 
 
 def needs_judge(state: State) -> bool:
-    """Where no person wrote the tasks, or a criterion has no check, somebody has to look at the whole."""
+    """Whether a judge has to look at the whole: if no person wrote the tasks, or a criterion has no check."""
     return any(not criterion.check for criterion in state.criteria) or state.from_words or state.rounds > 1
 
 
 def judge_gaps(state: State, tree: str) -> list[Gap]:
-    judgement = state.judgement if state.judgement and state.judgement.tree == tree else None
+    """The criteria without a check, until a judge lets them pass. A judge can withhold done from any goal."""
+    judgement = state.judgement
+    if judgement and judgement.tree != tree:
+        judgement = None
     if judgement and judgement.decision == "complete":
         return []
     reason = f"the judge says: {judgement.reason}" if judgement else "it has not been judged on this tree"
-    judged = [Gap("criterion", criterion.id, reason) for criterion in state.criteria if not criterion.check]
-    return judged or ([Gap("judge", "judge", reason)] if judgement else [])
+    gaps = [Gap("criterion", criterion.id, reason) for criterion in state.criteria if not criterion.check]
+    if judgement and not gaps:
+        return [Gap("judge", "judge", reason)]
+    return gaps
 
 
 def task_reason(state: State, task: str) -> str:
@@ -100,13 +146,24 @@ def task_reason(state: State, task: str) -> str:
     progress = state.tasks[task]
     if progress.phase in ("blocked", "cancelled"):
         return progress.question or progress.reason
-    if progress.phase == "failed" and progress.refusal:
+    if waiting := _what_it_waits_for(state, task):
+        return waiting
+    if progress.refusal:
         return progress.refusal.reason
-    if progress.phase in ("pending", "held") and not progress.fault:
-        if needs := [need for need in state.specs[task].after if need in state.unfinished]:
-            return f"needs {', '.join(needs[:5])}"
-        if progress.phase == "held" and state.specs[task].group:
-            return f"waits for the rest of group {state.specs[task].group}"
-        if state.specs[task].mode == "direct":
-            return "is left to a person"
-    return progress.refusal.reason if progress.refusal else "" if progress.phase == "landed" else "has not landed"
+    if progress.phase == "landed":
+        return ""
+    return "has not landed"
+
+
+def _what_it_waits_for(state: State, task: str) -> str:
+    progress = state.tasks[task]
+    spec = state.specs[task]
+    if progress.phase not in ("pending", "held") or progress.fault:
+        return ""
+    if needs := [need for need in spec.after if need in state.unfinished]:
+        return f"needs {', '.join(needs[:5])}"
+    if progress.phase == "held" and spec.group:
+        return f"waits for the rest of group {spec.group}"
+    if spec.mode == "direct":
+        return "is left to a person"
+    return ""

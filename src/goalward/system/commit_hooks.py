@@ -1,19 +1,26 @@
-"""The user's commit hooks: where they are, and which of the repository's files make them what they are."""
+"""The user's commit hooks: where they are, and which of the repository's files are their settings."""
 
 import json
 import os
 import re
-from collections.abc import Iterator
-from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
 from goalward.system.repo import Repo
 
 NAMES = ("pre-commit", "commit-msg")
-DEFINITION = re.compile(
-    r"\.husky/.*|(?:.*/)?(?:\.pre-commit-config\.ya?ml|\.?lefthook[\w.-]*|\.(?:lintstaged|commitlint)rc(?:\.\w+)?"
-    r"|(?:lint-staged|commitlint)\.config\.\w+|\.gitlint)"
+SETTINGS_FILE = re.compile(
+    r"""
+    \.husky/.*
+    | (?:.*/)? (?:
+        \.pre-commit-config\.ya?ml
+        | \.?lefthook[\w.-]*
+        | \.(?:lintstaged|commitlint)rc(?:\.\w+)?
+        | (?:lint-staged|commitlint)\.config\.\w+
+        | \.gitlint
+    )
+    """,
+    re.VERBOSE,
 )
 PACKAGE_KEYS = ("lint-staged", "commitlint", "husky", "simple-git-hooks")
 
@@ -21,30 +28,35 @@ PACKAGE_KEYS = ("lint-staged", "commitlint", "husky", "simple-git-hooks")
 @cache
 def installed(repo: Repo) -> dict[str, Path]:
     """By name, the hooks that `git commit` would run in the user's checkout."""
-    configured = repo.config().get("core.hookspath")
-    folder = repo.root / os.path.expanduser(configured) if configured else repo.git_dir / "hooks"
-    return {name: folder / name for name in NAMES if os.access(folder / name, os.X_OK) and (folder / name).is_file()}
+    folder = repo.git_dir / "hooks"
+    if configured := repo.config().get("core.hookspath"):
+        folder = repo.root / os.path.expanduser(configured)
+    return {name: folder / name for name in NAMES if _is_program(folder / name)}
 
 
-def commands(root: Path, hooks: dict[str, Path]) -> Iterator[str]:
-    """The shell text of the hooks, and of what husky, pre-commit and lefthook run for them."""
-    for name, hook in hooks.items():
-        yield from (_text(hook), _text(root / ".husky" / name))
-    for settings in (".pre-commit-config.yaml", "lefthook.yml"):
-        yield from re.findall(r"""(?m)^[ -]*(?:entry|run): +["']?(.*?)["']?$""", _text(root / settings))
+def _is_program(path: Path) -> bool:
+    return path.is_file() and os.access(path, os.X_OK)
+
+
+def defines_hooks(repo: Repo, path: str) -> bool:
+    """Whether a file of the repository is a hook, lies beside one, or holds the settings of a hook framework."""
+    if SETTINGS_FILE.fullmatch(path):
+        return True
+    file = repo.root / path
+    return any(file.is_relative_to(hook.parent) or file == hook.resolve() for hook in installed(repo).values())
 
 
 def with_hook_keys(package: bytes, original: bytes) -> bytes:
     """A package.json whose settings for hooks are the original's."""
-    with suppress(ValueError, AttributeError):
-        new, old = json.loads(package), json.loads(original)
-        if any(new.get(key) != old.get(key) for key in PACKAGE_KEYS):
-            rest = {key: value for key, value in new.items() if key not in PACKAGE_KEYS}
-            return json.dumps(rest | {key: old[key] for key in PACKAGE_KEYS if key in old}, indent=2).encode() + b"\n"
-    return package
-
-
-def _text(path: Path) -> str:
-    with suppress(OSError), path.open(encoding="utf-8", errors="replace") as file:
-        return file.read(100_000)
-    return ""
+    try:
+        now = json.loads(package)
+        before = json.loads(original)
+    except ValueError:
+        return package
+    if not isinstance(now, dict) or not isinstance(before, dict):
+        return package
+    if all(now.get(key) == before.get(key) for key in PACKAGE_KEYS):
+        return package
+    other_keys = {key: value for key, value in now.items() if key not in PACKAGE_KEYS}
+    hook_keys = {key: before[key] for key in PACKAGE_KEYS if key in before}
+    return json.dumps(other_keys | hook_keys, indent=2).encode() + b"\n"

@@ -12,12 +12,13 @@ import msgspec
 from goalward.errors import UserError
 from goalward.hints import errors_name_goal
 from goalward.policy.events import Event, Noted, PlanSaved
-from goalward.policy.records import HOST
+from goalward.policy.records import HOST, Basis
 from goalward.policy.status import Standing, standing
-from goalward.policy.verdict import Gap, unmet
+from goalward.policy.verdict import Gap, settings_gaps, unmet
 from goalward.system.disk import content, store
 from goalward.system.journal import Journal
 from goalward.system.repo import Repo
+from goalward.system.settings import Settings, load_settings
 
 Listener = Callable[[Event], None]
 START = 'Start one: goalward run "Your goal" --check "your test command"'
@@ -284,9 +285,25 @@ class Goal:
         return self.repo.contains(head, tip) or bool(merged and self.repo.contains(head, merged[0]))
 
     def verdict(self) -> tuple[str, list[Gap]]:
-        """The branch's tree, and what keeps it from being done."""
+        """The branch's tree, and what keeps it from being done under the user's settings of now."""
         tree = self.branch_tree()
-        return tree, unmet(self.state, tree, self.plan_edited())
+        return tree, unmet(self.state, tree, self.plan_edited()) or self._settings_gaps()
+
+    def _settings_gaps(self) -> list[Gap]:
+        try:
+            settings = load_settings(self.repo.root)
+            return settings_gaps(self.state, self.basis(settings), settings.checks)
+        except UserError as error:
+            return [Gap("evidence", "settings", f"they cannot be read: {error.cause}")]
+
+    def basis(self, settings: Settings) -> Basis:
+        """What a check that ran now would rest on, besides its tree."""
+        copied = "nothing"
+        if settings.copy:
+            from goalward.system.copied_files import digest_of_copied  # hooks and `status` seldom need it
+
+            copied = digest_of_copied(self.repo.root, settings.copy, self.folder / "copied")
+        return Basis(digest(repr((settings.setup, settings.copy))), copied, digest(repr(settings.protect)))
 
     def standing(self, running: bool | None = None) -> Standing:
         return standing(self.state, self.verdict()[1], self.running() if running is None else running)
