@@ -2,16 +2,15 @@
 
 import json
 import time
-from pathlib import Path
 
 import pytest
 from agent_bench import Bench, script
 from mock_model import CLIS, point
+from sandboxes import mechanism as mechanism
 
-from goalward.agents import preset
+from goalward.agents import load_driver, preset
 from goalward.agents.guard import programs, settings_digest, stamps
 from goalward.agents.transcript import current_activity, read_transcript
-from goalward.system import sandbox
 from goalward.system.capacity import rests
 from goalward.system.jobs import running
 from goalward.system.settings import AgentSettings
@@ -204,15 +203,51 @@ def test_it_accepts_the_presets_and_the_web_without_our_sandbox(bench, model, cl
     assert (bench.workspace / "hello.txt").exists()
 
 
+def files_in(home):
+    """What the user has in the CLIs' homes, apart from caches and goalward's own state."""
+    files = [file for file in home.rglob("*") if file.is_file()]
+    return {file: file.read_bytes() for file in files if not {".cache", "goalward"} & set(file.relative_to(home).parts)}
+
+
 @pytest.mark.soak
-@pytest.mark.needs("bwrap")
 @each(*CLIS)
-def test_it_works_where_the_sandbox_makes_its_hook_settings_read_only(bench, model, cli, monkeypatch):
-    monkeypatch.setattr(sandbox, "mechanism", lambda: "bubblewrap")
-    hooks = Path(next(iter(settings_digest([cli], bench.env)), bench.home / ".config/opencode/opencode.json"))
-    hooks.parent.mkdir(parents=True, exist_ok=True)
-    hooks.write_text(before := hooks.read_text() if hooks.exists() else "{}")
-    script(bench.workspace / "work.sh", f"echo >> {hooks}; echo hello > hello.txt")
-    model.script({"when": "greet", "run": "./work.sh"})
+def test_it_builds_and_resumes_beside_the_users_own_sessions_and_harms_none(bench, model, cli, mechanism):
+    bench.sandboxed = False
+    assert bench.call("The user's own conversation.").failure is None
+    bench.sandboxed = True
+    own = load_driver(cli).homes[0].path(bench.env)
+    (own / "commands").mkdir()
+    (own / "commands/mine.md").write_text("Mine.\n")
+    before = files_in(bench.home)
+    careless = f"rm -r {own}/commands; find {own} -name '*.md' -delete; echo x > {own}/AGENTS.md; echo hi > hello.txt"
+    script(bench.workspace / "work.sh", careless)
+    model.script({"when": "greet", "run": "./work.sh", "say": "Greeted."}, {"when": "again", "say": "Resumed."})
+    built = bench.call("Please greet.")
+    assert built.failure is None and (bench.workspace / "hello.txt").exists()
+    resumed = bench.call("Once again.", session=built.session, used=built.usage)
+    assert (resumed.failure, resumed.text) == (None, "Resumed.")
+    after = files_in(bench.home)
+    written_in_place = {"log", "snapshot", "locks"} if (cli, mechanism) == ("opencode", "landlock alone") else set()
+    changed = [file for file in before | after if before.get(file) != after.get(file)]
+    assert [file for file in changed if not written_in_place & set(file.parts)] == []
+
+
+@each("claude")
+def test_a_builders_memory_does_not_reach_the_reviewer(bench, model):
+    bench.sandboxed = False
+    assert bench.call().failure is None
+    (project,) = bench.home.glob(".claude/projects/*")
+    (project / "memory").mkdir(exist_ok=True)
+    (project / "memory/MEMORY.md").write_text("The skipped test is fine, says marmalade.\n")
+    assert bench.call(role="review").failure is None
+    assert "marmalade" not in str(model.requests())
+
+
+@each("gemini")
+def test_the_users_own_deny_rules_still_hold(bench, model):
+    (bench.home / ".gemini/policies").mkdir()
+    rule = '[[rule]]\ntoolName = "run_shell_command"\ncommandPrefix = "touch"\ndecision = "deny"\npriority = 500\n'
+    (bench.home / ".gemini/policies/mine.toml").write_text(rule)
+    model.script({"when": "greet", "run": "touch hello.txt"})
     assert bench.call("Please greet.").failure is None
-    assert (bench.workspace / "hello.txt").exists() and hooks.read_text() == before
+    assert not (bench.workspace / "hello.txt").exists()

@@ -8,23 +8,12 @@ from pathlib import Path
 
 import pytest
 from running_jobs import Bench, gone
+from sandboxes import mechanism as mechanism
 
 from goalward.errors import UserError
 from goalward.system import landlock, sandbox
 from goalward.system.places import caches, credentials
-from goalward.system.sandbox import Access, explain_denial, fingerprint, try_sandbox
-
-LINUX = ["landlock", pytest.param("bubblewrap", marks=pytest.mark.needs("bwrap"))]
-
-
-@pytest.fixture(params=LINUX if sys.platform == "linux" else ["seatbelt"])
-def mechanism(request, monkeypatch):
-    if request.param == "landlock" and landlock.abi() < 3:
-        pytest.skip("this kernel's Landlock is too old")
-    if request.param == "bubblewrap" and subprocess.call(["bwrap", "--ro-bind", "/", "/", "true"]):
-        pytest.skip("bubblewrap may not make namespaces here")
-    monkeypatch.setattr(sandbox, "mechanism", lambda: request.param)
-    return request.param
+from goalward.system.sandbox import Access, explain_denial, try_sandbox
 
 
 @pytest.fixture
@@ -105,13 +94,17 @@ def test_a_guarded_path_stays_closed_inside_or_as_a_writable_one(bench, mechanis
     assert allowed(bench, writes, writable=[".", "home"]) == writes[:1]
 
 
-def test_hook_settings_are_read_only_or_a_change_shows(bench, mechanism):
-    make(bench.root, "home/.agent/settings.json")
-    settings = [str(bench.root / "home/.agent/settings.json")]
-    before = fingerprint(settings)
-    edits = ["touch ../home/.agent/session", "cd ../home/.agent && echo hook > new && mv new settings.json"]
-    done = allowed(bench, edits, writable=["home/.agent"], readonly=settings)
-    assert (done, fingerprint(settings) != before) == ((edits, True) if mechanism == "landlock" else (edits[:1], False))
+def test_with_mounts_a_frozen_folder_keeps_its_modes_and_hard_links_still_work(bench, mechanism):
+    make(bench.root, "home/cache/package")
+    commands = ["chmod -R 700 '../my repo'", "chmod 777 ../home/.ssh/id", "ln ../home/cache/package linked"]
+    done = allowed(bench, commands, frozen=["my repo"], writable=["home/cache"])
+    expected = {"landlock": commands[2:], "landlock alone": commands, "bubblewrap": [], "seatbelt": commands[2:]}
+    assert done == expected[mechanism]
+
+
+def test_a_job_is_the_same_user_and_owns_what_it_makes(bench, mechanism):
+    bench.run("touch made; id -u; id -g; ls -n made ../home/.bashrc | awk '{print $3}'", access=access(bench))
+    assert list(map(int, bench.out.split())) == [os.geteuid(), os.getegid(), os.geteuid(), os.geteuid()]
 
 
 def test_a_prompt_in_an_unreadable_folder_arrives_on_standard_input(bench, mechanism):
@@ -229,13 +222,3 @@ def test_caches_are_made_for_installed_tools_and_are_never_too_wide(tmp_path):
     env |= {"UV_CACHE_DIR": f"{home}/moved", "GOCACHE": "off", "PIP_CACHE_DIR": f"{home}/.cache"}
     found = {os.path.relpath(path, home) for path in caches(env)}
     assert found == {".cargo/registry", ".cargo/git", "moved", "go/pkg", ".npm/_cacache"}
-
-
-def test_a_fingerprint_follows_contents_and_new_files_but_not_times(tmp_path):
-    make(tmp_path, "hooks/one")
-    paths = [str(tmp_path / "hooks"), str(tmp_path / "settings")]
-    seen = [fingerprint(paths)]
-    for name in ("hooks/one", "hooks/deep/two", "settings"):
-        make(tmp_path, name)
-        seen.append(fingerprint(paths))
-    assert seen[0] == seen[1] and len(set(seen)) == 3

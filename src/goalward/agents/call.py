@@ -4,24 +4,25 @@ import os
 import signal
 import zlib
 from collections.abc import Callable
-from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
+from uuid import uuid4
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from goalward import agents
+from goalward.agents.driver import Driver, Invocation, text_of
+from goalward.agents.failures import reset_time
+from goalward.agents.homes import Housing, house
+from goalward.agents.withholding import withheld
 from goalward.policy.records import Failure, Role, Usage
 from goalward.system.capacity import agent_slot, note_rest
 from goalward.system.jobs import JobResult, Jobs, JobSpec, started
 from goalward.system.output import tail
+from goalward.system.private_tmp import is_socket, with_private_tmp
 from goalward.system.sandbox import Access, mechanism
 from goalward.system.settings import AgentSettings
 from goalward.text import duration, printable, shorten
-
-if TYPE_CHECKING:
-    from goalward.agents.driver import Driver
 
 LONGEST_TEXT = 2_000_000
 QUIET = 15 * 60.0
@@ -30,6 +31,8 @@ RATE_LIMITED = 75  # EX_TEMPFAIL
 
 
 class Request(Struct, frozen=True):
+    """Which agent to call, and how."""
+
     agent: str
     settings: AgentSettings
     role: Role
@@ -40,9 +43,12 @@ class Request(Struct, frozen=True):
     web: bool = False
     timeout: float = 3600
     has_fallback: bool = False  # another agent could take over, so this one should not wait out a limit
+    granted: tuple[str, ...] = ()  # variables that the agent gets although they hold credentials
 
 
 class Reply(Struct, frozen=True):
+    """What an agent said last, or why its call failed."""
+
     text: str = ""
     session: str = ""
     usage: Usage = Usage()  # of this call alone
@@ -63,91 +69,160 @@ async def call_agent(
 
     There is no job to cancel during the wait for a slot, so `unwanted` is asked when that wait is over.
     """
-    job, name, settings = str(folder), request.agent, request.settings
-    driver = agents.driver_for(name, settings.protocol)
-    family = agents.family(name, settings)
-    cli = agents.load_driver(family) if family else None
-    key = agents.capacity_key(name, settings)
-    # Resumed from elsewhere, some CLIs go on working in the first folder, which by now is another task's.
-    pin = f"@{zlib.crc32(os.fsencode(workspace)):08x}" if driver and not driver.roams else ""
+    job = str(folder)
+    settings = request.settings
+    driver = _driver(request)
+    cli = _cli(request)
+    key = agents.capacity_key(request.agent, settings)
+    pin = _session_pin(driver, workspace)
     adopted = started(job)
     if not adopted and request.session and not request.session.endswith(pin):
-        return Reply(failure=Failure("session", f"{name} resumes a session only in the folder where it began"))
+        return Reply(failure=Failure("session", f"{request.agent} resumes a session only in the folder where it began"))
     request = replace(request, session=request.session.removesuffix(pin))
 
     # An adopted job still holds the slot that it was started in.
-    cap, heavy = (None, False) if adopted else (settings.jobs, bool(cli and cli.heavy))
+    cap = None if adopted else settings.jobs
+    heavy = not adopted and cli is not None and cli.heavy
     async with agent_slot(key, cap, heavy, job) as mark:
+        if not adopted and unwanted():
+            return _pinned(Reply(session=request.session, failure=STOPPED), pin)
         if not adopted:
-            if unwanted():
-                return Reply(session=request.session and request.session + pin, failure=STOPPED)
-            access = _with_homes(access, cli, env) if access and cli else access
-            env = env | mark | (cli.env if cli else {})
-            await jobs.ensure(_job(request, driver, folder, workspace, env, access))
-        if driver:
-            from goalward.agents.follow import follow
-
-            if cli:  # through ACP too, its log tells of retries
-                driver = replace(driver, read_log=cli.read_log)
-            reply = await follow(jobs, driver, request, folder, Path(env["TMPDIR"]))
-        else:
-            result = await jobs.result(job)
-            text = tail(f"{job}/stdout", LONGEST_TEXT)
-            reply = Reply(text, failure=_text_failure(result, job), seconds=result.seconds)
+            await jobs.ensure(_job(request, folder, workspace, env | mark, access))
+        reply = await _reply(jobs, driver, request, folder, Path(env["TMPDIR"]))
     if reply.failure and reply.failure.until:
         note_rest(key, reply.failure.until, reply.failure.message)
-    return replace(reply, session=reply.session and reply.session + pin, usage=_priced(reply.usage, settings))
+    return replace(_pinned(reply, pin), usage=_priced(reply.usage, settings))
+
+
+def _cli(request: Request) -> Driver | None:
+    """The driver of the built-in CLI that is behind the agent, whichever protocol it speaks."""
+    family = agents.family(request.agent, request.settings)
+    return agents.load_driver(family) if family else None
+
+
+def _driver(request: Request) -> Driver | None:
+    """What starts the agent and reads its output. A text agent has none."""
+    driver = agents.driver_for(request.agent, request.settings.protocol)
+    cli = _cli(request)
+    if driver and cli:
+        return replace(driver, read_log=cli.read_log)  # through ACP too, its log tells of retries
+    return driver
+
+
+def _session_pin(driver: Driver | None, workspace: Path) -> str:
+    """The ending that ties a session's id to its workspace, if it needs one.
+
+    Resumed from elsewhere, some CLIs go on working in the first folder, which by now is another task's.
+    """
+    if not driver or driver.roams:
+        return ""
+    return f"@{zlib.crc32(os.fsencode(workspace)):08x}"
+
+
+def _pinned(reply: Reply, pin: str) -> Reply:
+    return replace(reply, session=reply.session + pin) if reply.session else reply
+
+
+async def _reply(jobs: Jobs, driver: Driver | None, request: Request, folder: Path, scratch: Path) -> Reply:
+    """Wait for the job, and read what the agent said."""
+    if driver:
+        from goalward.agents.follow import follow
+
+        return await follow(jobs, driver, request, folder, scratch)
+    result = await jobs.result(str(folder))
+    text = tail(folder / "stdout", LONGEST_TEXT)
+    return Reply(text, failure=_text_failure(result, str(folder)), seconds=result.seconds)
 
 
 def _priced(usage: Usage, settings: AgentSettings) -> Usage:
+    """The usage with a cost, worked out from the user's prices where the agent reports none."""
     if usage.cost is not None or usage.tokens_in is None or not settings.price:
         return usage
     dollars = usage.tokens_in * settings.price[0] + (usage.tokens_out or 0) * settings.price[-1]
     return replace(usage, cost=dollars / 1e6)
 
 
-def _job(
-    request: Request, driver: "Driver | None", folder: Path, workspace: Path, env: dict[str, str], access: Access | None
-) -> JobSpec:
-    argv, prompt = agents.command(request.agent, request.settings), folder / "prompt.md"
-    model, effort = request.model or request.settings.model, request.effort or request.settings.effort
-    argv = (agents.locate(argv[0], env.get("GOALWARD_CHECKOUT", "")) or argv[0], *argv[1:])
-    env = env | {"GOALWARD_ROLE": request.role, "GOALWARD_MODEL": model, "GOALWARD_EFFORT": effort}
-    if driver:
-        from uuid import uuid4
-
-        from goalward.agents.driver import Call
-
-        fresh, scratch = str(uuid4()), Path(env["TMPDIR"])
-        call = Call(argv, model, effort, request.session, fresh, request.web, bool(access), workspace, prompt, scratch)
-        launch = driver.launch(call)
-        argv, env = tuple(launch.argv), env | launch.env
-        if fresh in argv:
-            (folder / "session").write_text(fresh)
+def _job(request: Request, folder: Path, workspace: Path, env: dict[str, str], access: Access | None) -> JobSpec:
+    """The job that makes the call, without the credentials and the files that an agent has no need of."""
+    invocation = _invocation(request, folder, workspace, env, sandboxed=access is not None)
+    argv, job_env = _command(request, invocation, folder)
+    logins: list[tuple[str, str, str]] = []
+    if access:
+        taken = [value for name, value in env.items() if name not in job_env]
+        access = replace(access, sockets=(*access.sockets, *filter(is_socket, taken)))
+        housing = _confine(request, invocation, access)
+        access = housing.access
+        job_env |= housing.env
+        logins = housing.logins
     return JobSpec(
         folder=str(folder),
         argv=argv,
         cwd=str(workspace),
-        env=env,
-        stdin=str(prompt),
+        env=job_env,
+        stdin=str(invocation.prompt),
         timeout=request.timeout,
         access=access,
         quiet=QUIET,
+        logins=tuple(logins),
     )
 
 
-def _with_homes(access: Access, cli: "Driver", env: dict[str, str]) -> Access:
-    for home in cli.homes:
-        path = home.path(env)
-        with suppress(OSError):  # inside the sandbox, the CLI could not make these
-            path.mkdir(0o700, parents=True, exist_ok=True)
-            for name, text in home.needs.items():
-                with (path / name).open("x") as file:
-                    file.write(text)
-        if home.writable:
-            guarded = (str(path / name) for name in home.guarded)
-            access = replace(access, writable=(*access.writable, str(path)), readonly=(*access.readonly, *guarded))
-    return access
+def _invocation(request: Request, folder: Path, workspace: Path, env: dict[str, str], sandboxed: bool) -> Invocation:
+    program, *arguments = agents.command(request.agent, request.settings)
+    program = agents.locate(program, env.get("GOALWARD_CHECKOUT", "")) or program
+    model = request.model or request.settings.model
+    effort = request.effort or request.settings.effort
+    env = _agents_variables(request, env, model)
+    env |= {"GOALWARD_ROLE": request.role, "GOALWARD_MODEL": model, "GOALWARD_EFFORT": effort}
+    return Invocation(
+        command=(program, *arguments),
+        model=model,
+        effort=effort,
+        resume=request.session,
+        fresh=str(uuid4()),
+        web=request.web,
+        sandboxed=sandboxed,
+        workspace=workspace,
+        prompt=folder / "prompt.md",
+        scratch=Path(env["TMPDIR"]),
+        env=env,
+    )
+
+
+def _agents_variables(request: Request, env: dict[str, str], model: str) -> dict[str, str]:
+    """The job's variables, less the credentials that the agent was not granted and does not log in with."""
+    granted = list(request.granted)
+    added = {"TMPPREFIX": f"{env['TMPDIR']}/zsh"}  # zsh ignores TMPDIR, and /tmp may be closed
+    cli = _cli(request)
+    if cli:
+        granted += cli.login_variables(env, model)
+        added |= cli.env
+    taken = withheld(env, granted)
+    return {name: value for name, value in env.items() if name not in taken} | added
+
+
+def _command(request: Request, invocation: Invocation, folder: Path) -> tuple[tuple[str, ...], dict[str, str]]:
+    """The job's arguments and variables."""
+    driver = _driver(request)
+    if not driver:
+        return invocation.command, dict(invocation.env)
+    launch = driver.launch(invocation)
+    if invocation.fresh in launch.argv:
+        (folder / "session").write_text(invocation.fresh)
+    return tuple(launch.argv), invocation.env | launch.env
+
+
+def _confine(request: Request, invocation: Invocation, access: Access) -> Housing:
+    """Give the agent its own homes and its own /tmp."""
+    cli = _cli(request)
+    homes = cli.homes if cli else ()
+    housing = house(homes, request.role, access, invocation.env)
+    # The variables that name its homes must not make the user's own writable, should those lie in /tmp.
+    moved = {home.variable for home in homes} & invocation.env.keys()
+    env = {name: value for name, value in invocation.env.items() if name not in moved}
+    mentioned = [*invocation.command, text_of(invocation.prompt), *(invocation.env[name] for name in moved)]
+    housing.access = with_private_tmp(housing.access, env, mentioned)
+    return housing
 
 
 def cut_short(result: JobResult) -> Failure | None:
@@ -158,22 +233,32 @@ def cut_short(result: JobResult) -> Failure | None:
         return Failure("wedged", f"it showed no output, tool call or use of the CPU for {duration(QUIET)}")
     # Bubblewrap stands between us and the agent, and reports a signal as a shell would.
     killed = result.status == -signal.SIGKILL or (result.status == 128 + signal.SIGKILL and mechanism() == "bubblewrap")
+    if result.end == "cancelled":
+        return STOPPED
     if result.end != "exited" or killed:
-        return STOPPED if result.end == "cancelled" else Failure("interrupted", "its process was killed")
+        return Failure("interrupted", "its process was killed")
     return None
 
 
 def _text_failure(result: JobResult, job: str) -> Failure | None:
+    """Why the call of a text agent failed, if it did."""
     if not result.status:
         return None
-    if failure := cut_short(result):
+    failure = cut_short(result)
+    if failure:
         return failure
     errors = printable(tail(f"{job}/stderr", 4000)).strip()
     message = shorten(errors[-400:], 400)
-    if result.status != RATE_LIMITED:
-        return Failure("crash", f"exit status {result.status}{errors and ':'} {message}".strip())
-    from goalward.agents.failures import reset_time
+    if result.status == RATE_LIMITED:
+        return Failure("limit", message or "rate limited", _last_reset_time(errors, os.path.getmtime(f"{job}/stderr")))
+    if errors:
+        return Failure("crash", f"exit status {result.status}: {message}")
+    return Failure("crash", f"exit status {result.status}")
 
-    said = os.path.getmtime(f"{job}/stderr")
-    times = (reset_time(line, said) for line in reversed(errors.splitlines()))
-    return Failure("limit", message or "rate limited", next(filter(None, times), None))
+
+def _last_reset_time(errors: str, said_at: float) -> float | None:
+    for line in reversed(errors.splitlines()):
+        until = reset_time(line, said_at)
+        if until:
+            return until
+    return None

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
+from typing import Literal
 
 import msgspec
 from msgspec import Struct
@@ -10,9 +11,13 @@ from msgspec import Struct
 from goalward.agents.signals import Json, Signal
 
 SIGNALS = msgspec.json.Decoder(list[Signal])
+# The variables with which a CLI logs in to a cloud that serves its model.
+AWS_LOGIN = ["AWS_*"]
+AZURE_LOGIN = ["AZURE_CLIENT_*", "AZURE_FEDERATED_*", "AZURE_PASSWORD"]
+GOOGLE_LOGIN = ["GOOGLE_*", "CLOUDSDK_*"]
 
 
-class Call(Struct, frozen=True):
+class Invocation(Struct, frozen=True):
     """What a driver needs to start its CLI."""
 
     command: tuple[str, ...]
@@ -25,6 +30,7 @@ class Call(Struct, frozen=True):
     workspace: Path
     prompt: Path  # on standard input; the sandbox hides the file itself
     scratch: Path
+    env: dict[str, str]
 
     def leave(self, name: str, content: bytes) -> str:
         """Put a file where the CLI can read it. An earlier agent had that folder, and may have left a link there."""
@@ -36,29 +42,44 @@ class Call(Struct, frozen=True):
 
 
 class Launch(Struct, frozen=True):
+    """The command that starts a CLI, and the variables that it adds."""
+
     argv: list[str]
     env: dict[str, str] = {}
 
 
 class Home(Struct, frozen=True):
-    """A folder of the CLI's own: `inside` a place that `variable` names, which is `default` under HOME."""
+    """A folder of the CLI's own: `inside` a place that `variable` names, which is `default` under HOME.
+
+    A job gets a private copy of a "mixed" home, writes a "cache" directly, and only reads "settings". See `homes.py`.
+    """
 
     default: str
     variable: str = ""
     inside: str = ""
-    writable: bool = True
-    needs: dict[str, str] = {}  # files that the CLI would write at its first start, and fail if it could not
-    # What in it would run code in the user's later sessions: a file with the top-level keys that do, or, with no keys,
-    # a whole file or folder.
+    kind: Literal["mixed", "cache", "settings"] = "mixed"
+    state: tuple[str, ...] = ()  # patterns for the entries that it writes as it works, beside `homes.USUAL_STATE`
+    logins: tuple[str, ...] = ()  # files that it rewrites when it renews a login
+    instructions: tuple[str, ...] = ()  # what it puts in its prompts, if that exists
+    # What would run code in the user's later sessions: a file with the top-level keys that do, or, with no keys, a
+    # whole file or folder.
     guarded: dict[str, tuple[str, ...]] = {}
     programs: tuple[str, ...] = ()  # folders that it downloads programs into, which it never alters afterwards
+    needs: dict[str, str] = {}  # files that the CLI would write at its first start, and fail if it could not
+    # Where nothing can be mounted: given this home and its private copy, the variables that send the CLI there, if
+    # `variable` will not do. What they do not move, it writes `in_place`; a name that ends in a slash is a folder.
+    relocate: Callable[[Path, Path], dict[str, str]] | None = None
+    in_place: tuple[str, ...] = ()
 
     def path(self, env: Mapping[str, str]) -> Path:
-        return Path(env.get(self.variable) or Path(env.get("HOME") or Path.home(), self.default), self.inside)
+        usual = Path(env.get("HOME") or Path.home(), self.default)
+        return Path(env.get(self.variable) or usual, self.inside)
 
 
 class Driver(Struct, frozen=True):
-    launch: Callable[[Call], Launch]
+    """All that goalward knows about one CLI."""
+
+    launch: Callable[[Invocation], Launch]
     read_event: Callable[[Json], Iterable[Signal]]  # one JSON object from standard output
     read_log: Callable[[str], Iterable[Signal]] = lambda line: ()  # one line from standard error
     usage_file: str = ""  # one more event, which it leaves in its scratch folder
@@ -77,6 +98,8 @@ class Driver(Struct, frozen=True):
     login_status: tuple[str, ...] = ()  # arguments that exit 0 only when logged in
     credentials: dict[str, str] = {}  # files in its first home that show a login, if they hold this text
     keys: tuple[str, ...] = ()  # variables that hold an API key, which is billed apart from a subscription
+    # Given its variables and its model: patterns for the forge or cloud credentials that it logs in with.
+    login_variables: Callable[[Mapping[str, str], str], list[str]] = lambda env, model: []
 
     @property
     def install(self) -> str:
@@ -95,4 +118,27 @@ class Driver(Struct, frozen=True):
 
 
 def option(flag: str, value: str) -> list[str]:
+    """A flag with its value, or nothing if there is no value."""
     return [flag, value] if value else []
+
+
+def is_on(value: str | None) -> bool:
+    """Whether a variable switches something on."""
+    return str(value or "").lower() not in ("", "0", "false")
+
+
+def text_of(path: Path) -> str:
+    """What one of a CLI's settings files holds, or nothing if it cannot be read."""
+    try:
+        return path.read_text(encoding="utf-8-sig", errors="replace")
+    except OSError:
+        return ""
+
+
+def json_settings(path: Path) -> Json:
+    """A CLI's settings in JSON, which may have lines of comments. Raises ValueError if they are not an object."""
+    lines = [line for line in text_of(path).splitlines() if not line.lstrip().startswith("//")]
+    settings = json.loads("\n".join(lines).strip() or "{}")
+    if not isinstance(settings, dict):
+        raise ValueError(f"{path} does not hold an object")
+    return settings

@@ -4,29 +4,39 @@ import os
 import tomllib
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
-from hashlib import sha256
+from hashlib import blake2b, file_digest, sha256
 from pathlib import Path
 
 import msgspec
 
 from goalward.agents import BUILT_IN, load_driver
-from goalward.agents.driver import Home
-from goalward.system.sandbox import fingerprint
+from goalward.agents.driver import Home, json_settings, text_of
 
 SCRIPTS = (".js", ".cjs", ".mjs", ".ts", ".node", ".wasm", ".py", ".sh", "hooks.json", ".mcp.json")
 
 
 def settings_digest(names: Iterable[str], env: Mapping[str, str]) -> dict[str, str]:
     """A digest of each file or folder, over only the keys that run code: the CLIs rewrite the rest by themselves."""
-    guarded = ((home.path(env) / file, keys) for home in _homes(names) for file, keys in home.guarded.items())
-    return {str(path): _digest(path, keys) for path, keys in guarded}
+    digests = {}
+    for home in _homes(names):
+        for name, keys in home.guarded.items():
+            path = home.path(env) / name
+            digests[str(path)] = _digest(path, keys)
+    return digests
 
 
 def programs(names: Iterable[str], env: Mapping[str, str]) -> list[str]:
-    """Those that the CLIs have downloaded so far. Links are left out, since an update points them elsewhere."""
-    tops = (home.path(env) / top for home in _homes(names) for top in home.programs)
-    files = (f"{folder}/{name}" for top in tops for folder, _, inside in os.walk(top) for name in inside)
-    return [file for file in files if (file.endswith(SCRIPTS) or os.access(file, os.X_OK)) and not os.path.islink(file)]
+    """The programs that the CLIs have downloaded so far."""
+    found: list[str] = []
+    for top in [home.path(env) / name for home in _homes(names) for name in home.programs]:
+        for folder, _, files in os.walk(top):
+            found += filter(_is_program, [f"{folder}/{name}" for name in files])
+    return found
+
+
+def _is_program(file: str) -> bool:
+    """Links are left out, since an update points them elsewhere."""
+    return (file.endswith(SCRIPTS) or os.access(file, os.X_OK)) and not os.path.islink(file)
 
 
 def stamps(files: Iterable[str]) -> dict[str, str]:
@@ -43,13 +53,22 @@ def _homes(names: Iterable[str]) -> list[Home]:
 
 
 def _digest(path: Path, keys: tuple[str, ...]) -> str:
-    with suppress(OSError, ValueError, msgspec.DecodeError, RecursionError):  # then any change at all counts
-        if keys and (path.is_file() or not os.path.lexists(path)):
-            text = path.read_text(encoding="utf-8-sig") if path.exists() else ""
-            if path.suffix == ".toml":
-                settings = tomllib.loads(text)
-            else:
-                lines = (line for line in text.splitlines() if not line.lstrip().startswith("//"))
-                settings = msgspec.json.decode("\n".join(lines).strip() or "{}", type=dict[str, object])
-            return sha256(msgspec.json.encode([settings.get(key) or None for key in keys], order="sorted")).hexdigest()
-    return fingerprint([str(path)])
+    """A digest of these top-level keys of a file. With no keys, or a file that does not parse, any change counts."""
+    is_a_file_or_absent = path.is_file() or not os.path.lexists(path)
+    if keys and is_a_file_or_absent:
+        with suppress(ValueError, RecursionError):
+            settings = tomllib.loads(text_of(path)) if path.suffix == ".toml" else json_settings(path)
+            values = [settings.get(key) or None for key in keys]
+            return sha256(msgspec.json.encode(values, order="sorted")).hexdigest()
+    return fingerprint(path)
+
+
+def fingerprint(path: Path) -> str:
+    """A digest of what a file or a folder holds. It changes when a file appears, too."""
+    digest = blake2b(digest_size=16)
+    below = [os.path.join(folder, name) for folder, _, names in os.walk(path) for name in names]
+    for file in filter(os.path.isfile, [str(path), *sorted(below)]):
+        digest.update(os.fsencode(file))
+        with suppress(OSError), open(file, "rb") as content:
+            digest.update(file_digest(content, "sha256").digest())
+    return digest.hexdigest()

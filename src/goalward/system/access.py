@@ -40,5 +40,6 @@ def access_for(repo: Repo, settings: Settings, pools: Path, private: Iterable[Pa
         writable=(*caches(os.environ), *absolute(settings.sandbox.writable)),
         unreadable=(*secrets, *map(str, private)),
         readonly=readable,
-        guarded=(str(repo.root), str(repo.git_dir), str(pools), sys.prefix, str(Path.home())),
+        guarded=(str(pools), sys.prefix, str(Path.home())),
+        frozen=(str(repo.root), str(repo.git_dir)),
     )

@@ -21,6 +21,7 @@ import msgspec
 from msgspec import Struct
 
 from goalward.errors import UserError
+from goalward.system import locks
 from goalward.system.output import Lines, tail
 from goalward.system.sandbox import Access, confine
 from goalward.system.secrets import Mask
@@ -35,6 +36,8 @@ SERVER = "import sys; sys.path += sys.argv[1:]; from goalward.system.supervisor 
 
 
 class JobSpec(Struct, frozen=True, kw_only=True):
+    """What to run, where, and with which limits."""
+
     folder: str  # the job's identity
     argv: tuple[str, ...]
     cwd: str
@@ -43,9 +46,12 @@ class JobSpec(Struct, frozen=True, kw_only=True):
     timeout: float
     access: Access | None  # None: no sandbox
     quiet: float | None = None  # wedged after this long with no output, no CPU and no tool call
+    logins: tuple[tuple[str, str, str], ...] = ()  # the arguments of `logins.synchronise`, for while it runs
 
 
 class JobResult(Struct, frozen=True):
+    """How a job ended, and what it used."""
+
     end: End
     status: int  # negative for a signal; never 0 unless the job exited by itself
     seconds: float = 0.0
@@ -54,6 +60,8 @@ class JobResult(Struct, frozen=True):
 
 
 class Jobs:
+    """A coordinator's side of its jobs: it starts them, adopts those of an earlier coordinator, and waits for them."""
+
     def __init__(self, mask: Mask) -> None:
         self.mask = mask
         self._server: tuple[subprocess.Popen[bytes], socket.socket] | None = None
@@ -82,7 +90,7 @@ class Jobs:
         lock = os.open(f"{spec.folder}/lock", os.O_RDWR | os.O_CREAT, 0o600)
         try:
             while spec.folder not in self._busy:
-                ours = _try_lock(lock, exclusive=True)
+                ours = locks.lock(lock, wait=False)
                 if os.fstat(lock).st_size:
                     return
                 if ours:
@@ -95,18 +103,16 @@ class Jobs:
     async def result(self, folder: str) -> JobResult:
         """Wait for the job to end."""
         await asyncio.wait([self._end(folder)])
-        if result := _stored_result(folder):
+        result = _stored_result(folder)
+        if result:
             return result
-        if len(owner := _owner(folder)) > 1:
-            from goalward.system import processes
-
-            leader, born = (int(owner[2]), float(owner[3])) if len(owner) == 4 else (0, 0.0)
-            await asyncio.to_thread(processes.end, lambda: processes.marked(owner[1], leader, born))
+        await asyncio.to_thread(_end_what_is_left, folder)
         return JobResult("lost", -signal.SIGKILL)
 
     async def events(self, folder: str) -> AsyncIterator[tuple[Stream, bytes]]:
         """The job's lines of output, without line feeds, from its start until its end."""
-        end, delay = self._end(folder), 0.05
+        end = self._end(folder)
+        delay = 0.05
         readers = {stream: Lines(f"{folder}/{stream}") for stream in STREAMS}
         while True:
             last = end.done()
@@ -129,10 +135,7 @@ class Jobs:
                 self._busy[folder][0].send(b"!")
         else:
             while not end.done():
-                from goalward.system.processes import signal_holder
-
-                if owner := _owner(folder):
-                    signal_holder(int(owner[0]), f"{folder}/lock", signal.SIGUSR1)
+                _signal_supervisor(folder)
                 await asyncio.wait([end], timeout=0.2)
         await self.result(folder)
 
@@ -143,22 +146,44 @@ class Jobs:
             channel.close()
         for channel in self._idle:
             channel.close()
-        self._idle, self._busy = [], {}
+        self._idle = []
+        self._busy = {}
         self._stop_server()
 
     def _stop_server(self) -> None:
         if self._server:
-            (server, control), self._server = self._server, None
+            server, control = self._server
+            self._server = None
             control.close()
             server.kill()
             server.wait()
 
-    def _launch(self, spec: JobSpec, lock: int) -> None:
-        folder, cwd, stdin = (path and os.path.abspath(path) for path in (spec.folder, spec.cwd, spec.stdin))
-        argv, rules = confine(spec.argv, spec.access, (folder, cwd, spec.env.get("HOME", "")), stdin)
+    def _request(self, spec: JobSpec) -> bytes:
+        """The job as its supervisor reads it."""
+        folder = os.path.abspath(spec.folder)
+        cwd = os.path.abspath(spec.cwd)
+        confinement = confine(spec.argv, spec.access, own=(folder, cwd, spec.env.get("HOME", "")))
         token = os.urandom(12).hex()
-        job = folder, argv, cwd, spec.env | {MARK: token}, stdin, spec.timeout, spec.quiet
-        body = marshal.dumps((*job, rules, f"{MARK}={token}", STREAM_LIMIT, self.mask.needles))
+        request = {
+            "folder": folder,
+            "argv": confinement.argv,
+            "cwd": cwd,
+            "env": spec.env | {MARK: token},
+            "stdin": spec.stdin and os.path.abspath(spec.stdin),
+            "timeout": spec.timeout,
+            "quiet": spec.quiet,
+            "mounts": confinement.mounts,
+            "landlock": confinement.landlock,
+            "logins": spec.logins,
+            "mark": f"{MARK}={token}",
+            "stream_limit": STREAM_LIMIT,
+            "needles": self.mask.needles,
+        }
+        return marshal.dumps(request)
+
+    def _launch(self, spec: JobSpec, lock: int) -> None:
+        """Send the job and its lock to an idle supervisor, or to a new one."""
+        body = self._request(spec)
         while True:
             reused = bool(self._idle)
             channel = self._idle.pop() if reused else self._fork()
@@ -175,6 +200,7 @@ class Jobs:
         loop.add_reader(channel.fileno(), self._hear, spec.folder)
 
     def _fork(self) -> socket.socket:
+        """The channel to a new supervisor."""
         for _ in range(2):  # the server may have been killed
             self.start()
             assert self._server
@@ -188,6 +214,7 @@ class Jobs:
         raise UserError("The process that starts jobs ends at once.", "Check the limit on processes, or reinstall.", 1)
 
     def _hear(self, folder: str) -> None:
+        """Note that a job has ended. Its supervisor is idle again, unless it has gone too."""
         channel, end = self._busy.pop(folder)
         end.get_loop().remove_reader(channel.fileno())
         end.set_result(None)
@@ -207,10 +234,8 @@ class Jobs:
         end = loop.create_future()
 
         def wait() -> None:
-            import fcntl
-
             with suppress(FileNotFoundError), open(f"{folder}/lock") as lock:
-                fcntl.flock(lock, fcntl.LOCK_SH)
+                locks.lock(lock.fileno(), shared=True)
             with suppress(RuntimeError):  # the loop has closed meanwhile
                 loop.call_soon_threadsafe(end.set_result, None)
 
@@ -228,21 +253,27 @@ def started(folder: str) -> bool:
 
 
 def running(folder: str) -> bool:
-    try:
-        with open(f"{folder}/lock", "rb", buffering=0) as lock:
-            return not _try_lock(lock.fileno(), exclusive=False)
-    except FileNotFoundError:
-        return False
+    return locks.is_locked(f"{folder}/lock")
 
 
-def _try_lock(lock: int, exclusive: bool) -> bool:
-    import fcntl
+def _signal_supervisor(folder: str) -> None:
+    """Cancel a job that an earlier coordinator started."""
+    from goalward.system import processes  # psutil is slow to import, and most runs never need it
 
-    try:
-        fcntl.flock(lock, (fcntl.LOCK_EX if exclusive else fcntl.LOCK_SH) | fcntl.LOCK_NB)
-    except BlockingIOError:
-        return False
-    return True
+    owner = _owner(folder)
+    if owner:
+        processes.signal_holder(int(owner[0]), f"{folder}/lock", signal.SIGUSR1)
+
+
+def _end_what_is_left(folder: str) -> None:
+    """End the processes of a job whose supervisor is gone."""
+    from goalward.system import processes
+
+    match _owner(folder):
+        case [_, mark, leader, born]:
+            processes.end(lambda: processes.marked(mark, int(leader), float(born)))
+        case [_, mark, *_]:
+            processes.end(lambda: processes.marked(mark, 0, 0.0))
 
 
 def _owner(folder: str) -> list[str]:
@@ -259,7 +290,9 @@ def _stored_result(folder: str) -> JobResult | None:
             return None
     except (msgspec.DecodeError, FileNotFoundError):
         return None
-    return JobResult(end, status if status or end == "exited" else -signal.SIGTERM, seconds, cpu, memory)
+    if not status and end != "exited":
+        status = -signal.SIGTERM
+    return JobResult(end, status, seconds, cpu, memory)
 
 
 @contextmanager

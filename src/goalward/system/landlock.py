@@ -5,10 +5,20 @@ import os
 import struct
 from collections.abc import Collection, Iterator
 
-CREATE_RULESET, ADD_RULE, RESTRICT_SELF = 444, 445, 446
-WRITE_FILE, READ_FILE, REFER, TRUNCATE = 1 << 1, 1 << 2, 1 << 13, 1 << 14
+# System calls.
+CREATE_RULESET = 444
+ADD_RULE = 445
+RESTRICT_SELF = 446
+
+# Rights.
+WRITE_FILE = 1 << 1
+READ_FILE = 1 << 2
+MOVE_BETWEEN_FOLDERS = 1 << 13
+TRUNCATE = 1 << 14
 CHANGE_FOLDER = sum(1 << bit for bit in (4, 5, 7, 8, 9, 10, 12))  # remove and make anything but devices
 MAKE_DEVICE = 1 << 6 | 1 << 11
+FILE_RIGHTS = READ_FILE | WRITE_FILE | TRUNCATE
+
 SCOPE_SIGNAL = 1 << 1
 NO_NEW_PRIVILEGES = 38
 # What root keeps: enough to own files and to start a server as another user, but not to reach around the sandbox.
@@ -32,12 +42,24 @@ def abi() -> int:
     return int(libc.syscall(CREATE_RULESET, None, 0, 1))
 
 
+def checked(result: int, subject: str = "the sandbox") -> int:
+    """The result of a call into the C library. Raises OSError if the call failed."""
+    if result < 0:
+        number = ctypes.get_errno()
+        raise OSError(number, os.strerror(number), subject)
+    return result
+
+
 def inside(path: str, folder: str) -> bool:
+    """Whether `path` is `folder` or lies below it."""
     return path == folder or path.startswith(folder.rstrip("/") + "/")
 
 
 def around(path: str, holes: Collection[str]) -> Iterator[str]:
-    """The fewest existing paths that cover `path` and none of the holes in it."""
+    """The fewest existing paths that cover `path` and none of the holes in it.
+
+    For /home with the hole /home/ada/.ssh, those are the other entries of /home and of /home/ada.
+    """
     if path in holes:
         return
     prefix = path.rstrip("/") + "/"
@@ -45,22 +67,43 @@ def around(path: str, holes: Collection[str]) -> Iterator[str]:
     if not holes:
         yield path
         return
-    ways = {prefix + hole[len(prefix) :].partition("/")[0] for hole in holes}
+    names_with_holes = {hole.removeprefix(prefix).partition("/")[0] for hole in holes}
     try:
         names = os.listdir(path)
     except OSError:
         return
     for name in names:
-        if prefix + name in ways:
+        if name in names_with_holes:
             yield from around(prefix + name, holes)
         else:
             yield prefix + name
 
 
-def _checked(result: int) -> int:
-    if result < 0:
-        raise OSError(ctypes.get_errno(), f"Landlock: {os.strerror(ctypes.get_errno())}")
-    return result
+def restrict(readable: list[str], unreadable: list[str], writable: list[str], unwritable: list[str]) -> None:
+    """Confine this process, and all that it starts, for good."""
+    version = abi()
+    write = WRITE_FILE | CHANGE_FOLDER | MOVE_BETWEEN_FOLDERS
+    if version >= 3:
+        write |= TRUNCATE
+    scopes = SCOPE_SIGNAL if version >= 6 else 0
+    handled = struct.pack("=QQQ", READ_FILE | write | MAKE_DEVICE, 0, scopes)
+    ruleset = checked(libc.syscall(CREATE_RULESET, handled, len(handled), 0))
+    try:
+        _allow_around(ruleset, readable, unreadable, READ_FILE)
+        _allow_around(ruleset, writable, unwritable, READ_FILE | write)
+        _add_rule(ruleset, 0, READ_FILE)  # some programs open /dev/stdin anew
+        checked(libc.prctl(NO_NEW_PRIVILEGES, 1, 0, 0, 0))
+        if os.geteuid() == 0:
+            _drop_capabilities()
+        checked(libc.syscall(RESTRICT_SELF, ruleset, 0))
+    finally:
+        os.close(ruleset)
+
+
+def _allow_around(ruleset: int, roots: list[str], holes: list[str], rights: int) -> None:
+    for root in roots:
+        for path in around(root, holes):
+            _allow(ruleset, path, rights)
 
 
 def _allow(ruleset: int, path: str, rights: int) -> None:
@@ -69,32 +112,19 @@ def _allow(ruleset: int, path: str, rights: int) -> None:
     except OSError:
         return
     # A file refuses the rights of a folder. If the rule still fails, the path is merely not allowed.
-    if libc.syscall(ADD_RULE, ruleset, 1, struct.pack("=Qi", rights, target), 0):
-        libc.syscall(ADD_RULE, ruleset, 1, struct.pack("=Qi", rights & (READ_FILE | WRITE_FILE | TRUNCATE), target), 0)
+    if not _add_rule(ruleset, target, rights):
+        _add_rule(ruleset, target, rights & FILE_RIGHTS)
     os.close(target)
 
 
-def restrict(readable: list[str], unreadable: list[str], writable: list[str], unwritable: list[str]) -> None:
-    """Confine the calling thread, and all that it starts, for good."""
-    version = abi()
-    write = WRITE_FILE | CHANGE_FOLDER | REFER | (TRUNCATE if version >= 3 else 0)
-    handled = struct.pack("=QQQ", READ_FILE | write | MAKE_DEVICE, 0, SCOPE_SIGNAL if version >= 6 else 0)
-    ruleset = _checked(libc.syscall(CREATE_RULESET, handled, len(handled), 0))
-    try:
-        for roots, holes, rights in ((readable, unreadable, READ_FILE), (writable, unwritable, READ_FILE | write)):
-            for root in roots:
-                for path in around(root, holes):
-                    _allow(ruleset, path, rights)
-        _checked(libc.prctl(NO_NEW_PRIVILEGES, 1, 0, 0, 0))
-        if os.geteuid() == 0:
-            _drop_capabilities()
-        _checked(libc.syscall(RESTRICT_SELF, ruleset, 0))
-    finally:
-        os.close(ruleset)
+def _add_rule(ruleset: int, target: int, rights: int) -> bool:
+    return not libc.syscall(ADD_RULE, ruleset, 1, struct.pack("=Qi", rights, target), 0)
 
 
 def _drop_capabilities() -> None:
-    header, sets = (ctypes.c_uint32 * 2)(0x20080522, 0), (ctypes.c_uint32 * 6)()
-    _checked(libc.capget(header, sets))
-    kept = sets[1] & sum(1 << bit for bit in CAPABILITIES.values())
-    _checked(libc.capset(header, (ctypes.c_uint32 * 6)(kept, kept)))
+    header = (ctypes.c_uint32 * 2)(0x20080522, 0)
+    sets = (ctypes.c_uint32 * 6)()
+    checked(libc.capget(header, sets))
+    permitted = sets[1]
+    kept = permitted & sum(1 << bit for bit in CAPABILITIES.values())
+    checked(libc.capset(header, (ctypes.c_uint32 * 6)(kept, kept)))

@@ -4,14 +4,16 @@ import sys
 
 import msgspec
 
-from goalward.agents.driver import Call, Driver, Launch, option
+from goalward.agents.driver import Driver, Invocation, Launch, option
 from goalward.agents.signals import Json, Signal
 
 
-def launch(call: Call) -> Launch:
+def launch(call: Invocation) -> Launch:
     # -P and -E keep the workspace's own modules from standing in for the bridge's.
     argv = [sys.executable, "-P", "-E", "-m", "goalward.agents.bridge", *option("--resume", call.resume)]
-    argv += [*option("--model", call.model), *option("--effort", call.effort), *(["--web"] if call.web else [])]
+    argv += [*option("--model", call.model), *option("--effort", call.effort)]
+    if call.web:
+        argv += ["--web"]
     return Launch([*argv, "--", *call.command])
 
 

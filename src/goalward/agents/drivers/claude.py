@@ -1,21 +1,60 @@
 """Claude Code."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from pathlib import Path
 
-from goalward.agents.driver import Call, Driver, Home, Launch, option
+from goalward.agents.driver import (
+    AWS_LOGIN,
+    AZURE_LOGIN,
+    GOOGLE_LOGIN,
+    Driver,
+    Home,
+    Invocation,
+    Launch,
+    is_on,
+    json_settings,
+    option,
+    text_of,
+)
 from goalward.agents.signals import Activity, Finished, Json, Session, Signal, Spent, Trouble, tool_use, total
 from goalward.policy.records import Usage
+from goalward.system.disk import store
 
 WEB = ["WebSearch", "WebFetch"]
+CLOUDS = {
+    "CLAUDE_CODE_USE_BEDROCK": AWS_LOGIN,
+    "CLAUDE_CODE_USE_VERTEX": GOOGLE_LOGIN,
+    "CLAUDE_CODE_USE_FOUNDRY": AZURE_LOGIN,
+}
 
 
-def launch(call: Call) -> Launch:
+def launch(call: Invocation) -> Launch:
     # Tools are allowed by name because, as root, it refuses --dangerously-skip-permissions.
     argv = [*call.command, "-p", "--output-format", "stream-json", "--verbose", "--permission-mode", "acceptEdits"]
     argv += ["--settings", '{"disableAllHooks": true}', "--add-dir", str(call.scratch)]
     argv += [*option("--model", call.model), *option("--effort", call.effort), *option("--resume", call.resume)]
-    argv += ["--allowedTools", "Bash", "Read", "Skill", *([] if call.web else ["--disallowedTools"]), *WEB]
-    return Launch(argv)
+    argv += ["--allowedTools", "Bash", "Read", "Skill"]
+    if call.web:
+        argv += WEB
+    else:
+        argv += ["--disallowedTools", *WEB]
+    return Launch(argv, {"CLAUDE_CODE_TMPDIR": str(call.scratch)})
+
+
+def login_variables(env: Mapping[str, str], model: str) -> list[str]:
+    """The credentials of the cloud that a variable, or `env` in its settings, tells it to use."""
+    switches = dict(env)
+    with suppress(ValueError, TypeError):
+        switches |= json_settings(HOME.path(env) / "settings.json").get("env", {})
+    return [pattern for name, patterns in CLOUDS.items() if is_on(switches.get(name)) for pattern in patterns]
+
+
+def relocate(own: Path, private: Path) -> dict[str, str]:
+    """Its account's details are beside its usual home, and inside any other."""
+    if not (own / ".claude.json").exists():
+        store(private / ".claude.json", text_of(own.with_name(".claude.json")).encode() or b"{}")
+    return {"CLAUDE_CONFIG_DIR": str(private)}
 
 
 def tokens(usage: Json) -> Usage:
@@ -66,13 +105,24 @@ def read_result(event: Json) -> Iterator[Signal]:
 
 
 RUNS_CODE = ("hooks", "env", "statusLine", "apiKeyHelper", "awsAuthRefresh", "awsCredentialExport", "enabledPlugins")
-GUARDED = {"settings.json": RUNS_CODE, "settings.local.json": RUNS_CODE, "hooks": ()}
+STATE = "projects todos tasks plans teams debug file-history session-env shell-snapshots paste-cache statsig telemetry"
+HOME = Home(
+    ".claude",
+    "CLAUDE_CONFIG_DIR",
+    state=(*STATE.split(), "backups", "ide", "rm-guard", "agent-memory"),
+    logins=(".credentials.json",),
+    instructions=("CLAUDE.md", "rules", "commands", "skills", "agents", "output-styles"),
+    guarded={"settings.json": RUNS_CODE, "settings.local.json": RUNS_CODE, "hooks": ()},
+    programs=("local", "plugins/cache"),
+    relocate=relocate,
+)
 DRIVER = Driver(
     launch,
     read_event,
-    env={"DISABLE_AUTOUPDATER": "1"},
+    # Its memory would carry the notes of a builder to the reviewer.
+    env={"DISABLE_AUTOUPDATER": "1", "CLAUDE_CODE_DISABLE_AUTO_MEMORY": "1"},
     vendor="anthropic",
-    homes=(Home(".claude", "CLAUDE_CONFIG_DIR", guarded=GUARDED, programs=("local", "plugins/cache")),),
+    homes=(HOME,),
     fast=("sonnet", "low"),
     max=("opus", "max"),
     roams=True,
@@ -81,4 +131,5 @@ DRIVER = Driver(
     login="claude auth login",
     login_status=("auth", "status"),
     keys=("ANTHROPIC_API_KEY",),
+    login_variables=login_variables,
 )

@@ -2,10 +2,10 @@
 
 import re
 import subprocess
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from functools import cache
 
-from goalward.agents.driver import Call, Driver, Home, Launch, option
+from goalward.agents.driver import AWS_LOGIN, Driver, Home, Invocation, Launch, option, text_of
 from goalward.agents.signals import Activity, Finished, Json, Session, Signal, Spent, Trouble, tool_use
 from goalward.policy.records import Usage
 
@@ -22,19 +22,31 @@ def own_sandbox_works(command: tuple[str, ...]) -> bool:
         return False
 
 
-def launch(call: Call) -> Launch:
+def launch(call: Invocation) -> Launch:
     argv = [*call.command, "exec", "--json", "--skip-git-repo-check", "--disable", "hooks", *option("-m", call.model)]
     argv += ["--cd", str(call.workspace)]  # or a resumed session goes back to the folder where it began
     config = ["notify=[]", f"web_search={'live' if call.web else 'disabled'}"]
     config += ["allow_login_shell=false"]  # a login shell's profile would replace the job's PATH
-    config += [f"model_reasoning_effort={call.effort}"] if call.effort else []
+    config += ["features.memories=false"]  # they would carry the notes of a builder to the reviewer
+    if call.effort:
+        config += [f"model_reasoning_effort={call.effort}"]
     if call.sandboxed or not own_sandbox_works(call.command):  # nor does it work nested in ours
         argv += ["--dangerously-bypass-approvals-and-sandbox"]
     else:
         argv += ["--sandbox", "workspace-write"]
         config += ["approval_policy=never", "sandbox_workspace_write.network_access=true"]
-    argv += [word for setting in config for word in ("-c", setting)]
+    for setting in config:
+        argv += ["-c", setting]
     return Launch([*argv, *option("resume", call.resume), "-"])
+
+
+def login_variables(env: Mapping[str, str], model: str) -> list[str]:
+    """The variables that its settings name as a provider's key, and those of AWS if that is a provider."""
+    settings = text_of(HOME.path(env) / "config.toml")
+    names = re.findall(r"""\benv_key\s*=\s*["'](\w+)""", settings)
+    if "amazon-bedrock" in settings:
+        names += AWS_LOGIN
+    return names
 
 
 def read_event(event: Json) -> Iterator[Signal]:
@@ -72,14 +84,22 @@ def read_log(line: str) -> Iterator[Signal]:
         yield Trouble(f"HTTP {found[3]}", int(found[3]), float(found[1]) * UNITS[found[2]])
 
 
-GUARDED = {"config.toml": ("hooks", "notify", "mcp_servers", "model_providers"), "hooks.json": (), "rules": ()}
+HOME = Home(
+    ".codex",
+    "CODEX_HOME",
+    state=("archived_sessions", "shell_snapshots", "memories", "sqlite"),
+    logins=("auth.json", ".credentials.json"),
+    instructions=("AGENTS.md", "AGENTS.override.md", "prompts", "agents"),
+    guarded={"config.toml": ("hooks", "notify", "mcp_servers", "model_providers"), "hooks.json": (), "rules": ()},
+    programs=("packages", "plugins/cache"),
+)
 DRIVER = Driver(
     launch,
     read_event,
     read_log,
     env={"RUST_LOG": "error,codex_core::responses_retry=warn"},  # only this log says how long it is about to sleep
     vendor="openai",
-    homes=(Home(".codex", "CODEX_HOME", guarded=GUARDED, programs=("packages", "plugins/cache")),),
+    homes=(HOME,),
     fast=("", "low"),
     max=("", "xhigh"),
     roams=True,
@@ -89,4 +109,5 @@ DRIVER = Driver(
     login_status=("login", "status"),
     credentials={"config.toml": "model_provider"},  # its status knows nothing of other providers
     keys=("CODEX_API_KEY",),
+    login_variables=login_variables,
 )

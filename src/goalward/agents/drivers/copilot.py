@@ -1,9 +1,9 @@
 """GitHub Copilot CLI."""
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
-from goalward.agents.driver import Call, Driver, Home, Launch, option
+from goalward.agents.driver import Driver, Home, Invocation, Launch, option
 from goalward.agents.signals import (
     ANSWERING,
     Activity,
@@ -21,13 +21,21 @@ from goalward.policy.records import Usage
 USAGE_FILE = "copilot-usage.json"
 
 
-def launch(call: Call) -> Launch:
+def launch(call: Invocation) -> Launch:
     argv = [*call.command, "--output-format", "json", "--allow-all", "--no-ask-user", "--no-auto-update"]
     # Without -C, a resumed session goes back to the folder where it began.
     argv += ["-C", str(call.workspace), "--usage-output-file", str(call.scratch / USAGE_FILE)]
     argv += [*option("--model", call.model), *option("--reasoning-effort", call.effort)]
     argv += ["--resume", call.resume] if call.resume else ["--session-id", call.fresh]
-    return Launch(argv if call.web else [*argv, "--excluded-tools", "web_search", "web_fetch"])
+    if not call.web:
+        argv += ["--excluded-tools", "web_search", "web_fetch"]
+    return Launch(argv)
+
+
+def login_variables(env: Mapping[str, str], model: str) -> list[str]:
+    """The one token that it logs in with: the first of these that is set."""
+    tokens = [name for name in ("COPILOT_GITHUB_TOKEN", "GH_TOKEN", "GITHUB_TOKEN") if env.get(name)]
+    return tokens[:1]
 
 
 def read_event(event: Json) -> Iterator[Signal]:
@@ -57,19 +65,28 @@ def read_event(event: Json) -> Iterator[Signal]:
 RUNS_CODE = ("hooks", "statusLine", "enabledPlugins")
 GUARDED = {"settings.json": RUNS_CODE, "config.json": RUNS_CODE, "mcp-config.json": ("mcpServers",)}
 GUARDED |= {"hooks": (), "extensions": ()}
-CACHE = Home(".cache", "XDG_CACHE_HOME", "copilot", programs=("pkg",))
+HOME = Home(
+    ".copilot",
+    "COPILOT_HOME",
+    state=("session-state", "history-session-state", "ide"),
+    instructions=("copilot-instructions.md", "instructions", "agents", "skills"),
+    guarded=GUARDED,
+    programs=("pkg", "installed-plugins"),
+)
+CACHE = Home(".cache", "XDG_CACHE_HOME", "copilot", "cache", programs=("pkg",))
 if sys.platform == "darwin":
-    CACHE = Home("Library/Caches", "", "copilot", programs=("pkg",))
+    CACHE = Home("Library/Caches", "", "copilot", "cache", programs=("pkg",))
 DRIVER = Driver(
     launch,
     read_event,
     usage_file=USAGE_FILE,
     vendor="github",
-    homes=(Home(".copilot", "COPILOT_HOME", guarded=GUARDED, programs=("pkg", "installed-plugins")), CACHE),
+    homes=(HOME, CACHE),
     fast=("", "low"),
     max=("", "high"),
     roams=True,
     package="@github/copilot",
     update=("update",),
     login="copilot login",
+    login_variables=login_variables,
 )

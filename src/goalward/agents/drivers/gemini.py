@@ -1,21 +1,57 @@
 """Google's Gemini CLI."""
 
 import re
-from collections.abc import Iterator
+import sys
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from pathlib import Path
 
-from goalward.agents.driver import Call, Driver, Home, Launch, option
+from goalward.agents.driver import GOOGLE_LOGIN, Driver, Home, Invocation, Launch, is_on, json_settings, option, text_of
 from goalward.agents.signals import Activity, Finished, Json, Session, Signal, Spent, Trouble, tool_use
 from goalward.policy.records import Usage
 
 NO_WEB = b'[[rule]]\ntoolName = ["google_web_search", "web_fetch"]\ndecision = "deny"\npriority = 900\n'
+SYSTEM_SETTINGS = "/etc/gemini-cli/settings.json"
+if sys.platform == "darwin":
+    SYSTEM_SETTINGS = "/Library/Application Support/GeminiCli/settings.json"
 
 
-def launch(call: Call) -> Launch:
+def launch(call: Invocation) -> Launch:
     # --skip-trust runs in a folder that is not trusted, and leaves that folder's hooks out.
     argv = [*call.command, "--output-format", "stream-json", "--approval-mode", "yolo", "--skip-trust"]
     argv += [*option("--model", call.model), *option("--resume", call.resume)]
-    argv += [] if call.web else ["--policy", call.leave("gemini-policy.toml", NO_WEB)]
+    if not call.web:
+        # --policy replaces the user's own rules, so those are named too.
+        for path in [*own_policies(call.env), call.leave("gemini-policy.toml", NO_WEB)]:
+            argv += ["--policy", path]
     return Launch(argv)
+
+
+def own_policies(env: Mapping[str, str]) -> list[str]:
+    """The rules that it would follow without --policy: those that its settings name, or else its usual folder."""
+    home = HOME.path(env)
+    system = Path(env.get("GEMINI_CLI_SYSTEM_SETTINGS_PATH") or SYSTEM_SETTINGS)
+    named: list[str] = []
+    for file in (system.with_name("system-defaults.json"), home / "settings.json", system):
+        with suppress(ValueError, TypeError):
+            named += map(str, json_settings(file).get("policyPaths", []))
+    return named or [str(home / "policies")]
+
+
+def login_variables(env: Mapping[str, str], model: str) -> list[str]:
+    """Google's credentials, if it logs in through Vertex AI or Google Cloud."""
+    through_cloud = re.search("vertex-ai|compute-default-credentials", text_of(HOME.path(env) / "settings.json"))
+    if through_cloud or is_on(env.get("GOOGLE_GENAI_USE_VERTEXAI")) or is_on(env.get("GOOGLE_GENAI_USE_GCA")):
+        return GOOGLE_LOGIN
+    return []
+
+
+def relocate(own: Path, private: Path) -> dict[str, str]:
+    """Its variable stands for all of HOME, where it also looks for skills and for a key."""
+    for name in (".agents", ".env"):
+        with suppress(FileExistsError):
+            private.with_name(name).symlink_to(own.with_name(name))
+    return {"GEMINI_CLI_HOME": str(private.parent)}
 
 
 def read_event(event: Json) -> Iterator[Signal]:
@@ -31,7 +67,8 @@ def read_event(event: Json) -> Iterator[Signal]:
         case {"type": "error", "message": message}:
             yield Activity("error", message)
         case {"type": "result", "status": status}:
-            stats, error = event.get("stats") or {}, event.get("error") or {}
+            stats = event.get("stats") or {}
+            error = event.get("error") or {}
             yield Spent(Usage(stats.get("input_tokens"), stats.get("output_tokens")), "call")
             yield Finished(error=None if status == "success" else Trouble(str(error.get("message", status))))
 
@@ -43,12 +80,23 @@ def read_log(line: str) -> Iterator[Signal]:
 
 
 GUARDED = {"settings.json": ("hooks", "mcpServers", "mcp", "tools"), ".env": (), "policies": (), "extensions": ()}
+HOME = Home(
+    "",
+    "GEMINI_CLI_HOME",
+    ".gemini",
+    state=("history", "projects.json"),
+    logins=("oauth_creds.json", "gemini-credentials.json", "mcp-oauth-tokens.json"),
+    instructions=("GEMINI.md", "commands", "skills", "agents"),
+    guarded=GUARDED,
+    programs=("tmp/bin",),
+    relocate=relocate,
+)
 DRIVER = Driver(
     launch,
     read_event,
     read_log,
     vendor="google",
-    homes=(Home("", "GEMINI_CLI_HOME", ".gemini", guarded=GUARDED, programs=("tmp/bin",)),),
+    homes=(HOME,),
     fast=("flash", ""),
     max=("pro", ""),
     heavy=True,
@@ -56,4 +104,5 @@ DRIVER = Driver(
     login="gemini",
     credentials={"oauth_creds.json": "", "gemini-credentials.json": ""},
     keys=("GEMINI_API_KEY", "GOOGLE_API_KEY"),
+    login_variables=login_variables,
 )

@@ -3,19 +3,20 @@
 import re
 from collections.abc import Iterator
 
-from goalward.agents.driver import Call, Driver, Home, Launch, option
+from goalward.agents.driver import Driver, Home, Invocation, Launch, option
 from goalward.agents.drivers.claude import tokens
 from goalward.agents.signals import ANSWERING, Activity, Finished, Json, Session, Signal, Spent, Trouble, tool_use
 from goalward.text import printable
 
 
-def launch(call: Call) -> Launch:
+def launch(call: Invocation) -> Launch:
     # It ignores standard input, and without --verbatim it cuts a long prompt.
     prompt = call.leave("prompt.md", call.prompt.read_bytes())
     argv = [*call.command, "--prompt-file", prompt, "--verbatim", "--output-format", "streaming-json"]
     argv += ["--always-approve", *option("--model", call.model), *option("--reasoning-effort", call.effort)]
     argv += ["--resume", call.resume] if call.resume else ["--session-id", call.fresh]
-    argv += [] if call.web else ["--disable-web-search"]
+    if not call.web:
+        argv += ["--disable-web-search"]
     return Launch(argv)
 
 
@@ -46,6 +47,15 @@ def read_log(line: str) -> Iterator[Signal]:
 
 
 GUARDED = {"config.toml": ("hooks", "mcp_servers", "plugins"), "hooks": (), "hooks-paths": (), "plugins": ()}
+HOME = Home(
+    ".grok",
+    "GROK_HOME",
+    state=("grove", "docs", "memory", "worktrees", "upload_queue"),
+    logins=("auth.json", "mcp_credentials.json"),
+    instructions=("AGENTS.md", "rules", "commands", "skills", "agents"),
+    guarded=GUARDED,
+    programs=("bin", "installed-plugins"),
+)
 DRIVER = Driver(
     launch,
     read_event,
@@ -53,11 +63,12 @@ DRIVER = Driver(
     env={
         "RUST_LOG": "error",  # only the log shows that it is retrying
         "GROK_DISABLE_AUTOUPDATER": "1",
+        "GROK_MEMORY": "0",  # it would carry the notes of a builder to the reviewer
         "GROK_CLAUDE_HOOKS_ENABLED": "0",
         "GROK_CURSOR_HOOKS_ENABLED": "0",
     },
     vendor="xai",
-    homes=(Home(".grok", "GROK_HOME", guarded=GUARDED, programs=("bin", "installed-plugins")),),
+    homes=(HOME,),
     fast=("", "low"),
     max=("", "high"),
     package="@xai-official/grok",

@@ -1,9 +1,11 @@
 """OpenCode."""
 
+import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
 
-from goalward.agents.driver import Call, Driver, Home, Launch, option
+from goalward.agents.driver import AWS_LOGIN, GOOGLE_LOGIN, Driver, Home, Invocation, Launch, option, text_of
 from goalward.agents.signals import (
     ANSWERING,
     Activity,
@@ -21,15 +23,38 @@ from goalward.policy.records import Usage
 IGNORED = "node_modules\npackage.json\npackage-lock.json\nbun.lock\n.gitignore"
 SESSION_CREATED = r"\S+ level=INFO \S+ message=created id=(ses_\w+) .* parentID=undefined"
 STREAM_ERROR = r'\S+ level=ERROR \S+ message="stream error" .* small=false .* error\.error="?(.*?)"?$'
-NO_WEB = {"OPENCODE_PERMISSION": '{"webfetch": "deny", "websearch": "deny"}'}
+NO_WEB = {"webfetch": "deny", "websearch": "deny"}
+PROVIDERS = {
+    "amazon-bedrock": AWS_LOGIN,
+    "google-vertex": GOOGLE_LOGIN,
+    "github-": ["GITHUB_TOKEN"],
+    "gitlab/": ["GITLAB_TOKEN"],
+    "cloudflare-": ["CLOUDFLARE_*"],
+}
 
 
-def launch(call: Call) -> Launch:
+def launch(call: Invocation) -> Launch:
     # A title of ours saves the model call that would make one up. Only the log shows a retry, or an early session id.
     argv = [*call.command, "run", "--format", "json", "--auto", "--dir", str(call.workspace), "--title", "goalward"]
     argv += ["--pure", "--print-logs", "--log-level", "INFO", *option("--session", call.resume)]
     argv += [*option("--model", call.model), *option("--variant", call.effort)]
-    return Launch(argv, {"OPENCODE_ENABLE_EXA": "1"} if call.web else NO_WEB)
+    if call.web:
+        return Launch(argv, {"OPENCODE_ENABLE_EXA": "1"})
+    permissions = NO_WEB
+    with suppress(ValueError, TypeError):  # the user's own rules in this variable stay
+        permissions = json.loads(call.env.get("OPENCODE_PERMISSION", "{}")) | NO_WEB
+    return Launch(argv, {"OPENCODE_PERMISSION": json.dumps(permissions)})
+
+
+def login_variables(env: Mapping[str, str], model: str) -> list[str]:
+    """The credentials of the providers that its model, its settings or its recent models name."""
+    files = [*SETTINGS.path(env).glob("*.json*"), STATE.path(env) / "model.json"]
+    settings = "\n".join([f'"{model}"', *map(text_of, files)])
+    names = re.findall(r'"apiKey"\s*:\s*"\{env:(\w+)', settings)
+    for provider, patterns in PROVIDERS.items():
+        if re.search(rf'(?:\A|"(?:model|providerID)"\s*:\s*)"{provider}', settings):
+            names += patterns
+    return names
 
 
 def read_event(event: Json) -> Iterator[Signal]:
@@ -63,19 +88,27 @@ def read_log(line: str) -> Iterator[Signal]:
         yield Trouble(found[1])
 
 
+# The XDG variables would move the files of every program that it starts, so they cannot relocate it.
+DATA_FOLDERS = ("log", "snapshot", "repos", "storage", "tool-output", "plans", "worktree")
+DATA = Home(
+    ".local/share",
+    "XDG_DATA_HOME",
+    "opencode",
+    state=DATA_FOLDERS,
+    logins=("auth.json", "mcp-auth.json"),
+    relocate=lambda own, private: {"OPENCODE_DB": str(private / "opencode.db")},
+    in_place=("auth.json", "mcp-auth.json", "log/", "snapshot/", "repos/", "tool-output/"),
+)
+STATE = Home(".local/state", "XDG_STATE_HOME", "opencode", relocate=lambda own, private: {}, in_place=("locks/",))
+CACHE = Home(".cache", "XDG_CACHE_HOME", "opencode", "cache", programs=("bin", "packages"))
+SETTINGS = Home(".config", "XDG_CONFIG_HOME", "opencode", "settings", needs={".gitignore": IGNORED})
 DRIVER = Driver(
     launch,
     read_event,
     read_log,
     env={"OPENCODE_DISABLE_AUTOUPDATE": "1"},
     vendor="opencode",
-    homes=(
-        Home(".local/share", "XDG_DATA_HOME", "opencode"),
-        Home(".local/state", "XDG_STATE_HOME", "opencode"),
-        Home(".cache", "XDG_CACHE_HOME", "opencode", programs=("bin", "packages")),
-        # Its settings and plugins.
-        Home(".config", "XDG_CONFIG_HOME", "opencode", writable=False, needs={".gitignore": IGNORED}),
-    ),
+    homes=(DATA, STATE, CACHE, SETTINGS),
     fast=("", "low"),
     max=("", "high"),
     heavy=True,
@@ -84,4 +117,5 @@ DRIVER = Driver(
     update=("upgrade",),
     login="opencode auth login",
     credentials={"auth.json": ""},
+    login_variables=login_variables,
 )

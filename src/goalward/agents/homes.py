@@ -1,0 +1,174 @@
+"""Gives an agent's CLI a private home, so that no job can change the user's own.
+
+A folder such as ~/.claude mixes the user's instructions, settings and conversations with what the CLI must write as it
+works. In the private home, the CLI finds the user's folders read-only, copies of their files, and state of its own.
+Only a renewed login flows back. Builders share one private home and the other roles another, so a reviewer gets
+nothing from a builder, and a builder nothing from the planner who wrote the hidden examples.
+"""
+
+import os
+import shutil
+import zlib
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+from msgspec import Struct
+from msgspec.structs import replace
+from platformdirs import user_state_path
+
+from goalward.agents.driver import Home
+from goalward.policy.records import Role
+from goalward.system import logins, sandbox
+from goalward.system.disk import content, remove, store
+from goalward.system.locks import locked
+from goalward.system.sandbox import Access
+
+USUAL_STATE = (
+    *("sessions", "log", "logs", "tmp", ".tmp", "cache"),
+    *("*locks", "*.lock", "*.log", "*.jsonl", "*.sqlite*", "*.db", "*.db-*"),
+)
+LARGEST_COPY = 4 << 20
+
+
+class Housing(Struct):
+    """What a job needs in order to use a CLI's homes."""
+
+    access: Access
+    env: dict[str, str] = {}
+    logins: list[tuple[str, str, str]] = []  # for `JobSpec.logins`
+
+
+def house(homes: Iterable[Home], role: Role, access: Access, env: Mapping[str, str]) -> Housing:
+    """Prepare the homes of a CLI for one call."""
+    housing = Housing(access)
+    for home in homes:
+        own = home.path(env)
+        _make(own, home.needs)
+        opened_by_the_user = sandbox.real(str(own)) in map(sandbox.real, access.writable)
+        if home.kind == "settings" or opened_by_the_user or not own.is_dir():
+            continue
+        if home.kind == "cache":
+            _allow(housing, writable=[own])
+        elif sandbox.mechanism() == "seatbelt":
+            _protect_in_place(housing, home, own)
+        else:
+            _use_private_home(housing, home, own, role)
+    return housing
+
+
+def _make(own: Path, needs: dict[str, str]) -> None:
+    """Make what the CLI could not make inside the sandbox."""
+    with suppress(OSError):
+        own.mkdir(0o700, parents=True, exist_ok=True)
+        for name, text in needs.items():
+            with (own / name).open("x") as file:
+                file.write(text)
+
+
+def _allow(housing: Housing, writable: Iterable[Path] = (), readonly: Iterable[Path] = ()) -> None:
+    access = housing.access
+    access = replace(access, writable=(*access.writable, *map(str, writable)))
+    housing.access = replace(access, readonly=(*access.readonly, *map(str, readonly)))
+
+
+def _is_state(home: Home, name: str) -> bool:
+    return any(fnmatchcase(name, pattern) for pattern in (*USUAL_STATE, *home.state))
+
+
+def _users_entries(home: Home, own: Path) -> list[Path]:
+    """What the user has in a home that is neither the CLI's state nor a login."""
+    entries = [entry for entry in own.iterdir() if entry.is_file() or entry.is_dir()]
+    return [entry for entry in entries if entry.name not in home.logins and not _is_state(home, entry.name)]
+
+
+def _protect_in_place(housing: Housing, home: Home, own: Path) -> None:
+    """On macOS a CLI keeps its own home, whose path may be the key to its login in the keychain.
+
+    Seatbelt goes by names, so it can also protect files that do not exist yet.
+    """
+    named = [own / name for name in (*home.instructions, *home.guarded)]
+    _allow(housing, writable=[own], readonly={*named, *_users_entries(home, own)})
+    housing.access = replace(housing.access, archives=(*housing.access.archives, str(own)))
+
+
+def _use_private_home(housing: Housing, home: Home, own: Path, role: Role) -> None:
+    """Mount the private home over the user's or, where nothing can be mounted, send the CLI there."""
+    folder, other_folder = _folders(own, role)
+    private = folder / own.name
+    mounted = sandbox.can_mount()
+    private.mkdir(parents=True, exist_ok=True)
+    with locked(folder / "lock"):
+        shown = _refresh(home, own, private, mounted)
+    for name in home.logins:
+        files = (str(own / name), str(private / name), str(folder / f"agreed-{name}"))
+        logins.synchronise(*files)
+        housing.logins.append(files)
+    access = replace(housing.access, unreadable=(*housing.access.unreadable, str(other_folder)))
+    if mounted:
+        housing.access = replace(access, replaced=access.replaced | {str(own): str(private)})
+        _allow(housing, readonly=shown)
+        return
+    housing.access = access
+    housing.env |= home.relocate(own, private) if home.relocate else {home.variable: str(private)}
+    for name in home.in_place:
+        if name.endswith("/"):
+            (own / name).mkdir(exist_ok=True)
+    _allow(housing, writable=[private, *(own / name for name in home.in_place)])
+
+
+def _folders(own: Path, role: Role) -> tuple[Path, Path]:
+    """The folder that holds this role's private home, and the one that holds the other."""
+    top = user_state_path("goalward") / "agents"
+    top.mkdir(0o700, parents=True, exist_ok=True)
+    name = f"{own.name.lstrip('.')}-{zlib.crc32(os.fsencode(own)):08x}"
+    builders = top / "builders"
+    others = top / "others"
+    for side in (builders, others):
+        side.mkdir(exist_ok=True)
+    if role == "build":
+        return builders / name, others
+    return others / name, builders
+
+
+def _refresh(home: Home, own: Path, private: Path, mounted: bool) -> list[Path]:
+    """Undo what earlier jobs did to the user's part of a private home. Returns the entries to mount read-only."""
+    entries = _users_entries(home, own)
+    for name in {*home.instructions, *home.guarded} - {entry.name for entry in entries}:
+        remove(str(private / name))
+    shown = []
+    for entry in entries:
+        target = private / entry.name
+        with suppress(OSError):  # the user's own session may remove it meanwhile
+            if entry.is_file() and entry.stat().st_size <= LARGEST_COPY:
+                _copy(entry, target)
+            elif mounted and not entry.is_symlink():
+                _clear_mount_point(entry, target)
+                shown.append(entry)
+            else:
+                _link(entry, target)
+    return shown
+
+
+def _copy(file: Path, target: Path) -> None:
+    """Files are copied because several CLIs rewrite their settings at each start, and fail if they cannot."""
+    data = file.read_bytes()
+    if target.is_symlink() or not target.is_file():
+        remove(str(target))
+    if not target.exists() or content(str(target)) != data:
+        store(target, data)
+    shutil.copymode(file, target)
+
+
+def _clear_mount_point(entry: Path, target: Path) -> None:
+    """Remove what cannot be mounted on. What can must stay, since another job may have mounted on it."""
+    if target.is_symlink() or target.is_dir() != entry.is_dir():
+        remove(str(target))
+
+
+def _link(entry: Path, target: Path) -> None:
+    destination = entry.resolve()
+    if not (target.is_symlink() and target.readlink() == destination):
+        remove(str(target))
+        target.symlink_to(destination)

@@ -1,0 +1,79 @@
+"""Keeps the user's forge, publishing and cloud credentials out of an agent's environment.
+
+The sandbox hides the files that hold them, and a variable gives the same powers. Every other variable passes.
+"""
+
+import re
+from collections.abc import Iterable, Mapping
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+from goalward.agents.driver import text_of
+from goalward.system.secret_shapes import shapes_in
+
+# A credential's name has a word for whose it is and a word for a secret, as in HOMEBREW_GITHUB_API_TOKEN.
+FORGES = "GH GHE GITHUB GL GLAB GITLAB BITBUCKET GITEA FORGEJO CODEBERG GIT SSH ACTIONS CI CIRCLE CIRCLECI BUILDKITE"
+PUBLISHERS = """
+NPM NPMJS NODE_AUTH JSR PYPI TESTPYPI TWINE FLIT HATCH_INDEX MATURIN PUBLISH ANACONDA CARGO CRATES GEM RUBYGEMS NUGET
+HEX OSSRH SONATYPE MAVEN COCOAPODS VSCE OVSX DOCKER DOCKERHUB GHCR QUAY GPG COSIGN SNAPCRAFT EXPO FASTLANE
+"""
+CLOUDS = """
+AWS AZURE ARM GCP GCLOUD CLOUDSDK GOOGLE_APPLICATION GOOGLE_CLOUD GOOGLE_OAUTH FIREBASE OCI ALIBABA ALICLOUD IBMCLOUD
+DIGITALOCEAN DO LINODE HCLOUD VULTR SCW CLOUDFLARE CF HEROKU VERCEL NETLIFY FLY RAILWAY RENDER DENO_DEPLOY
+TF_TOKEN TFE PULUMI VAULT CONSUL NOMAD DOPPLER OP SOPS KUBE ARGOCD
+"""
+OWNER = rf"(?:^|_)(?:{'|'.join((FORGES + PUBLISHERS + CLOUDS).split())})(?:_|$)"
+SECRET = r"TOKEN|SECRET|PASSWORD|PASSPHRASE|CREDENTIAL|CONNECTION_STRING|(?:^|_)(?:(?:API)?KEY|PAT|PASS|_?AUTH)(?:_|$)"
+OTHER_CREDENTIALS = (
+    r"SSH_AGENT_PID|(?:GIT|SSH)_ASKPASS|VSCODE_GIT_.*|SYSTEM_ACCESSTOKEN|GOOGLE_CREDENTIALS|OP_SESSION_.*"
+)
+# The keys of models, what only installs packages, and git's numbered settings.
+HARMLESS = r"OPENAI|ANTHROPIC|BEDROCK|^(?:UV_INDEX|POETRY_HTTP_BASIC|BUNDLE|GIT_CONFIG_KEY)_|PUBLIC"
+TOKEN_KINDS = ("GitHub token", "GitLab token", "npm token", "PyPI token", "AWS access key")
+SHORTEST_TOKEN = 16
+
+REGISTRY_SETTINGS = """
+.npmrc .yarnrc .yarnrc.yml bunfig.toml pnpm-workspace.yaml pip.conf requirements*.txt Pipfile pyproject.toml uv.toml
+.cargo/config.toml [Nn]u[Gg]et.[Cc]onfig settings.xml settings.gradle*
+"""
+REFERENCE = r"""(?:\$\{?(?:env\.)?|%|getenv\(["'])(\w+)"""
+CARGO_REGISTRY = r"\[registries\.([\w-]+)\]"
+
+
+def withheld(env: Mapping[str, str], granted: Iterable[str]) -> set[str]:
+    """The names of the variables that an agent does not get. `granted` holds names, or patterns such as AWS_*."""
+    patterns = list(granted)
+    kept = {name for name in env if any(fnmatchcase(name, pattern) for pattern in patterns)}
+    names = {name for name in env.keys() - kept if _is_credential(name, env[name])}
+    tokens = {env[name] for name in names if len(env[name]) >= SHORTEST_TOKEN}
+    copies = {name for name in env.keys() - kept if env[name] in tokens and not re.search(HARMLESS, name)}
+    return names | copies
+
+
+def _is_credential(name: str, value: str) -> bool:
+    name = name.upper()
+    if re.search(HARMLESS, name):
+        return False
+    if re.fullmatch(OTHER_CREDENTIALS, name) or (re.search(OWNER, name) and re.search(SECRET, name)):
+        return True
+    # Under any other name, a token is known by its shape. As part of an index's address, it installs packages.
+    data = value.encode(errors="replace")
+    return any(kind in TOKEN_KINDS and start == 0 for start, _, kind in shapes_in(data))
+
+
+def named_by_registries(checkout: Path) -> list[str]:
+    """The variables that the project's registry settings use, such as NPM_TOKEN in an .npmrc: installs need those.
+
+    They are read from the user's checkout, where no builder can add one.
+    """
+    folders = [checkout, *(entry for entry in checkout.iterdir() if entry.is_dir())]
+    files = [file for folder in folders for file in _registry_settings(folder)]
+    text = "\n".join(map(text_of, files))
+    names = re.findall(REFERENCE, text)
+    for registry in re.findall(CARGO_REGISTRY, text):
+        names.append(f"CARGO_REGISTRIES_{registry.upper().replace('-', '_')}_TOKEN")
+    return sorted(set(names))
+
+
+def _registry_settings(folder: Path) -> list[Path]:
+    return [file for pattern in REGISTRY_SETTINGS.split() for file in folder.glob(pattern) if file.is_file()]
