@@ -7,8 +7,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from goalward.plan.model import Check, Plan, Task
+from goalward.policy.events import Drafted, Queued
+from goalward.system.masking import has_prose, mask_for, masked
 from goalward.system.secret_shapes import REACH, find_secrets
 from goalward.system.secrets import Mask, MaskedStream
+from goalward.system.settings import Settings
 
 NOISE = "q7Lw2Zr9Tb4Kd8Vn1Hs6Mx3Pc5Jf0GyAuEiOoRk" * 2
 TOKENS = {
@@ -156,3 +160,22 @@ def test_a_line_without_an_end_is_masked_without_being_held_whole():
     mask, data = Mask(["value-0001"]), f"value-0001 {next(iter(TOKENS))} ".encode() * 20_000
     assert streamed(mask, data, 65_521) == b"[masked] " * 40_000
     assert len(MaskedStream(mask).feed(b"." * 1_000_000)) == 1_000_000 - REACH
+
+
+def test_what_the_tree_holds_is_no_secret(p):
+    fixture = "ghp_" + "aB3x" * 9
+    p.commit({"inventory_service/models.py": f"QUEUE = 'orders-queue-77'\nFAKE = '{fixture}'\n"})
+    start = p.git("rev-parse", "HEAD").strip()
+    p.commit({"later.txt": "leaked-by-a-builder-1\n"})
+    p.write({".env": "PACKAGE=inventory_service\nQUEUE=orders-queue-77\nPASSWORD=leaked-by-a-builder-1\n"})
+    mask = mask_for(p.repo, Settings(copy=(".env",)), start)
+    public = f"inventory_service/models.py orders-queue-77 {fixture}"
+    assert mask.text(f"{public} leaked-by-a-builder-1 ghp_{'cD4y' * 9}") == f"{public} [masked] [masked]"
+
+
+def test_an_events_prose_is_masked_and_its_commands_are_not():
+    def drafted(prose):
+        return Drafted(Plan(prose, tasks=(Task("T1", "Log in", prose, check=Check("login correct-horse-7")),)))
+
+    assert masked(drafted("Use correct-horse-7"), Mask(["correct-horse-7"])) == drafted("Use [masked]")
+    assert has_prose(drafted("Use it")) and not has_prose(Queued(("T1",)))

@@ -3,13 +3,17 @@
 The sandbox hides the files that hold them, and a variable gives the same powers. Every other variable passes.
 """
 
+import os
 import re
 from collections.abc import Iterable, Mapping
 from fnmatch import fnmatchcase
+from functools import lru_cache
+from glob import glob
 from pathlib import Path
 
 from goalward.agents.driver import text_of
 from goalward.system.secret_shapes import shapes_in
+from goalward.system.settings import SandboxSettings
 
 # A credential's name has a word for whose it is and a word for a secret, as in HOMEBREW_GITHUB_API_TOKEN.
 FORGES = "GH GHE GITHUB GL GLAB GITLAB BITBUCKET GITEA FORGEJO CODEBERG GIT SSH ACTIONS CI CIRCLE CIRCLECI BUILDKITE"
@@ -66,7 +70,7 @@ def named_by_registries(checkout: Path) -> list[str]:
 
     They are read from the user's checkout, where no builder can add one.
     """
-    folders = [checkout, *(entry for entry in checkout.iterdir() if entry.is_dir())]
+    folders = [checkout, *(entry for entry in checkout.iterdir() if os.path.isdir(entry))]
     files = [file for folder in folders for file in _registry_settings(folder)]
     text = "\n".join(map(text_of, files))
     names = re.findall(REFERENCE, text)
@@ -76,4 +80,11 @@ def named_by_registries(checkout: Path) -> list[str]:
 
 
 def _registry_settings(folder: Path) -> list[Path]:
-    return [file for pattern in REGISTRY_SETTINGS.split() for file in folder.glob(pattern) if file.is_file()]
+    files = [file for pattern in REGISTRY_SETTINGS.split() for file in glob(pattern, root_dir=folder)]
+    return [folder / file for file in files if os.path.isfile(folder / file)]
+
+
+@lru_cache(maxsize=8)
+def granted_variables(checkout: Path, sandbox: SandboxSettings) -> tuple[str, ...]:
+    """The credentials that every agent of a project gets."""
+    return (*sandbox.env, *named_by_registries(checkout))

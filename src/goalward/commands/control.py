@@ -1,6 +1,5 @@
 """What a user can tell a goal, whether or not it is running. Each of these only appends events to the journal."""
 
-from collections.abc import Callable
 
 from msgspec.structs import replace
 
@@ -13,10 +12,8 @@ from goalward.plan.values import one_line, prose
 from goalward.policy import events as on
 from goalward.policy.records import Question
 from goalward.policy.state import State
-from goalward.system.access import mask_for
 from goalward.system.goals import Goal
 from goalward.system.plan_files import without_secrets
-from goalward.system.settings import load_settings
 from goalward.text import shorten
 
 ASK_FOR_MORE = 'Ask for more with: goalward plan add "What to change"'
@@ -107,7 +104,7 @@ def waive(goal: Goal, name: str, reason: str) -> None:
 
 def add_task(goal: Goal, fields: dict[str, object]) -> Task:
     """Append a task to the plan. Being the user's own, it needs no further approval."""
-    plan = without_secrets(_plan_with_task(goal.state, fields), _mask(goal))
+    plan = without_secrets(_plan_with_task(goal.state, fields), goal.mask.text)
     task = plan.tasks[-1]
     if goal.state.plan:
         _change_plan(goal, on.Extended((task,)))
@@ -154,12 +151,8 @@ def _free_id(state: State) -> str:
     return fresh_id(f"T{len(state.current.tasks) + 1}", taken)
 
 
-def _mask(goal: Goal) -> Callable[[str], str]:
-    return mask_for(goal.repo.root, load_settings(goal.repo.root)).text
-
-
 def _users_words(goal: Goal, text: str) -> str:
-    """Text from the command line, fit for the journal: valid Unicode, without secrets."""
+    """Text from the command line, as valid Unicode."""
     if not text.strip():
         raise UserError("The text is empty.", "Put it in quotes after the task's id.")
-    return _mask(goal)(text.encode(errors="replace").decode().strip())
+    return text.encode(errors="replace").decode().strip()

@@ -12,6 +12,7 @@ from msgspec import Struct
 from goalward import agents
 from goalward.agents.call import Request, call_agent
 from goalward.agents.upkeep import Installation, is_newer
+from goalward.agents.withholding import granted_variables
 from goalward.errors import UserError
 from goalward.system import capacity, sandbox
 from goalward.system.environment import job_environment
@@ -77,7 +78,8 @@ class Examiner(Struct, frozen=True):
         )
         hidden = tuple(path for path in credentials(Path.home()) if path not in readable)
         access = sandbox.Access((str(workspace), str(scratch), *writable), hidden)
-        request = Request(name, settings, "build", timeout=LIVE_SECONDS, has_fallback=True)
+        granted = granted_variables(self.root, chosen)
+        request = Request(name, settings, "build", timeout=LIVE_SECONDS, has_fallback=True, granted=granted)
         try:
             reply = await call_agent(self.jobs, request, folder, workspace, env, access if self.sandboxed else None)
         finally:

@@ -9,6 +9,7 @@ from contextlib import suppress
 from goalward import agents
 from goalward.agents import briefs, replies
 from goalward.agents.call import Reply, Request
+from goalward.agents.withholding import granted_variables
 from goalward.engine import building
 from goalward.engine.checks import Target
 from goalward.engine.context import Run
@@ -108,6 +109,7 @@ def _request(run: Run, call: Call, settings: AgentSettings) -> Request:
         web=bool(task and task.web and call.role == "build"),
         timeout=state.flags.agent_timeout or run.settings.limits.agent_timeout,
         has_fallback=any(other.agent != choice.agent for other in options),
+        granted=granted_variables(run.goal.repo.root, run.settings.sandbox),
     )
 
 

@@ -11,8 +11,10 @@ from goalward.agents.guard import programs, settings_digest, stamps
 from goalward.policy import events as on
 from goalward.policy.records import HOST
 from goalward.policy.screen import listed
+from goalward.system import sandbox
 from goalward.system.commit_hooks import installed
 from goalward.system.goals import Goal
+from goalward.system.modes import Modes
 from goalward.system.settings import AgentSettings, Settings
 
 LEAST_SPACE = 1 << 20
@@ -21,42 +23,76 @@ ENABLED = "enabled"  # the digest of a commit hook, whose text no job can write
 
 
 class Hazards:
-    """Landlock cannot keep an agent's settings and programs read-only or a commit hook executable: all are watched."""
+    """Watches the disk, and what a job could change where the sandbox is off, was opened or has no namespace.
+
+    Those are the agents' settings and programs, the commit hooks, and the modes in the user's checkout.
+    """
 
     def __init__(self, goal: Goal, settings: Settings) -> None:
-        self._state, self._journal, self._folders = goal.state, goal.journal, (goal.folder, goal.pool_folder)
-        unwatched = {call.choice.agent for call in goal.state.calls.values()} - {HOST}
-        names = unwatched | {choice.agent for choices in goal.state.rules.roles.values() for choice in choices}
-        names.update(task.agent.partition(":")[0] for task in goal.state.current.tasks if task.agent)
-        self._agents = {agents.family(name, settings.agents.get(name, AgentSettings())) or name for name in names}
+        self._state = goal.state
+        self._journal = goal.journal
+        self._folders = (goal.folder, goal.pool_folder)
+        adopted = {call.choice.agent for call in goal.state.calls.values()} - {HOST}
+        self._agents = _families(adopted | _agents_of(goal), settings)
         self._hooks = [str(hook) for hook in installed(goal.repo).values()]
         self._programs = stamps(programs(self._agents, os.environ))
-        self._before, self._calls = self._digests(), goal.state.spent.calls
-        # Agents outlive a coordinator. With none at work meanwhile, a change is the user's own.
-        if unwatched and (stored := goal.journal.get(DIGESTS)):
-            earlier = msgspec.json.decode(stored, type=dict[str, str])
-            self._before |= {path: was for path, was in earlier.items() if path in self._before or was == ENABLED}
-            self._calls = -1
+        self._before = self._digests()
+        self._calls_at_last_digest = goal.state.spent.calls
+        if adopted:  # with no agent at work since the last coordinator, a change is the user's own
+            self._recall_digests()
         goal.journal.put(DIGESTS, self._before)
+        modes_can_change = sandbox.mechanism() == "landlock" and not sandbox.can_mount()
+        self._modes = Modes(goal.repo.root) if modes_can_change else None
+        self._calls_at_last_modes = goal.state.spent.calls
+
+    def _recall_digests(self) -> None:
+        """Compare with what the last coordinator saw, since its agents have outlived it."""
+        stored = self._journal.get(DIGESTS)
+        if not stored:
+            return
+        for path, digest in msgspec.json.decode(stored, type=dict[str, str]).items():
+            if path in self._before or digest == ENABLED:
+                self._before[path] = digest
+        self._calls_at_last_digest = -1
 
     def events(self) -> Iterator[on.Event]:
-        state = self._state
-        if tampering := self.tampering():
+        yield from self._changed_modes()
+        tampering = self.tampering()
+        if tampering:
             yield on.Stopped(f"{tampering}; look at it before you go on")
-        elif not state.stopped and (full := self._full_folder()):
-            yield on.Stopped(f"the disk that holds {full} is full; free some space")
-            # Agents and checks fail on a full disk, which says nothing about their tasks.
-            yield from [on.Excused(task) for task in state.held if state.tasks[task].fault]
+        elif not self._state.stopped:
+            yield from self._full_disk()
 
     def tampering(self) -> str:
         """What has changed during the calls that have ended since this was last asked."""
-        if not self._before or self._calls == self._state.spent.calls:
+        if not self._before or self._calls_at_last_digest == self._state.spent.calls:
             return ""
-        before, self._before, self._calls = self._before, self._digests(), self._state.spent.calls
-        if not (changed := [path for path in before if before[path] != self._before.get(path)]):
+        self._calls_at_last_digest = self._state.spent.calls
+        before = self._before
+        self._before = self._digests()
+        changed = [path for path in before if before[path] != self._before.get(path)]
+        if not changed:
             return ""
         self._journal.put(DIGESTS, self._before)
         return f"{listed(changed, 5)} changed during the run, and decides what code runs in your own sessions"
+
+    def _changed_modes(self) -> Iterator[on.Event]:
+        if not self._modes or self._calls_at_last_modes == self._state.spent.calls:
+            return
+        self._calls_at_last_modes = self._state.spent.calls
+        changes = self._modes.changes()
+        if changes:
+            yield on.Noted(
+                "sandbox", f"Modes in your checkout changed while an agent was at work: {listed(changes, 5)}"
+            )
+
+    def _full_disk(self) -> Iterator[on.Event]:
+        state = self._state
+        folder = self._full_folder()
+        if folder:
+            yield on.Stopped(f"the disk that holds {folder} is full; free some space")
+            # Agents and checks fail on a full disk, which says nothing about their tasks.
+            yield from [on.Excused(task) for task in state.held if state.tasks[task].fault]
 
     def _digests(self) -> dict[str, str]:
         hooks = {hook: ENABLED for hook in self._hooks if os.access(hook, os.X_OK)}
@@ -69,3 +105,13 @@ class Hazards:
             if usage.free < LEAST_SPACE < usage.total:  # some file systems report no size at all
                 return str(folder)
         return ""
+
+
+def _agents_of(goal: Goal) -> set[str]:
+    """The agents that the goal's roles and tasks name."""
+    names = {choice.agent for choices in goal.state.rules.roles.values() for choice in choices}
+    return names | {task.agent.partition(":")[0] for task in goal.state.current.tasks if task.agent}
+
+
+def _families(names: set[str], settings: Settings) -> set[str]:
+    return {agents.family(name, settings.agents.get(name, AgentSettings())) or name for name in names}

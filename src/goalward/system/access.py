@@ -1,4 +1,4 @@
-"""What all jobs of a goal may touch, and what is masked in their output, on whichever machine they run."""
+"""What all jobs of a goal may touch, on whichever machine they run."""
 
 import os
 import sys
@@ -7,10 +7,10 @@ from pathlib import Path
 
 from platformdirs import user_state_path
 
+from goalward.system.masking import mask_for as mask_for
 from goalward.system.places import caches, credentials
 from goalward.system.repo import Repo
 from goalward.system.sandbox import Access
-from goalward.system.secrets import Mask
 from goalward.system.settings import Settings
 
 
@@ -21,11 +21,6 @@ def fleet_folder() -> Path:
 def has_fleet() -> bool:
     """Whether the user has added a node. It is told here, so that one who has not imports nothing for it."""
     return any(fleet_folder().glob("*.json"))
-
-
-def mask_for(root: Path, settings: Settings) -> Mask:
-    matches = (match for pattern in settings.copy for match in root.glob(pattern.strip("/")))
-    return Mask.of(os.environ, [file for match in matches for file in (match, *match.glob("*")) if file.is_file()])
 
 
 def access_for(repo: Repo, settings: Settings, pools: Path, private: Iterable[Path]) -> Access:

@@ -17,7 +17,9 @@ from goalward.policy.status import Standing, standing
 from goalward.policy.verdict import Gap, settings_gaps, unmet
 from goalward.system.disk import content, store
 from goalward.system.journal import Journal
+from goalward.system.masking import has_prose, mask_for, masked
 from goalward.system.repo import Repo
+from goalward.system.secrets import Mask
 from goalward.system.settings import Settings, load_settings
 
 Listener = Callable[[Event], None]
@@ -110,6 +112,7 @@ class Goal:
             self.mark_used()
             (self.folder / "journal.db").touch(0o600)
         self.journal = Journal(self.folder / "journal.db")
+        self._mask: tuple[str, Mask] | None = None  # with the commit that it was made for
         self.listeners: list[Listener] = []
         self.clock: Callable[[], float] = lambda: 0  # the running time, which only a coordinator keeps
         self.number, self.state = self.journal.snapshot()
@@ -179,10 +182,24 @@ class Goal:
         with self.journal.transaction():
             self.refresh()
             before = self.number
-            for event in source():
+            for event in map(self._without_secrets, source()):
                 at, elapsed = time.time(), self.clock()
                 self._fold(self.journal.append(event, at, elapsed), at, elapsed, event)
         return self.number - before
+
+    def _without_secrets(self, event: Event) -> Event:
+        return masked(event, self.mask) if has_prose(event) else event
+
+    @property
+    def mask(self) -> Mask:
+        """What is masked in this goal's journal, job files and views."""
+        start = self.state.base or "HEAD"
+        if not self._mask or self._mask[0] != start:
+            settings = Settings()
+            with suppress(UserError):  # a mistake in the settings is for `run` to name
+                settings = load_settings(self.repo.root)
+            self._mask = start, mask_for(self.repo.root, settings, start)
+        return self._mask[1]
 
     def _fold(self, number: int, at: float, elapsed: float, event: Event) -> None:
         if not isinstance(event, Noted):  # hooks add these all day, and their readers are spared the import

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 
 from goalward.system.secret_shapes import COMMON, REACH, TEMPLATE, URL_PASSWORD, shapes_in
 
@@ -21,16 +21,21 @@ ASSIGNMENT = (
     r"""(?:"((?>(?:[^"\\]++|\\.)*))"|'([^']*)'|([^\s{\[].*?)(?:[ \t]#.*)?$)"""
 )
 
+FindPublic = Callable[[Collection[bytes]], Collection[bytes]]
 
-def _trivial(value: str) -> bool:
-    return len(value) < (12 if value.isdigit() else 6) or bool(re.fullmatch(f"{TEMPLATE}|{COMMON}", value))
+
+def _is_trivial(value: str) -> bool:
+    """Whether a value is too short or too common to mask: it would be found all over ordinary output."""
+    shortest = 12 if value.isdigit() else 6
+    return len(value) < shortest or bool(re.fullmatch(f"{TEMPLATE}|{COMMON}", value))
 
 
 def _secrets_in(name: str, value: str, any_name: bool) -> Iterator[str]:
-    for match in re.finditer(URL_PASSWORD.decode(), value):
-        if match[1] != match[2] and not re.fullmatch("[a-z]{,11}", match[2]):
-            yield match[2]
-    if re.fullmatch(r"(?:~|\.{0,2})(?:/[\w.@ -]+)+/?", value) and (not re.search("[A-Z]", value) or _exists(value)):
+    """The secrets in one setting. With `any_name`, an unusual value counts even if its name is not a secret's."""
+    for user, password, _ in re.findall(URL_PASSWORD.decode(), value):
+        if user != password and not re.fullmatch("[a-z]{,11}", password):
+            yield password
+    if _is_a_path(value):
         return
     if re.search(SECRET_NAME, name) and not re.search(PUBLIC_NAME, name):
         if not re.fullmatch("[a-z]{,7}", value):
@@ -39,8 +44,11 @@ def _secrets_in(name: str, value: str, any_name: bool) -> Iterator[str]:
         yield value
 
 
-def _exists(path: str) -> bool:
-    return os.path.exists(os.path.expanduser(path))
+def _is_a_path(value: str) -> bool:
+    """A key in Base64 can look like a path too, so one with capitals has to exist."""
+    if not re.fullmatch(r"(?:~|\.{0,2})(?:/[\w.@ -]+)+/?", value):
+        return False
+    return not re.search("[A-Z]", value) or os.path.exists(os.path.expanduser(value))
 
 
 def _assignments(path: str | os.PathLike[str]) -> Iterator[tuple[str, str]]:
@@ -74,29 +82,51 @@ def _forms(value: str) -> set[str]:
 
 
 class Mask:
-    """Replaces known values, and whatever has the shape of a secret, with [masked]."""
+    """Replaces known values, and whatever has the shape of a secret, with [masked].
 
-    def __init__(self, values: Iterable[str] = ()) -> None:
+    `find_public` is given such values, and returns those that are no secret after all.
+    """
+
+    def __init__(self, values: Iterable[str] = (), find_public: FindPublic | None = None) -> None:
+        self._find_public = find_public
+        self._is_public: dict[bytes, bool] = {}
         lines = {line.strip()[:REACH] for value in values for line in value.splitlines()}
-        kept = (line for line in lines if not _trivial(line) and not line.startswith("-----"))
-        self.needles = sorted({form.encode(errors="surrogateescape") for line in kept for form in _forms(line)})
+        lines = {line for line in lines if not _is_trivial(line) and not line.startswith("-----")}
+        self._look_up(set(map(_encoded, lines)))
+        secrets = [line for line in lines if not self._is_public.get(_encoded(line))]
+        self.needles = sorted({_encoded(form) for secret in secrets for form in _forms(secret)})
 
     @classmethod
-    def of(cls, env: Mapping[str, str], files: Iterable[str | os.PathLike[str]] = ()) -> "Mask":
+    def of(
+        cls, env: Mapping[str, str], files: Iterable[str | os.PathLike[str]] = (), find_public: FindPublic | None = None
+    ) -> "Mask":
         """Masks the values of variables that are named like secrets, and the values in copied files."""
-        pairs = [(*pair, False) for pair in env.items()]
+        secrets: list[str] = []
+        for name, value in env.items():
+            secrets += _secrets_in(name, value, any_name=False)
         for path in files:
-            found = list(_assignments(path))
-            pairs += [(*pair, len(found) <= MOST_SETTINGS) for pair in found]
-        return cls(secret for pair in pairs for secret in _secrets_in(*pair))
+            settings = list(_assignments(path))
+            for name, value in settings:
+                secrets += _secrets_in(name, value, any_name=len(settings) <= MOST_SETTINGS)
+        return cls(secrets, find_public)
+
+    def _look_up(self, values: set[bytes]) -> None:
+        unknown = values - self._is_public.keys()
+        if unknown and self._find_public:
+            public = self._find_public(unknown)
+            self._is_public |= {value: value in public for value in unknown}
 
     def text(self, text: str) -> str:
         return self.data(text.encode(errors="surrogatepass")).decode(errors="surrogatepass")
 
     def data(self, data: bytes) -> bytes:
-        return _replace(data, self.spans(data), 0, len(data))
+        spans = self.spans(data)
+        self._look_up({data[start:end] for start, end in spans} - set(self.needles))
+        secret = [(start, end) for start, end in spans if not self._is_public.get(data[start:end])]
+        return _replace(data, secret, 0, len(data))
 
     def spans(self, data: bytes) -> list[tuple[int, int]]:
+        """The start and end of each known value, and of all that has the shape of a secret."""
         spans = [(start, end) for start, end, _ in shapes_in(data)]
         for needle in self.needles:
             end = 0
@@ -104,11 +134,17 @@ class Mask:
                 end = start + len(needle)
                 before = data[max(start - 16, 0) : start]
                 # Half of an escape, left behind, would make a JSON line invalid.
-                spans.append((start - (len(before) - len(before.rstrip(b"\\"))) % 2, end))
+                backslashes = len(before) - len(before.rstrip(b"\\"))
+                spans.append((start - backslashes % 2, end))
         return sorted(spans)
 
 
+def _encoded(value: str) -> bytes:
+    return value.encode(errors="surrogateescape")
+
+
 def _replace(data: bytes, spans: list[tuple[int, int]], done: int, stop: int) -> bytes:
+    """The data from `done` to `stop`, with each span masked."""
     parts: list[bytes] = []
     for start, end in spans:
         if done <= start < stop:
@@ -128,7 +164,8 @@ class MaskedStream:
 
     def feed(self, chunk: bytes) -> bytes:
         """What can be stored by now. An empty chunk ends the stream."""
-        data, given = self.held + chunk, self.given
+        data = self.held + chunk
+        given = self.given
         stop = max(data.rfind(b"\n", given) + 1, given) if chunk else len(data)
         if len(data) - stop > 8 * REACH:
             stop = len(data) - REACH
@@ -141,5 +178,6 @@ class MaskedStream:
                 stop = end
         key = data.rfind(b"-----BEGIN ", max(stop - REACH, 0), stop)
         keep = key if key >= 0 and data.find(b"-----END", key, stop) < 0 else stop
-        self.held, self.given = data[keep:], stop - keep
+        self.held = data[keep:]
+        self.given = stop - keep
         return _replace(data, spans, given, stop)

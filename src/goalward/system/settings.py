@@ -35,6 +35,7 @@ class SandboxSettings(Struct, frozen=True):
     enabled: bool = True
     writable: tuple[str, ...] = ()
     readable: tuple[str, ...] = ()  # exceptions to the credentials that jobs cannot read
+    env: tuple[str, ...] = ()  # variables that agents get although they hold credentials; * matches any text
 
 
 class FleetSettings(Struct, frozen=True):

@@ -105,7 +105,7 @@ class Narrator:
                 yield f"- {finding} is waived: {brief(reason, 200)}"
             case on.Moved(commit) if commit != state.base:
                 yield f"! {state.branch} was moved to {commit[:7]} from outside"
-            case on.Noted("fleet" | "hook", text):
+            case on.Noted("fleet" | "hook" | "sandbox", text):
                 yield f"! {brief(text, 400)}"
             case on.Noted("set-up", text):
                 yield f"· {brief(text, 400)}"
