@@ -1,6 +1,5 @@
 """What a user can tell a goal, whether or not it is running. Each of these only appends events to the journal."""
 
-
 from msgspec.structs import replace
 
 from goalward.errors import UserError
@@ -53,7 +52,7 @@ def answer(goal: Goal, name: str, text: str) -> None:
 
 def answer_planner(goal: Goal, name: str, text: str) -> None:
     """Answer one of the planner's questions. Tasks that were built on another assumption are amended."""
-    text = one_line(_users_words(goal, text))
+    text = one_line(goal.mask.text(_users_words(goal, text)))  # it goes into the plan file too
     question = goal.state.questions[name]
     events: list[on.Event] = [on.Clarified(name, text)]
     if goal.state.plan and text != (question.answer or question.default):

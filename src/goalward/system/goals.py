@@ -1,7 +1,6 @@
 """A goal on disk: its journal, its lock and its plan file. Every command reads and records through this."""
 
 import os
-import sys
 import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
@@ -15,6 +14,7 @@ from goalward.policy.events import Event, Noted, PlanSaved
 from goalward.policy.records import HOST, Basis
 from goalward.policy.status import Standing, standing
 from goalward.policy.verdict import Gap, settings_gaps, unmet
+from goalward.system import locks
 from goalward.system.disk import content, store
 from goalward.system.journal import Journal
 from goalward.system.masking import has_prose, mask_for, masked
@@ -77,16 +77,7 @@ def locate(name: str | None, folder: Path) -> tuple[Repo, str | None]:
 
 def is_running(repo: Repo, name: str) -> bool:
     """Whether a process coordinates the goal. Its journal is not opened."""
-    if sys.platform == "win32":
-        return False
-    import fcntl
-
-    try:
-        with (home(repo) / name / "lock").open("rb") as file:
-            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
-    except OSError as error:
-        return isinstance(error, BlockingIOError)
-    return False
+    return locks.is_locked(home(repo) / name / "lock")
 
 
 def pool_folder(repo: Repo, name: str) -> Path:
@@ -220,16 +211,12 @@ class Goal:
     @contextmanager
     def locked(self, patience: float = 0.5) -> Iterator[bool]:
         """Become the goal's coordinator, unless there is one. Readers hold the lock too, but only for a moment."""
-        import fcntl
-
         with (self.folder / "lock").open("ab") as file:
-            deadline, held = time.monotonic() + patience, False
+            deadline = time.monotonic() + patience
+            held = locks.lock(file.fileno(), wait=False)
             while not held and time.monotonic() <= deadline:
-                try:
-                    fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                    held = True
-                except BlockingIOError:
-                    time.sleep(0.01)
+                time.sleep(0.01)
+                held = locks.lock(file.fileno(), wait=False)
             self.refresh()
             yield held
 

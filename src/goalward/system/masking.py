@@ -31,7 +31,8 @@ def mask_for(root: Path, settings: Settings, commit: str = "HEAD") -> Mask:
     """
     copied = [match for pattern in settings.copy for match in root.glob(pattern.strip("/"))]
     copied += [file for folder in copied for file in folder.glob("*")]
-    return Mask.of(os.environ, filter(Path.is_file, copied), find_public=partial(_held_by_tree, root, commit))
+    files = [file for file in copied if file.is_file()]
+    return Mask.of(os.environ, files, find_public=partial(_held_by_tree, root, commit))
 
 
 def _held_by_tree(root: Path, commit: str, values: Collection[bytes]) -> set[bytes]:
