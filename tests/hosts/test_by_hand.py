@@ -1,12 +1,15 @@
 """`task take`, `submit` and `release`."""
 
 import json
+import os
 import shutil
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
 from project import makes, wait_for
+
+from goalward.agents import PROGRAMS
 
 DIRECT = {"mode": "direct"}
 
@@ -16,6 +19,17 @@ def approved(p, *options, criteria=("true",), **tasks):
     options = options or ("--review", "off", "--agent", "first")
     assert p.cli("plan", "new", "-g", "g", "--from", str(p.plan_file), *options).returncode == 0
     assert p.cli("plan", "approve").returncode == 0
+
+
+def without_agent_clis(p):
+    """Leave the real CLIs off PATH, since any that is there would be asked for the closing review."""
+    folder = p.root / "bin"
+    folder.mkdir()
+    for place in p.env["PATH"].split(os.pathsep):
+        for program in Path(place).glob("*"):
+            if program.name not in PROGRAMS.values() and not (folder / program.name).is_symlink():
+                (folder / program.name).symlink_to(program)
+    p.env["PATH"] = str(folder)
 
 
 def take(p, *args):
@@ -137,6 +151,7 @@ def test_the_brief_of_a_draft_approves_nothing(p):
 @pytest.mark.parametrize("detached", [False, True], ids=["alone", "with a coordinator"])
 def test_a_goal_goes_from_words_to_done_with_no_agent_at_all(p, detached, request):
     (p.repo / "goalward.toml").unlink()
+    without_agent_clis(p)
     plan = {"tasks": [{"id": "T1", "title": "Greet", "files": ["hello.txt"], "check": "grep hello hello.txt"}]}
     replies = {"plan": plan, "review": {"findings": []}, "judge": {"decision": "complete", "reason": "It greets."}}
     assert (
@@ -177,8 +192,47 @@ def test_nobody_reviews_their_own_work(p, builder):
 
 
 def test_an_agent_takes_over_the_reviews_that_a_lone_host_may_not_do(p):
+    without_agent_clis(p)
     approved(p, "--review", "standard", "--agent", "host", T1=makes("T1"))
     (take(p, "T1") / "T1.txt").touch()
     assert submit(p, "T1").returncode == 3
     assert "goalward run --agent" in p.cli("task", "take").stderr
     assert p.cli("run", "--agent", "first").returncode == 0 and p.calls("review", "T1")
+
+
+def build_and_review_under_two_names(p):
+    without_agent_clis(p)
+    approved(p, "--review", "fast", "--agent", "host", T1=makes("T1"))
+    (take(p, "T1", "--owner", "Ada") / "T1.txt").touch()
+    submit(p, "T1")
+    while not p.landed():
+        review = p.json("task", "take", "--owner", "Ada again")["id"]
+        assert submit(p, review, "--reply", '{"findings": []}').returncode == 0
+
+
+def test_the_closing_review_of_a_hosts_work_goes_to_an_agent_that_we_start(p):
+    p.on("review", """echo '{"findings": [{"severity": "high", "title": "It is empty"}]}'""")
+    build_and_review_under_two_names(p)
+    assert [call.agent for call in p.calls("review")] == ["first"]
+    assert [finding["title"] for finding in p.json("review")["findings"]] == ["It is empty"]
+    assert p.cli("done").returncode == 1
+
+
+def test_the_closing_review_is_left_to_a_host_where_no_agent_works(p):
+    p.on("review", "exit 1")
+    build_and_review_under_two_names(p)
+    assert {call.agent for call in p.calls("review")} == {"first", "second"}
+    review = p.json("task", "take", "--owner", "Grace")["id"]
+    assert submit(p, review, "--reply", '{"findings": []}').returncode == 0
+    assert p.cli("done").returncode == 0
+
+
+def test_edits_made_while_an_agent_had_the_task_survive_taking_it_again(p):
+    p.configure(limits="attempts = 1")
+    approved(p, T1=makes("T1") | {"does": "touch wrong.txt"})
+    earlier = take(p, "T1")
+    p.cli("task", "release", "T1")
+    assert p.resume() == 1
+    (earlier / "mine.txt").write_text("an hour's work\n")
+    later = take(p, "T1")
+    assert (later / "wrong.txt").exists() and (earlier / "mine.txt").exists()

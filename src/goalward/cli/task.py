@@ -4,9 +4,11 @@ import sys
 
 import click
 
-from goalward.cli.common import goal_option, json_option, print_json, require_posix, say, say_next, unfinished_goal
+from goalward.cli.common import goal_option, json_option, require_posix, say_next, show, unfinished_goal
 from goalward.commands import control
 from goalward.system.goals import Goal
+
+SUBMIT_STATUS = {"accepted": 0, "refused": 1, "waiting": 3}
 
 
 @click.group()
@@ -34,7 +36,7 @@ def brief(task: str, name: str | None, as_json: bool) -> None:
     from goalward.commands import by_hand
 
     prompt = by_hand.brief(Goal.find(name), task)
-    print_json({"prompt": prompt}) if as_json else say(prompt)
+    show(as_json, {"prompt": prompt}, prompt)
 
 
 @task.command()
@@ -53,11 +55,11 @@ def take(task: str | None, owner: str | None, name: str | None, as_json: bool) -
     from goalward.commands import by_hand
 
     goal = unfinished_goal(name)
-    handout = by_hand.take(goal, task, owner)
-    if as_json:
-        return print_json(handout)
-    then = f"goalward task submit {handout.id} -g {goal.name}{'' if handout.role == 'build' else ' --reply -'}"
-    return say(f"{handout.prompt}\nWork in:  {handout.workspace}\nThen:     {then}")
+    taken = by_hand.take(goal, task, owner)
+    then = f"goalward task submit {taken.id} -g {goal.name}"
+    if taken.role != "build":
+        then += " --reply -"
+    show(as_json, taken, f"{taken.prompt}\nWork in:  {taken.workspace}\nThen:     {then}")
 
 
 @task.command()
@@ -81,7 +83,7 @@ def submit(task: str, reply: str, name: str | None, as_json: bool) -> int:
     with progress(goal, err=True):
         receipt = by_hand.submit(goal, task, data.decode("utf-8-sig", errors="replace"))
     say_next(goal, receipt.message, as_json, receipt.next, result=receipt.result)
-    return {"accepted": 0, "refused": 1, "waiting": 3}[receipt.result]
+    return SUBMIT_STATUS[receipt.result]
 
 
 @task.command()

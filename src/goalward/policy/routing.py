@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection
 
+from goalward.policy.by_hand import closing_choices
 from goalward.policy.events import CallStarted
 from goalward.policy.health import WELL, is_crashing, usable
 from goalward.policy.records import Call, Choice, Purpose, Role
@@ -82,7 +83,11 @@ def ask(
     if is_under_way or len(complaints) >= TRIES:
         return None
     tried = [agent for agent, _ in complaints]
-    choice = choose(state, choices(state, role), now, tried or avoid)
+    if purpose in ("final", "judge"):
+        options = closing_choices(state, role, tried, is_last_try=len(tried) == TRIES - 1)
+    else:
+        options = choices(state, role)
+    choice = choose(state, options, now, tried or avoid)
     if not choice:
         return None
     about = subject if purpose in ("final", "area") else purpose
