@@ -123,27 +123,19 @@ async def _unless_stopped(run: Run, task: asyncio.Future[T]) -> T:
         if isinstance(event, on.Stopped):
             stops.append(event)
 
-    earlier_calls = set(run.state.calls)
     run.goal.listeners.append(hear)
     task.add_done_callback(run.changed.ring)
     try:
         while not task.done():
+            if stops:
+                raise UserError("This was ended by `goalward stop`.", "Run the command again to go on.", status=1)
             await run.changed.wait()
             run.goal.refresh()
-            if stops and not task.done():
-                stops.clear()
-                await _end_work(run, run.state.calls.keys() - earlier_calls)
         return task.result()
     finally:
         run.goal.listeners.remove(hear)
         task.cancel()
         await asyncio.wait([task])
-
-
-async def _end_work(run: Run, own_calls: set[str]) -> None:
-    if not own_calls:
-        raise UserError("This was ended by `goalward stop`.", "Run the command again to go on.", status=1)
-    await asyncio.gather(*map(run.machine.cancel, own_calls))  # whoever made the call keeps its work, and ends
 
 
 async def gather_evidence(run: Run) -> None:

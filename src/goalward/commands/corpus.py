@@ -19,8 +19,9 @@ from goalward.memory import corpus
 from goalward.memory.corpus import Kind, Note
 from goalward.plan.model import Plan
 from goalward.policy import events as on
+from goalward.policy.by_hand import is_by_hand
 from goalward.policy.decide import Step
-from goalward.policy.records import HOST, Call, Finding, Flags
+from goalward.policy.records import Call, Finding, Flags
 from goalward.policy.routing import ask, gave_up
 from goalward.policy.state import State
 from goalward.system.repo import Repo
@@ -92,7 +93,7 @@ class NoteTaking(Agenda):
             if state.stopped or topic.finished or len(state.calls) >= state.rules.jobs:
                 continue
             started = _next_call(state, now, topic)
-            if started and started.call.choice.agent != HOST:
+            if started and not is_by_hand(started.call):
                 yield started
 
     def steps(self, state: State) -> Iterator[Step]:

@@ -14,7 +14,7 @@ from goalward.plan.joining import with_criteria, without
 from goalward.plan.model import Check, Criterion, Plan, Reading
 from goalward.plan.validate import with_given
 from goalward.plan.values import one_line, prose
-from goalward.policy.records import HOST
+from goalward.policy.by_hand import is_person
 from goalward.system import goals
 from goalward.system.access import mask_for
 from goalward.system.plan_files import read_plan, without_secrets
@@ -134,5 +134,6 @@ def require_valid(reading: Reading, file: Path) -> Reading:
 def require_agents(plan: Plan, settings: Settings) -> None:
     """Refuse a plan whose tasks name an agent that is not there."""
     named = {task.agent.partition(":")[0] for task in plan.tasks}
-    for name in named - {"", HOST}:
-        agents.require(name, settings)
+    for name in named:
+        if name and not is_person(name):
+            agents.require(name, settings)

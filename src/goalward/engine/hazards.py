@@ -9,7 +9,7 @@ import msgspec
 from goalward import agents
 from goalward.agents.guard import programs, settings_digest, stamps
 from goalward.policy import events as on
-from goalward.policy.records import HOST
+from goalward.policy.by_hand import agent_calls
 from goalward.policy.screen import listed
 from goalward.system import sandbox
 from goalward.system.commit_hooks import installed
@@ -32,7 +32,7 @@ class Hazards:
         self._state = goal.state
         self._journal = goal.journal
         self._folders = (goal.folder, goal.pool_folder)
-        adopted = {call.choice.agent for call in goal.state.calls.values()} - {HOST}
+        adopted = {call.choice.agent for call in agent_calls(goal.state)}
         self._agents = _families(adopted | _agents_of(goal), settings)
         self._hooks = [str(hook) for hook in installed(goal.repo).values()]
         self._programs = stamps(programs(self._agents, os.environ))

@@ -3,10 +3,11 @@
 Such a call has no job. It waits until somebody takes it with `task take`, and ends with `task submit`.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
+from goalward.policy.events import CallEnded
 from goalward.policy.health import is_crashing, usable
-from goalward.policy.records import HOST, Call, Choice, Role
+from goalward.policy.records import HOST, Call, Choice, Failure, Role
 from goalward.policy.state import State
 
 PERSON = Choice(HOST)
@@ -42,6 +43,25 @@ def includes_person(choices: Iterable[Choice]) -> bool:
 def name_to_take(call: Call) -> str:
     """What `task take` and `task submit` call it: a builder's task, or else the call's id."""
     return call.task if call.purpose == "build" else call.id
+
+
+def calls_to_reassign(state: State) -> Iterator[Call]:
+    """The calls that nobody has taken yet, of roles that the rules now give only to agents."""
+    for call in calls_by_hand(state):
+        if not call.owner and not includes_person(state.rules.roles.get(call.role, ())):
+            yield call
+
+
+def end_unwanted_calls(state: State) -> Iterator[CallEnded]:
+    """End a person's calls that are no longer needed, since they have no job whose end would do that.
+
+    A task that is in somebody's hands is waited for, so that their work is kept.
+    """
+    for name in sorted(state.unwanted):
+        call = state.calls[name]
+        is_being_built = call.owner and call.purpose == "build" and call.task in state.unfinished
+        if is_by_hand(call) and not is_being_built:
+            yield CallEnded(call.id, failure=Failure("interrupted", "it is no longer needed"))
 
 
 def closing_choices(state: State, role: Role, failed: Sequence[str], is_last_try: bool) -> tuple[Choice, ...]:

@@ -7,9 +7,10 @@ from typing import Literal
 from goalward.plan.github import asks_github
 from goalward.policy import batches, merges, planning, queue, reviews, schedule, verdict
 from goalward.policy import events as on
+from goalward.policy.by_hand import agent_calls, end_unwanted_calls
 from goalward.policy.health import returns
 from goalward.policy.limits import over_budget, over_time
-from goalward.policy.records import HOST, Failure, Record
+from goalward.policy.records import Record
 from goalward.policy.state import State, check_key
 from goalward.policy.status import awaited_checks
 
@@ -33,7 +34,7 @@ def decide(state: State, now: float, build: bool = True) -> Iterator[on.Event]:
         yield on.Stopped(reason)
     if state.stopped:
         return
-    yield from _recall(state)
+    yield from end_unwanted_calls(state)
     may_call = not state.paused and not over_budget(state)
     if not state.plan:
         if may_call and not state.draft:
@@ -64,13 +65,6 @@ def _broken_set_up(state: State) -> str:
     return next((refusal.reason for refusal in refusals if refusal and refusal.kind == "set-up"), "")
 
 
-def _recall(state: State) -> Iterator[on.CallEnded]:
-    """A call that is left to a person has no job whose end would close it. Work in their hands is waited for."""
-    for call in [state.calls[name] for name in sorted(state.unwanted)]:
-        if call.choice.agent == HOST and not (call.owner and call.purpose == "build" and call.task in state.unfinished):
-            yield on.CallEnded(call.id, failure=Failure("interrupted", "it is no longer needed"))
-
-
 def _conclude(state: State, now: float, build: bool) -> Iterator[on.CallStarted]:
     """The judge and the final reviews, and the planner if they or the checks show that the plan will not do."""
     gaps = []
@@ -92,8 +86,8 @@ def _conclude(state: State, now: float, build: bool) -> Iterator[on.CallStarted]
 
 
 def steps(state: State) -> Iterator[Step]:
-    for call in state.calls.values():
-        if call.choice.agent != HOST and (call.purpose != "errand" or call.id in state.unwanted):
+    for call in agent_calls(state):
+        if call.purpose != "errand" or call.id in state.unwanted:
             yield Step("call", call.id)
             if call.id in state.unwanted:
                 yield Step("cancel", call.id)

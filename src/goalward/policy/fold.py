@@ -4,10 +4,10 @@ from msgspec.structs import replace
 
 from goalward.policy import events as on
 from goalward.policy import findings, fold_tasks
+from goalward.policy.by_hand import agent_calls, calls_to_reassign
 from goalward.policy.fold_basis import take_basis
 from goalward.policy.fold_merge import end_merge
 from goalward.policy.fold_tasks import fold
-from goalward.policy.records import HOST
 from goalward.policy.state import Drafting, Load, Progress, State
 
 QUICK = 0.25  # seconds; a check this short is all start-up, and more of them at once would gain nothing
@@ -32,10 +32,7 @@ def _(event: on.Configured, state: State) -> None:
     if event.rules.setup:
         take_basis(on.BasisSeen(replace(state.basis, setup=event.rules.setup)), state)
     state.flags, state.rules = event.flags, event.rules
-    # A call that no host has taken yet goes to the agents that are named now.
-    hosted = {role for role, choices in event.rules.roles.items() if any(choice.agent == HOST for choice in choices)}
-    left = (call for call in state.calls.values() if call.choice.agent == HOST and not call.owner)
-    state.unwanted.update(call.id for call in left if call.role not in hosted)
+    state.unwanted.update(call.id for call in calls_to_reassign(state))
 
 
 @fold.register
@@ -65,7 +62,7 @@ def _(event: on.Paused, state: State) -> None:
 @fold.register
 def _(event: on.Stopped, state: State) -> None:
     state.stopped = event.reason
-    state.unwanted.update(call.id for call in state.calls.values() if call.choice.agent != HOST)
+    state.unwanted.update(call.id for call in agent_calls(state))
 
 
 @fold.register

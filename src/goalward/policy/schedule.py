@@ -4,8 +4,9 @@ from collections.abc import Iterator
 
 from goalward.plan.model import Task
 from goalward.plan.paths import matches, overlap
+from goalward.policy.by_hand import PERSON, agent_calls, agents_among
 from goalward.policy.events import CallStarted
-from goalward.policy.records import HOST, Call, Choice
+from goalward.policy.records import Call, Choice
 from goalward.policy.routing import call_id, choices, choose, choose_builder
 from goalward.policy.state import Entry, State
 
@@ -16,7 +17,7 @@ REFUSALS_THAT_END_BETTING = 3  # among the last few candidates
 def start_builds(state: State, now: float) -> Iterator[CallStarted]:
     """Fill the free builders, the longest remaining chain first."""
     index = state.index
-    at_work = sum(call.purpose == "build" and call.choice.agent != HOST for call in state.calls.values())
+    at_work = sum(call.purpose == "build" for call in agent_calls(state))
     free = state.rules.jobs - at_work
     if free <= 0 or not index.frontier or len(state.queue) >= QUEUE_LIMIT:
         return
@@ -43,7 +44,7 @@ def _files_in_use(state: State) -> set[str]:
 
 
 def _any_builder_is_free(state: State, now: float) -> bool:
-    builders = tuple(choice for choice in choices(state, "build") if choice.agent != HOST)
+    builders = agents_among(choices(state, "build"))
     return state.index.has_named_agents or choose(state, builders, now) is not None
 
 
@@ -58,7 +59,7 @@ def by_hand(state: State, task: str) -> bool:
     """Whether the task is left to a person or a host."""
     if state.specs[task].mode == "direct":
         return True
-    return all(choice.agent == HOST for choice in choices(state, "build", task))
+    return not agents_among(choices(state, "build", task))
 
 
 def build_call(state: State, name: str, choice: Choice) -> Call | None:
@@ -123,7 +124,7 @@ def takeable(state: State) -> Iterator[str]:
     if not state.plan:
         return
     for *_, task in state.index.frontier:
-        if by_hand(state, task) and build_call(state, task, Choice(HOST)):
+        if by_hand(state, task) and build_call(state, task, PERSON):
             yield task
 
 

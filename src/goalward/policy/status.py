@@ -7,9 +7,10 @@ from collections.abc import Iterator
 from functools import partial
 from typing import Literal
 
+from goalward.policy.by_hand import agent_calls, calls_by_hand, name_to_take
 from goalward.policy.health import returns
 from goalward.policy.limits import over_budget, over_time
-from goalward.policy.records import HOST, Record
+from goalward.policy.records import Record
 from goalward.policy.state import State
 from goalward.policy.verdict import Gap, required_checks, result_of, task_reason
 
@@ -47,12 +48,11 @@ def waits_for_person(state: State) -> Standing | None:
     for task, progress in state.tasks.items():
         if progress.phase == "blocked":
             return Standing("waiting", f"{task} asks: {progress.question}", f'goalward answer {task} "..."')
-    for call in state.calls.values():
-        if call.choice.agent == HOST:
-            name = call.task if call.purpose == "build" else call.id
-            if call.owner:
-                return Standing("waiting", f"{call.owner} has taken {name}", f"goalward task submit {name}")
-            return Standing("waiting", f"the {call.role} call {name} is left to you", f"goalward task take {name}")
+    for call in calls_by_hand(state):
+        name = name_to_take(call)
+        if call.owner:
+            return Standing("waiting", f"{call.owner} has taken {name}", f"goalward task submit {name}")
+        return Standing("waiting", f"the {call.role} call {name} is left to you", f"goalward task take {name}")
     for task in takeable(state):
         return Standing("waiting", f"{task} is left to you", f"goalward task take {task}")
     return None
@@ -61,7 +61,7 @@ def waits_for_person(state: State) -> Standing | None:
 def standing(state: State, gaps: list[Gap], running: bool) -> Standing:
     if not gaps:
         return Standing("done", "the checks passed on this tree", "goalward merge")
-    busy = state.checks or any(call.choice.agent != HOST for call in state.calls.values())
+    busy = bool(state.checks or agent_calls(state))
     if running and not busy and not (state.stopped or state.paused) and (rest := _rest(state)):
         return Standing("running", rest, "goalward watch")
     busy = busy or bool(state.queue)

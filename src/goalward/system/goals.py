@@ -10,8 +10,9 @@ import msgspec
 
 from goalward.errors import UserError
 from goalward.hints import errors_name_goal
+from goalward.policy.by_hand import agent_calls
 from goalward.policy.events import Event, Noted, PlanSaved
-from goalward.policy.records import HOST, Basis
+from goalward.policy.records import Basis
 from goalward.policy.status import Standing, standing
 from goalward.policy.verdict import Gap, settings_gaps, unmet
 from goalward.system import locks
@@ -229,7 +230,7 @@ class Goal:
 
     def has_jobs(self) -> bool:
         """Whether the journal tells of a check or an agent that has not ended."""
-        return bool(self.state.checks) or any(call.choice.agent != HOST for call in self.state.calls.values())
+        return bool(self.state.checks or agent_calls(self.state))
 
     def tell(self, *events: Event) -> None:
         """Record events from outside, and wake the coordinator if there is one."""

@@ -6,7 +6,8 @@ from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from goalward.errors import UserError
-from goalward.policy.records import HOST, Call
+from goalward.policy.by_hand import is_by_hand
+from goalward.policy.records import Call
 from goalward.policy.state import State
 from goalward.system.goals import Goal
 from goalward.text import count, duration
@@ -64,13 +65,15 @@ def activity_of(goal: Goal, settings: "Settings", call: Call) -> str:
     """The last thing that its agent did."""
     from goalward.agents.transcript import current_activity
 
+    if is_by_hand(call):
+        return ""
     agent = call.choice.agent
-    return "" if agent == HOST else current_activity(agent, protocol_of(settings, agent), goal.job_folder(call.id))
+    return current_activity(agent, protocol_of(settings, agent), goal.job_folder(call.id))
 
 
 def _who(goal: Goal, call: Call) -> str:
     """Who is making the call, where, and for how long."""
-    if call.choice.agent == HOST:
+    if is_by_hand(call):
         return f"taken by {brief(call.owner, 30)}" if call.owner else "left to you"
     place = goal.state.places.get(call.id)
     who = call.choice.agent + on_node(place.node if place else "")

@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 
 from goalward.policy import events as on
-from goalward.policy.records import HOST, Call, Finding, Refusal
+from goalward.policy.by_hand import is_by_hand
+from goalward.policy.records import Call, Finding, Refusal
 from goalward.policy.redaction import redacted, redacted_proof
 from goalward.policy.state import State, check_key
 from goalward.text import count
@@ -115,7 +116,7 @@ class Narrator:
                 yield f"! {brief(reason, 400)}"
 
     def _started(self, call: Call) -> str:
-        who = "left to you" if call.choice.agent == HOST else call.choice.agent
+        who = "left to you" if is_by_hand(call) else call.choice.agent
         if call.purpose != "build":
             return f"▶ {subject(call)} ({who})"
         number = self.state.tasks[call.task].attempts
