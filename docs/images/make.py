@@ -14,7 +14,7 @@ from pathlib import Path
 from rich.console import Console
 from rich.text import Text
 
-from goalward.probes.chromium import chromium
+from goalward.probes.browser.chromium import chromium
 from goalward.views.watch import PALETTE
 
 HERE = Path(__file__).parent

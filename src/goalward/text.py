@@ -17,6 +17,12 @@ def shorten(text: str, width: int = 100) -> str:
     return line if len(line) <= width else line[: width - 1] + "…"
 
 
+def last_lines(text: str, number: int = 20) -> str:
+    """The end of a program's output. A very long line is left out whole: half of a secret would escape masking."""
+    lines = text.strip().splitlines()[-number:]
+    return "\n".join(line if len(line) < 2000 else "(a very long line)" for line in lines)
+
+
 def count(number: int, noun: str, plural: str = "") -> str:
     return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
 

@@ -11,7 +11,7 @@ from markdown_it import MarkdownIt
 
 from goalward.cli import COMMANDS, goalward
 from goalward.plan.markdown import parse
-from goalward.probes.steps import read_scenario
+from goalward.probes.browser.scenario import read_scenario
 from goalward.system.settings import Settings
 from goalward.system.settings_file import read_settings
 

@@ -46,7 +46,8 @@ class GitHub(ThreadingUnixStreamServer):
         if "pullRequests" in query:
             found = [{key: pull[key] for key in ("baseRefName", "headRefName")} for pull in self.pulls]
             return {"repository": {"pullRequests": {"nodes": [pull | {"url": URL, "state": "OPEN"} for pull in found]}}}
-        owned = {"id": "R", "name": "shop", "owner": {"login": "acme"}, "viewerPermission": "WRITE"}
+        owner, name = variables["owner"], variables["name"]
+        owned = {"id": f"{owner}/{name}", "name": name, "owner": {"login": owner}, "viewerPermission": "WRITE"}
         return {"repository": owned | {"defaultBranchRef": {"name": "main"}}}
 
     def rest(self, path):
@@ -59,7 +60,7 @@ class GitHub(ThreadingUnixStreamServer):
                 conclusion = "success" if self.git("ls-tree", sha, "A.txt") else "failure"
                 run = {"id": 1, "name": "tests", "head_sha": sha, "status": "completed", "conclusion": conclusion}
                 return 200, {"total_count": 1, "check_runs": [run]}
-            case ["commits", _, "pulls"]:
+            case ["commits", _, "pulls"] | ["rules", *_]:
                 return 200, []
         return 200, {"total_count": 0}
 
@@ -93,6 +94,19 @@ def test_a_pull_request_has_the_proofs_summary_and_is_opened_once(p, github):
     assert pull["title"] == "--web ``` @everyone" and pull["body"].startswith("````\n")
     assert github.git("rev-parse", "goalward/g^{tree}") in pull["body"]
     assert "AC-1 passes, and failed before: test -f A.txt # [masked]" in pull["body"] and "dark" not in pull["body"]
+
+
+def test_a_pull_request_goes_where_the_users_branch_comes_from(p, github):
+    p.git("remote", "add", "upstream", "https://github.test/strangers/public.git")
+    p.env["GH_REPO"] = "strangers/public"
+    p.plan(["test -f A.txt"], A=makes("A"))
+    assert p.run() == 0
+    assert p.cli("pr").returncode == 0
+    p.git("config", "branch.main.remote", "upstream")
+    p.git("config", "remote.pushDefault", "origin")
+    assert p.cli("pr").returncode == 0
+    opened = [(pull["repositoryId"], pull["headRefName"]) for pull in github.pulls]
+    assert opened == [("acme/shop", "goalward/g"), ("strangers/public", "acme:goalward/g")]
 
 
 def test_nothing_is_pushed_for_a_goal_that_is_not_done_or_over_somebody_elses_commits(p, github):

@@ -88,6 +88,7 @@ def test_errors_fail_a_page_whose_steps_pass_unless_they_are_allowed(probe, list
     ("page", "steps", "cause"),
     [
         ("<div id=root></div>", [], "blank"),
+        ("<div id=root></div>", ["--not-see", "Error", "--count", "li=0"], "blank"),
         (
             "<body><script>fetch('/').then(() => document.body.append('Oops'))</script>",
             ["--not-see", "Oops"],

@@ -7,10 +7,10 @@ import httpx
 import pytest
 
 from goalward.errors import UserError
-from goalward.probes import http
-from goalward.probes.core import Failed
-from goalward.probes.http import Options, follow
-from goalward.probes.serve import Target, parse_url
+from goalward.probes.errors import Failed
+from goalward.probes.http import private_addresses
+from goalward.probes.http.fetch import Query, fetch, follow_redirects
+from goalward.probes.server import Target
 
 
 def drip():
@@ -106,13 +106,16 @@ def redirect(monkeypatch):
     def resolve(host, port):
         return [found for one in names.get(host, [host]) for found in numeric(one, port, flags=socket.AI_NUMERICHOST)]
 
-    def go(start, host, stay=False):
+    def go(start, host, stay=False, scheme="http"):
         def answer(request):
             go.requests.append(request)
-            return httpx.Response(302, headers={"Location": f"http://{host}/next"} if request.url.path == "/" else {})
+            return httpx.Response(
+                302, headers={"Location": f"{scheme}://{host}/next"} if request.url.path == "/" else {}
+            )
 
         client = httpx.AsyncClient(transport=httpx.MockTransport(answer))
-        asyncio.run(follow(client, httpx.URL(f"http://{start}/"), Options("", send_header=("X-Key: k",)), stay))
+        query = Query(httpx.URL(f"http://{start}/"), (("x-key", "k"),), may_leave=not stay)
+        asyncio.run(follow_redirects(client, query))
 
     go.requests = []
     monkeypatch.setattr(socket, "getaddrinfo", resolve)
@@ -134,9 +137,9 @@ def test_a_name_that_has_turned_private_since_it_was_looked_up_is_sent_nothing(l
     asked = []
     inner = listen(lambda request: asked.append(request) or (200, {}, "private")).replace("127.0.0.1", "localhost")
     outer = listen(lambda _: (302, {"Location": inner}, "")).replace("127.0.0.1", "localhost")
-    monkeypatch.setattr(http, "publicity", lambda host: {host == "localhost"})
+    monkeypatch.setattr(private_addresses, "publicity", lambda host: {host == "localhost"})
     with pytest.raises(Failed, match="private address"):
-        asyncio.run(http.fetch(httpx.URL(outer), Options(outer), stay=False))
+        asyncio.run(fetch(Query(httpx.URL(outer))))
     assert not asked
 
 
@@ -146,6 +149,29 @@ def test_other_redirects_are_followed_without_the_headers_that_were_sent(redirec
     assert [request.headers.get("X-Key") for request in redirect.requests] == ["k", None]
 
 
+def test_sent_headers_follow_the_same_host_to_https(redirect):
+    redirect("shop.example", "shop.example", scheme="https")
+    assert [request.headers.get("X-Key") for request in redirect.requests] == ["k", "k"]
+
+
+def test_sent_cookies_follow_a_redirect_and_join_those_that_the_server_sets(probe, listen):
+    def answer(request):
+        if request.path == "/account":
+            return 301, {"Location": "/account/", "Set-Cookie": "theme=dark"}, ""
+        return 200, {}, f"cookies: {request.headers['Cookie']}."
+
+    sent = ["--send-header", "Cookie: session=1", "--send-header", "Cookie: theme=light; lang=en"]
+    outcome = probe("http", listen(answer) + "/account", *sent, "--contains", "session=1; theme=dark; lang=en.")
+    assert (outcome.status, outcome.faults) == (0, [])
+
+
+def test_the_login_page_of_another_server_does_not_pass_for_a_request_with_credentials(probe, listen):
+    login = listen(lambda request: (200, {}, f"Please log in, {request.headers['Cookie']}"))
+    args = ["http", listen(lambda _: (302, {"Location": login}, "")), "--send-header", "Cookie: session=1"]
+    assert "without the sent headers" in probe(*args, "--not-contains", "4242").faults[0]
+    assert probe(*args, "--redirects-to", login, "--not-contains", "session").status == 0
+
+
 def test_a_served_app_may_not_hand_the_probe_to_another_server(redirect):
     with pytest.raises(Failed, match="another one"):
         redirect("127.0.0.1:8000", "127.0.0.1:3000", stay=True)
@@ -153,5 +179,5 @@ def test_a_served_app_may_not_hand_the_probe_to_another_server(redirect):
 
 def test_a_host_with_a_stray_character_is_bad_usage_and_no_failed_check():
     with pytest.raises(UserError, match="not a web address") as refusal:
-        parse_url(Target("http://exa mple/"))
+        Target("http://exa mple/").url()
     assert refusal.value.status == 2

@@ -7,8 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from goalward.errors import UserError
-from goalward.probes.findings import findings
-from goalward.probes.sarif import parse_log
+from goalward.probes.security.findings import findings_in
+from goalward.probes.security.sarif import parse_log
 
 BANDIT = "bandit -q -r . -f sarif"
 RUFF = "ruff check --isolated --no-cache --select S --output-format sarif ."
@@ -27,7 +27,7 @@ def sarif(*results, rule=None, **run):
 
 
 def read(text):
-    return findings(parse_log(text.encode(), "report"), Path("/repo"))
+    return findings_in([parse_log(text.encode(), "report")], Path("/repo"))
 
 
 @pytest.mark.parametrize("scanner", [BANDIT, RUFF])
@@ -79,12 +79,104 @@ def test_an_unreadable_file_blocks_and_a_found_password_is_not_repeated(probe):
         (["--scan", "no-such-scanner"], 2),
         (["--sarif", "absent.sarif"], 2),
         (["--sarif", "medium.sarif", "--baseline", "absent.sarif"], 2),
+        (["--sarif", "medium.sarif", "--baseline", "./medium.sarif"], 2),
+        (["--scan", "cat minor.sarif; exit 1"], 0),
+        (["--scan", "cat minor.sarif; exit 2"], 1),
+        (["--scan", "cat minor.sarif; python -c 1/0"], 1),
+        (["--scan", "cat exit3.sarif; exit 3"], 0),
+        (["--scan", "cat clean.sarif; echo '/etc/scan.yml: No such file or directory' >&2"], 0),
         ([], 2),
     ],
 )
 def test_only_a_whole_fresh_scan_without_blocking_findings_passes(probe, args, status):
-    probe.write({"clean.sarif": sarif(), "medium.sarif": sarif(result())})
+    minor = result(level="note")
+    probe.write({"clean.sarif": sarif(), "medium.sarif": sarif(result()), "minor.sarif": sarif(minor)})
+    probe.write({"exit3.sarif": sarif(minor, invocations=[{"executionSuccessful": True, "exitCode": 3}])})
     assert probe("security", *args).status == status
+
+
+@pytest.mark.parametrize(
+    "scanner",
+    ["bandit -q -r nowhere -f sarif", "bandit -q -r docs -f sarif", RUFF.replace(" .", " nowhere"),
+     RUFF.replace(" .", " docs"), RUFF.replace(" .", " -q src")],
+)  # fmt: skip
+def test_a_scan_that_missed_the_sources_fails(probe, scanner):
+    base = probe.commit({"src/a.py": "x = 1\n", "docs/a.txt": ""})
+    probe.git("mv", "src", "app")
+    probe.commit({"app/a.py": OLD})
+    assert probe("security", "--scan", scanner, "--base", base).status == 1
+
+
+@pytest.mark.parametrize("scanner", [BANDIT, RUFF])
+def test_a_file_that_does_not_parse_is_old_only_while_it_is_unchanged(probe, scanner):
+    base = probe.commit({"bad.py": "print 'two'\n"})
+    probe.commit({"good.py": "x = 1\n"})
+    assert probe("security", "--scan", scanner, "--base", base).status == 0
+    probe.commit({"bad.py": "print 'two'\nx = 1\n"})
+    assert "bad.py" in probe("security", "--scan", scanner, "--base", base).faults[0]
+
+
+def test_a_warning_blocks_if_it_is_about_a_file_and_is_shown_otherwise(probe):
+    texts = ["Syntax error at line web/bad.js:3:\n `;` was unexpected", "A rule is deprecated"]
+    notes = [{"level": "warning", "message": {"text": text}} for text in texts]
+    probe.write({"web/bad.js": "(;", "r.sarif": sarif(invocations=[{"toolExecutionNotifications": notes}])})
+    outcome = probe("security", "--sarif", "r.sarif")
+    assert outcome.faults[0].startswith("high web/bad.js not-scanned")
+    assert outcome.facts["high"] == 1 and "deprecated" in outcome.text
+
+
+def test_the_copy_of_the_base_holds_none_of_the_new_commits(probe):
+    base = probe.commit({"found.sarif": sarif(result(locations=[])), "clean.sarif": sarif()})
+    probe.commit({"settings.py": "LEAKED\n"})
+    probe.commit({"settings.py": ""})
+    every_object = "git cat-file --batch-all-objects --batch"
+    scanner = f"if {every_object} | grep -qa LEAKED; then cat found.sarif; else cat clean.sarif; fi"
+    outcome = probe("security", "--scan", scanner, "--base", base)
+    assert (outcome.status, outcome.facts["medium"]) == (1, 1) and "counts as new" not in outcome.text
+
+
+def test_what_the_base_scan_finds_in_todays_packages_is_not_old(probe):
+    base = probe.commit({".gitignore": "node_modules\n"})
+    probe.write({"node_modules/added/a.py": OLD})
+    assert probe("security", "--scan", "bandit -q node_modules/added/a.py -f sarif", "--base", base).status == 1
+
+
+@pytest.mark.parametrize("place", ["~/report.sarif", "{work}/report.sarif"])
+def test_scanning_the_base_leaves_the_users_reports_alone(probe, place):
+    base = probe.commit({"a.py": OLD})
+    probe.commit({"a.py": OLD + NEW})
+    place = place.format(work=probe.work)
+    report = Path(place.replace("~", probe.env["HOME"]))
+    scanner = f"{RUFF} | tee ~/copy.sarif > {place}"
+    outcome = probe("security", "--scan", scanner, "--sarif", str(report), "--base", base)
+    assert (outcome.facts["high"], outcome.facts["old"]) == (1, 1)
+    for path in (report, probe.root / "home/copy.sarif"):
+        assert len(read(path.read_text())) == 2
+
+
+@pytest.mark.parametrize(
+    ("descriptor", "fields", "severity"),
+    [
+        ({"index": 0}, {"provenance": {"invocationIndex": 1}}, "high"),
+        ({"id": "R1"}, {}, "high"),
+        ({"id": "R1"}, {"provenance": {"invocationIndex": 0}}, "low"),
+        ({"id": "R1"}, {"level": "warning"}, "medium"),
+        ({"id": "R2"}, {}, "low"),
+    ],
+)
+def test_an_invocation_may_override_the_level_of_a_rule(descriptor, fields, severity):
+    override = {"descriptor": descriptor, "configuration": {"level": "error"}}
+    invocations = [{}, {"ruleConfigurationOverrides": [override]}]
+    text = sarif(result(**fields), rule={"defaultConfiguration": {"level": "note"}}, invocations=invocations)
+    assert [one.severity for one in read(text)] == [severity]
+
+
+def test_an_invocation_may_override_the_level_of_a_notification():
+    invocation = {
+        "toolExecutionNotifications": [{"descriptor": {"id": "N1"}, "message": {"text": "Out of memory"}}],
+        "notificationConfigurationOverrides": [{"descriptor": {"id": "N1"}, "configuration": {"level": "error"}}],
+    }
+    assert [one.rule for one in read(sarif(invocations=[invocation]))] == ["not-scanned"]
 
 
 def test_a_handoff_waits_for_a_report_that_names_this_tree(probe):

@@ -6,7 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from goalward.errors import UserError
-from goalward.probes.steps import VERBS, parse_step, read_scenario
+from goalward.probes.browser.scenario import read_scenario
+from goalward.probes.browser.steps import VERBS, parse_step
 
 
 @pytest.mark.parametrize(

@@ -15,7 +15,7 @@ from goalward.views import report
 @pytest.fixture(scope="module")
 def browser(tmp_path_factory):
     pytest.importorskip("playwright")
-    from goalward.probes.chromium import chromium
+    from goalward.probes.browser.chromium import chromium
 
     with chromium(tmp_path_factory.mktemp("chromium")) as started:
         yield started

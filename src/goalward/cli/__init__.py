@@ -31,7 +31,7 @@ COMMANDS = {
     "waive": "verdict",
     "done": "verdict",
     "merge": "finish",
-    "pr": "finish",
+    "pr": "pr",
     "probe": "probe",
     "learn": "learn",
     "corpus": "corpus",

@@ -12,12 +12,22 @@ import click
 from goalward.cli.common import json_option, print_json, say
 from goalward.errors import UserError
 from goalward.plan.values import parse_duration
-from goalward.probes.core import run_probe
-from goalward.probes.steps import VERBS, parse_step, read_scenario
+from goalward.probes.browser.scenario import read_scenario
+from goalward.probes.browser.steps import VERBS, Step, parse_step
+from goalward.probes.probe import Manifest, run_probe
 
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 PATH = click.Path(path_type=Path)
 MARKS = {True: "✓", False: "✗", None: "·"}
+# Each module has `examine`, and `Options` with its command's options. Only the one that runs is imported.
+MODULES = {
+    "http": "goalward.probes.http.examine",
+    "browser": "goalward.probes.browser.examine",
+    "github": "goalward.probes.github.examine",
+    "security": "goalward.probes.security.examine",
+    "ios": "goalward.probes.apple.ios",
+    "macos": "goalward.probes.apple.macos",
+}
 
 
 def seconds(text: str) -> float:
@@ -34,11 +44,13 @@ def not_empty(_context: click.Context, _option: click.Parameter, values: tuple[o
     return values
 
 
-def many(flag: str, metavar: str, description: str, **settings: Any) -> Decorator:
+def repeatable(flag: str, metavar: str, description: str, **settings: Any) -> Decorator:
     return click.option(flag, multiple=True, metavar=metavar, help=description, callback=not_empty, **settings)
 
 
 def together(*decorators: Decorator) -> Decorator:
+    """One decorator that applies several, so that commands can share options."""
+
     def apply(function: Callable[..., Any]) -> Callable[..., Any]:
         for decorator in reversed(decorators):
             function = decorator(function)
@@ -53,6 +65,7 @@ web_options = together(
     click.option("--ready", metavar="PATH", help="Also wait until this path answers with success."),
     time_option("--ready-timeout", "60s", "How long the server may take to start."),
 )
+step_options = together(*(repeatable(f"--{name}", verb.form, verb.help) for name, verb in VERBS.items()))
 apple_options = together(
     click.option("--scheme", metavar="NAME", help="Build this Xcode scheme."),
     click.option("--project", type=PATH, help="The .xcodeproj or .xcworkspace. [default: the project here]"),
@@ -65,10 +78,10 @@ apple_options = together(
 )
 
 
-def conduct(kind: str, as_json: bool, **given: Any) -> int:
-    """A probe is a module with `examine`, and with `Options` whose fields are its command's."""
+def run_and_print(kind: str, as_json: bool, **given: Any) -> int:
+    """Run a probe with its command's options, print the outcome, and return the exit status."""
     try:
-        module = import_module(f"goalward.probes.{kind}")
+        module = import_module(MODULES[kind])
     except ModuleNotFoundError as error:
         fix = f"Install goalward again with its `{kind}` extra, as in `pip install '.[{kind}]'`."
         raise UserError(f"The {kind} probe needs {error.name}.", fix) from None
@@ -77,14 +90,19 @@ def conduct(kind: str, as_json: bool, **given: Any) -> int:
     manifest = run_probe(kind, lambda probe: module.examine(probe, module.Options(**given)))
     if as_json:
         print_json(manifest)
-        return manifest.status
+    else:
+        print_manifest(manifest)
+    return manifest.status
+
+
+def print_manifest(manifest: Manifest) -> None:
+    is_bad_usage = manifest.status == 2
     for seen in manifest.observations:
-        say(f"{MARKS[seen.ok]} {seen.text}".replace("\n", "\n    "), err=manifest.status == 2)
+        say(f"{MARKS[seen.ok]} {seen.text}".replace("\n", "\n    "), err=is_bad_usage)
     if manifest.fix:
-        say(f"  {manifest.fix}", err=manifest.status == 2)
+        say(f"  {manifest.fix}", err=is_bad_usage)
     if manifest.artifacts:
         say(f"Artifacts: {manifest.folder}")
-    return manifest.status
 
 
 @click.group()
@@ -103,14 +121,14 @@ def probe() -> None:
 
 @probe.command()
 @web_options
-@many("--status", "CODE", "An acceptable status. [default: any 2xx]", type=click.IntRange(100, 599))
-@many("--header", "'NAME: TEXT'", "The answer must have this header, with this text in it.")
-@many("--contains", "TEXT", "The body must hold this.")
-@many("--not-contains", "TEXT", "The body must not hold this.")
-@many("--expect", "CONDITIONS", "Conditions on a JSON body, such as 'db.ok = true, users >= 1'.")
+@repeatable("--status", "CODE", "An acceptable status. [default: any 2xx]", type=click.IntRange(100, 599))
+@repeatable("--header", "'NAME: TEXT'", "The answer must have this header, with this text in it.")
+@repeatable("--contains", "TEXT", "The body must hold this.")
+@repeatable("--not-contains", "TEXT", "The body must not hold this.")
+@repeatable("--expect", "CONDITIONS", "Conditions on a JSON body, such as 'db.ok = true, users >= 1'.")
 @click.option("--redirects-to", metavar="URL", help="The last redirect must lead to this path or URL.")
 @click.option("--commit", is_flag=True, help="A header or the body must name this commit.")
-@many("--send-header", "'NAME: VALUE'", "Send this header.")
+@repeatable("--send-header", "'NAME: VALUE'", "Send this header.")
 @time_option("--timeout", "30s", "Limit for the whole answer, redirects included.")
 @json_option
 def http(**given: Any) -> int:
@@ -120,7 +138,7 @@ def http(**given: Any) -> int:
     Example:
       goalward probe http /health --serve 'npm start' --status 200 --expect 'db = up'
     """
-    return conduct("http", **given)
+    return run_and_print("http", **given)
 
 
 class OrderedOptions(click.Command):
@@ -134,10 +152,10 @@ class OrderedOptions(click.Command):
 
 @probe.command(cls=OrderedOptions)
 @web_options
-@together(*(many(f"--{verb}", form, description) for verb, (form, _, description) in VERBS.items()))
-@many("--scenario", "FILE", "Take steps from a YAML or JSON list.", type=PATH)
-@many("--size", "desktop|phone", "Only this size. [default: both]", type=click.Choice(["desktop", "phone"]))
-@many("--allow", "TEXT", "Overlook errors and failed requests that mention this.")
+@step_options
+@repeatable("--scenario", "FILE", "Take steps from a YAML or JSON list.", type=PATH)
+@repeatable("--size", "desktop|phone", "Only this size. [default: both]", type=click.Choice(["desktop", "phone"]))
+@repeatable("--allow", "TEXT", "Overlook errors and failed requests that mention this.")
 @time_option("--timeout", "10s", "Limit for each step.")
 @json_option
 def browser(**given: Any) -> int:
@@ -149,18 +167,26 @@ def browser(**given: Any) -> int:
     Example:
       goalward probe browser / --serve 'npm start' --fill '#name=Ada' --click '#save' --see 'Saved'
     """
-    values = {name: iter(given.pop(name.replace("-", "_"))) for name in (*VERBS, "scenario")}
+    steps = take_steps(given, click.get_current_context().meta["order"])
+    return run_and_print("browser", steps=steps, **given)
+
+
+def take_steps(given: dict[str, Any], order: list[str]) -> tuple[Step, ...]:
+    """Remove the steps from a command's options, and return them in the order in which they were written."""
+    unread = {name: iter(given.pop(name.replace("-", "_"))) for name in (*VERBS, "scenario")}
     steps = []
-    for name in filter(values.__contains__, click.get_current_context().meta["order"]):
-        value = next(values[name])
-        steps += read_scenario(value) if name == "scenario" else [parse_step(name, value)]
-    return conduct("browser", steps=tuple(steps), **given)
+    for name in order:
+        if name == "scenario":
+            steps += read_scenario(next(unread[name]))
+        elif name in VERBS:
+            steps.append(parse_step(name, next(unread[name])))
+    return tuple(steps)
 
 
 @probe.command()
 @click.argument("pull_request", required=False)
 @click.option("--repo", metavar="[HOST/]OWNER/NAME", help="[default: the remote's]")
-@many("--require", "NAME", "This check must be there, and succeed.")
+@repeatable("--require", "NAME", "This check must be there, and succeed.")
 @click.option("--wait", type=seconds, metavar="TIME", help="Wait for checks to end. [default: 20m in a goal, else 0]")
 @json_option
 def github(**given: Any) -> int:
@@ -170,13 +196,13 @@ def github(**given: Any) -> int:
     Example:
       goalward probe github 12 --require tests --wait 15m
     """
-    return conduct("github", **given)
+    return run_and_print("github", **given)
 
 
 @probe.command()
-@many("--sarif", "FILE", "Read this report.", type=PATH)
+@repeatable("--sarif", "FILE", "Read this report.", type=PATH)
 @click.option("--scan", metavar="COMMAND", help="Run this scanner, which prints SARIF or writes it to $SARIF.")
-@many("--baseline", "FILE", "Findings in this earlier report are old, and do not block.", type=PATH)
+@repeatable("--baseline", "FILE", "Findings in this earlier report are old, and do not block.", type=PATH)
 @click.option("--base", metavar="COMMIT", help="Findings that --scan makes there are old. [default: the goal's base]")
 @click.option("--all", "everything", is_flag=True, help="Old findings block too.")
 @click.option("--handoff", is_flag=True, help="Write the scope for an outside scanner, which must name the tree.")
@@ -189,7 +215,7 @@ def security(**given: Any) -> int:
     Example:
       goalward probe security --scan 'bandit -q -r src -f sarif' --base main
     """
-    return conduct("security", **given)
+    return run_and_print("security", **given)
 
 
 @probe.command()
@@ -203,7 +229,7 @@ def ios(**given: Any) -> int:
     Example:
       goalward probe ios --scheme Shop --test --bundle-id com.example.shop
     """
-    return conduct("ios", **given)
+    return run_and_print("ios", **given)
 
 
 @probe.command()
@@ -217,4 +243,4 @@ def macos(**given: Any) -> int:
     Example:
       goalward probe macos --scheme Notes --test --bundle-id com.example.notes
     """
-    return conduct("macos", **given)
+    return run_and_print("macos", **given)

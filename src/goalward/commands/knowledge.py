@@ -7,6 +7,7 @@ import msgspec
 
 from goalward.agents import replies
 from goalward.agents.call import Reply
+from goalward.github.background import failing_logs
 from goalward.memory.corpus import Note, faulted, save_note
 from goalward.memory.recall import notes_of, recall
 from goalward.policy.records import Call
@@ -35,8 +36,6 @@ class ProjectKnowledge:
         return tuple(recall(self._root, words))
 
     def background(self, words: str) -> str:
-        from goalward.probes.pulls import failing_logs  # as slow to import as an extra, and only planners need it
-
         return failing_logs(words, self._goal.repo.root)
 
     def notes_to_review(self, call: Call) -> tuple[Note, ...]:

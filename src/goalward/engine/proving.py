@@ -4,6 +4,7 @@ from functools import partial
 
 from goalward.engine.auditing import audit, new_base
 from goalward.engine.context import Run
+from goalward.engine.pushing import push_for_probe
 from goalward.policy import proof
 from goalward.policy.events import Proved
 from goalward.policy.proof import Proof, Revision
@@ -32,10 +33,7 @@ async def prove_milestone(run: Run, commit: str, tree: str) -> None:
 
 async def prove_final(run: Run, commit: str, tree: str) -> None:
     """Record every result that the verdict needs, and what the audit of the whole goal finds."""
-    if run.state.flags.push:
-        from goalward.engine.publishing import push_for_probe
-
-        await push_for_probe(run, commit)
+    await push_for_probe(run, commit)
     labels = proof.final_checks(run.state, commit)
     wanted = Proof(labels, await _start(run, commit), Revision(commit, tree), keeps_failures=not run.coordinating)
     results = await run.checks.decide(partial(proof.results, run.state, wanted))

@@ -15,8 +15,8 @@ import psutil
 from msgspec import Struct
 
 from goalward.errors import UserError
+from goalward.probes.errors import Failed
 from goalward.system import processes
-from goalward.system.repo import run_git
 from goalward.text import duration
 
 # Kills a process group when its own input closes, as it does when the probe is killed outright.
@@ -26,46 +26,48 @@ LOG_BYTES = 2**20
 
 
 class Running(Struct, frozen=True):
+    """A program that a probe has started."""
+
     process: subprocess.Popen[bytes]
-    born: float
-    mark: str
+    started_at: float
+    mark: str  # an entry of its environment, by which its descendants are found even if they leave its session
     log: IO[bytes]
 
     def members(self) -> list[psutil.Process]:
-        return processes.marked(self.mark, self.process.pid, self.born)
+        """The program, and every process that it has started."""
+        return processes.marked(self.mark, self.process.pid, self.started_at)
 
     def output(self) -> str:
         """The end of the log, in whole lines: half of a secret would escape masking."""
         start = max(0, os.fstat(self.log.fileno()).st_size - LOG_BYTES)
         text = os.pread(self.log.fileno(), LOG_BYTES, start).decode(errors="replace")
-        return text.partition("\n")[2] if start else text
+        if start:
+            return text.partition("\n")[2]
+        return text
 
 
 class Finished(Struct, frozen=True):
+    """A program that has ended."""
+
     status: int
-    out: bytes
-    log: str
-
-
-class Checkout(Struct, frozen=True):
-    commit: str
-    tree: str
-    edited: bool
+    stdout: bytes
+    stderr: str  # its end
 
 
 @contextmanager
 def started(
-    argv: Sequence[str], env: Mapping[str, str] = {}, cwd: Path | None = None, out: IO[bytes] | None = None
+    argv: Sequence[str], env: Mapping[str, str] = {}, cwd: Path | None = None, stdout: IO[bytes] | None = None
 ) -> Iterator[Running]:
+    """Run a program for the length of the block. Its log takes standard output too, unless `stdout` is given."""
     mark = os.urandom(8).hex()
     env = {**os.environ, **env, MARKER: mark}
     with tempfile.TemporaryFile() as log:
         process = subprocess.Popen(
-            argv, stdin=DEVNULL, stdout=out or log, stderr=log, env=env, cwd=cwd, start_new_session=True
+            argv, stdin=DEVNULL, stdout=stdout or log, stderr=log, env=env, cwd=cwd, start_new_session=True
         )
         running = Running(process, time.time(), f"{MARKER}={mark}", log)
-        watch = ["/bin/sh", "-c", GUARD, str(process.pid)]
-        with subprocess.Popen(watch, stdin=PIPE, stdout=DEVNULL, stderr=DEVNULL, start_new_session=True) as guard:
+        guard_argv = ["/bin/sh", "-c", GUARD, str(process.pid)]
+        with subprocess.Popen(guard_argv, stdin=PIPE, stdout=DEVNULL, stderr=DEVNULL, start_new_session=True) as guard:
             try:
                 yield running
             finally:
@@ -75,35 +77,17 @@ def started(
 
 
 def run(argv: Sequence[str], timeout: float, env: Mapping[str, str] = {}, cwd: Path | None = None) -> Finished:
-    with tempfile.TemporaryFile() as out, started(argv, env, cwd, out) as running:
+    """Run a program to its end. The probe fails if that takes too long."""
+    with tempfile.TemporaryFile() as stdout, started(argv, env, cwd, stdout) as running:
         try:
             status = running.process.wait(timeout)
         except subprocess.TimeoutExpired:
             cause = f"`{' '.join(argv[:3])}` did not finish within {duration(timeout)}."
-            raise UserError(cause, "See why it is slow, or raise --timeout.", status=1) from None
-        out.seek(0)
-        return Finished(status, out.read(), running.output())
+            raise Failed(cause, "See why it is slow, or raise --timeout.") from None
+        stdout.seek(0)
+        return Finished(status, stdout.read(), running.output())
 
 
 def require(program: str, fix: str) -> None:
     if not shutil.which(program):
         raise UserError(f"{program} is not on PATH.", fix)
-
-
-def git(*args: str, cwd: Path | None = None) -> str | None:
-    """What git printed, or None if it failed: a probe may run where there is no repository."""
-    try:
-        return run_git(args, cwd or ".").decode(errors="replace").removesuffix("\n")
-    except UserError:
-        return None
-
-
-def checkout() -> Checkout | None:
-    if not (names := git("rev-parse", "HEAD", "HEAD^{tree}")):
-        return None
-    commit, tree = names.split()
-    return Checkout(commit, tree, edited=git("status", "--porcelain", "--untracked-files=no") != "")
-
-
-def last_lines(text: str, number: int = 20) -> str:
-    return "\n".join(line if len(line) < 2000 else "(a very long line)" for line in text.strip().splitlines()[-number:])

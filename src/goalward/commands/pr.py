@@ -1,0 +1,80 @@
+"""`pr`: push a done goal's branch, and open a pull request for it."""
+
+from msgspec import Struct
+
+from goalward.engine.merging import require_done
+from goalward.engine.pushing import push, remotes_of
+from goalward.errors import UserError
+from goalward.evidence.proof import proof_of
+from goalward.evidence.summary import summary
+from goalward.github.api import Repository
+from goalward.github.gh import require_gh
+from goalward.github.pulls import NewPull, open_pull
+from goalward.github.remotes import repository_at
+from goalward.system.access import mask_for
+from goalward.system.goals import Goal
+from goalward.system.settings import Settings
+from goalward.text import printable, shorten
+
+MAX_TITLE = 200
+MAX_DESCRIPTION_BYTES = 60_000  # GitHub takes 65,536 characters
+
+
+class PullRequest(Struct, frozen=True):
+    """What `pr --json` prints."""
+
+    goal: str
+    url: str
+    created: bool
+
+
+def open_pull_request(goal: Goal, settings: Settings, base: str | None, draft: bool) -> PullRequest:
+    """Open the pull request in the repository that the user's branch comes from. It is safe to repeat."""
+    commit = require_done(goal)
+    require_gh()
+    state = goal.state
+    repository, head = _destination(goal)
+    mask = mask_for(goal.repo.root, settings)
+    title = shorten(mask.text(printable(state.current.title)), MAX_TITLE)
+    proof_summary = mask.text(printable("\n".join(summary(proof_of(goal, settings)))))
+    pull = NewPull(head, base or state.source_branch, title, _description(proof_summary), draft)
+    push(goal, commit)
+    try:
+        url, created = open_pull(repository, pull)
+    except UserError as error:
+        raise UserError(f"{state.branch} is pushed, but {mask.text(error.cause)}", error.fix, status=1) from None
+    return PullRequest(goal.name, url, created)
+
+
+def _destination(goal: Goal) -> tuple[Repository, str]:
+    """The repository that gets the pull request, and what the goal's branch is called there once it is pushed."""
+    remotes = remotes_of(goal)
+    source = _repository_of(goal, remotes.source, "url")
+    pushed_to = _repository_of(goal, remotes.push, "pushurl") or _repository_of(goal, remotes.push, "url")
+    if not source or not pushed_to:
+        remote = remotes.push if source else remotes.source
+        raise UserError(f"The remote {remote} is not a GitHub repository.", f"Push {goal.state.branch} yourself.")
+    if pushed_to.name.lower() == source.name.lower():
+        return source, goal.state.branch
+    return source, f"{pushed_to.owner}:{goal.state.branch}"
+
+
+def _repository_of(goal: Goal, remote: str, setting: str) -> Repository | None:
+    """The repository at a remote's `url` or `pushurl`, after the user's `insteadOf` rules or else before them."""
+    url = goal.repo.config().get(f"remote.{remote}.{setting}")
+    if not url:
+        return repository_at(remote)  # git also takes a URL in place of a remote's name
+    rewritten = goal.repo.git("ls-remote", "--get-url", "--", url).strip()
+    return repository_at(rewritten) or repository_at(url)
+
+
+def _description(text: str) -> str:
+    """The text in a code fence, so that no mention or link in it is live."""
+    data = text.encode()
+    if len(data) > MAX_DESCRIPTION_BYTES:
+        whole_lines = data[:MAX_DESCRIPTION_BYTES].decode(errors="ignore").rpartition("\n")[0]
+        text = f"{whole_lines}\n[the rest is in the proof]"
+    fence = "```"
+    while fence in text:
+        fence += "`"
+    return f"{fence}\n{text}\n{fence}"

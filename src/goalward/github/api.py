@@ -1,0 +1,90 @@
+"""Reading one repository through GitHub's REST API."""
+
+import re
+import time
+from typing import TypeVar
+
+import msgspec
+from msgspec import Struct
+
+from goalward.github.errors import Forbidden, GitHubError, Malformed, NoLogin, NotFound, Unavailable
+from goalward.github.gh import Reply, run_gh
+from goalward.text import last_lines, printable
+
+T = TypeVar("T")
+RETRY_PAUSES = (1, 2)  # seconds
+GH_NEEDS_LOGIN = 4  # its exit status
+ALLOW_ESCAPES = "--allow-escape-sequences"
+LOG_IN = "Run `gh auth login`, or set GH_TOKEN. A goal's sandbox hides the login of gh, so there set GH_TOKEN."
+GRANT_ACCESS = "Use a token that may read the repository's contents, pull requests, checks, statuses and actions."
+CHECK_NAMES = "Check the number and --repo, and that `gh auth status` shows a login with access."
+
+
+class Repository(Struct, frozen=True):
+    """A repository on GitHub. Every path is relative to its place in the API, `repos/OWNER/NAME`."""
+
+    host: str
+    name: str  # OWNER/NAME
+    timeout: float = 120
+
+    @property
+    def owner(self) -> str:
+        return self.name.partition("/")[0]
+
+    def one(self, path: str, kind: type[T]) -> T:
+        return _decode(self._get(path), kind, path)
+
+    def pages(self, path: str, kind: type[T]) -> list[T]:
+        """Every page of an answer that comes in pages."""
+        separator = "&" if "?" in path else "?"
+        # With a filter, every version of gh prints one page a line.
+        text = self._get(f"{path}{separator}per_page=100", "--paginate", "--jq", "tojson")
+        return [_decode(line, kind, path) for line in text.splitlines() or [b""]]
+
+    def every(self, path: str, kind: type[T]) -> list[T]:
+        """The items of a list that comes in pages."""
+        return [item for page in self.pages(path, list[kind]) for item in page]  # type: ignore[valid-type]
+
+    def text(self, path: str, *flags: str) -> str:
+        """A log or a diff, without its colours."""
+        return printable(self._get(path, *flags).decode(errors="replace"))
+
+    def _get(self, path: str, *flags: str) -> bytes:
+        """The body of a GET request, which is repeated if GitHub is briefly unavailable."""
+        for pause in RETRY_PAUSES:
+            try:
+                return self._get_once(path, *flags)
+            except Unavailable:
+                time.sleep(pause)
+        return self._get_once(path, *flags)
+
+    def _get_once(self, path: str, *flags: str) -> bytes:
+        endpoint = f"repos/{self.name}/{path}".rstrip("/")
+        args = ["api", endpoint, "--method", "GET", *flags]
+        reply = run_gh(args, self.host, self.timeout)
+        if ALLOW_ESCAPES in reply.stderr:  # newer versions print a coloured log only with a flag that older ones lack
+            reply = run_gh([*args, ALLOW_ESCAPES], self.host, self.timeout)
+        if reply.status:
+            raise _error_in(reply, endpoint)
+        return reply.stdout
+
+
+def _error_in(reply: Reply, endpoint: str) -> GitHubError:
+    """The error for a failed request. gh gives the HTTP status only in its message, as in "(HTTP 404)"."""
+    cause = f"gh could not read {endpoint}: {last_lines(reply.stderr, 3)}"
+    if reply.status == GH_NEEDS_LOGIN or re.search("HTTP 401|gh auth login", reply.stderr):
+        return NoLogin(cause, LOG_IN)
+    if re.search(r"(?i)rate limit|HTTP (408|429)", reply.stderr):  # a rate limit may come as a 403
+        return Unavailable(cause)
+    if "HTTP 403" in reply.stderr:
+        return Forbidden(cause, GRANT_ACCESS)
+    if re.search(r"HTTP 4\d\d", reply.stderr):
+        return NotFound(cause, CHECK_NAMES)
+    return Unavailable(cause)
+
+
+def _decode(data: bytes, kind: type[T], path: str) -> T:
+    try:
+        return msgspec.json.decode(data, type=kind)
+    except msgspec.DecodeError as error:
+        raise Malformed(f"GitHub's answer for {path} is malformed: {error}") from None

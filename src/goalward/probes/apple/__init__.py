@@ -1,0 +1,1 @@
+"""`probe ios` and `probe macos`: building, launching and photographing an app."""

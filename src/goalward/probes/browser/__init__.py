@@ -1,0 +1,1 @@
+"""`probe browser`: steps in a real Chromium. Only `steps` can be imported without the `browser` extra."""

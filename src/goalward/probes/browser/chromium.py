@@ -1,0 +1,62 @@
+"""Finding and starting a Chromium that writes only to a scratch folder and calls nobody."""
+
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import ExitStack, chdir, contextmanager, suppress
+from pathlib import Path
+
+import psutil
+from playwright.sync_api import Browser, Error, Playwright, sync_playwright
+
+from goalward.errors import UserError
+from goalward.system.processes import descendants
+
+PROGRAMS = (
+    "chromium",
+    "google-chrome",
+    "chromium-browser",
+    "microsoft-edge",
+    "/Applications/Google Chrome.app/Contents/MacOS/Google Chrome",
+    "/Applications/Chromium.app/Contents/MacOS/Chromium",
+)
+FLAGS = ("--disable-background-networking", "--disable-component-update", "--disable-quic", "--disable-gpu")
+HOME_VARIABLES = ("HOME", "XDG_CONFIG_HOME", "XDG_CACHE_HOME", "XDG_DATA_HOME")
+INSTALL = "Install Chromium or Chrome, or run `playwright install chromium`. GOALWARD_BROWSER names another program."
+
+
+@contextmanager
+def chromium(scratch: Path) -> Iterator[Browser]:
+    """A running browser, whose home and temporary folder is `scratch`.
+
+    Chromium makes a socket in TMPDIR, and a socket's path may have only 107 bytes. So it starts in the scratch folder,
+    and TMPDIR is ".". Its crash reporter writes under HOME, which the sandbox would forbid.
+    """
+    env = {**os.environ, **dict.fromkeys(HOME_VARIABLES, str(scratch)), "TMPDIR": "."}
+    with ExitStack() as stack:
+        with chdir(scratch):  # the browser inherits the folder from Playwright's driver
+            playwright = stack.enter_context(sync_playwright())
+        program = _find_program(playwright)
+        try:
+            browser = playwright.chromium.launch(executable_path=program, args=FLAGS, env=dict(env))
+        except Error as error:
+            raise UserError(f"{program} did not start: {error.message[-1500:]}", INSTALL) from None
+        yield browser
+
+
+def _find_program(playwright: Playwright) -> str:
+    chosen = os.environ.get("GOALWARD_BROWSER")
+    names = [chosen] if chosen else [playwright.chromium.executable_path, *PROGRAMS]
+    for name in names:
+        program = shutil.which(name)
+        if program:
+            return os.path.abspath(program)
+    raise UserError(f"{chosen or 'Chromium'} was not found.", INSTALL)
+
+
+def end_pages() -> None:
+    """Kill the processes that run pages. The browser lives on, and reports a crash to every call that was waiting."""
+    for process in descendants():
+        with suppress(psutil.Error):
+            if "--type=renderer" in " ".join(process.cmdline()):
+                process.kill()

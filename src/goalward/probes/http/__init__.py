@@ -1,0 +1,1 @@
+"""`probe http`: one request, and what its answer must hold."""

@@ -1,0 +1,1 @@
+"""`probe security`: a scanner's findings, of which only the new ones block."""
