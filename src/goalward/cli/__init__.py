@@ -30,7 +30,7 @@ COMMANDS = {
     "review": "verdict",
     "waive": "verdict",
     "done": "verdict",
-    "merge": "finish",
+    "merge": "merge",
     "pr": "pr",
     "probe": "probe",
     "learn": "learn",

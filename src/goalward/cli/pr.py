@@ -2,8 +2,7 @@
 
 import click
 
-from goalward.cli.common import goal_option, json_option, print_json, say
-from goalward.cli.run import require_posix
+from goalward.cli.common import goal_option, json_option, print_json, require_posix, say
 from goalward.system.goals import Goal
 from goalward.system.settings import load_settings
 

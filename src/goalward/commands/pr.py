@@ -2,7 +2,7 @@
 
 from msgspec import Struct
 
-from goalward.engine.merging import require_done
+from goalward.commands.done import gather_missing_evidence, require_done
 from goalward.engine.pushing import push, remotes_of
 from goalward.errors import UserError
 from goalward.evidence.proof import proof_of
@@ -30,8 +30,11 @@ class PullRequest(Struct, frozen=True):
 
 def open_pull_request(goal: Goal, settings: Settings, base: str | None, draft: bool) -> PullRequest:
     """Open the pull request in the repository that the user's branch comes from. It is safe to repeat."""
-    commit = require_done(goal)
     require_gh()
+    with goal.locked() as held:  # a run that holds it gathers the evidence itself
+        if held:
+            gather_missing_evidence(goal, settings)
+    commit = require_done(goal)
     state = goal.state
     repository, head = _destination(goal)
     mask = mask_for(goal.repo.root, settings)

@@ -1,4 +1,4 @@
-"""Background for a planner: why the pull request that a goal names is failing. We fetch it, so no agent needs a login."""
+"""Background for a planner: why the pull request that a goal names is failing. No agent needs a login for it."""
 
 import os
 import re

@@ -93,17 +93,17 @@ class Condition(NamedTuple):  # not a Struct: the library would pay for importin
         return value
 
     def _holds_for_text(self, value: object, target: str) -> bool:
-        compare = COMPARE[self.operator]
+        must_equal = self.operator == "="
         word = target.lower()
         if word == "null" and not isinstance(value, str):
-            return bool(compare(value, None))
+            return (value is None) == must_equal
         if word in ("true", "false") and isinstance(value, bool):
-            return bool(compare(json.dumps(value), word))
+            return (json.dumps(value) == word) == must_equal
         if not isinstance(value, str):
             raise Incomparable("not text")
-        if self.operator == "!=":  # "FAILED" does not meet `!= failed`
-            return value.strip().lower() != word
-        return value.strip() == target
+        if must_equal:
+            return value.strip() == target
+        return value.strip().lower() != word  # "FAILED" does not meet `!= failed`
 
 
 def _as_quantity(value: object) -> Quantity:

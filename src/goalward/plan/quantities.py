@@ -47,7 +47,7 @@ BOUNDS = {"to", "max", "minimum", "maximum", "least", "most", "more", "less", "f
 QUANTITY = r"""(?x)
     (?P<number> [+-]? (?: [1-9]\d{0,2} (?:,\d{3})+ (?:\.\d+)? | \d+ (?:\.\d+)? | \.\d+ ) (?:[eE][+-]?\d{1,3})? )
     (?: / (?P<whole> [1-9]\d* ) )?
-    (?: (?P<percent> \s*% ) | (?P<suffix> [^\W\d]++ ) )?
+    (?P<attached> \s*% | [^\W\d]*+ )
     (?P<words> (?: \s+ [^\W\d][\w/-]*+ )* )
 """
 MAX_LENGTH = 200
@@ -91,15 +91,18 @@ def read_quantity(text: str) -> Quantity | None:
     found = re.fullmatch(QUANTITY, text.strip())
     if not found:
         return None
-    number = Decimal(found["number"].replace(",", ""))
-    attached = (found["percent"] or found["suffix"] or "").strip()
+    attached = found["attached"].strip()
     words = f"{attached}{found['words']}".split()
     if _changes_the_meaning(words):
         return None
     if attached and (found["whole"] or attached.lower() not in UNITS):
         return None
-    if found["whole"]:
-        return Quantity(number, Unit("fraction"), " ".join(words), Decimal(found["whole"]))
+    return _quantity(Decimal(found["number"].replace(",", "")), found["whole"], words)
+
+
+def _quantity(number: Decimal, whole: str | None, words: list[str]) -> Quantity:
+    if whole:
+        return Quantity(number, Unit("fraction"), " ".join(words), Decimal(whole))
     if words and words[0].lower() in UNITS:
         return Quantity(number, UNITS[words[0].lower()], " ".join(words[1:]))
     return Quantity(number, noun=" ".join(words))

@@ -17,7 +17,7 @@ from goalward.text import last_lines, printable
 COMMAND_NOT_RUN = (126, 127)  # the shell's statuses
 FOUND_SOMETHING = 1
 # Python, Go and Rust exit with ordinary statuses after a crash, and a pipe hides any status.
-CRASH = r"(?m)^(Traceback \(most recent call last\)|panic: |(?i:fatal( error)?)(:|$)|thread '.*' .*panicked)"
+CRASH = r"(?m)^(Traceback \(most recent call last\)|panic: |(?i:fatal error)|thread '.*' .*panicked)"
 # Some scanners exit 0 with an empty report when there was nothing to read, and say so only on standard error.
 NOTHING_READ = (
     r"(?i)no such file or directory|\bno (\w+ ){0,2}files found|skipping directory|nothing to scan|on 0 files"
