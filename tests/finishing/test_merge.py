@@ -59,7 +59,7 @@ def test_a_task_check_has_to_pass_on_the_combination_too(p):
     p.plan(["test -f A.txt"], A=makes("A") | {"check": "cat A.txt && grep scratch README.md"})
     assert p.run() == 0
     p.commit({"README.md": "other\n"})
-    assert "A fails" in p.cli("merge").stderr
+    assert "A's check fails" in p.cli("merge").stderr
 
 
 def test_only_a_goal_that_is_done_is_merged(done):
@@ -269,3 +269,21 @@ def test_a_refusal_quotes_an_open_question_as_it_was_asked(p):
     p.plan(["true"], A={"does": """echo '{"blocked": "Which version?"}'"""})
     assert p.run() == 3
     assert "A: Which version?\n" in p.cli("merge").stderr
+
+
+def test_a_rate_limit_costs_the_merge_no_attempt(conflict):
+    conflict.configure(limits="attempts = 1")
+    assert conflict.resume() == 0
+    attempts(conflict, "echo 'retry after 1 s' >&2; exit 75", "echo both > A.txt")
+    assert conflict.cli("merge").returncode == 0 and (conflict.repo / "A.txt").read_text() == "both\n"
+
+
+def test_a_killed_merge_leaves_the_goal_done_and_its_builders_work_to_the_next(conflict):
+    attempts(conflict, "echo both > A.txt; touch $dir/wrote; exec sleep 100", "true")
+    process = conflict.start("merge")
+    wait_for((conflict.script / "wrote").exists)
+    conflict.crash(process)
+    assert conflict.json("status")["state"] == "done"
+    assert conflict.cli("merge").returncode == 0 and (conflict.repo / "A.txt").read_text() == "both\n"
+    assert not alive(merge_calls(conflict)[0].pid) and list(conflict.states()) == ["A", "B"]
+    assert conflict.cli("log").returncode == 0 and conflict.cli("report").returncode == 0
