@@ -15,10 +15,24 @@ from goalward.plan.graph import cycles
 from goalward.plan.model import Check, Criterion, Plan, Task
 from goalward.policy import decide as policy
 from goalward.policy import events as on
-from goalward.policy import queue, schedule, status, verdict
+from goalward.policy import merges, queue, schedule, status, verdict
 from goalward.policy.fold import apply
 from goalward.policy.index import with_replacements
-from goalward.policy.records import HOST, Choice, Failure, Finding, Flags, Outcome, Refusal, Result, Rules, Usage, Work
+from goalward.policy.records import (
+    HOST,
+    Basis,
+    Choice,
+    Failure,
+    Finding,
+    Flags,
+    Merge,
+    Outcome,
+    Refusal,
+    Result,
+    Rules,
+    Usage,
+    Work,
+)
 from goalward.policy.state import State, check_key
 
 EVENTS = msgspec.json.Decoder(list[tuple[float, Union[*on.Event.__subclasses__()]]])
@@ -103,7 +117,7 @@ class World:
         )
         plan = Plan("Goal", criteria=tuple(criteria), tasks=self.more_tasks(dice.randint(1, dice.choice((6, 12, 24)))))
         self.record(on.Opened("g", plan, "base", "base"), on.Configured(Flags(), rules), on.Drafted(plan))
-        self.record(on.Approved(), on.RunStarted())
+        self.record(on.Approved(), on.RunStarted(), on.BasisSeen(Basis(copied="files")))
 
     # The journal, and what must hold at each event
 
@@ -201,7 +215,7 @@ class World:
 
     def crash(self):
         """The next coordinator starts from the stored events, or from a snapshot."""
-        if self.dice.random() < 0.5 and (entries := queue.landable(self.state)):
+        if self.dice.random() < 0.5 and not self.state.merge and (entries := queue.landable(self.state)):
             self.move_branch(entries)
         replayed, restored = State(), STATE.decode(msgspec.json.encode(self.state))
         for at, event in EVENTS.decode(msgspec.json.encode(self.journal)):
@@ -329,6 +343,7 @@ class World:
         assert entries[0].onto == self.branch, "landed work is overwritten"
         assert top in self.checked, "the tip is unchecked"
         assert set(Counter(task for task, _ in self.commits[top][1]).values()) == {1}, "a task lands twice"
+        assert not state.merge, "a merge lands on the goal's branch"
         open_titles = {tracked.finding.title for tracked in state.open_findings()}
         for task in tasks:
             snapshot = state.work_of(task).commit
@@ -353,7 +368,7 @@ class World:
         self.calls = 0
         halt = self.dice.choice((on.Paused(), on.Stopped("stopped by the user")))
         actions = [self.steer, self.drop, self.edit, self.edit, self.add, self.crash, self.crash, self.commit]
-        self.dice.choice([*actions, self.waive, self.waive, self.rewind, lambda: self.record(halt)])()
+        self.dice.choice([*actions, self.waive, self.waive, self.rewind, self.resettle, lambda: self.record(halt)])()
 
     def some_task(self):
         return self.dice.choice(list(self.state.tasks))
@@ -380,6 +395,15 @@ class World:
 
     def waive(self):
         self.record(*(on.Waived(tracked.finding.id, "fine") for tracked in self.state.open_findings()[:1]))
+
+    def resettle(self):
+        """Change a setting that the evidence rests on, or add a check."""
+        if self.dice.random() < 0.5:
+            name = self.fresh("C-")
+            self.record(on.CriteriaAdded((Criterion(name, name, check=Check(name)),)))
+        else:
+            self.record(on.BasisSeen(Basis(copied=self.fresh("files"))))
+        assert verdict.unmet(self.state, self.state.tree), "stale evidence counts"
 
     def commit(self):
         self.commits[commit := self.fresh("user")] = self.branch, self.commits[self.branch][1]
@@ -428,4 +452,50 @@ class World:
         assert state.tip == self.branch and not self.is_broken(self.branch), "the branch is broken"
         for task, progress in state.tasks.items():
             assert (task in on_branch) == bool(progress.commit), f"the journal is wrong about {task}"
+        self.merge()
         return self
+
+    # Merging the goal that is done
+
+    def merge(self):
+        """Ask for the same merge until it passes. Trouble ends after the second try, and the goal stays done."""
+        conflicts = self.dice.choice(((), ("f0.py",), ("f0.py",)))
+        task = Task("MERGE", "Merge", files=conflicts, mode="" if conflicts else "one-shot")
+        request = Merge(task, "base", "users", self.branch, Work(self.branch, "by git", "by git"), conflicts)
+        self.record(on.Configured(self.state.flags, replace(self.state.rules, time=None, cost=None)))
+        self.cursed = {}
+        for trouble in (self.dice.choice((0, 0.4, 1)), self.dice.choice((0, 0.4)), 0, 0, 0):
+            self.trouble = trouble
+            if self.try_to_merge(request):
+                return
+        raise AssertionError("the merge cannot be finished")
+
+    def try_to_merge(self, request):
+        self.visits = []
+        self.record(on.RunStarted(), on.MergeRequested(request))
+        if self.unlucky(0.3):  # its command is killed, and repeated
+            for event in policy.decide(self.state, self.now):
+                self.record(event)
+            self.state = STATE.decode(msgspec.json.encode(self.state))
+            self.record(on.RunStarted(), on.MergeRequested(request))
+        first = len(self.journal)
+        self.coordinate()
+        state = self.state
+        calls = [event.call for _, event in self.journal[first:] if isinstance(event, on.CallStarted)]
+        assert all(call.task == "MERGE" and call.role != "plan" for call in calls), "a merge calls other agents"
+        assert request.conflicts or not calls, "a clean merge calls an agent"
+        commit = merges.accepted_commit(state)
+        if commit:
+            self.check_merge(request, commit)
+        assert not verdict.unmet(state, state.tree), "a merge makes its goal not done"
+        self.record(on.MergeEnded())
+        assert not verdict.unmet(state, state.tree) and "MERGE" not in state.tasks, "a merge leaves traces"
+        assert self.branch == state.tip == request.tip, "a merge lands on the goal's branch"
+        return commit
+
+    def check_merge(self, request, commit):
+        snapshot = self.state.work_of("MERGE").commit
+        assert commit in self.checked and not self.is_broken(commit), "a merge is unchecked"
+        assert all(objected != snapshot for objected, _ in self.objected), "a merge has a blocking finding"
+        if request.conflicts and self.state.rules.review != "off":
+            assert self.state.tasks["MERGE"].reviewed == snapshot, "a resolution is unreviewed"

@@ -23,6 +23,7 @@ def play(seeds):
 def test_every_run_keeps_the_invariants_and_can_be_finished(first):
     seen = play(range(first, first + 1000))
     wanted = "Landed Refused Excused GateSplit Extended Replanned Moved Steered Cancelled Waived Paused Stopped crash"
+    wanted += " MergeRequested CriteriaAdded"
     assert [name for name in wanted.split() if not seen[name]] == []
 
 
@@ -73,6 +74,7 @@ MUTANTS = {
     "blamed for others": (queue, "admit", blame_at_once),
     "the tip is unchecked": (queue, "landable", land_half_a_batch),
     "a blocking finding lands": (queue, "_blocking_findings", lambda *_: ()),
+    "a resolution is unreviewed": (queue, "_is_always_reviewed", lambda goal, _: goal.rules.review == "standard"),
     "lands unreviewed": (queue, "needs_review", lambda *_: False),
     "landed work is overwritten": (fold_tasks, "unstack", lambda *_: None),
     "a builder idles": (schedule, "start_builds", one_build_at_a_time),

@@ -5,38 +5,75 @@ from collections.abc import Iterator
 from goalward.evidence.proof import Checked, Proof
 from goalward.text import count, shorten
 
+LONGEST_LINE = 300
+
 
 def summary(proof: Proof) -> Iterator[str]:
-    """What calls for a second look comes first, since a long summary is cut short."""
+    """The summary's lines. What calls for a second look comes first, since a long summary is cut short."""
     yield f"{proof.plan.title}\n\nThe checks passed on tree {proof.tree} (commit {proof.commit[:12]})."
     reviews = ", ".join(f"{review.lens} by {review.by}" for review in proof.reviews if review.tree == proof.tree)
     yield f"Reviews of this tree: {reviews or 'none'}."
-    titles = {task.id: task.title for task in proof.plan.tasks}
-    named = {criterion.id: criterion.title for criterion in proof.plan.criteria}
-    judged, remarks = proof.judged, list[str]()
-    for task in proof.tasks:
-        remarks += [f"{task.id}: {note}" for note in (*task.notes, *(f"flaky: {test}" for test in task.flaky))]
-    for one in proof.checks:
-        remarks += [
-            f"{one.id}: flaky: {test}" for test in (one.after.flaky if one.after else ()) if not one.check.hidden
-        ]
     sections = {
-        "Judged, not checked": [f"{name} {named[name]}, by {judged.by}" for name in judged.criteria] if judged else [],
-        "Waived": [f"{w.finding.id} ({w.finding.severity}) {w.finding.title}: {w.reason}" for w in proof.waivers],
+        "Judged, not checked": _judged(proof),
+        "Waived": _waived(proof),
         "Protected files": [f"{file.path} {file.change}; allowed by {file.allowed_by}" for file in proof.protected],
-        "Notes": remarks,
+        "Notes": _notes(proof),
         "Checks": [_check(one) for one in proof.checks],
-        "Tasks": [f"{t.id} {titles[t.id]}: {t.commit[:12] if t.commit else t.reason or t.state}" for t in proof.tasks],
+        "Tasks": _tasks(proof),
     }
     for title, lines in sections.items():
-        if lines:
-            yield f"\n{title}"
-            yield from (f"  {shorten(line, 300)}" for line in lines)
+        if not lines:
+            continue
+        yield f"\n{title}"
+        for line in lines:
+            yield f"  {shorten(line, LONGEST_LINE)}"
+
+
+def _judged(proof: Proof) -> list[str]:
+    if not proof.judged:
+        return []
+    titles = {criterion.id: criterion.title for criterion in proof.plan.criteria}
+    return [f"{name} {titles[name]}, by {proof.judged.by}" for name in proof.judged.criteria]
+
+
+def _waived(proof: Proof) -> list[str]:
+    lines = []
+    for waiver in proof.waivers:
+        finding = waiver.finding
+        lines.append(f"{finding.id} ({finding.severity}) {finding.title}: {waiver.reason}")
+    return lines
+
+
+def _notes(proof: Proof) -> list[str]:
+    lines = []
+    for task in proof.tasks:
+        lines += [f"{task.id}: {note}" for note in task.notes]
+        lines += [f"{task.id}: flaky: {test}" for test in task.flaky]
+    for one in proof.checks:
+        if one.after and not one.check.hidden:
+            lines += [f"{one.id}: flaky: {test}" for test in one.after.flaky]
+    return lines
 
 
 def _check(one: Checked) -> str:
     if one.check.hidden:
         return f"{one.id}: a hidden check passes"
-    tests = f" ({count(one.after.tests, 'test')})" if one.after and one.after.tests else ""
-    before = "" if not one.before else ", as it did before" if one.before.passed else ", and failed before"
-    return f"{one.id} passes{tests}{before}: {one.check.command}"
+    line = f"{one.id} passes"
+    if one.after and one.after.tests:
+        line += f" ({count(one.after.tests, 'test')})"
+    if one.before and one.before.passed:
+        line += ", as it did before"
+    elif one.before:
+        line += ", and failed before"
+    return f"{line}: {one.check.command}"
+
+
+def _tasks(proof: Proof) -> list[str]:
+    titles = {task.id: task.title for task in proof.plan.tasks}
+    lines = []
+    for task in proof.tasks:
+        fate = task.reason or task.state
+        if task.commit:
+            fate = task.commit[:12]
+        lines.append(f"{task.id} {titles[task.id]}: {fate}")
+    return lines

@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 
+from goalward.policy.state import State
 from goalward.policy.status import Standing
 from goalward.system.disk import content, look, store
 from goalward.system.goals import Goal
@@ -11,39 +12,63 @@ PACKED = ("packed-refs", "reftable/tables.list")
 
 
 def unless_merged(goal: Goal, standing: Standing) -> Standing:
+    """The standing, with `clear` as the next step if the goal is done and merged."""
     if standing.state == "done" and (into := merged_into(goal)):
         return Standing("done", f"it is merged into {into}", "goalward clear")
     return standing
 
 
 def merged_into(goal: Goal) -> str:
-    """`status --json` is polled, so git is asked only when the files in which it keeps those branches have changed."""
-    state, git_dir, file = goal.state, goal.repo.git_dir, f"{goal.folder}/merged"
-    branches = dict.fromkeys(filter(None, (state.merged.into if state.merged else "", state.source_branch)))
-    refs = {name: name if name == "HEAD" else f"refs/heads/{name}" for name in branches}
-    if state.source_branch:  # where a pull request puts it
-        refs[f"origin/{state.source_branch}"] = f"refs/remotes/origin/{state.source_branch}"
-    loose = [content(f"{git_dir}/{ref}") for ref in refs.values()]
+    """The user's branch that has the goal's work, if one does.
+
+    `status --json` is polled, so the answer is cached until the files in which git keeps those branches change.
+    """
+    git_dir = goal.repo.git_dir
+    refs = _likely_branches(goal.state)
+    loose = {name: content(f"{git_dir}/{ref}") for name, ref in refs.items()}
     packed = [status.st_mtime_ns for name in PACKED if (status := look(f"{git_dir}/{name}"))]
-    seen = repr((state.tip, refs, loose, packed)).encode()
-    earlier, _, answer = content(file).partition(b"\n")
-    if earlier == seen:
-        return answer.decode()
-    untouched = f"{state.base}\n".encode() if state.base != state.tip else None
-    moved = (name for name, at in zip(refs, loose, strict=True) if at != untouched and (at or packed))
-    into = next((name for name in moved if _holds(goal, refs[name])), "")
+    key = repr((goal.state.tip, refs, loose, packed)).encode()
+    cache = f"{goal.folder}/merged"
+    cached_key, _, cached_answer = content(cache).partition(b"\n")
+    if cached_key == key:
+        return cached_answer.decode()
+
+    into = ""
+    for name, ref in refs.items():
+        may_exist = loose[name] or packed
+        if may_exist and not _is_at_the_base(goal.state, loose[name]) and _has_the_work(goal, ref):
+            into = name
+            break
     with suppress(OSError):
-        store(file, seen + b"\n" + into.encode())
+        store(cache, key + b"\n" + into.encode())
     return into
 
 
-def _holds(goal: Goal, ref: str) -> bool:
-    repo, tip = goal.repo, goal.state.tip
-    if not (head := repo.resolve(ref)):
+def _likely_branches(state: State) -> dict[str, str]:
+    """By name, the refs of the branch that `merge` last moved, and of the one that the goal started from."""
+    refs = {}
+    if state.merged:
+        into = state.merged.into
+        refs[into] = "HEAD" if into == "HEAD" else f"refs/heads/{into}"
+    if source := state.source_branch:
+        refs[source] = f"refs/heads/{source}"
+        refs[f"origin/{source}"] = f"refs/remotes/origin/{source}"  # where a pull request puts it
+    return refs
+
+
+def _is_at_the_base(state: State, loose_ref: bytes) -> bool:
+    """Whether a branch has not moved since the goal began, and so cannot have its commits."""
+    return state.base != state.tip and loose_ref == f"{state.base}\n".encode()
+
+
+def _has_the_work(goal: Goal, ref: str) -> bool:
+    found = goal.repo.resolve(ref)
+    if not found:
         return False
-    if goal.is_in(head[0], tip):
+    commit, tree = found
+    if goal.is_in(commit, goal.state.tip):
         return True
     try:  # squashed or rebased, so that a merge would change nothing
-        return repo.git("merge-tree", "--write-tree", head[0], tip) == head[1]
+        return goal.repo.git("merge-tree", "--write-tree", commit, goal.state.tip) == tree
     except GitError:
         return False
