@@ -6,9 +6,9 @@ import subprocess
 
 import pytest
 
-from goalward.system.git import Git
-from goalward.system.pool import Pool, remove_all
-from goalward.system.repo import Repo
+from goalward.git.client import Git
+from goalward.git.repo import Repo
+from goalward.git.workspaces.pool import Pool, remove_all
 
 
 def sh(folder, script):
@@ -31,13 +31,11 @@ class User:
     def commit(self, script=":"):
         return self.sh(f"{script}\ngit add -A; git commit -q --allow-empty -m Change; git rev-parse HEAD")
 
-    def start(self, reserved=(), watched=True):
+    def start(self, reserved=()):
         """A new coordinator, which knows only what the last one left on disk."""
         self.stop()
-        self.git = Git(Repo.find(self.root), self.folder / "scratch")
+        self.git = Git(Repo.find(self.root), namespace="refs/goalward/g")
         self.pool = Pool(self.git, self.folder / "pool", reserved)
-        if not watched:
-            self.pool._source.watcher.close()
 
     def stop(self):
         if self.git:
@@ -61,6 +59,7 @@ class User:
         sh(workspace.path, script)
         snapshot = self.wait(workspace.snapshot())
         self.tree = snapshot.tree
+        self.notes = " ".join(snapshot.notes)
         changes = self.wait(self.git.changes(workspace.tree, snapshot.tree))
         return {change.path: change.kind for change in changes}, snapshot.ignored
 

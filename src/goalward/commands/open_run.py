@@ -19,14 +19,14 @@ from goalward.commands.knowledge import ProjectKnowledge
 from goalward.engine.context import Run
 from goalward.engine.machine import Local, Machine
 from goalward.errors import UserError
+from goalward.git.client import Git
+from goalward.git.workspaces.pool import Pool
 from goalward.policy.events import CallPlaced, CheckStarted, Noted
 from goalward.policy.state import State
 from goalward.system import locks
 from goalward.system.access import access_for, has_fleet, mask_for
-from goalward.system.git import Git
 from goalward.system.goals import Goal, home
 from goalward.system.jobs import Jobs, keep_awake
-from goalward.system.pool import Pool
 from goalward.system.sandbox import Access, try_sandbox
 from goalward.system.settings import Settings
 
@@ -51,7 +51,8 @@ async def open_run(goal: Goal, settings: Settings, jobs: Jobs | None = None, gue
         stack.enter_context(keep_awake())
         if not guest:
             locks.lock(git_lock.fileno())  # the git children of a killed coordinator hold it until they end
-        git = stack.enter_context(closing(Git(goal.repo, goal.folder / "scratch", git_lock.fileno())))
+        git = Git(goal.repo, lock_fd=git_lock.fileno(), namespace=goal.ref("kept"))
+        stack.callback(git.close)
         reserved = [place.workspace for place in _places(goal.state) if not place.node]
         pool = stack.enter_context(closing(Pool(git, goal.pool_folder, reserved)))
         tell = partial(_note, goal, jobs, "set-up")

@@ -17,10 +17,11 @@ from goalward.fleet.nodes import Node
 from goalward.fleet.remote import Remote
 from goalward.fleet.removing import forget, uninstall
 from goalward.fleet.share import Share
+from goalward.git.client import Git
+from goalward.git.command import run_git
+from goalward.git.repo import Repo
 from goalward.plan.model import Check
 from goalward.system.access import fleet_folder
-from goalward.system.git import Git
-from goalward.system.repo import Repo, run_git
 from goalward.system.settings import Settings
 
 NAME = r"[A-Za-z0-9][A-Za-z0-9_.-]{0,39}"
@@ -69,7 +70,8 @@ async def _trial(node: Node, settings: Settings) -> None:
     with TemporaryDirectory() as scratch:
         run_git(["init", "-q", "--template=", "--object-format=sha1"], scratch)
         with closing(Git(Repo(Path(scratch), Path(scratch, ".git")), Path(scratch))) as git:
-            base = await git.commit(tree := git.objects.write("tree", b""), [], "Trial")
+            tree = await git.tree_of("")
+            base = await git.commit(tree, [], "Trial")
             plain, sandboxed = Settings(fleet=settings.fleet), bool(node.facts.sandbox)
             remote = Remote(node, Share("trial", Path(scratch), git, base, plain, sandboxed, lambda _: None))
             try:

@@ -125,9 +125,10 @@ class Connection(ABC):
     async def _send(self, link: Link, commit: str, also: list[str]) -> None:
         async with self._sending:
             if also or commit not in self._sent:
-                objects, there = self.share.git.objects, f"{self._there}/incoming.pack"
+                plumbing = self.share.git.plumbing
+                there = f"{self._there}/incoming.pack"
                 with NamedTemporaryFile(dir=self.share.folder, suffix=".pack") as pack:
-                    await asyncio.to_thread(packs.write, objects, [commit, *also], [*self._sent], Path(pack.name))
+                    await asyncio.to_thread(packs.write, plumbing, [commit, *also], [*self._sent], Path(pack.name))
                     await link.put(Path(pack.name), there)
                 await link.tell(wire.Unpack(there, commit))
                 self._sent.append(commit)

@@ -68,8 +68,6 @@ class Fleet:
                 report = await held.enter_async_context(self._local.call(order, workspace, placed))
             elif (ended := await self._follow(seat, need, order.job)) and ended.call:
                 report = ended.call
-                if report.snapshot:
-                    self._share.git.keep(order.tree, report.snapshot.tree)
             else:
                 lost = Failure("interrupted", f"the node {seat.name} went away")
                 report = CallReport(Reply(failure=STOPPED if order.job in self._unwanted else lost))

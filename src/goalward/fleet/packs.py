@@ -1,40 +1,29 @@
-"""Code travels as git packs of what the other side lacks."""
+"""Code travels between machines as git packs of what the other side lacks."""
 
-import subprocess
+import os
 from collections.abc import Iterable
 from pathlib import Path
 
-from goalward.system.objects import Objects
-from goalward.system.repo import GitError
+from goalward.git.command import BULK_SECONDS, finish_git, start_git
+from goalward.git.plumbing import Plumbing
 
-FEW = 1 << 20  # a smaller pack becomes loose objects, since git slows down among thousands of packs
+SMALL_PACK = 1 << 20  # bytes; a smaller pack becomes loose objects, since git slows down among thousands of packs
 
 
-def write(objects: Objects, wanted: Iterable[str], known: Iterable[str], file: Path) -> None:
-    revisions = "".join(f"{line}\n" for line in (*wanted, *(f"^{name}" for name in known if objects.info(name))))
-    command = ["pack-objects", "--revs", "--stdout", "--delta-base-offset", "-q"]
+def write(plumbing: Plumbing, wanted: Iterable[str], known: Iterable[str], file: Path) -> None:
+    """Write a pack of the `wanted` commits or trees, less what the `known` ones have."""
+    revisions = [*wanted, *(f"^{name}" for name in known if plumbing.info(name))]
+    request = os.fsencode("".join(f"{revision}\n" for revision in revisions))
+    args = ["pack-objects", "--revs", "--stdout", "--delta-base-offset", "-q"]
     with file.open("wb") as pack:
-        _git(objects, command, revisions.encode(), None, pack.fileno())
+        process = start_git(args, plumbing.git_dir, plumbing.env, stdout=pack)
+        finish_git(process, args[0], request, BULK_SECONDS)
 
 
-def read(objects: Objects, file: Path) -> None:
-    command = ["unpack-objects", "-q"] if file.stat().st_size < FEW else ["index-pack", "--stdin"]
+def read(plumbing: Plumbing, file: Path) -> None:
+    """Add a pack's objects to the repository, and delete the file."""
+    args = ["unpack-objects", "-q"] if file.stat().st_size < SMALL_PACK else ["index-pack", "--stdin"]
     with file.open("rb") as pack:
-        _git(objects, command, None, pack.fileno(), subprocess.DEVNULL)
+        process = start_git(args, plumbing.git_dir, plumbing.env, stdin=pack)
+        finish_git(process, args[0], None, BULK_SECONDS)
     file.unlink()
-
-
-def _git(objects: Objects, args: list[str], text: bytes | None, stdin: int | None, stdout: int) -> None:
-    done = subprocess.run(
-        ["git", *args],
-        input=text,
-        stdin=stdin,
-        stdout=stdout,
-        stderr=subprocess.PIPE,
-        cwd=objects.git_dir,
-        env=objects.env,
-        start_new_session=True,
-        check=False,
-    )
-    if done.returncode:
-        raise GitError(f"git {args[0]} failed: {done.stderr[-500:].decode(errors='replace').strip()}")

@@ -115,7 +115,7 @@ class Remote(Connection):
             if not progress.more:
                 break
         if (ended := progress.ended) and (folder / wire.PACK).exists():
-            await asyncio.to_thread(packs.read, self.share.git.objects, folder / wire.PACK)
+            await asyncio.to_thread(packs.read, self.share.git.plumbing, folder / wire.PACK)
         if ended and ended.check and not (ended.check.outcome and ended.check.outcome.job):
             remove(str(folder))
         return ended
@@ -137,7 +137,7 @@ class Remote(Connection):
         if not (ended := await self.follow(job, unwanted=lambda: True, give_up=lambda: False)):
             return
         snapshot, ref = ended.call and ended.call.snapshot, f"refs/goalward/{share.name}/attempts/{job}"
-        kept = git.objects.info(f"{ref}^{{tree}}")  # a coordinator may have died between keeping it and releasing it
+        kept = git.plumbing.info(f"{ref}^{{tree}}")  # a coordinator may have died between keeping it and releasing it
         if snapshot and snapshot.tree not in (await git.tree_of(ended.commit), kept and kept[0]):
             await git.update_ref(ref, await git.commit(snapshot.tree, [ended.commit], f"Attempt {job}"))
             share.note(f"Work that came too late from the node {self.node.name} is kept: git show {ref}")

@@ -8,13 +8,12 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from goalward.fleet import wire
+from goalward.git.client import Git
+from goalward.git.workspaces.source import Source
+from goalward.git.workspaces.workspace import copied_files
 from goalward.system.disk import content
-from goalward.system.git import Git
 from goalward.system.goals import digest
 from goalward.system.settings import Settings
-from goalward.system.source import Source
-from goalward.system.watch import Watcher
-from goalward.system.workspace import copied_files
 
 SECRET = "fleet-key"
 
@@ -44,22 +43,21 @@ class Share(Struct, frozen=True):
         return self.folder / "jobs" / job
 
     def greeting(self) -> wire.Greet:
-        repo, objects = self.git.repo, self.git.objects
+        repo = self.git.repo
         origin = wire.Origin(token_of(self.folder), self.name, str(repo.root), str(repo.git_dir), str(Path.home()))
-        source = Source(self.git.trees, repo.root, Watcher())
-        source.watcher.close()
+        source = Source(self.git.plumbing, self.git.trees, repo.root)
         files = {
             "shallow": content(f"{repo.git_dir}/shallow"),
             "packed-refs": source.template.get("packed-refs", b""),
-            "info/exclude": source.personal("core.excludesfile", "ignore", "exclude"),
+            "info/exclude": source.personal_excludes(),
             "info/attributes": content(f"{repo.git_dir}/info/attributes"),
         }
-        return wire.Greet(origin, objects.algorithm, files)
+        return wire.Greet(origin, self.git.plumbing.algorithm, files)
 
     def copies(self) -> list[str]:
         """The `copy` files that there are."""
         paths = copied_files(self.git.repo.root, self.settings.copy)
-        return [path for path in paths if not self.git.trees.entry(self.git.trees.id(self.base), path)]
+        return [path for path in paths if not self.git.has_file(self.base, path)]
 
     def settings_for(self, copying: bool) -> Settings:
         return replace(self.settings, checks=(), notify=(), copy=self.settings.copy if copying else ())
@@ -70,7 +68,7 @@ class Share(Struct, frozen=True):
 
     async def obstacle(self) -> str:
         """Why a node would not see the same files as this machine."""
-        if await self.git.read(self.git.trees.id(self.base), ".gitmodules"):
+        if await self.git.read(self.base, ".gitmodules"):
             return "submodules do not travel to nodes"
         for blob in (await self.git.find(self.base, frozenset({".gitattributes"}))).values():
             if b"filter=" in await self.git.blob(blob):

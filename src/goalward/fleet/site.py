@@ -13,11 +13,11 @@ from goalward.engine.machine import CallOrder, Local
 from goalward.errors import UserError
 from goalward.fleet import packs, wire
 from goalward.fleet.host import has_program
+from goalward.git.client import Git
+from goalward.git.workspaces.pool import Pool
 from goalward.system.access import access_for, mask_for
 from goalward.system.disk import content, remove, store
-from goalward.system.git import Git
 from goalward.system.jobs import Jobs
-from goalward.system.pool import Pool
 from goalward.system.sandbox import try_sandbox
 from goalward.system.settings import AgentSettings, Settings
 
@@ -105,7 +105,7 @@ class Site:
         async with self.local.call(order, self._workspace(job), placed) as report:
             if report.snapshot:
                 pack = self.local.folder / job / wire.PACK
-                await asyncio.to_thread(packs.write, self.git.objects, [report.snapshot.tree], [order.tree], pack)
+                await asyncio.to_thread(packs.write, self.git.plumbing, [report.snapshot.tree], [order.tree], pack)
             store(folder / "report", wire.encode(wire.Ended(report, commit=order.commit, hazard=self._hazard())))
 
     def _hazard(self) -> str:

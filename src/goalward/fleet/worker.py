@@ -17,10 +17,11 @@ from goalward.errors import UserError
 from goalward.fleet import packs, tickets, wire
 from goalward.fleet.host import ROOT, discard_goal, end_worker
 from goalward.fleet.site import Site
+from goalward.git.client import Git
+from goalward.git.command import run_git
+from goalward.git.repo import Repo
 from goalward.system.disk import content, store
-from goalward.system.git import Git
 from goalward.system.goals import digest
-from goalward.system.repo import Repo, run_git
 
 
 class Worker:
@@ -42,7 +43,7 @@ class Worker:
                     file.write(data)
                 os.chmod(path, mode)
             case wire.Unpack(path, commit):
-                await asyncio.to_thread(packs.read, self.git.objects, Path(path))
+                await asyncio.to_thread(packs.read, self.git.plumbing, Path(path))
                 store(self.git.repo.git_dir / "sent", commit.encode())
             case wire.Open():
                 return await self._open(request)
@@ -79,7 +80,7 @@ class Worker:
         index = repo.root.with_name(f"index-{opening.base}")
         if not index.exists():
             index.with_suffix(".lock").unlink(missing_ok=True)
-            env = self.git.objects.env | {"GIT_WORK_TREE": str(repo.root), "GIT_INDEX_FILE": str(index)}
+            env = self.git.plumbing.env | {"GIT_WORK_TREE": str(repo.root), "GIT_INDEX_FILE": str(index)}
             await asyncio.to_thread(run_git, ["read-tree", "--reset", "-u", opening.base], repo.root, env=env)
         site = self.site = Site(ROOT, self.origin, self.git, opening)
         opened = await site.open()

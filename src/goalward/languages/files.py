@@ -63,6 +63,19 @@ def has_cache_name(path: str) -> bool:
     return _is_named(posixpath.basename(path), lambda names: names.caches)
 
 
+def is_bytecode(path: str) -> bool:
+    """Whether this is a cache that appears beside source files whenever those run."""
+    return _is_named(posixpath.basename(path), lambda names: names.bytecode)
+
+
+def holds_packages(path: str, exists: Callable[[str], bool]) -> bool:
+    """Whether this is a folder of installed packages. `exists` is asked about paths in it."""
+    for language in LANGUAGES:
+        if any(exists(f"{path}/{mark}") for mark in language.names.package_marks.split()):
+            return True
+    return _is_named(posixpath.basename(path), lambda names: names.packages)
+
+
 def is_reusable_build(path: str, exists: Callable[[str], bool]) -> bool:
     """Whether this folder of build output may stay when its workspace moves to another tree."""
     folder = _build_folder(path, exists)

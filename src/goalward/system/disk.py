@@ -1,15 +1,9 @@
 """Looking at and removing files that a job may have left in any state. Links are never followed."""
 
 import os
-import re
 import stat
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-
-CACHE_NAMES = re.compile(
-    r"__pycache__|node_modules|\.(venv|tox|nox|eggs|hypothesis|gradle|next|nuxt|turbo|svelte-kit|parcel-cache|pnpm-store)"
-    r"|\.(pytest|mypy|ruff)_cache|\.(nyc_output|eslintcache|coverage|DS_Store)|.*\.(egg-info|pyc|tsbuildinfo)"
-)
 
 
 def look(path: str) -> os.stat_result | None:
@@ -18,14 +12,20 @@ def look(path: str) -> os.stat_result | None:
         status = os.lstat(path)
     except OSError:  # gone, someone else's, or nested too deeply to be named
         return None
-    needed = 0o700 if stat.S_ISDIR(status.st_mode) else 0o400 if stat.S_ISREG(status.st_mode) else 0
-    if status.st_mode & needed != needed:
-        with suppress(PermissionError):
-            os.chmod(path, stat.S_IMODE(status.st_mode) | needed)
+    if stat.S_ISDIR(status.st_mode):
+        _allow(path, status, stat.S_IRWXU)
+    elif stat.S_ISREG(status.st_mode):
+        _allow(path, status, stat.S_IRUSR)
     elif stat.S_ISFIFO(status.st_mode) and path.endswith(("/.gitignore", "/.gitattributes")):
         os.unlink(path)  # git would wait for ever to read it
         return None
     return status
+
+
+def _allow(path: str, status: os.stat_result, rights: int) -> None:
+    if status.st_mode & rights != rights:
+        with suppress(PermissionError):
+            os.chmod(path, stat.S_IMODE(status.st_mode) | rights)
 
 
 def is_folder(status: os.stat_result | None) -> bool:
@@ -37,11 +37,13 @@ def walk(root: str, top: str, enter: Callable[[str], bool]) -> Iterator[tuple[st
     pending = [top]
     while pending:
         path = pending.pop()
-        if status := look(f"{root}/{path}"):
-            yield path, status
-            if is_folder(status) and enter(path):
-                with suppress(FileNotFoundError, PermissionError):  # a container leaves folders that are not ours
-                    pending += [f"{path}/{name}" for name in os.listdir(f"{root}/{path}")]
+        status = look(f"{root}/{path}")
+        if not status:
+            continue
+        yield path, status
+        if is_folder(status) and enter(path):
+            with suppress(FileNotFoundError, PermissionError):  # a container leaves folders that are not ours
+                pending += [f"{path}/{name}" for name in os.listdir(f"{root}/{path}")]
 
 
 def remove(path: str) -> None:
@@ -83,11 +85,3 @@ def store(path: str | os.PathLike[str], data: bytes) -> None:
     with open(draft, "wb", opener=lambda file, flags: os.open(file, flags, 0o600)) as file:
         file.write(data)
     os.replace(draft, path)
-
-
-def is_cache(path: str, folder: bool) -> bool:
-    """Whether a tool made this for its own use."""
-    if CACHE_NAMES.fullmatch(path.rpartition("/")[2]):
-        return True
-    marks = ["CACHEDIR.TAG", "pyvenv.cfg", *(["../Cargo.toml", "../pom.xml"] if path.endswith("/target") else [])]
-    return folder and any(os.path.lexists(f"{path}/{mark}") for mark in marks)

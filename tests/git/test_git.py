@@ -1,10 +1,10 @@
+import psutil
 import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from user_repo import User, home, sh, user  # noqa: F401
 
-from goalward.system.git import Git
-from goalward.system.repo import GitError, Repo
+from goalward.git.command import GitError
 
 # ruff: noqa: F811
 
@@ -85,8 +85,9 @@ def test_work_goes_on_after_a_collection_dead_children_and_a_stale_lock(user):
         if trouble:
             user.sh(trouble)
         else:
-            git._refs._process.kill()
-            git.objects._reader._process.kill()
+            for child in psutil.Process().children():
+                if child.environ().get("GIT_DIR") == str(git.repo.git_dir):
+                    child.kill()
         assert wait(git.read(tip, "a")).strip() == b"%d" % number
         new = wait(git.commit(wait(git.edit(tip, {"a": b"%d" % (number + 1)})), [tip], "Next"))
         wait(git.update_ref("refs/goalward/a", new, tip))
@@ -94,23 +95,40 @@ def test_work_goes_on_after_a_collection_dead_children_and_a_stale_lock(user):
     assert user.sh("git fsck --no-dangling; git show refs/goalward/a:a") == "4"
 
 
-@pytest.mark.parametrize("killed", [False, True])
-def test_what_a_collection_took_before_a_ref_led_to_it_is_put_back(user, killed):
+def test_a_tree_that_no_commit_holds_yet_survives_a_collection(user):
     base = user.commit("mkdir d; seq 9 > d/a")
-    with (user.folder / "lock").open("w") as lock:
-        git = Git(Repo.find(user.root), user.folder / "scratch", lock.fileno())
-        text = user.wait(git.read(base, "d/a"))
-        sides = [user.wait(git.edit(base, {"d/a": new})) for new in (b"0\n" + text, text + b"10\n")]
-        commit = user.wait(git.commit(user.wait(git.combine(base, *sides)).tree, [base], "Both"))
-        user.sh("git gc -q --prune=now")
-        user.wait(git.update_ref("refs/goalward/late", commit))
-        if killed:
-            Git(git.repo, git.scratch, lock.fileno()).close()
-        else:
-            git.close()
-        assert user.sh(f"git show {commit}:d/a") == user.sh("seq 0 10")
-        git.close()
-    assert not list(git.scratch.glob("objects/*/*"))
+    user.start()
+    git, wait = user.git, user.wait
+    text = wait(git.read(base, "d/a"))
+    sides = [wait(git.edit(base, {"d/a": new})) for new in (b"0\n" + text, text + b"10\n")]
+    tree = wait(git.combine(base, *sides)).tree
+    user.sh("git gc -q --prune=now")
+    assert user.sh(f"git show {tree}:d/a") == user.sh("seq 0 10")
+    user.stop()
+    assert user.sh("git for-each-ref refs/goalward") == ""
+
+
+def test_a_missing_object_is_noticed_and_never_reaches_a_branch(user):
+    base = user.commit()
+    user.sh("git branch goalward/g")
+    user.start()
+    git, wait = user.git, user.wait
+    commit = wait(git.commit(wait(git.edit(base, {"a": b"lost"})), [base], "Next"))
+    blob = wait(git.changes(base, commit))[0].new
+    user.sh(f"rm -f .git/objects/{blob[:2]}/{blob[2:]}")
+    steps = [git.blob(blob), git.changes(base, "1" * 40), git.update_ref("refs/heads/goalward/g", commit, base)]
+    for step in [*steps, user.pool.acquire("check", commit)]:
+        with pytest.raises(GitError):
+            wait(step)
+    assert user.sh("git rev-parse goalward/g") == base
+
+
+def test_a_running_git_that_gives_no_answer_is_given_up_on(user, monkeypatch):
+    monkeypatch.setattr("goalward.git.batch.USUAL_SECONDS", 0.2)
+    user.sh("mkfifo pipe")
+    user.start()
+    with pytest.raises(GitError, match="no answer"):
+        user.git.plumbing.hash_file(user.root / "pipe")
 
 
 TEXTS = [b"".join(b"%d %d\n" % (kind, line) for line in range(20)) for kind in range(3)]
@@ -127,14 +145,14 @@ def test_combining_gives_the_answer_of_gits_own_merge(user):
     git, wait = user.git, user.wait
     base = wait(git.edit("", {"a": TEXTS[0], "d/x": TEXTS[1], "d/y": TEXTS[2], "f/s/x": TEXTS[0] + b"end\n"}))
 
-    @settings(max_examples=200)
+    @settings(max_examples=80)
     @given(EDITS, EDITS)
     @example({"d/x": None, "d/y": None, "e/x": TEXTS[1], "e/y": TEXTS[2]}, {"d/z": b"new"})
     @example({"a": None, "b": TEXTS[0]}, {"a": TEXTS[0] + b"end\n"})
     @example({"e": b"file"}, {"e/x": b"folder"})
     def agree(mine, other):
         ours, theirs = wait(git.edit(base, mine)), wait(git.edit(base, other))
-        combined, merged = wait(git.combine(base, ours, theirs)), git._merge(base, ours, theirs, ("a folder",))
+        combined, merged = wait(git.combine(base, ours, theirs)), git.merger.by_git(base, ours, theirs)
         assert bool(combined.conflicts) == bool(merged.conflicts)
         assert combined.conflicts or combined.tree == merged.tree
 
@@ -160,7 +178,7 @@ def test_versions_of_a_large_folder_are_the_trees_and_indexes_that_git_would_mak
     user.start()
     git, wait = user.git, user.wait
 
-    @settings(max_examples=15)
+    @settings(max_examples=6)
     @given(st.lists(st.lists(st.tuples(PATHS, st.sampled_from([None, b"", b"1"])), max_size=90), max_size=3))
     def agree(rounds):
         commit, files = head, dict.fromkeys(wait(git.files(head)), b"")

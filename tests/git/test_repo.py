@@ -2,8 +2,9 @@ import pytest
 from user_repo import home, sh, user  # noqa: F401
 
 from goalward.errors import UserError
-from goalward.system import repo as module
-from goalward.system.repo import GitError, Repo
+from goalward.git import repo as module
+from goalward.git.command import GitError
+from goalward.git.repo import Repo
 
 # ruff: noqa: F811
 

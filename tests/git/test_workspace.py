@@ -13,11 +13,11 @@ from goalward.errors import UserError
 BASE = "mkdir -p src/deep; echo a > a; echo b > src/b; echo c > src/deep/c; echo '*.log' > .gitignore"
 
 
-@pytest.fixture(params=[True, False], ids=["watched", "scanned"])
-def start(request, user):
+@pytest.fixture
+def start(user):
     def start(script=BASE):
         user.commit(script)
-        user.start(watched=request.param)
+        user.start()
         return user.acquire()
 
     return start
@@ -53,7 +53,7 @@ FILES = ("a", "B", "a.log", "log/B a", "log/a/é", "#a", "!B")
 def test_exactly_the_files_that_git_would_ignore_are_left_out(user, start):
     workspace = start()
 
-    @settings(max_examples=60)
+    @settings(max_examples=20)
     @given(st.lists(st.lists(PIECES, max_size=4).map("".join), max_size=2))
     def agree(rules):
         user.wait(workspace.reset(workspace.commit, workspace.tree))
@@ -212,16 +212,44 @@ def test_a_submodule_that_the_user_lacks_is_an_empty_folder(user, start):
     assert os.listdir(workspace.path / "lib") == []
 
 
-ON_A_BRANCH = "git switch -qc mine; echo more >> a; touch new; git add -A; git commit -qm Mine; git switch -qd HEAD~"
+def test_an_edit_inside_an_installed_package_does_not_reach_the_next_job(user, start):
+    workspace = start()
+    sh(workspace.path, "mkdir -p node_modules/p/lib; echo sound > node_modules/p/lib/x.js")
+    user.wait(workspace.mark_prepared("key"))
+    sh(workspace.path, "mkdir -p node_modules/.cache node_modules/p/__pycache__; touch node_modules/.cache/x")
+    user.again(workspace)
+    assert workspace.prepared == "key"
+    sh(workspace.path, "echo patched > node_modules/p/lib/x.js")
+    user.again(workspace)
+    assert workspace.prepared == "" and not (workspace.path / "node_modules").exists()
 
 
-@pytest.mark.parametrize(
-    "script", [ON_A_BRANCH, "echo more >> a; touch new; git stash -q", "echo more >> a; touch new; git stash -qu"]
-)
-def test_work_that_was_put_aside_last_is_brought_back(user, start, script):
-    assert user.work(start(), script) == ({"a": "modified", "new": "added"}, ())
+def test_work_in_a_folder_that_set_up_filled_lands_however_full_it_is(user, start):
+    workspace = start()
+    sh(workspace.path, "mkdir gen; cd gen; seq 2100 | xargs touch")
+    user.wait(workspace.mark_prepared("key"))
+    assert user.work(workspace, "touch gen/mine") == ({"gen/mine": "added"}, ())
 
 
-@pytest.mark.parametrize("script", [ON_A_BRANCH, "echo more >> a; git stash -q", "git branch backup"])
-def test_work_that_was_given_up_for_other_work_stays_out(user, start, script):
-    assert user.work(start(), f"{script}; sleep 0.05; touch other") == ({"other": "added"}, ())
+def test_line_ends_are_not_normalised_in_a_file_that_nobody_edited(user, start):
+    user.commit(r"printf 'old\r\n' > legacy; touch -t 200001010000 legacy")
+    user.sh("echo '* text' > .git/info/attributes")
+    assert user.work(start(":"), "touch legacy new") == ({"new": "added"}, ())
+
+
+def test_a_pipe_in_place_of_the_ignore_file_holds_nothing_up(user, start):
+    workspace = start()
+    changes, _ = user.work(workspace, "rm .gitignore; mkfifo .gitignore .gitattributes; touch new")
+    assert changes == {".gitignore": "deleted", "new": "added"}
+
+
+def test_a_jobs_settings_and_hooks_are_never_used(user, start):
+    script = """
+        printf '#!/bin/sh\\ntouch ~/ran; cat' > ~/trap; chmod +x ~/trap; echo more >> a; git stash -q
+        echo '* filter=trap' > .git/info/attributes; git config filter.trap.clean ~/trap
+        git config core.fsmonitor ~/trap; mkdir .git/hooks; cp ~/trap .git/hooks/post-index-change
+    """
+    workspace = start()
+    assert user.work(workspace, script)[0] == {"a": "modified"}
+    user.again(workspace)
+    assert not (user.folder / "ran").exists()

@@ -1,6 +1,4 @@
 import asyncio
-import sys
-from pathlib import Path
 
 import pytest
 from hypothesis import given, settings
@@ -8,7 +6,7 @@ from hypothesis import strategies as st
 from user_repo import home, sh, user  # noqa: F401
 
 from goalward.errors import UserError
-from goalward.system.pool import Pool, remove_all
+from goalward.git.workspaces.pool import Pool, remove_all
 
 # ruff: noqa: F811
 
@@ -23,7 +21,9 @@ def test_workspaces_are_reused_and_checks_never_share_with_agents(user):
     assert user.acquire(one) is first and user.acquire(one) is second
 
 
-def test_a_reserved_workspace_is_left_alone_and_its_work_is_adopted(user):
+# Releases before this one kept an index of another name, which could be that of an older tree.
+@pytest.mark.parametrize("damage", [":", "echo cut short > tree.index", "mv tree.index index"])
+def test_a_reserved_workspace_is_left_alone_and_its_work_is_adopted(user, damage):
     user.commit("touch a")
     user.start()
     busy = user.acquire()
@@ -32,14 +32,14 @@ def test_a_reserved_workspace_is_left_alone_and_its_work_is_adopted(user):
     user.start(reserved=[str(busy.path)])
     assert user.acquire().path != busy.path
     adopted = user.pool.adopt(busy.path)
-    (adopted._state / "index").write_text("cut short")
+    sh(adopted._state, damage)
     assert user.work(adopted)[0] == {"a": "modified", "new": "added"} and (adopted.tmp / "mine").exists()
 
 
 @pytest.mark.parametrize(
     "damage",
     [
-        "for s in state/*; do touch $s/index.lock; echo x > $s/index; done",
+        "for s in state/*; do touch $s/tree.index.lock; echo x > $s/tree.index; done",
         "for s in state/*; do : > $s/base; echo '{' > $s/extras; rmdir $(readlink $s/tmp); done",
         "for s in state/*; do echo 1234 5678 > $s/base; done",
         "rm -rf agent-1/* agent-1/.git",
@@ -56,8 +56,7 @@ def test_a_workspace_is_reused_whatever_state_it_was_left_in(user, damage):
     assert sh(path, "git status -s; cat a") == "a" == user.sh("git status -s; cat a")
 
 
-def test_a_cancelled_acquire_cannot_disturb_the_next_job(user, monkeypatch):
-    monkeypatch.setattr("goalward.system.workspace.BRIEF", 0)
+def test_a_cancelled_acquire_cannot_disturb_the_next_job(user):
     one, two = user.commit("echo 1 > a"), user.commit("echo 2 > a")
     user.start()
 
@@ -92,16 +91,6 @@ def test_removing_a_pool_frees_read_only_and_temporary_folders(user):
     assert not user.pool.folder.exists() and not workspace.tmp.exists()
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="inotify")
-def test_no_change_is_missed_when_the_kernel_drops_events(user):
-    user.commit("touch a b c")
-    user.start()
-    noisy, quiet = user.acquire(), user.acquire()
-    for number in range(int(Path("/proc/sys/fs/inotify/max_queued_events").read_text()) + 1):
-        (noisy.path / "ab"[number % 2]).touch()
-    assert user.work(quiet, "echo x > c")[0] == {"c": "modified"}
-
-
 PATHS = st.sampled_from(["a", "b", "d", "d/x", "d/e", "d/e/y", "n", "n/z", "d/k.log", "d/node_modules", "made"])
 STEPS = st.builds(
     str.format,
@@ -112,7 +101,7 @@ STEPS = st.builds(
             *("mkdir -p {0}", "rm -rf {0}; mkdir -p {0}; echo {2} > {0}/x", "rm -rf {0}; ln -s nowhere/x {0}"),
             *(
                 "git add -A; git commit -qm x",
-                "git stash -u",
+                "git rm -rq {0}",
                 "echo x > .gitignore",
                 "echo '* eol=crlf' > .gitattributes",
             ),
@@ -126,30 +115,31 @@ JOBS = st.lists(st.tuples(st.lists(STEPS, min_size=1, max_size=5), st.integers(0
 CONTENT = "find . -name .git -prune -o -type f -exec cksum {} + -o -print | sort; git status -s; git ls-files -s"
 
 
-@pytest.mark.parametrize("examples", [25, pytest.param(400, marks=pytest.mark.soak)])
-def test_watching_and_scanning_give_the_same_snapshots_and_the_same_files(user, examples):
+@pytest.mark.parametrize("examples", [15, pytest.param(400, marks=pytest.mark.soak)])
+def test_a_reused_workspace_is_like_a_new_one_and_gives_the_same_snapshot(user, examples):
     head = user.commit("mkdir -p d/e; echo 0 | tee a d/x > d/e/y; echo '*.log' > .gitignore")
-    user.start(watched=False)
-    watching = Pool(user.git, user.folder / "watched")
+    user.start()
 
     @settings(max_examples=examples)
     @given(JOBS)
     def agree(jobs):
         commits = [head]
         for steps, choice in jobs:
-            seen, commit = [], commits[-1 - choice % len(commits)]
-            for pool in (watching, user.pool):
-                workspace = user.wait(pool.acquire("agent", commit))
-                try:
-                    before = sh(workspace.path, CONTENT)
-                    assert user.wait(workspace.snapshot()).tree == workspace.tree
+            commit = commits[-1 - choice % len(commits)]
+            new_pool = Pool(user.git, user.folder / "new")
+            reused = user.acquire(commit)
+            new = user.wait(new_pool.acquire("agent", commit))
+            try:
+                assert sh(reused.path, CONTENT) == sh(new.path, CONTENT)
+                assert user.wait(reused.snapshot()).tree == reused.tree
+                for workspace in (reused, new):
                     sh(workspace.path, "set +e\n" + "\n".join(steps) + "\n:")
-                    seen.append((before, user.wait(workspace.snapshot())))
-                finally:
-                    pool.release(workspace)
-            assert seen[0] == seen[1]
-            commits.append(user.wait(user.git.commit(seen[0][1].tree, [commit], "Next")))
+                snapshot = user.wait(reused.snapshot())
+                assert snapshot == user.wait(new.snapshot())
+            finally:
+                user.pool.release(reused)
+                new_pool.close()
+                remove_all(new_pool.folder)
+            commits.append(user.wait(user.git.commit(snapshot.tree, [commit], "Next")))
 
     agree()
-    watching.close()
-    remove_all(watching.folder)

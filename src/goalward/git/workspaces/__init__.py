@@ -1,0 +1,10 @@
+"""Workspaces: the folders in which jobs run, each holding one tree.
+
+| module | job |
+|---|---|
+| `pool`, `workspace` | what the engine uses: get a workspace, take its snapshot, give it back |
+| `checkout`, `dotgit`, `source` | making a folder hold a tree, with a `.git` for the job |
+| `edits` | which files in a folder are work |
+| `snapshot`, `history` | all of a job's work, wherever its git commands have left it |
+| `prepared` | what set-up made |
+"""

@@ -1,0 +1,86 @@
+"""The `.git` that a job finds in its workspace. It is for the job alone: goalward never uses its settings or hooks."""
+
+import os
+from pathlib import Path
+
+from goalward.git.command import quoted
+from goalward.git.plumbing import Plumbing
+from goalward.system.disk import content, remove
+
+FOLDERS = (".git", ".git/info", ".git/objects", ".git/objects/info", ".git/refs")
+INHERITED_SETTINGS = (
+    "user.name",
+    "user.email",
+    "core.autocrlf",
+    "core.eol",
+    "core.ignorecase",
+    "core.precomposeunicode",
+)
+FIXED_SETTINGS = {
+    "commit.gpgsign": "false",
+    "tag.gpgsign": "false",
+    "gc.auto": "0",
+    "maintenance.auto": "false",
+    "core.fsmonitor": "false",
+    "core.sparsecheckout": "false",
+    "core.splitindex": "false",
+    "core.logallrefupdates": "true",  # a snapshot reads where HEAD has been
+}
+
+
+def template(plumbing: Plumbing) -> dict[str, bytes]:
+    """The files that are the same in every workspace: no remote, no hooks, and the user's objects and tags to read."""
+    objects = f"{plumbing.git_dir}/objects"
+    if "\n" in objects:  # only then, since other programs, git-lfs among them, read only the plain form
+        objects = quoted(objects)
+    files = {"config": os.fsencode(_config(plumbing)), "objects/info/alternates": os.fsencode(f"{objects}\n")}
+    tags = plumbing.run("for-each-ref", "--format=%(objectname) %(refname)", "refs/tags")
+    if tags:
+        files["packed-refs"] = os.fsencode(f"{tags}\n")
+    for name in ("shallow", "info/exclude", "info/attributes"):
+        files[name] = content(f"{plumbing.git_dir}/{name}")
+    return {name: data for name, data in files.items() if data}
+
+
+def _config(plumbing: Plumbing) -> str:
+    settings = {"core.repositoryformatversion": "0"} | FIXED_SETTINGS
+    if plumbing.algorithm != "sha1":
+        settings |= {"core.repositoryformatversion": "1", "extensions.objectformat": plumbing.algorithm}
+    for key, value in plumbing.config.items():
+        is_filter = key.startswith("filter.") and not key.endswith(".required")
+        if is_filter or key in INHERITED_SETTINGS:
+            settings[key] = value
+    return "".join(_setting(key, value) for key, value in settings.items())
+
+
+def _setting(key: str, value: str) -> str:
+    section, _, rest = key.partition(".")
+    subsection, _, name = rest.rpartition(".")
+    if subsection:
+        section += f" {quoted(subsection)}"
+    return f"[{section}]\n\t{name} = {quoted(value)}\n"
+
+
+def rebuild(root: str, files: dict[str, bytes], head: str) -> None:
+    """Replace the folder's `.git` by one with these files, a HEAD that is detached at `head`, and no index yet."""
+    remove(f"{root}/.git")
+    for folder in FOLDERS:
+        os.mkdir(f"{root}/{folder}")
+    for name, data in (*files.items(), ("HEAD", f"{head}\n".encode())):
+        with open(f"{root}/.git/{name}", "xb") as file:
+            file.write(data)
+
+
+def git_dir_of(folder: Path) -> Path:
+    """The folder's `.git` or, if that is a file as in a worktree or a submodule, the place that it names."""
+    link = read_text(folder / ".git")
+    if link.startswith("gitdir: "):
+        return folder / link.removeprefix("gitdir: ")
+    return folder / ".git"
+
+
+def read_text(path: Path) -> str:
+    """The text of one of git's small files. It is "" if a job has left anything else there, such as a pipe."""
+    if not os.path.isfile(path):
+        return ""
+    return os.fsdecode(content(str(path))).replace("\0", "").rstrip("\r\n")

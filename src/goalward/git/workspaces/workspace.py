@@ -1,0 +1,235 @@
+"""A place for one job at a time: a checkout, a temporary folder, and a memory of what set-up and `copy` put there."""
+
+import asyncio
+import glob
+import json
+import os
+import shutil
+import stat
+import tempfile
+from collections.abc import Callable, Sequence
+from concurrent.futures import Executor, Future, wait
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, TypeVar
+
+import msgspec
+from msgspec import Struct
+from msgspec.structs import replace
+
+from goalward.errors import UserError
+from goalward.git.client import Git
+from goalward.git.command import fields, run_git
+from goalward.git.trees import parents
+from goalward.git.workspaces.checkout import Checkout
+from goalward.git.workspaces.prepared import holds_packages, made_by_setup, stamp
+from goalward.git.workspaces.snapshot import MOST_NAMED, Snapshot, SnapshotTaker
+from goalward.git.workspaces.source import Source
+from goalward.system.disk import content, is_folder, look, remove, remove_or_move, store
+from goalward.system.sandbox import apart_from_shared
+
+T = TypeVar("T")
+LARGEST_SECRET = 8 << 20  # bytes; a larger copied file is not read for every job
+
+
+class Extras(Struct, frozen=True):
+    """The untracked paths that belong in a workspace and never in a snapshot."""
+
+    prepared: str = ""
+    made: dict[str, int] = {}  # by set-up, each with a stamp that changes when it is tampered with
+    copied: dict[str, str] = {}  # from the user's checkout, each with its blob id
+
+
+class Workspace:
+    """A folder in which jobs run, one after another.
+
+    What is known of it is kept in a state folder that no job can write to, so that a later process can take it up:
+    `base` (the commit and the tree that it was given), `extras`, `tree.index`, and `tmp` (a link).
+    """
+
+    def __init__(self, git: Git, source: Source, path: Path, state: Path, threads: Executor) -> None:
+        """Take up whatever is at `path` as it is."""
+        self.path = path
+        self.tmp = Path(os.path.realpath(state / "tmp"))
+        self._git = git
+        self._source = source
+        self._state = state
+        self._threads = threads
+        self._steps: list[Future[Any]] = []
+        self.commit, _, tree = content(f"{state}/base").decode().strip().partition(" ")
+        self._checkout = self._new_checkout(tree)
+        self._extras = Extras()
+        with suppress(ValueError, TypeError, msgspec.MsgspecError):
+            self._extras = msgspec.convert(json.loads(content(f"{state}/extras")), Extras)
+
+    def _new_checkout(self, tree: str) -> Checkout:
+        return Checkout(self._source, str(self.path), f"{self._state}/tree.index", tree)
+
+    @property
+    def tree(self) -> str:
+        """The tree that the workspace was last given, or "" if it is new."""
+        return self._checkout.tree
+
+    @property
+    def prepared(self) -> str:
+        """The key given to `mark_prepared`, or "" if what set-up made has been removed or changed since."""
+        return self._extras.prepared
+
+    async def _in_thread(self, work: Callable[[], T]) -> T:
+        """Do a step in a thread, after the earlier ones, which go on even if the task that wanted them is cancelled."""
+        earlier = [step for step in self._steps if not step.done()]
+
+        def in_turn() -> T:
+            wait(earlier)
+            return work()
+
+        step = self._threads.submit(in_turn)
+        self._steps = [*earlier, step]
+        return await asyncio.wrap_future(step)
+
+    def untracked(self) -> list[str]:
+        """The files and folders that the last job may have added."""
+        if not is_folder(look(str(self.path))):
+            return []
+        return [path for path in self._checkout.untracked() if path not in self._extras.made]
+
+    async def snapshot(self) -> Snapshot:
+        """What the job has left. An edit to a file that set-up made is not in the tree, so it is named as ignored."""
+        return await self._in_thread(self._snapshot)
+
+    def _snapshot(self) -> Snapshot:
+        made = self._extras.made
+        copied = self._extras.copied
+        secrets = set(copied.values()) - {""}
+        taken = SnapshotTaker(self._git, self._checkout, self.commit, self.tmp, made | copied, secrets).take()
+        ignored = list(taken.ignored)
+        for path in made:
+            is_edited = os.path.isfile(f"{self.path}/{path}") and self._is_tampered(path)
+            if is_edited and not self._git.has_file(taken.tree, path):
+                ignored.append(path)
+        return replace(taken, ignored=tuple(ignored[:MOST_NAMED]))
+
+    async def reset(self, commit: str, tree: str) -> None:
+        """Forget the last job. HEAD goes to `commit`, and the files become those of `tree`."""
+        await self._in_thread(lambda: self._reset_or_replace(commit, tree))
+
+    def _reset_or_replace(self, commit: str, tree: str) -> None:
+        try:
+            self._reset(commit, tree)
+        except (OSError, UserError):  # a damaged index, say, or an old tree that `git gc` has pruned
+            self._discard()
+            self._reset(commit, tree)
+
+    def _reset(self, commit: str, tree: str) -> None:
+        self._state.mkdir(parents=True, exist_ok=True)
+        self._empty_tmp()
+        self._checkout.reset(commit, tree, self._extras.made)
+        self.commit = commit
+        remove(f"{self._state}/base")  # ext4 would wait for the disk if a file were replaced in any other way
+        (self._state / "base").write_text(f"{commit} {tree}\n")
+        if self.prepared:
+            self._check_set_up()
+
+    def _discard(self) -> None:
+        """Remove everything, and be as a new workspace."""
+        for folder in (temporary_folder(self._state), self.path, self._state):
+            if folder:
+                remove_or_move(str(folder))
+        self._checkout = self._new_checkout("")
+        self._extras = Extras()
+
+    def _empty_tmp(self) -> None:
+        if not temporary_folder(self._state):
+            remove(f"{self._state}/tmp")
+            # Not in the pool's folder, since the path of a unix socket may have only about 100 bytes.
+            self.tmp = Path(tempfile.mkdtemp(prefix="gw-", dir=apart_from_shared())).resolve()
+            os.symlink(self.tmp, self._state / "tmp")
+        for name in os.listdir(self.tmp):
+            remove(f"{self.tmp}/{name}")
+
+    def _check_set_up(self) -> None:
+        """Make set-up due again if a job has changed what it made."""
+        tampered = [path for path in self._extras.made if self._is_tampered(path)]
+        if not tampered:
+            return
+        self._remember(replace(self._extras, prepared=""))
+        for path in tampered:
+            # An installer would take an edited package for a sound one, and leave it.
+            if holds_packages(f"{self.path}/{path}") and not self._checkout.entry(path):
+                remove(f"{self.path}/{path}")
+
+    def _is_tampered(self, path: str) -> bool:
+        return stamp(f"{self.path}/{path}") != self._extras.made[path]
+
+    async def mark_prepared(self, key: str) -> None:
+        """Set-up has run: keep the untracked files that are here now, and put back the tracked ones."""
+        await self._in_thread(lambda: self._mark_prepared(key))
+
+    def _mark_prepared(self, key: str) -> None:
+        copied = self._extras.copied
+        paths = set(made_by_setup(self._checkout)).difference(copied)
+        self._checkout.reset(self.commit, self.tree, paths.union(copied))
+        made = {path: stamp(f"{self.path}/{path}") for path in paths}
+        self._remember(Extras(key, made, copied))
+
+    def _remember(self, extras: Extras) -> None:
+        if extras != self._extras:
+            # The standard library's JSON, unlike msgspec's, can hold file names that are not UTF-8.
+            store(self._state / "extras", json.dumps(msgspec.structs.asdict(extras)).encode())
+            self._extras = extras
+
+    def copy_in(self, source_root: Path, patterns: Sequence[str]) -> None:
+        """Copy the untracked files and folders that match, for this use of the workspace."""
+        files = [path for path in copied_files(source_root, patterns) if self._has_room_for(path)]
+        copied = self._extras.copied | {path: self._secret_id(source_root / path) for path in files}
+        made = {path: known for path, known in self._extras.made.items() if path not in copied}
+        self._remember(replace(self._extras, made=made, copied=copied))
+        for path in files:
+            (self.path / path).parent.mkdir(parents=True, exist_ok=True)
+            remove(f"{self.path}/{path}")
+            shutil.copy(source_root / path, self.path / path)
+
+    def _has_room_for(self, path: str) -> bool:
+        """Whether the tree lacks this path, and no link or file on the way to it would send a copy elsewhere."""
+        for folder in reversed(list(parents(path))):
+            status = look(f"{self.path}/{folder}")
+            if status and not is_folder(status):
+                return False
+        return not self._checkout.entry(path)
+
+    def _secret_id(self, file: Path) -> str:
+        """The blob id by which a builder's own copy of this file is recognised, or "" if there is no point."""
+        if 0 < file.stat().st_size < LARGEST_SECRET:
+            return self._source.plumbing.hash_file(file)
+        return ""
+
+
+def copied_files(root: Path, patterns: Sequence[str]) -> list[str]:
+    """The files that `copy` means. Tracked ones are left out, or a file that a task deleted would come back."""
+    tops: set[str] = set()
+    for pattern in filter(None, patterns):
+        if ".." in Path(pattern).parts or os.path.isabs(pattern):
+            raise UserError(f"copy = {pattern!r} is outside the repository.", "Give a path from the repository's root.")
+        tops.add(pattern)
+        tops.update(glob.glob(pattern, root_dir=root, recursive=True, include_hidden=True))
+    files = set()
+    for top in tops:
+        for path in (root / top, *(root / top).rglob("*")):
+            relative = path.relative_to(root)
+            if path.is_file() and {".git", ".goalward"}.isdisjoint(relative.parts):
+                files.add(str(relative))
+    if files and (root / ".git").exists():
+        files.difference_update(fields(run_git(["ls-files", "-z"], root)))
+    return sorted(files)
+
+
+def temporary_folder(state: Path) -> str | None:
+    """The workspace's temporary folder, unless a reboot removed it or someone else has taken its name."""
+    with suppress(OSError):
+        path = os.readlink(f"{state}/tmp")
+        status = os.lstat(path)
+        if status.st_uid == os.getuid() and is_folder(status):
+            if stat.S_IMODE(status.st_mode) != 0o700:
+                os.chmod(path, 0o700)
+            return path
+    return None
