@@ -1,21 +1,23 @@
 """The gate: one batch of candidates, checked on top of everything ahead of it."""
 
 import asyncio
+from functools import partial
 
 from msgspec.structs import replace
 
 from goalward.engine.checks import Target
-from goalward.engine.comparing import Span, together
+from goalward.engine.comparing import span_of, together
 from goalward.engine.context import Run
-from goalward.evidence.commands import calls
 from goalward.plan.model import Check, Task
-from goalward.plan.paths import matches, overlap
 from goalward.policy import events as on
 from goalward.policy import rulings
-from goalward.policy.ratchet import Comparison
+from goalward.policy.comparison import Comparison
+from goalward.policy.duties import Duty, duties as duties_of
 from goalward.policy.records import Refusal
-from goalward.policy.rulings import Blame, Duty
-from goalward.policy.state import Entry, State
+from goalward.policy.rulings import Blame
+from goalward.policy.scope import scope_of
+from goalward.policy.span import Span, compare as compare_by
+from goalward.policy.state import Entry
 
 
 async def gate(run: Run, top: str) -> None:
@@ -23,10 +25,12 @@ async def gate(run: Run, top: str) -> None:
     if not (batch := [replace(entry) for entry in state.queue if entry.gate == top]):
         return
     tasks = [state.specs[entry.task] for entry in batch]
-    duties = rulings.duties(state, batch)
+    duties = duties_of(state, batch)
     rewrites = [pattern for task in tasks for pattern in task.rewrites]
-    terms = [each for task in tasks for each in _terms(state, task)]
-    span = await Span.of(run, terms, batch[0].onto, top, rewrites, [duty.check.command for duty in duties])
+    names = [task.id for task in tasks]
+    listed = [pattern for name in names for pattern in scope_of(state, name).listed]
+    checks = [duty.check for duty in duties]
+    span = await span_of(run, batch[0].onto, top, checks, tasks=names, rewrites=rewrites, listed=listed)
     span = replace(span, change=rulings.describe(state, batch, span.change), tasks=tuple(task.id for task in tasks))
     event = await _rule(run, span, batch, tasks, duties)
 
@@ -35,21 +39,6 @@ async def gate(run: Run, top: str) -> None:
         return [event] if still_there == [task.id for task in tasks] else []
 
     run.goal.record_all(unless_overtaken)
-
-
-def _terms(state: State, task: Task) -> list[Task]:
-    """Nobody approved a planner's `files`, so they lay open no standard of a criterion or of the task it replaces."""
-    if state.tasks[task.id].added_by != "planner":
-        return [task]
-    from goalward.evidence.protection.standards import compared, named_by
-
-    first = state.specs[rulings.forerunner(state, task.id)]
-    fixed = [path for each in state.criteria if each.check for path in compared(calls(each.check.command))]
-    inherited = [first] if first is not task and first.files else []
-    if inherited and first.check:
-        fixed += (path for path in named_by(first.check.command) if not matches(path, first.files))
-    own = tuple(name for name in task.files if not overlap([name], fixed))
-    return [*inherited, replace(task, files=own)]
 
 
 async def _rule(run: Run, span: Span, batch: list[Entry], tasks: list[Task], duties: list[Duty]) -> on.Event:
@@ -64,7 +53,8 @@ async def _rule(run: Run, span: Span, batch: list[Entry], tasks: list[Task], dut
         return on.Faulted(blame.task, state.work_of(blame.task).commit, span.parent, refusal)
 
     async def compare(sure: bool) -> list[Comparison]:
-        return await together(spans[d].compare(d.check, d.label, sure=sure, must_pass=bool(d.owners)) for d in duties)
+        decisions = (partial(compare_by, spans[d], d.check, d.label, sure=sure, must_pass=bool(d.owners)) for d in duties)
+        return await together(map(checks.decide, decisions))
 
     for task in tasks:
         if not state.work_of(task.id).paths and (refusal := await _idle(run, span, task)):

@@ -1,166 +1,144 @@
-"""Which checks a batch has to face at the gate, and what their outcomes add up to."""
+"""What the comparisons of a batch's checks add up to: it passes, it is split, or one of its tasks is refused."""
 
-from collections.abc import Collection, Iterator
-from itertools import takewhile
+from collections.abc import Collection
 
 from msgspec.structs import replace
 
-from goalward.plan.model import Check, Task
-from goalward.plan.paths import matches, overlap
+from goalward.plan.model import Task
+from goalward.plan.paths import matches
 from goalward.policy import screen
+from goalward.policy.comparison import Change, Comparison, Objection, holds_tests
+from goalward.policy.duties import Duty, ahead_of, retires
 from goalward.policy.events import GatePassed, GateSplit
-from goalward.policy.ratchet import Change, Comparison, Objection, Rule
 from goalward.policy.records import Outcome, Record, Refusal, Remarks, Work
+from goalward.policy.span import is_answered
 from goalward.policy.state import Entry, State
-from goalward.policy.testids import lives_in
 
 WAY_OUT = (
     "Protected files (tests, snapshots, runner settings, check scripts) may change in this way only if the approved "
-    "plan lists them under the task's `rewrites`. Undo that part and fix the code itself. If the task really needs the "
-    "change, reply with `blocked` and ask the user to add `rewrites`."
+    "plan lists them under the task's `rewrites`, and any other file that a check depends on only if it is under the "
+    "task's `files`. Undo that part and fix the code itself. If the task really needs the change, reply with `blocked` "
+    "and ask the user to add the file to the plan."
 )
-
-
-class Duty(Record, frozen=True):
-    """A check that a batch has to face."""
-
-    check: Check
-    label: str
-    owners: tuple[str, ...] = ()  # the tasks in the batch whose own check it is
-    landed: tuple[str, ...] = ()  # the earlier tasks whose check it is, unless it is also a criterion's
+PROVES_NOTHING = "its check passed before this change already, so it proves nothing about the task"
 
 
 class Blame(Record, frozen=True):
+    """A refusal, and the task in the batch that it goes to."""
+
     task: str
     refusal: Refusal
 
 
-def duties(state: State, batch: list[Entry]) -> list[Duty]:
-    found: dict[Check, Duty] = {}
-    for entry in batch:
-        if check := state.check_of(entry.task):
-            duty = found.get(check) or Duty(check, f"{entry.task}'s check")
-            found[check] = replace(duty, owners=(*duty.owners, entry.task))
-    for criterion in state.criteria:
-        if criterion.check and not criterion.final:
-            found.setdefault(criterion.check, Duty(criterion.check, criterion.id))
-    for entry in batch:
-        if (first := forerunner(state, entry.task)) != entry.task and (check := state.check_of(first)):
-            found.setdefault(check, Duty(check, f"{first}'s check"))
-    ahead = {entry.task for entry in _ahead(state, batch[0].task)}
-    for task in state.index.writers(path for entry in batch for path in state.work_of(entry.task).paths):
-        progress, check = state.tasks[task], state.check_of(task)
-        if check and (progress.phase == "landed" or task in ahead) and not progress.retired_by:
-            duty = found.setdefault(check, Duty(check, f"{task}'s check", landed=(task,)))
-            if duty.landed and task not in duty.landed:
-                found[check] = replace(duty, landed=(*duty.landed, task))
-    return list(found.values())
-
-
-def _ahead(state: State, task: str) -> list[Entry]:
-    return list(takewhile(lambda entry: entry.task != task, state.queue))
-
-
-def forerunner(state: State, task: str) -> str:
-    """The first of the tasks that this one replaces, or else itself."""
-    while state.tasks[task].depth and (
-        earlier := next((name for name, other in state.tasks.items() if task in other.replacements), "")
-    ):
-        task = earlier
-    return task
-
-
 def describe(state: State, batch: list[Entry], change: Change) -> Change:
     """The change, with what only the plan and the scans can tell."""
-    done_by_then = len(_ahead(state, batch[-1].task)) + 1
+    done_by_then = len(ahead_of(state, batch[-1].task)) + 1
     more_follow = len(state.unfinished) - len(state.failed) > done_by_then
-    silenced = (
-        f"{hit.path}:{hit.line}"
-        for entry in batch
-        for hit in state.work_of(entry.task).hits
-        if hit.silences and not matches(hit.path, state.specs[entry.task].rewrites)
-    )
     test_first = len(batch) == 1 and more_follow and changes_only_tests(state.work_of(batch[0].task))
+    silenced = []
+    for entry in batch:
+        for hit in state.work_of(entry.task).hits:
+            if hit.silences and not matches(hit.path, state.specs[entry.task].rewrites):
+                silenced.append(f"{hit.path}:{hit.line}")
     return replace(change, test_first=test_first, silenced=tuple(silenced))
 
 
 def changes_only_tests(work: Work) -> bool:
-    """Tests may bring their fixtures, in a conftest.py too."""
-    kinds = {file.path: file.kind for file in work.guarded if not file.mixed}
-    is_test = [kinds.get(path) in ("test", "fixture") for path in work.paths]
-    return any(is_test) and all(kinds.get(path) in ("test", "fixture", "runner") for path in work.paths)
+    """Whether the work is nothing but tests, with any fixtures and settings that they bring."""
+    kind_by_path = {file.path: file.kind for file in work.guarded if not file.mixed}
+    kinds = {kind_by_path.get(path) for path in work.paths}
+    return bool(kinds & {"test", "fixture"}) and kinds <= {"test", "fixture", "runner"}
 
 
 def ahead_is_ruled(state: State, task: str) -> bool:
+    """Whether everything under the task's candidate is settled, so that a failure can only be its own."""
     has_criteria = any(criterion.check and not criterion.final for criterion in state.criteria)
-    return bool(state.baseline or not has_criteria) and all(entry.passed for entry in _ahead(state, task))
+    if has_criteria and not state.baseline:
+        return False
+    return all(entry.passed for entry in ahead_of(state, task))
 
 
 def may_change_nothing(state: State, task: Task) -> bool:
-    """A checkpoint, a manual step, or a fix that another change may have made: the next review will tell."""
+    """Whether it is a checkpoint, a manual step, or a fix that another change may have made since its review."""
+    if task.milestone or task.mode == "direct":
+        return True
     tracked = state.findings.get(state.tasks[task.id].fixes)
-    return task.milestone or task.mode == "direct" or bool(tracked and not tracked.seen.startswith(state.tree))
+    return tracked is not None and not tracked.seen.startswith(state.tree)
 
 
 def own_failure(duty: Duty, before: Outcome, after: Outcome) -> Blame:
+    """The refusal of a task whose own check fails."""
     refusal = Refusal("check", f"its check fails: {after.reason}", f"$ {duty.check.command}\n{after.output}")
-    return Blame(duty.owners[0], replace(refusal, kind="set-up") if before.unprepared and after.unprepared else refusal)
+    if before.unprepared and after.unprepared:
+        refusal = replace(refusal, kind="set-up")
+    return Blame(duty.owners[0], refusal)
 
 
 def with_hints(state: State, task: str, refusal: Refusal) -> Refusal:
+    """The refusal, with what may explain it: something that the sandbox denied, or files that git ignores."""
     work = state.work_of(task)
-    ignored = work.ignored and f"Git ignores {screen.listed(list(work.ignored), 10)}, so the checks did not see that."
-    reason = f"{refusal.reason}. {work.denial}" if work.denial else refusal.reason
-    return replace(refusal, reason=reason, detail="\n\n".join(filter(None, (refusal.detail, ignored or ""))))
+    if work.denial:
+        refusal = replace(refusal, reason=f"{refusal.reason}. {work.denial}")
+    if work.ignored:
+        hint = f"Git ignores {screen.listed(list(work.ignored), 10)}, so the checks did not see that."
+        refusal = replace(refusal, detail=f"{refusal.detail}\n\n{hint}".lstrip("\n"))
+    return refusal
 
 
 def rule(
     state: State, batch: list[Entry], change: Change, compared: dict[Duty, Comparison]
 ) -> Blame | GatePassed | GateSplit:
-    last, top = batch[-1].task, batch[-1].commit
-    # In a group, whoever changed protected files answers for them.
-    author = max(reversed(batch), key=lambda entry: _tampering(state.work_of(entry.task), change)).task
-    several = len(batch) > 1 and not state.specs[last].group
-    questions = list(_unvouched(change, compared.values()))
-    flaky: list[str] = []
-    retires: list[str] = []
-    notes = {entry.task: screen.notes(state, entry.task) for entry in batch}
+    """The gate's decision. What would take a ruling or retire a check has to be pinned on one task, or one group."""
+    top = batch[-1].commit
+    is_several = len(batch) > 1 and not state.specs[batch[-1].task].group
+    retired = [duty for duty, one in compared.items() if retires(state, batch, change, duty, one.objections)]
     for duty, one in compared.items():
-        before, after, objections = one.before, one.after, one.objections
-        if not duty.check.hidden:
-            flaky += [what if what.startswith(duty.label) else f"{duty.label}: {what}" for what in after.flaky]
-        if duty.owners and not after.passed:
-            return own_failure(duty, before, after)
-        for owner in duty.owners if before.passed else ():
-            notes[owner].append("its check passed before this change already, so it proves nothing about the task")
-        if several and any(result == "skipped" and test not in before.tests for test, result in after.tests.items()):
+        if duty.owners and not one.after.passed:
+            return own_failure(duty, one.before, one.after)
+        if is_several and _adds_skipped_test(one):
             return GateSplit(top)  # one may have added a test, and another made it skip
-        if _retires(state, batch, change, duty, objections):
-            retires += duty.landed
-            notes[last].append(f"makes {duty.label} obsolete: `{duty.check.command}`")
-            objections = [objection for objection in objections if objection.kind == "question"]
-        for objection in objections:
-            reason = _reason(duty, objection)
-            if objection.kind == "faked":
-                files = screen.listed([file.path for file in change.edited or change.guarded]) or "tests"
-                reason += f"; only `rewrites` in the plan allows that for {files}"
-                return Blame(author, Refusal("faked", reason, WAY_OUT))
-            if objection.kind == "regression":
-                output = "" if duty.check.hidden else f"$ {duty.check.command}\n{after.output}"
-                return Blame(last, Refusal("check", reason, output))
-            questions.append(reason)
+        if duty not in retired and (blame := _refusal(state, batch, change, duty, one)):
+            return blame
     if compared and all(one.after.unprepared for one in compared.values()):
-        return Blame(last, _no_set_up(compared))
-    if several and (questions or retires):
+        return Blame(batch[-1].task, _no_set_up(compared))
+    questions = _questions(change, compared)
+    if is_several and (questions or retired):
         return GateSplit(top)
+    author = _author(state, batch, change)
     if questions and state.rules.review == "off":
         reason = f"{questions[0]}; that needs a reviewer's ruling, or `rewrites` in the plan"
         return Blame(author, Refusal("faked", reason, WAY_OUT))
-    remarks = {task: Remarks(notes=tuple(said)) for task, said in notes.items()}
-    remarks[last] = replace(remarks[last], flaky=tuple(flaky), retires=tuple(retires))
-    remarks[author] = replace(remarks[author], questions=tuple(dict.fromkeys(questions)))
+    remarks = _remarks(state, batch, compared, retired)
+    remarks[author] = replace(remarks[author], questions=questions)
     said = {task: remark for task, remark in remarks.items() if remark != Remarks()}
     return GatePassed(top, said, green=all(one.after.passed for one in compared.values()))
+
+
+def _adds_skipped_test(compared: Comparison) -> bool:
+    skipped = (test for test, result in compared.after.tests.items() if result == "skipped")
+    return any(test not in compared.before.tests for test in skipped)
+
+
+def _refusal(state: State, batch: list[Entry], change: Change, duty: Duty, compared: Comparison) -> Blame | None:
+    """The first objection from this check that no ruling can lift."""
+    for objection in compared.objections:
+        reason = _reason(duty, objection)
+        if objection.kind == "faked":
+            files = screen.listed([file.path for file in change.edited or change.guarded]) or "tests"
+            reason += f"; only `rewrites` in the plan allows that for {files}"
+            return Blame(_author(state, batch, change), Refusal("faked", reason, WAY_OUT))
+        if objection.kind == "regression":
+            output = "" if duty.check.hidden else f"$ {duty.check.command}\n{compared.after.output}"
+            return Blame(batch[-1].task, Refusal("check", reason, output))
+    return None
+
+
+def _reason(duty: Duty, objection: Objection) -> str:
+    if not duty.check.hidden:
+        return f"{objection.reason} ({duty.label})"
+    if objection.kind == "regression":
+        return f"breaks {duty.label}, a hidden check"
+    return f"tampers with {duty.label}, a hidden check"
 
 
 def _no_set_up(compared: dict[Duty, Comparison]) -> Refusal:
@@ -170,49 +148,64 @@ def _no_set_up(compared: dict[Duty, Comparison]) -> Refusal:
     return Refusal("set-up", f"no check could run: {outcome.reason}", outcome.output)
 
 
-def _reason(duty: Duty, objection: Objection) -> str:
-    if duty.check.hidden:
-        return f"{'breaks' if objection.kind == 'regression' else 'tampers with'} {duty.label}, a hidden check"
-    return f"{objection.reason} ({duty.label})"
+def _author(state: State, batch: list[Entry], change: Change) -> str:
+    """The task of a group that answers for its protected and unknown files: the last of those that changed most."""
+    suspects = {file.path for file in change.guarded if (file.kind, file.change) != ("test", "added")}
+    suspects |= {file.path for file in change.unknown}
+    tasks = [entry.task for entry in reversed(batch)]
+    return max(tasks, key=lambda task: len(suspects.intersection(state.work_of(task).paths)))
 
 
-def _tampering(work: Work, change: Change) -> int:
-    own = [file for file in change.guarded if file.path in work.paths]
-    return sum(file.change != "added" or file.kind != "test" for file in own)
+def _questions(change: Change, compared: dict[Duty, Comparison]) -> tuple[str, ...]:
+    """Everything that a reviewer has to rule on."""
+    questions = _unvouched_losses(change, compared.values())
+    outcomes = [one.after for one in compared.values()]
+    for duty, one in compared.items():
+        for objection in one.objections:
+            if objection.kind == "question" and not is_answered(objection, outcomes):
+                questions.append(_reason(duty, objection))
+    return tuple(dict.fromkeys(questions))
 
 
-def _unvouched(change: Change, compared: Collection[Comparison]) -> Iterator[str]:
-    """Losses that no test's result can speak for."""
-    may_have_moved = any(file.kind == "test" and file.change == "added" for file in change.guarded)
-    for file in (file for file in change.guarded if file.lost):
+def _unvouched_losses(change: Change, compared: Collection[Comparison]) -> list[str]:
+    """Questions about losses that no test's result can speak for."""
+    may_have_moved = any((file.kind, file.change) == ("test", "added") for file in change.guarded)
+    on_parent = [one.before for one in compared]
+    questions = []
+    for file in change.guarded:
+        if not file.lost:
+            continue
+        is_removed_test = (file.kind, file.change) == ("test", "deleted") and not (may_have_moved or file.mixed)
         if file.kind == "ci":
-            yield f"changes {file.path}, which no check can vouch for"
-        elif (file.kind, file.change) == ("test", "deleted") and not (may_have_moved or file.mixed):  # noqa: SIM102
-            if not any(lives_in(test, file.path) for one in compared for test in one.before.tests):
-                yield f"removes {file.path}, which no check can vouch for"
+            questions.append(f"changes {file.path}, which no check can vouch for")
+        elif is_removed_test and not holds_tests(file.path, *on_parent):
+            questions.append(f"removes {file.path}, which no check can vouch for")
+    return questions
 
 
-def _retires(state: State, batch: list[Entry], change: Change, duty: Duty, objections: list[Objection]) -> bool:
-    """An earlier task's check gives way to a task that builds on it and lists its files, but a broken test does not."""
-    refusals = {objection.rule for objection in objections if objection.kind != "question"}
-    if not duty.landed or not refusals or not refusals <= {Rule.BROKE_CHECK, Rule.BROKE_RUNNER}:
-        return False
+def _remarks(
+    state: State, batch: list[Entry], compared: dict[Duty, Comparison], retired: list[Duty]
+) -> dict[str, Remarks]:
+    """What reviewers and the proof are told about each task. What concerns the whole batch goes to its last."""
+    last = batch[-1].task
+    notes = {entry.task: screen.notes(state, entry.task) for entry in batch}
+    for duty, one in compared.items():
+        if one.before.passed:
+            for owner in duty.owners:
+                notes[owner].append(PROVES_NOTHING)
+    obsolete: list[str] = []
+    for duty in retired:
+        obsolete += duty.landed
+        notes[last].append(f"makes {duty.label} obsolete: `{duty.check.command}`")
+    remarks = {task: Remarks(notes=tuple(said)) for task, said in notes.items()}
+    remarks[last] = replace(remarks[last], flaky=_flaky(compared), retires=tuple(obsolete))
+    return remarks
 
-    def supersedes(task: Task, earlier: str) -> bool:
-        if state.tasks[task.id].added_by == "planner" and not _stands_in(state, task.id, earlier):
-            return False
-        work = state.tasks[earlier].work
-        files = state.specs[earlier].files + (work.paths if work else ())
-        listed_and_changed = [path for path in change.paths if matches(path, task.files + task.rewrites)]
-        return overlap(listed_and_changed, files) and state.index.graph.needs(task.id, earlier)
 
-    return all(any(supersedes(state.specs[entry.task], earlier) for entry in batch) for earlier in duty.landed)
-
-
-def _stands_in(state: State, task: str, earlier: str) -> bool:
-    """Nobody approves a planner's task, so it may retire only what planners added, or what its forerunner could."""
-    if state.tasks[earlier].added_by == "planner":
-        return True
-    if state.tasks[task := forerunner(state, task)].added_by == "planner":
-        return False
-    return state.index.graph.needs(task, earlier) and overlap(state.specs[task].files, state.specs[earlier].files)
+def _flaky(compared: dict[Duty, Comparison]) -> tuple[str, ...]:
+    flaky = []
+    for duty, one in compared.items():
+        if not duty.check.hidden:
+            for what in one.after.flaky:
+                flaky.append(what if what.startswith(duty.label) else f"{duty.label}: {what}")
+    return tuple(flaky)

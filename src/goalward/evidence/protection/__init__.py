@@ -1,1 +1,1 @@
-"""The parts of protected.py: which paths are protected, and which parts of a shared file."""
+"""Sorting the files of a change into the protected, the product and the unknown."""

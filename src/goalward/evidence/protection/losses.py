@@ -3,15 +3,16 @@
 import re
 from collections import Counter
 from collections.abc import Container, Iterable, Iterator, Sequence
-from itertools import islice
+from itertools import islice, pairwise
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from goalward.evidence.protection.reach import reaches
 from goalward.policy.records import Guarded
 
 MOST_LINES = 200
+LONGEST_LINE = 500
+DECLARES_FIXTURE = re.compile(r"@[\w.]*fixture")
 
 
 class Touched(Struct, frozen=True):
@@ -24,39 +25,60 @@ class Touched(Struct, frozen=True):
 
 
 def describe(touched: Sequence[Touched]) -> list[Guarded]:
-    """A line that only moved to another of the files is not lost."""
-    added = [_count(each.after) - _count(each.before) for each in touched]
+    """The files, with the lines that each lost and gained. A line that only moved to another of them is not lost."""
+    added = [_surplus(each.after, each.before) for each in touched]
     added_anywhere = set().union(*added)
-    files = []
-    for each in touched:
-        lost = dict.fromkeys(line for line in _count(each.before) - _count(each.after) if line not in added_anywhere)
-        files.append(replace(each.file, lost=_few(lost), heads=_few(_heads(each.before, lost))))
+    files = [_with_losses(each, added_anywhere) for each in touched]
     openings = {head[:3] for file in files for head in file.heads}
-    for at, (each, new) in enumerate(zip(touched, added, strict=True)):
-        path, is_new = each.file.path, not any(map(str.strip, each.before))
-        gained = (line for line in new if line[:3] in openings or re.match(r"@[\w.]*fixture", line))
-        is_test_code = each.file.kind == "test" or path.endswith("conftest.py")
-        far = is_test_code and reaches(path, (line for line in each.after if line.strip() in new), is_new)
-        files[at] = replace(files[at], gained=_few(gained), reaches=far)
-    return files
+    described = []
+    for file, each, new in zip(files, touched, added, strict=True):
+        gained = (line for line in new if line[:3] in openings or DECLARES_FIXTURE.match(line))
+        described.append(replace(file, gained=_few(gained), inserts=_inserts(each, new)))
+    return described
+
+
+def _with_losses(touched: Touched, moved: Container[str]) -> Guarded:
+    lost = dict.fromkeys(line for line in _surplus(touched.before, touched.after) if line not in moved)
+    return replace(touched.file, lost=_few(lost), heads=_few(_heads(touched.before, lost)))
+
+
+def _surplus(lines: Iterable[str], others: Iterable[str]) -> Counter[str]:
+    """The lines that occur more often than among the others. Indentation and blank lines do not count."""
+    return _count(lines) - _count(others)
 
 
 def _count(lines: Iterable[str]) -> Counter[str]:
-    return Counter(filter(None, map(str.strip, lines)))
+    return Counter(line.strip() for line in lines if line.strip())
 
 
 def _heads(lines: Sequence[str], lost: Container[str]) -> Iterator[str]:
-    """The lost lines with no other lost line indented below them."""
-    head, depth = "", 0
+    """The lost lines with no other lost line indented below them, such as the first line of a renamed test."""
+    head = ""
+    depth = 0
     for line in filter(str.strip, lines):
-        indent = len(line) - len(line.lstrip())
-        if head and indent <= depth:
+        if head and _indent(line) <= depth:
             yield head
             head = ""
         if line.strip() in lost:
-            head, depth = line.strip(), indent
-    yield from [head] if head else ()
+            head = line.strip()
+            depth = _indent(line)
+    if head:
+        yield head
+
+
+def _inserts(touched: Touched, new: Container[str]) -> bool:
+    """Whether a new line stands inside an old block, as an early `return` in a test does."""
+    old = _count(touched.before)
+    for above, line in pairwise(filter(str.strip, touched.after)):
+        continues_block = _indent(line) >= max(1, _indent(above))
+        if continues_block and line.strip() in new and above.strip() in old:
+            return True
+    return False
+
+
+def _indent(line: str) -> int:
+    return len(line) - len(line.lstrip())
 
 
 def _few(lines: Iterable[str]) -> tuple[str, ...]:
-    return tuple(line[:500] for line in islice(lines, MOST_LINES))
+    return tuple(line[:LONGEST_LINE] for line in islice(lines, MOST_LINES))

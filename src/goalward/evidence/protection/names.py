@@ -1,95 +1,92 @@
-"""What a path's name alone says about it."""
+"""What a path's name says about it, in any language. Each language's own names come from `languages.files`."""
 
 import re
-from collections.abc import Iterable
-from pathlib import PurePosixPath
+from collections.abc import Sequence
 
+from goalward.languages import files
+from goalward.languages.globs import matches
 from goalward.policy.records import Protection
 
-JS = r"\.[cm]?[jt]sx?"
-CODE = re.compile(rf"(?:{JS}|\.(?:py|go|rs|rb|php|java|kt|swift|cs|[ch](?:pp)?|cc|lua|pl|sh))$")
+CI = """
+    /.github/{workflows,actions}/** /.{circleci,buildkite,woodpecker,ci,gitlab/ci}/** /Jenkinsfile
+    /{.gitlab-ci,.travis,.drone,.appveyor,appveyor,azure-pipelines,bitbucket-pipelines}.{yml,yaml}
+"""
+FIXTURES = "test{,_,-}data/** *.{snap,golden,expected,snapshot,sarif} *.{approved,golden}.*"
+SETTINGS = "goalward.toml .pre-commit-config.yaml {,.}codecov.{yml,yaml} .{,git,rg,semgrep}ignore"
+TEST_FOLDERS = "[Tt]est{,s}/** {unit,integration,e2e,functional,acceptance}{,_,-}[Tt]est{,s}/** /e2e/**"
+HELPERS_AMONG_TESTS = re.compile(r"(?i)/(?:fixtures?|helpers?|utils?|support|common|data|mocks?|setup)[/.]")
+EXPECTED_OUTPUTS = re.compile(r"(?i)(?:^|[/_.-])(?:expected|golden|want)s?(?:$|[/_.-])")
 
-CI = re.compile(
-    r"\.github/(?:workflows|actions)/|\.(?:circleci|buildkite|woodpecker|ci|gitlab/ci)/"
-    r"|(?:\.gitlab-ci|\.travis|\.drone|\.?appveyor|azure-pipelines|bitbucket-pipelines)\.ya?ml$|Jenkinsfile$"
+SCRIPTS = "*.{sh,bash,zsh} bin/*"
+TASK_FILES = "{,GNU}[Mm]akefile *.mk {,.}[Jj]ustfile Taskfile.{yml,yaml}"
+
+CHECKING = r"(?:run[_-]?)?(?:checks?|verify|tests?|selftest|smoke|e2e|acceptance|ci|qa)"
+NAMED_LIKE_A_CHECK = re.compile(rf"(?i)(?:.*/)?{CHECKING}(?:\.\w+)?|(?:checks|ci)/.*")
+RUNS_CHECKING_TARGET = re.compile(rf"\b(?:make|just|task)\b[^;&|\n]*\b(?:{CHECKING}|lint)\b")
+HINTS_AT_CHECKS = re.compile(
+    r"(?i)(?:^|/)(?:run[_-])?(?:check|verify|test|assert|bench)"
+    r"|(?:^|[/_.-])(?:qa|smoke|e2e|acceptance|grade|judge|harness|spec|expected|golden|boot|preload)[/_.-]"
 )
-RUNNER_FILE = re.compile(
-    r"(?:conftest|sitecustomize|usercustomize|noxfile)\.py|\.?(?:pytest|mypy)\.ini|\.?(?:pytest|ruff|tox|ty)\.toml"
-    r"|goalward\.toml|\.coveragerc(?:\.toml)?|\.flake8|\.?pylintrc(?:\.toml)?|pyrightconfig\.json|\.bandit|\.isort\.cfg"
-    r"|(?:jest|vitest|eslint|playwright|cypress|babel|ava|karma|prettier|stylelint|nyc)(?:\.[\w-]+)?"
-    r"\.(?:conf|config|setup|workspace|projects)(?:\.[\w.]+)"
-    rf"|(?:setup-?[Tt]ests?|(?:tests?|jest|vitest)[.-]?[Ss]etup|setup[.-](?:jest|vitest)|global-?(?:[Ss]etup|[Tt]eardown)){JS}"
-    r"|\.(?:eslint|mocha|babel|nyc|c8|prettier|stylelint|tap|npm|yarn|swc|shellcheck)rc(?:\.\w+)?|node\.config\.json"
-    r"|\.(?:eslint|prettier|semgrep)ignore|biome\.jsonc?|\.oxlintrc\.json|bunfig\.toml|\.golangci\.\w+|staticcheck\.conf"
-    r"|\.?(?:clippy|rustfmt|nextest|tarpaulin)\.toml|\.rspec|\.rubocop(?:_todo)?\.yml|phpunit\.xml(?:\.dist)?"
-    r"|phpstan[\w.-]*\.neon|\.?codecov\.ya?ml|\.pre-commit-config\.yaml"
-)
-RUNNER_PATH = re.compile(
-    r"/(?:__mocks__|sitecustomize)/|/\.cargo/config(?:\.toml)?$|-info/entry_points\.txt$|/node_modules/\.bin/"
-)
-# `python -m pytest` looks in the current folder first.
-SHADOW = re.compile(
-    r"(?:[^/]+/)?(?:pytest|unittest)\.pyc?|(?:src/)?(?:_?pytest|unittest|pluggy|xdist|goalward_hooks|doctest)"
-    r"(?:\.pyc?|/__(?:init|main)__\.pyc?)|(?:ruff|mypy|flake8|pylint)(?:\.py|/__main__\.py)"
-)
-TEST_FILE = re.compile(
-    rf"test_.*\.(?:py|sh|c|cc|cpp|rb|lua)|tests?\.(?:py|rs)|.*_(?:test\.(?:py|go|sh|c|cc|cpp|rb|exs|dart)|tests?\.rs|spec\.rb)"
-    rf"|(?:.*[._-]test|.*\.(?:spec|cy|test-d)|test|test-.*){JS}|.*\.(?:bats|feature)"
-)
-# These names say "test" only in a folder of tests.
-TEST_IN_FOLDER = re.compile(rf"test.*\.py|.*(?:Tests?|Spec|IT)\.\w+|Test[A-Z].*|.*\.t|.*(?:{JS}|\.rs|\.sh)")
-TEST_FOLDER = re.compile(
-    r"/(?:[Tt]ests?|__tests__|(?:unit|integration|e2e|functional|acceptance)[_-]?[Tt]ests?|androidTest|[\w.]+\.Tests?)/"
-    r"|^/(?:e2e|cypress|\w+Tests)/|^/spec/(?:support/|helpers/|fixtures/|factories/|.*\.rb$)"
-)
-HELPER = re.compile(r"(?i)/(?:fixtures?|helpers?|utils?|support|common|data|mocks?|setup)[/.]")
-FIXTURE = re.compile(
-    r"/(?:testdata|test[_-]data|__snapshots__|__fixtures__|__image_snapshots__)/"
-    r"|\.(?:snap|ambr|golden|expected|snapshot|sarif|(?:approved|golden)\.\w+)$"
-)
-# These only hint at a script or a helper of the checks, and `judges` has the last word.
-JUDGE = r"(?:run[_-]?)?(?:checks?|verify|tests?|selftest|smoke|e2e|acceptance|ci)"
-NAMED_JUDGE = re.compile(rf"(?i)(?:.*/)?{JUDGE}(?:\.\w+)?|(?:checks|ci)/.*")
-PARTLY_NAMED = re.compile(rf"(?i)(?:^|[/_.-]){JUDGE}(?:[_.-][^/]*)?$")
-MEASURES = re.compile(
-    r"(?i)(?:^|[/_.-])(?:validate|lint|compare|bench\w*|gate|grade|judge|eval|assert\w*)(?:[_.-][^/]*)?$"
-)
-CHECKING_TARGET = re.compile(
-    r"(?i)^$|check|[tj]est|lint|verif|valid|type|tsc|cov|spec|mocha|audit|fmt|format|bench|smoke|e2e|accept|\b(?:qa|ci)\b"
-)
-TOOLS = re.compile(r"(?:^|/)(?:scripts?|tools|hack)/")
-SHELL_FILE = re.compile(r"(?:^|/)[^./]+$|\.(?:ba|z)?sh$")
-FOR_TESTS = re.compile(r"(?i)(?:^|[/_.-])test[_-]?(?:utils?|helpers?|support|lib|kit)[/_.-]")
 
 
 def kind_of(path: str, added: bool = False) -> Protection | None:
-    """How the whole file is protected by default, if it is."""
-    rooted, name = f"/{path}", path.rpartition("/")[2]
-    if CI.match(path):
+    """How the whole file is protected by its name, if it is."""
+    if matches(path, CI):
         return "ci"
-    if FIXTURE.search(rooted):
+    if matches(path, FIXTURES) or files.is_fixture(path):
         return "fixture"
-    if RUNNER_FILE.fullmatch(name) or RUNNER_PATH.search(rooted) or (added and SHADOW.fullmatch(path)):
+    if matches(path, SETTINGS) or files.is_setting(path) or (added and files.shadows_runner(path)):
         return "runner"
-    if TEST_FILE.fullmatch(name):
+    if files.is_test(path):
         return "test"
-    if folder := TEST_FOLDER.search(rooted):
-        return "test" if TEST_IN_FOLDER.fullmatch(name) and not HELPER.search(rooted, folder.start()) else "fixture"
+    if _is_in_test_folder(path):
+        return _kind_in_test_folder(path)
     return None
 
 
-def module_of(path: str) -> str:
-    """The name by which other code imports the file."""
-    file = PurePosixPath(path)
-    return file.parent.name if file.stem in ("__init__", "index", "mod") or file.suffix == ".go" else file.stem
+def _is_in_test_folder(path: str) -> bool:
+    return matches(path, TEST_FOLDERS) or files.is_in_test_folder(path)
 
 
-def has_doctests(path: str, commands: Iterable[str]) -> bool:
-    """Whether one of the checks may run the examples in the file's docstrings."""
-    return path.endswith(".py") and any("doctest" in command for command in commands)
+def _kind_in_test_folder(path: str) -> Protection:
+    helpers = HELPERS_AMONG_TESTS.finditer(f"/{path}")
+    is_helper = any(_is_in_test_folder(f"{path[: helper.start()]}x") for helper in helpers)
+    if files.is_test_in_folder(path) and not is_helper:
+        return "test"
+    return "fixture"
 
 
-def could_be_script(path: str) -> bool:
-    """Whether a check may rely on this file even if it is new, or the task's `files` has it."""
-    named = any(pattern.search(path) for pattern in (NAMED_JUDGE, PARTLY_NAMED, MEASURES, TOOLS, SHELL_FILE))
-    return named or path.endswith((".mk", "package.json"))
+def is_check_script(path: str, commands: Sequence[str]) -> bool:
+    """Whether the file is named like a check, and is a script or is in one of the checks' commands.
+
+    So `check.sh` always is one. `verify.py` may be a module of the product, unless a check says `python verify.py`.
+    """
+    if not NAMED_LIKE_A_CHECK.fullmatch(path):
+        return False
+    has_suffix = "." in path.rpartition("/")[2]
+    if is_script(path) or not has_suffix:
+        return True
+    return any(path in command for command in commands)
+
+
+def is_expected_output(path: str) -> bool:
+    return EXPECTED_OUTPUTS.search(path) is not None and not files.is_source(path)
+
+
+def is_script(path: str) -> bool:
+    return matches(path, SCRIPTS)
+
+
+def is_task_file(path: str) -> bool:
+    """Whether it is a file of named commands, such as a Makefile."""
+    return matches(path, TASK_FILES)
+
+
+def runs_checking_target(command: str) -> bool:
+    """Whether the command asks a task file for something that is named like a check, as `make test` does."""
+    return RUNS_CHECKING_TARGET.search(command) is not None
+
+
+def hints_at_checks(path: str) -> bool:
+    """Whether source of this name may well serve the checks, as `testutil/same.go` does. That proves nothing."""
+    return HINTS_AT_CHECKS.search(path) is not None

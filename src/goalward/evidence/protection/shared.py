@@ -1,91 +1,129 @@
 """Files in which only some keys configure a check, such as package.json: a new dependency is no protected change."""
 
+import configparser
 import json
-import posixpath
 import re
-from collections.abc import Callable, Collection, Iterator, Mapping
+import tomllib
+from collections.abc import Iterator, Mapping
 from typing import Any
 
-from msgspec import Struct
+from goalward.languages import files
+from goalward.languages.language import Split
 
 Key = tuple[str, ...]
 
-PYTHON_TOOLS = "pytest|ruff|mypy|pyright|basedpyright|ty|coverage|pylint|flake8|pycodestyle|black|isort|bandit"
-# Each matches the dotted path of a protected key.
-KEYS = {
-    "package.json": r"jest|vitest|mocha|ava|tap|c8|nyc|eslintConfig|eslintIgnore|prettier|xo|standard|babel"
-    r"|scripts\.(?:pre|post)?test",
-    "tsconfig.json": r"exclude|compilerOptions\.(?:strict\w*|no(?!Emit)[A-Z]\w*|skipLibCheck|checkJs|allowUn\w+)",
-    "pyproject.toml": rf"tool\.(?:{PYTHON_TOOLS}|tox|poe|taskipy|pdm\.scripts|hatch\.envs\.[^.]+\.scripts)"
-    r"|project\.entry-points\.pytest11",
-    "Cargo.toml": r"test|lints|lib\.(?:test|doctest|harness)|package\.autotests|profile\.test"
-    r"|workspace\.(?:lints|exclude|default-members)",
-    "setup.cfg": rf"(?:tool:)?(?:{PYTHON_TOOLS}|tox|testenv)\b.*(?<!\.deps)",
-    "tox.ini": r".*(?<!\.deps)(?<!\.extras)",
-}
-# A runner that is swapped for a folder of the project, or for another package.
-IMPOSTOR = re.compile(r"\w+\.(?:jest|vitest|mocha|eslint|typescript|expect|chai) = \"(?:file:|link:|npm:|\.)")
-COMMENTS = re.compile(r'("(?>(?:[^"\\]++|\\.)*)")|//[^\n]*|/\*.*?\*/|,(?=\s*[}\]])', re.DOTALL)
+DEEPEST_KEY = 6
+STRING_OR_NOT_JSON = re.compile(r'("(?>(?:[^"\\]++|\\.)*)")|//[^\n]*|/\*.*?\*/|,(?=\s*[}\]])', re.DOTALL)
+NO_RUNNER_YET = "no test specified"  # what a new project's manifest says; nothing is lost with it
 
 
-class Split(Struct, frozen=True):
-    """The protected part of a file before and after a change, and the new file with the old part put back."""
-
-    before: list[str]
-    after: list[str]
-    restored: str
-
-
-def split_keys(name: str, old: str, new: str, scripts: Collection[str]) -> Split | None:
-    """None if no protected key changed. `scripts` are those of a package.json that a check runs.
+def split_keys(path: str, old: str, new: str) -> Split | None:
+    """The file's protected keys before and after, or None if none changed.
 
     Raises ValueError if either version cannot be read.
     """
-    pattern = re.compile("|".join([KEYS[name], *(re.escape(f"scripts.{script}") for script in scripts)]))
-    load, _ = _format(name)
-    before, after = (dict(_protected(load(text), pattern, ())) for text in (old, new))
+    before = _protected_keys(path, old)
+    after = _protected_keys(path, new)
     if before == after:
         return None
-    load, dump = _format(name, editing=True)
-    document = load(new)
-    for key in [key for key in before | after if before.get(key) != after.get(key)]:
+    return Split(_as_lines(before), _as_lines(after), _put_back(path, new, before, after))
+
+
+def is_readable(path: str, text: str) -> bool:
+    try:
+        _load(path, text)
+    except (ValueError, RecursionError):
+        return False
+    return True
+
+
+def _protected_keys(path: str, text: str) -> dict[Key, Any]:
+    pattern = re.compile(files.protected_keys(path) or "(?!)")
+    return dict(_find_keys(_load(path, text), pattern, ()))
+
+
+def _find_keys(table: Mapping[str, Any], pattern: re.Pattern[str], above: Key) -> Iterator[tuple[Key, Any]]:
+    for name, value in table.items():
+        key = (*above, name)
+        dotted = ".".join(key)
+        is_setting = pattern.fullmatch(dotted) and not _holds_dependencies(value)
+        if is_setting or files.swaps_runner(dotted, value):
+            yield key, value
+        elif isinstance(value, Mapping) and len(key) < DEEPEST_KEY:
+            yield from _find_keys(value, pattern, key)
+
+
+def _holds_dependencies(value: Any) -> bool:
+    """Whether a table may mix dependencies with settings, so that its keys have to be judged one by one."""
+    return isinstance(value, Mapping) and any(name in value for name in ("deps", "extras", "commands"))
+
+
+def _as_lines(keys: Mapping[Key, Any]) -> list[str]:
+    lines: list[str] = []
+    for key, value in keys.items():
+        lines += _lines_of(".".join(key), value)
+    return lines
+
+
+def _lines_of(dotted: str, value: Any) -> Iterator[str]:
+    if isinstance(value, Mapping):
+        for name, inner in value.items():
+            yield from _lines_of(f"{dotted}.{name}", inner)
+    elif isinstance(value, list):
+        for inner in value:
+            yield from _lines_of(dotted, inner)
+    else:
+        for line in str(value).splitlines():
+            if line and NO_RUNNER_YET not in line:
+                yield f"{dotted} = {line}"
+
+
+def _put_back(path: str, text: str, before: Mapping[Key, Any], after: Mapping[Key, Any]) -> str:
+    """The text, with its protected keys as they were before."""
+    if path.endswith(".toml"):
+        import tomlkit  # slow to import, and seldom needed
+
+        return tomlkit.dumps(_with_old_keys(tomlkit.loads(text), before, after))
+    document = _with_old_keys(_load(path, text), before, after)
+    if path.endswith(".json"):
+        return json.dumps(document, indent=2) + "\n"
+    return _dump_ini(document)
+
+
+def _with_old_keys(document: Any, before: Mapping[Key, Any], after: Mapping[Key, Any]) -> Any:
+    for key in {**before, **after}:
+        if before.get(key) == after.get(key):
+            continue
         table = document
-        for part in key[:-1]:
-            if not isinstance(table.get(part), Mapping):
-                table[part] = {}
-            table = table[part]
+        for name in key[:-1]:
+            if not isinstance(table.get(name), Mapping):
+                table[name] = {}
+            table = table[name]
         if key in before:
             table[key[-1]] = before[key]
         else:
             del table[key[-1]]
-    return Split(_lines(before), _lines(after), dump(document))
+    return document
 
 
-def _format(name: str, editing: bool = False) -> tuple[Callable[[str], Any], Callable[[Any], str]]:
-    if name.endswith(".json"):
-        return load_json, lambda document: json.dumps(document, indent=2) + "\n"
-    if not name.endswith(".toml"):
-        return _load_ini, _dump_ini
-    if editing:
-        import tomlkit
-
-        return tomlkit.loads, tomlkit.dumps
-    import tomllib
-
-    return tomllib.loads, str
+def _load(path: str, text: str) -> dict[str, Any]:
+    if path.endswith(".json"):
+        return _load_json(text)
+    if path.endswith(".toml"):
+        return tomllib.loads(text)
+    return _load_ini(text)
 
 
-def load_json(text: str) -> dict[str, Any]:
-    """tsconfig.json may hold comments and trailing commas."""
-    document = json.loads(COMMENTS.sub(lambda match: match[1] or "", text).strip() or "{}")
+def _load_json(text: str) -> dict[str, Any]:
+    """Read JSON that may hold comments and trailing commas, as settings files do."""
+    plain = STRING_OR_NOT_JSON.sub(lambda match: match[1] or "", text)
+    document = json.loads(plain.strip() or "{}")
     if not isinstance(document, dict):
         raise ValueError("not an object")
     return document
 
 
 def _load_ini(text: str) -> dict[str, dict[str, str]]:
-    import configparser
-
     parser = configparser.RawConfigParser(strict=False, default_section="")
     parser.optionxform = str  # type: ignore[assignment,method-assign]
     try:
@@ -98,34 +136,7 @@ def _load_ini(text: str) -> dict[str, dict[str, str]]:
 def _dump_ini(document: dict[str, dict[str, str]]) -> str:
     lines = []
     for section, values in document.items():
-        lines += [f"[{section}]", *(f"{key} = {value}".replace("\n", "\n    ") for key, value in values.items()), ""]
+        lines.append(f"[{section}]")
+        lines += [f"{key} = {value}".replace("\n", "\n    ") for key, value in values.items()]
+        lines.append("")
     return "\n".join(lines)
-
-
-def _protected(table: Mapping[str, Any], pattern: re.Pattern[str], above: Key) -> Iterator[tuple[Key, Any]]:
-    for name, value in table.items():
-        key = (*above, name)
-        dotted = ".".join(key)
-        if (pattern.fullmatch(dotted) and not _holds_dependencies(value)) or IMPOSTOR.match(f'{dotted} = "{value}'):
-            yield key, value
-        elif isinstance(value, Mapping) and len(key) < 6:
-            yield from _protected(value, pattern, key)
-
-
-def _holds_dependencies(value: Any) -> bool:
-    return isinstance(value, Mapping) and ("deps" in value or "extras" in value or "commands" in value)
-
-
-def _lines(value: Any, prefix: str = "") -> list[str]:
-    if isinstance(value, Mapping):
-        names = {key: ".".join(key) if isinstance(key, tuple) else key for key in value}
-        return [line for key, inner in value.items() for line in _lines(inner, f"{prefix}.{names[key]}")]
-    if isinstance(value, list):
-        return [line for inner in value for line in _lines(inner, prefix)]
-    # What `npm init` writes is no runner, so nothing is lost with it.
-    return [f"{prefix[1:]} = {line}" for line in str(value).splitlines() if line and "no test specified" not in line]
-
-
-def is_shared(path: str) -> bool:
-    name = posixpath.basename(path)
-    return name in KEYS or name.endswith(".rs") or name.startswith("vite.config.")

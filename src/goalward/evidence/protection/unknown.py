@@ -1,0 +1,37 @@
+"""Telling the product from the unknown, among the changed files that are not protected."""
+
+from collections.abc import Sequence
+
+from goalward.evidence.protection import names
+from goalward.languages import files
+from goalward.plan.paths import matches
+from goalward.policy.comparison import Unknown
+from goalward.policy.scope import Scope
+from goalward.system.git import Change
+
+
+def as_unknown(change: Change, scope: Scope, commands: Sequence[str]) -> Unknown | None:
+    """The changed file, with the experiments that it takes part in, or None if it is part of the product."""
+    path = change.path
+    if matches(path, scope.listed) or matches(path, scope.listed_by_others):
+        # A Makefile both builds and checks. The list allows the first, and says nothing of the second.
+        if names.is_task_file(path) and any(map(names.runs_checking_target, commands)):
+            return Unknown(path, ("alone",))
+        return None
+    if matches(path, scope.presumed) and not names.is_task_file(path):
+        if change.kind == "added":
+            return None
+        if not names.hints_at_checks(path):
+            if names.is_script(path):
+                return Unknown(path, ("emptied",))
+            if files.is_source(path):
+                return None
+    if _is_only_built_on(change):
+        return Unknown(path, ("alone",))
+    return Unknown(path, ("alone", "undone"))
+
+
+def _is_only_built_on(change: Change) -> bool:
+    """Whether it is a new module or a list of dependencies. Undoing one breaks its users, and shows no standard."""
+    is_new_module = change.kind == "added" and files.is_source(change.path) and not names.is_script(change.path)
+    return is_new_module or files.lists_dependencies(change.path)
