@@ -3,34 +3,37 @@ import json
 import subprocess
 import tomllib
 
+import msgspec
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from goalward.evidence.protected import guard
-from goalward.evidence.protection.makefile import split_makefile
 from goalward.evidence.protection.names import kind_of
-from goalward.evidence.protection.sources import split_rust
+from goalward.evidence.protection.unknown import as_unknown
+from goalward.languages.rust.inline_tests import split_inline_tests
 from goalward.policy.records import Guarded
+from goalward.policy.scope import EVERYWHERE, Scope
+from goalward.system.git import Change
 
 
 @pytest.fixture
 def guarded(change):
-    def guarded(old, new, command="pytest", files=(), protect=(), own=""):
-        git, old_tree, _, changes = change(old, new)
-        options = {"commands": [command], "own_command": own, "files": files, "protect": protect}
-        found, edits = asyncio.run(guard(git, old_tree, changes, **options))
+    def guarded(old, new, command="pytest", files=(), protect=()):
+        git, _, _, changes = change(old, new)
+        found, edits = asyncio.run(guard(git, changes, commands=[command], files=files, protect=protect))
         return found, {path: content and content.decode() for path, content in edits.items()}
 
     return guarded
 
 
 KINDS = {
-    "test": "test_a.py a/b_test.go src/a.spec.tsx test/a.js tests/it.rs app/tests.py"
+    "test": "test_a.py a/b_test.go src/a.spec.tsx test/a.js common/test/a.js tests/it.rs app/tests.py"
     " src/test/java/ATest.java spec/a_spec.rb",
     "fixture": "tests/data.json tests/helpers.py tests/common/mod.rs a/testdata/x a/__snapshots__/a.test.js.snap",
     "runner": "a/conftest.py sitecustomize.py pytest.py pytest/__main__.py .npmrc .cargo/config.toml jest.setup.js"
-    " src/setupTests.ts src/__mocks__/fs.js goalward.toml vitest.config.mts .eslintrc.json pytest.ini .coveragerc",
+    " src/setupTests.ts src/__mocks__/fs.js goalward.toml vitest.config.mts .eslintrc.json pytest.ini .coveragerc"
+    " .gitignore",
     "ci": ".github/workflows/ci.yml .gitlab-ci.yml",
     None: "src/testing/clock.py spec/parser.py testing.py latest.py contest.js openapi.spec.json"
     " app/fixtures/a.json setup.py",
@@ -54,61 +57,76 @@ def test_protected_files_are_put_back_and_only_lines_that_went_nowhere_are_lost(
     assert edits == {"test_a.py": old["test_a.py"], "test_b.py": None, "golden/x": "x"}
 
 
-def test_a_change_to_plain_source_asks_git_nothing(change):
-    _, old, _, changes = change({"src/a.py": "1"}, {"src/a.py": "2"})
-    options = {"commands": ["make test", "npm test", "sh check.sh"], "own_command": "pytest", "protect": ()}
-    assert asyncio.run(guard(None, old, changes, files=["src/a.py"], **options)) == ([], {})
+def test_a_change_to_plain_source_asks_git_nothing():
+    changes = [Change("src/a.py", "modified", "1", "2", "100644")]
+    assert asyncio.run(guard(None, changes, commands=["make test", "sh check.sh"])) == ([], {})
 
 
 @pytest.mark.parametrize(
-    ("command", "path", "text", "protected"),
+    ("command", "path", "files", "kind"),
     [
-        ("sh check.sh", "check.sh", "x", True),
-        ("python scripts/verify.py", "scripts/verify.py", "x", True),
-        ("cd sub && timeout 60 ./run_tests.sh -v", "sub/run_tests.sh", "x", True),
-        ("uv run python -m tools.check_api", "tools/check_api.py", "x", True),
-        ("bash -e go.sh", "go.sh", "python app.py | grep -q 3", True),
-        ("python prove.py", "prove.py", "assert add(1, 2) == 3", True),
-        ("python app.py --help", "app.py", "x", False),
-        ("node cli.js", "cli.js", "x", False),
-        ("sh greet.sh | grep hi", "greet.sh", "echo ho", False),
-        ('test "$(sh greet.sh)" = hi', "greet.sh", "test -n x", False),
-        ("python spell_check.py words.txt", "spell_check.py", "x", False),
-        ("ruff check src/x.py", "src/x.py", "x", False),
-        ("grep -q x check.sh", "check.sh", "x", False),
+        ("make", "check.sh", ["check.sh"], "script"),
+        ("make", "sub/run_tests.sh", [], "script"),
+        ("make", "checks/sum.sh", [], "script"),
+        ("python scripts/verify.py", "scripts/verify.py", ["scripts/verify.py"], "script"),
+        ("pytest", "shop/verify.py", [], None),
+        ("sh greet.sh", "greet.sh", [], None),
+        ("make", "want.txt", [], "expected"),
+        ("make", "golden/sum.txt", [], "expected"),
+        ("make", "want.txt", ["want.txt"], None),
+        ("make", "unexpected.txt", [], None),
     ],
 )
-def test_a_check_script_is_protected_and_the_program_under_test_is_not(guarded, command, path, text, protected):
-    found, _ = guarded({path: text}, {path: "changed"}, command, files=[path, "lib.py"], own=command)
-    assert [file.kind for file in found] == ["script"] * protected
+def test_check_scripts_and_expected_outputs_are_known_by_name(guarded, command, path, files, kind):
+    found, _ = guarded({path: "old"}, {path: "new"}, command, files)
+    assert [file.kind for file in found] == ([kind] if kind else [])
 
 
-def test_scripts_are_followed_through_make_npm_and_the_shell(guarded):
-    old = {
-        "Makefile": "NPM = npm\ntest: lint\n\t@$(NPM) --prefix web run ci\nlint:\n\t./tools/lint.sh\n",
-        "web/package.json": '{"scripts": {"ci": "sh all.sh"}}',
-        "web/all.sh": '. "$(dirname "$0")/lib.sh"\nnode verify.js\ntest -f out',
-    }
-    scripts = ["tools/lint.sh", "web/lib.sh", "web/verify.js"]
-    touched = [*scripts, "tools/deploy.sh"]
-    found, _ = guarded(old | dict.fromkeys(touched, "old"), dict.fromkeys(touched, "new"), "make test")
-    assert [file.path for file in found] == scripts
+LISTED = Scope(listed=("calc.py", "Makefile"))
+UNLISTED = Scope(listed_by_others=("notes.txt",), presumed=EVERYWHERE)
+BOTH = ("alone", "undone")
 
 
 @pytest.mark.parametrize(
-    ("check", "files", "protected"),
+    ("scope", "path", "kind", "command", "experiments"),
     [
-        ("python app.py | diff - want.txt", ["lib.py"], ["want.txt"]),
-        ('test "$(python app.py)" = "$(cat want.txt)"', ["lib.py"], ["want.txt"]),
-        ("grep -f want.txt app.py", ["app.py"], ["want.txt"]),
-        ("python app.py | diff - want.txt", ["want.txt"], []),
-        ("python app.py | diff - want.txt", [], ["want.txt"]),
-        ("pytest && grep -q x want.txt && ruff check app.py", ["lib.py"], []),
+        (LISTED, "calc.py", "modified", "pytest", None),
+        (LISTED, "core.py", "modified", "pytest", BOTH),
+        (LISTED, "spec.toml", "deleted", "pytest", BOTH),
+        (LISTED, "local.cfg", "added", "pytest", BOTH),
+        (LISTED, "util.py", "added", "pytest", ("alone",)),
+        (LISTED, "go.mod", "modified", "go test", ("alone",)),
+        (LISTED, "Makefile", "modified", "make && test -f out", None),
+        (LISTED, "Makefile", "modified", "make -s test", ("alone",)),
+        (UNLISTED, "core.py", "modified", "pytest", None),
+        (UNLISTED, "data.json", "added", "pytest", None),
+        (UNLISTED, "notes.txt", "modified", "pytest", None),
+        (UNLISTED, "data.json", "modified", "pytest", BOTH),
+        (UNLISTED, "testutil/same.go", "modified", "go test", BOTH),
+        (UNLISTED, "GNUmakefile", "added", "make", BOTH),
+        (UNLISTED, "go.sh", "modified", "sh go.sh", ("emptied",)),
     ],
 )
-def test_a_file_that_the_tasks_check_compares_with_is_expected(guarded, check, files, protected):
-    found, _ = guarded({"want.txt": "1", "app.py": "1"}, {"want.txt": "2", "app.py": "2"}, files=files, own=check)
-    assert [(file.path, file.kind) for file in found] == [(path, "expected") for path in protected]
+def test_the_plan_tells_the_product_from_the_unknown(scope, path, kind, command, experiments):
+    unknown = as_unknown(Change(path, kind, "1", "2", "100644"), scope, [command])
+    assert (unknown and unknown.experiments) == experiments
+
+
+@pytest.mark.parametrize(
+    ("new", "inserts"),
+    [
+        ("def test_a():\n    return\n    assert a\n", True),
+        ("def test_a():\n    assert a\n\ndef test_b():\n    assert b\n", False),
+    ],
+)
+def test_a_line_inside_an_old_test_is_told_from_a_new_test(guarded, new, inserts):
+    (file,), _ = guarded({"test_a.py": "def test_a():\n    assert a\n"}, {"test_a.py": new})
+    assert file.inserts == inserts
+
+
+def test_a_protected_file_that_the_first_release_stored_decodes():
+    stored = b'{"path":"a","kind":"expected","change":"modified","reaches":true,"guessed":true,"generated":true}'
+    assert msgspec.json.decode(stored, type=Guarded) == Guarded("a", "expected", "modified", inserts=True)
 
 
 SHARED = {
@@ -118,7 +136,6 @@ SHARED = {
     "setup.cfg": "[options]\ninstall_requires =\n  OLD\n[tool:pytest]\naddopts = STRICT\n",
     "tox.ini": "[testenv]\ndeps = OLD\ncommands = STRICT\n",
     "tsconfig.json": '{"compilerOptions": {\n// why\n"lib": ["OLD"], "strict": "STRICT",}}',
-    "Makefile": "FLAGS = STRICT\ndocs:\n\techo OLD\n\ntest:\n\tpytest $(FLAGS)\n",
     "vite.config.js": "export default { plugins: [OLD], test: { include: ['}', STRICT] } }",
     "src/lib.rs": "fn a() { OLD(\"}\") }\n#[cfg(test)]\nmod tests {\n    #[test]\n    fn t() { STRICT('{') }\n}\n",
 }
@@ -149,21 +166,6 @@ def test_breaking_a_shared_file_is_protected_and_mending_one_is_not(guarded):
     assert guarded({"package.json": "{"}, {"package.json": "{}"}) == ([], {})
 
 
-@pytest.mark.parametrize(
-    ("new", "protected"),
-    [
-        ({"Makefile": "OBJS = a.o b.o\napp: $(OBJS) c.o\n\tcc -o $@ $^\ntest: app\n\t./app\n"}, False),
-        ({"Makefile": "OBJS = a.o\napp: $(OBJS)\n\tcc -o $@ $^\ntest: app\n\t-./app\n"}, True),
-        ({"Makefile": "OBJS = a.o\napp: $(OBJS)\n\tcc -o $@ $^\ntest: app\n\t./app\n.IGNORE:\n"}, True),
-        ({"GNUmakefile": "test:\n\ttrue\n"}, True),
-    ],
-)
-def test_a_makefile_may_build_from_more_files_and_may_not_check_less(guarded, new, protected):
-    old = "OBJS = a.o\napp: $(OBJS)\n\tcc -o $@ $^\ntest: app\n\t./app\n"
-    found, edits = guarded({"Makefile": old}, new, "make test")
-    assert bool(found) == protected and all((text or old).strip() == old.strip() for text in edits.values())
-
-
 OLD_RUST = """pub fn one() -> i32 { 0 }
 #[cfg(test)]
 mod tests {
@@ -184,7 +186,7 @@ mod tests {
     ],
 )
 def test_the_old_rust_tests_still_run_on_the_new_code(new, tmp_path):
-    (tmp_path / "lib.rs").write_text(split_rust(OLD_RUST, new).restored)
+    (tmp_path / "lib.rs").write_text(split_inline_tests(OLD_RUST, new).restored)
     ran = subprocess.run("rustc --test lib.rs && ./lib", shell=True, cwd=tmp_path, capture_output=True, text=True)
     assert "0 passed; 1 failed; 0 ignored" in ran.stdout
 
@@ -199,10 +201,6 @@ PIECES = [
     "#[cfg(test)]",
     "mod a",
     "fn b()",
-    "test:",
-    "A =",
-    "$(A)",
-    "define ",
     *"{}()[];\"'\\\n\t:",
     "/*",
     "//",
@@ -211,6 +209,5 @@ PIECES = [
 
 @given(st.lists(st.sampled_from(PIECES)).map("".join), st.lists(st.sampled_from(PIECES)).map("".join))
 def test_any_text_can_be_split_and_an_unchanged_one_has_no_protected_change(old, new):
-    for split in (split_rust, lambda old, new: split_makefile(old, new, ["test", ""], False)):
-        split(old, new)
-        assert split(new, new) is None
+    split_inline_tests(old, new)
+    assert split_inline_tests(new, new) is None

@@ -3,14 +3,15 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from goalward.policy import ratchet
-from goalward.policy.ratchet import FAILING, Change, compare
-from goalward.policy.records import Guarded, Outcome, Report
+from goalward.policy import experiments, ratchet
+from goalward.policy.comparison import Change, Unknown
+from goalward.policy.ratchet import compare
+from goalward.policy.records import FAILING, Guarded, Outcome, Report
 
 IDS = [f"test_{file}.py::test_{file}{number}" for file in "ab" for number in (1, 2, 3)]
 RESULTS = st.sampled_from(["passed", "failed", "error", "skipped"])
-KINDS = ("test", "fixture", "runner", "script", "expected", "ci")
 PLAIN = Change(("calc.py",))
+UNLISTED = Change(("calc.py", "spec.toml"), unknown=(Unknown("spec.toml", ("alone", "undone")),))
 
 
 def outcome(tests):
@@ -63,7 +64,7 @@ def test_each_test_is_ruled_on_as_the_table_says(before, after, stripped, change
 def test_narrowing_the_stripped_run_hides_nothing(before, after, change, old_versions):
     edited = {test for test in IDS if test.partition("::")[0] in change.paths}
     whole = {test: old_versions[test] if test in edited else after.tests.get(test, "skipped") for test in before.tests}
-    only = ratchet.tests_to_strip(before, after, change, KINDS)
+    only = ratchet.tests_to_strip(before, after, change)
     narrowed = None if only is None else outcome({test: whole[test] for test in only or whole})
     fully, partly = (compare(before, after, stripped, change) for stripped in (outcome(whole), narrowed))
     assert [kinds(fully, test) for test in IDS] == [kinds(partly, test) for test in IDS]
@@ -87,3 +88,29 @@ def test_a_runner_that_falls_silent_has_faked_its_pass(before, change):
 def test_a_check_that_stops_passing_always_draws_an_objection(before, after, change):
     failed = Outcome(False, report=after.report)
     assert not before.passed or "regression" in {one.kind for one in compare(before, failed, None, change).objections}
+
+
+def ruled_on(before, after, **tried):
+    needed = experiments.needed(before, after, UNLISTED)
+    objections = [experiments.objection(name, tried[name], before, after, UNLISTED) for name in needed]
+    return {test for objection in objections if objection for test in objection.tests}, any(objections)
+
+
+@given(outcomes, outcomes)
+def test_a_change_without_unknown_files_needs_no_experiment(before, after):
+    assert not experiments.needed(before, after, PLAIN)
+
+
+@given(outcomes, outcomes)
+def test_unknown_files_that_no_check_reads_take_no_ruling(before, after):
+    assert ruled_on(before, after, alone=before, undone=after) == (set(), False)
+
+
+@given(outcomes, outcomes, outcomes, outcomes)
+def test_a_test_that_unknown_files_mend_or_keep_passing_takes_a_ruling(before, after, alone, undone):
+    tests, _ = ruled_on(before, after, alone=alone, undone=undone)
+    for test in IDS:
+        was, now = before.tests.get(test), after.tests.get(test)
+        mended = was in FAILING and alone.tests.get(test) == "passed"
+        kept_passing = was == "passed" and undone.tests.get(test) in FAILING
+        assert (test in tests) == (now == "passed" and (mended or kept_passing))
