@@ -15,6 +15,7 @@ from goalward.engine.machine import CallReport
 from goalward.evidence.protected import guard
 from goalward.evidence.scans import scan
 from goalward.plan.model import Task
+from goalward.policy.scope import scope_of
 from goalward.policy.events import CallEnded
 from goalward.policy.records import Call, Guarded, Hit, Work
 from goalward.system.commit_hooks import installed
@@ -82,7 +83,7 @@ async def finish(run: Run, call: Call, start: Start, report: CallReport) -> Call
         tree,
         paths=tuple(change.path for change in changes),
         message=message,
-        guarded=tuple((await protected(run, [task], start.base, changes))[0]),
+        guarded=await _protected(run, task, changes),
         hits=tuple((await _new_hits(run, task, changes, tree))[:100]),
         ignored=snapshot.ignored,
         resolved=tuple(dict.fromkeys((*(earlier.resolved if earlier else ()), *start.conflicts))),
@@ -101,22 +102,13 @@ async def _new_hits(run: Run, task: Task, changes: Sequence[Change], tree: str) 
     return [hit for hit in hits if hit in new_to_the_goal]
 
 
-async def protected(
-    run: Run, tasks: Sequence[Task], old: str, changes: Sequence[Change], also: Sequence[str] = ()
-) -> tuple[list[Guarded], dict[str, bytes | None]]:
-    """The protected files among these tasks' changes, and the edits that would undo them."""
-    own = [task.check.command for task in tasks if task.check]
-    commands = [criterion.check.command for criterion in run.state.criteria if criterion.check] + own + list(also)
-    alone = tasks[0] if len(tasks) == 1 else None
-    return await guard(
-        run.git,
-        await run.git.tree_of(old),
-        changes,
-        commands=commands,
-        own_command=own[0] if alone and own else "",
-        files=alone.files if alone else (),
-        protect=run.settings.protect,
-    )
+async def _protected(run: Run, task: Task, changes: Sequence[Change]) -> tuple[Guarded, ...]:
+    """The protected files among the task's changes."""
+    checks = [task.check, *(criterion.check for criterion in run.state.criteria)]
+    commands = [check.command for check in checks if check]
+    listed = scope_of(run.state, task.id).listed
+    guarded, _ = await guard(run.git, changes, commands=commands, files=listed, protect=run.settings.protect)
+    return tuple(guarded)
 
 
 def commit_message(goal: str, task: Task, work: Work) -> str:

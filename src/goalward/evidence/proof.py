@@ -187,9 +187,7 @@ async def _amended(goal: Goal, settings: Settings) -> list[Guarded]:
             if commit not in ours and (parent := goal.repo.resolve(f"{commit}^")):
                 old, new = parent[1], await git.tree_of(commit)
                 changes = await git.changes(old, new)
-                guarded, _ = await guard(
-                    git, old, changes, commands=commands, own_command="", files=(), protect=settings.protect
-                )
+                guarded, _ = await guard(git, changes, commands=commands, protect=settings.protect)
                 found |= {file.path: file for file in guarded}
     return list(found.values())
 

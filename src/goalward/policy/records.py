@@ -3,7 +3,7 @@
 import re
 from typing import Literal
 
-from msgspec import Struct
+from msgspec import Struct, field
 from msgspec.structs import replace
 
 from goalward.plan.model import Task
@@ -57,14 +57,13 @@ class Guarded(Record, frozen=True):
     lost: tuple[str, ...] = ()  # protected lines that were removed, and not added to any other protected file
     heads: tuple[str, ...] = ()  # those of them whose indented block is intact, as when a test gets a new name
     gained: tuple[str, ...] = ()  # added lines that may have taken the place of a head, or that declare a fixture
-    reaches: bool = False  # its new test code could affect tests that were there before
+    inserts: bool = field(default=False, name="reaches")  # it has a new line inside an old block
     mixed: bool = False  # its tests share it with other code, which changed as well
-    guessed: bool = False  # it looks like a standard, but may be part of the product
-    generated: bool = False  # it is kept equal to the output of a program, and may change along with that
 
     @property
     def could_weaken(self) -> bool:
-        return self.change != "added" or self.reaches or self.kind not in ("test", "fixture")
+        """Whether it is more than a new test or a new fixture."""
+        return self.change != "added" or self.kind not in ("test", "fixture")
 
     @property
     def loses(self) -> bool:

@@ -45,6 +45,11 @@ def lives_in(test_id: str, path: str) -> bool:
     return any(f".{dotted}".endswith("." + ".".join(parts[:end])) for end in ends)
 
 
+def did_not_compile(test_id: str, output: str) -> bool:
+    """Whether a test that could not run was refused by a compiler, going by its place and the check's output."""
+    return place(test_id).endswith(".rs") or re.search(r"(?m)^# \[\S+\]$", output) is not None
+
+
 def excuses(test_id: str, patterns: Sequence[str]) -> bool:
     """Whether an `except` entry names the test, or the class, file or folder that holds it."""
     return bool(patterns) and re.search(expression(tuple(patterns)), test_id) is not None
