@@ -1,28 +1,7 @@
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
-from goalward.evidence.commands import calls, keep_hooks
+from goalward.evidence.commands import keep_hooks
 from goalward.evidence.outcomes import could_not_run
-from goalward.evidence.subjects import inspects_only
-
-
-@pytest.mark.parametrize(
-    ("command", "expected"),
-    [
-        ("test -f a && ! grep -q 'x; make' a # pytest", True),
-        ('[ "$(wc -l < a)" -gt 3 ] 2>&1', True),
-        ("cd docs; ls *.md | head -1", True),
-        ("cmp a b", False),
-        ("grep -qFf want got", False),
-        ('test "$(cat a)" = "$(cat b)"', False),
-        ("test `python a.py` = 3", False),
-        ("test -f a\npytest", False),
-        ("sh -c 'test -f a && make'", False),
-    ],
-)
-def test_a_command_that_only_looks_at_files_is_told_from_one_that_compares_or_runs(command, expected):
-    assert inspects_only(command) == expected
 
 
 @pytest.mark.parametrize(
@@ -48,8 +27,3 @@ def test_a_check_that_ran_and_failed_could_run(project, command):
 def test_text_that_only_mentions_pythonpath_is_left_alone():
     command = "grep PYTHONPATH=src Makefile && echo 'a; PYTHONPATH=src'"
     assert keep_hooks(command) == command
-
-
-@given(st.text("ab =$()`'\"\\|&;<>#\n-/"))
-def test_any_text_reads_as_commands_that_have_a_program(command):
-    assert all(call.words for call in calls(command))

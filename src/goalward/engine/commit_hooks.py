@@ -12,7 +12,12 @@ from msgspec.structs import replace
 from goalward.engine.context import Run
 from goalward.engine.hook_runs import Answer, Edits, Offer, run_hooks
 from goalward.evidence.protected import guard
+from goalward.evidence.protection.names import is_task_file
+from goalward.evidence.protection.unknown import as_unknown
+from goalward.languages.files import protected_keys
+from goalward.plan.paths import matches
 from goalward.policy.batches import share
+from goalward.policy.scope import EVERYWHERE, Scope
 from goalward.system import commit_hooks
 
 EXECUTABLE = "100755"
@@ -80,17 +85,24 @@ async def _possible_scripts(run: Run, tree: str, users_tree: str) -> tuple[Edits
     programs = {change.path for change in changes if change.kind != "deleted" and change.mode == EXECUTABLE}
     existed = [change for change in await git.changes(users_tree, tree) if change.kind != "added"]
     listed = [pattern for task in run.state.specs.values() for pattern in task.files]
-    guarded, undo = await guard(git, users_tree, existed, commands=(), own_command="", files=listed, protect=())
+    guarded, undo = await guard(git, existed, commands=(), files=listed)
 
     scripts: dict[str, bytes | None] = {}
     others: dict[str, bytes | None] = {}
     for file in guarded:
+        has_unplanned_keys = protected_keys(file.path) and not matches(file.path, listed)
         if file.kind in NOT_RUN_BY_HOOKS:
             programs.discard(file.path)
-        elif file.kind == "script":
+        elif file.kind == "script" or has_unplanned_keys:
             scripts[file.path] = undo[file.path]
         elif file.path not in programs:
             others[file.path] = undo[file.path]
+    scope = Scope(tuple(listed), presumed=EVERYWHERE)
+    for change in existed:
+        if change.path in undo or change.path in programs or not as_unknown(change, scope, commands=()):
+            continue
+        undone = scripts if is_task_file(change.path) else others
+        undone[change.path] = await git.read(users_tree, change.path)
     programs.difference_update(scripts)
     return scripts, {path: await git.read(users_tree, path) for path in programs}, others
 

@@ -1,8 +1,10 @@
 """The steps in which a merge task differs from other tasks: its request, its commit and its gate."""
 
+from functools import partial
+
 from goalward.agents.briefs.templates import render
 from goalward.engine.building import commit_message
-from goalward.engine.comparing import Span
+from goalward.engine.comparing import span_of
 from goalward.engine.context import Run
 from goalward.plan.model import Check, Task
 from goalward.policy import events as on
@@ -10,6 +12,7 @@ from goalward.policy import merges
 from goalward.policy.evidence import CheckRun, Evidence, for_each
 from goalward.policy.proof import final_checks
 from goalward.policy.records import Merge, Refusal, Work
+from goalward.policy.span import compare
 from goalward.system.git import Git
 from goalward.system.goals import Goal, digest
 
@@ -79,18 +82,17 @@ async def _weakening(run: Run, merge: Merge, commit: str, labels: dict[Check, st
     git = run.git
     by_builder = {*merge.conflicts, *(change.path for change in await git.changes(merge.combination.tree, commit))}
     planned = [pattern for task in run.state.specs.values() for pattern in task.rewrites]
-    commands = [check.command for check in labels]
     for parent, other, lifted in ((merge.head, merge.tip, planned), (merge.tip, merge.head, [])):
         by_git = [change.path for change in await git.changes(parent, commit) if change.path not in by_builder]
-        from_parent = await Span.of(run, [], parent, commit, [*lifted, *by_git], commands)
-        if not from_parent.change.guarded:
+        from_parent = await span_of(run, parent, commit, labels, tasks=[merge.task.id], rewrites=[*lifted, *by_git])
+        if not from_parent.change.guarded and not from_parent.change.unknown:
             continue
-        other_side = await Span.of(run, [], merge.base, other, [], commands)
+        other_side = await span_of(run, merge.base, other, labels)
         for check, label in labels.items():
-            found = (await from_parent.compare(check, label, sure=True, must_pass=True)).objections
-            if not found:
+            found = await run.checks.decide(partial(compare, from_parent, check, label, sure=True, must_pass=True))
+            if not found.objections:
                 continue
-            known = (await other_side.compare(check, label, sure=True)).objections
-            if refusal := merges.weakening(check, label, found, known):
+            known = await run.checks.decide(partial(compare, other_side, check, label, sure=True))
+            if refusal := merges.weakening(check, label, found.objections, known.objections):
                 return refusal
     return None

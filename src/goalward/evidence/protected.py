@@ -12,7 +12,7 @@ from goalward.plan.paths import matches
 from goalward.policy.records import Guarded, Protection
 from goalward.system.git import Change, Git
 
-SUBMODULE = "160000"
+SUBMODULE = "160000"  # its mode
 LARGEST = 2 << 20  # of a file that is read as text
 MOST_MOVES = 20  # deleted files that are searched for the tests of a new one
 VERSION = re.compile(r"@(?:v?\d|[0-9a-f]{40}).*|(?<=version:).*|(?<=runs-on:).*")

@@ -4,6 +4,7 @@ from collections import deque
 from collections.abc import Iterator
 from itertools import groupby, takewhile
 
+from goalward.plan.paths import matches
 from goalward.policy import events as on
 from goalward.policy.state import Entry, Load, State, check_key
 
@@ -92,17 +93,31 @@ def _can_join(state: State, batch: list[Entry], unit: Unit) -> bool:
         return False
     task = unit[0].task
     inputs = {*state.index.tasks[task].after, *state.tasks[task].upon}
-    guarded = {file.path for file in state.work_of(task).guarded}
-    if not inputs and not guarded:
+    unlisted = _unlisted(state, task)
+    standards = unlisted | {file.path for file in state.work_of(task).guarded}
+    if not inputs and not standards:
         return True
     for earlier in batch:
         work = state.work_of(earlier.task)
-        if not guarded.isdisjoint(work.paths):  # it could weaken a test that the batch itself adds
+        if not standards.isdisjoint(work.paths):  # it could weaken a test that the batch itself adds
             return False
+        if earlier.task not in inputs:
+            continue
         # While a criterion fails, one could fix it and the next break it again.
-        if earlier.task in inputs and (not state.green or len(work.guarded) == len(work.paths)):
+        if not state.green or len(work.guarded) == len(work.paths):
+            return False
+        if unlisted:  # the experiments on them need the earlier work in their parent
             return False
     return True
+
+
+def _unlisted(state: State, task: str) -> set[str]:
+    """The unprotected files that the task wrote outside its `files`, if it has any."""
+    listed = state.specs[task].files
+    work = state.work_of(task)
+    if not listed:
+        return set()
+    return {path for path in work.paths if not matches(path, listed)} - {file.path for file in work.guarded}
 
 
 def _stands_alone(state: State, task: str) -> bool:

@@ -19,6 +19,8 @@ class Scope(Record, frozen=True):
 
 def scope_of(state: State, task: str) -> Scope:
     """Nobody approves the `files` of a task that an agent added, so they only narrow what is presumed."""
+    if state.is_merge(task):  # its `files` are the conflicts, and it may have to mend any code
+        return Scope(state.specs[task].files, presumed=EVERYWHERE)
     listed = _approved_list(state, forerunner(state, task))
     own = state.specs[task].files
     if not listed:
