@@ -15,9 +15,9 @@ from goalward.engine.machine import CallReport
 from goalward.evidence.protected import guard
 from goalward.evidence.scans import scan
 from goalward.plan.model import Task
-from goalward.policy.scope import scope_of
 from goalward.policy.events import CallEnded
 from goalward.policy.records import Call, Guarded, Hit, Work
+from goalward.policy.scope import scope_of
 from goalward.system.commit_hooks import installed
 from goalward.system.git import Change
 

@@ -91,9 +91,13 @@ def _unknown(
 async def _experiment_trees(git: Git, parent_tree: str, tree: str, change: Change) -> dict[Experiment, str]:
     trees: dict[Experiment, str] = {}
     if paths := change.tried_in("alone"):
-        trees["alone"] = await git.copy_files(parent_tree, tree, paths)
+        trees["alone"] = await _with_files_of(git, parent_tree, tree, paths)
     if paths := change.tried_in("undone"):
-        trees["undone"] = await git.copy_files(tree, parent_tree, paths)
+        trees["undone"] = await _with_files_of(git, tree, parent_tree, paths)
     if paths := change.tried_in("emptied"):
         trees["emptied"] = await git.edit(parent_tree, dict.fromkeys(paths, b""))
     return trees
+
+
+async def _with_files_of(git: Git, tree: str, source: str, paths: Iterable[str]) -> str:
+    return await git.edit(tree, {path: await git.read(source, path) for path in paths}, like=source)

@@ -12,11 +12,13 @@ from goalward.plan.model import Check, Task
 from goalward.policy import events as on
 from goalward.policy import rulings
 from goalward.policy.comparison import Comparison
-from goalward.policy.duties import Duty, duties as duties_of
+from goalward.policy.duties import Duty
+from goalward.policy.duties import duties as duties_of
 from goalward.policy.records import Refusal
 from goalward.policy.rulings import Blame
 from goalward.policy.scope import scope_of
-from goalward.policy.span import Span, compare as compare_by
+from goalward.policy.span import Span
+from goalward.policy.span import compare as compare_by
 from goalward.policy.state import Entry
 
 
@@ -53,7 +55,9 @@ async def _rule(run: Run, span: Span, batch: list[Entry], tasks: list[Task], dut
         return on.Faulted(blame.task, state.work_of(blame.task).commit, span.parent, refusal)
 
     async def compare(sure: bool) -> list[Comparison]:
-        decisions = (partial(compare_by, spans[d], d.check, d.label, sure=sure, must_pass=bool(d.owners)) for d in duties)
+        decisions = (
+            partial(compare_by, spans[d], d.check, d.label, sure=sure, must_pass=bool(d.owners)) for d in duties
+        )
         return await together(map(checks.decide, decisions))
 
     for task in tasks:

@@ -10,8 +10,8 @@ from msgspec.structs import replace
 
 from goalward.plan.model import Check
 from goalward.policy import events as on
-from goalward.policy.queue import landable
 from goalward.policy.comparison import Objection
+from goalward.policy.queue import landable
 from goalward.policy.records import Outcome, Refusal
 from goalward.policy.state import State
 

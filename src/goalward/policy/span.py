@@ -63,7 +63,14 @@ def asked_for(check: Check, guarded: Iterable[Guarded]) -> tuple[str, ...]:
 
 
 def compare(
-    span: Span, check: Check, label: str, evidence: Evidence, *, sure: bool, must_pass: bool = False, whole: bool = False
+    span: Span,
+    check: Check,
+    label: str,
+    evidence: Evidence,
+    *,
+    sure: bool,
+    must_pass: bool = False,
+    whole: bool = False,
 ) -> Comparison:
     """Judge the change by one check.
 
