@@ -1,7 +1,7 @@
 """Evidence counts only under the settings that it was gathered with."""
 
 import pytest
-from project import makes
+from project import makes, wait_for
 
 BASE = 'setup = "echo ready > made.local"\ncopy = ["*.env"]'
 CHECK = "test -f A.txt && grep -q ready made.local && grep -q ready a.env"
@@ -54,3 +54,17 @@ def test_a_copied_file_that_is_saved_unchanged_voids_nothing_and_broken_settings
     done.configure("setup = ")
     said = done.cli("status")
     assert said.returncode == 0 and "not valid TOML" in said.stdout
+
+
+@pytest.mark.parametrize(("word", "status"), [("still ready", 0), ("other", 1)])
+def test_a_run_goes_by_a_copied_file_that_changes_after_its_checks(p, word, status):
+    p.commit({".gitignore": "goalward.toml\n*.local\n*.env\n"})
+    p.write({"a.env": "ready\n"})
+    p.configure(BASE)
+    p.plan([CHECK], A=makes("A"))
+    p.on("review", """touch $dir/began; until test -e $dir/go; do sleep 0.05; done; echo '{"findings": []}'""")
+    run = p.start(*p.run_args(review="fast"), "--merge")
+    wait_for((p.script / "began").exists)
+    p.write({"a.env": f"{word}\n"})
+    (p.script / "go").touch()
+    assert run.wait(60) == status and (p.repo / "A.txt").exists() == (status == 0)

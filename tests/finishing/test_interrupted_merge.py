@@ -69,3 +69,14 @@ def test_a_commit_made_meanwhile_is_merged_with(p, writing):
     p.git("commit", "-qm", "Mine", "README.md")
     assert p.cli("merge").returncode == 0 and not p.git("status", "--porcelain")
     assert p.git("show", "HEAD:README.md") == "my own edit\n" and (p.repo / "dir/c.txt").exists()
+
+
+def test_links_modes_renames_and_files_that_become_folders_are_taken_back_too(p):
+    p.commit({".gitattributes": "z.txt filter=slow\n", "file": "1\n", "folder/in": "2\n", "tool": "3\n", "é *": "4\n"})
+    does = "rm -r file folder; mkdir file; echo 5 | tee file/in folder z.txt; chmod +x tool; ln -s tool link; mv é* new"
+    p.plan(["test -f z.txt"], T1=makes("z") | {"files": "", "does": does})
+    assert p.run() == 0
+    p.git("config", "filter.slow.smudge", "kill -9 $PPID")
+    assert p.cli("merge").returncode == 1 and not p.git("status", "--porcelain")
+    p.git("config", "filter.slow.smudge", "cat")
+    assert p.cli("merge").returncode == 0 and not p.git("status", "--porcelain")

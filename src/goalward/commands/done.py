@@ -6,10 +6,10 @@ from pathlib import Path
 from goalward.commands.coordinator import drive, gather_evidence
 from goalward.errors import UserError
 from goalward.evidence.proof import write_proof
-from goalward.policy.verdict import Gap
+from goalward.policy.verdict import SETTINGS, Gap
 from goalward.system.access import mask_for
 from goalward.system.goals import Goal
-from goalward.system.settings import Settings
+from goalward.system.settings import Settings, load_settings
 
 CLOSED_BY_CHECKS = ("criterion", "check", "evidence")  # the kinds of gap that running checks may close
 
@@ -19,6 +19,19 @@ def gather_missing_evidence(goal: Goal, settings: Settings) -> None:
     _, gaps = goal.verdict()
     if gaps and all(gap.kind in CLOSED_BY_CHECKS for gap in gaps):
         drive(goal, settings, gather_evidence)
+
+
+def catch_up_with_settings(goal: Goal, settings: Settings) -> Settings:
+    """Run the checks again if only a change of settings during a run keeps it from done. Returns those that apply."""
+    _, gaps = goal.verdict()
+    if not gaps or gaps[0].id != SETTINGS or goal.state.stopped:
+        return settings
+    try:
+        current = load_settings(goal.repo.root)
+    except UserError:  # the verdict says what is wrong with them
+        return settings
+    drive(goal, current, gather_evidence)
+    return current
 
 
 def require_done(goal: Goal) -> str:

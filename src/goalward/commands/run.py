@@ -11,6 +11,7 @@ from msgspec.structs import replace
 
 from goalward.commands import background, open_goal
 from goalward.commands.coordinator import configure, coordinator_of, drive
+from goalward.commands.done import catch_up_with_settings
 from goalward.commands.goal_input import read_goal_input
 from goalward.commands.hook_trial import require_passing_hook
 from goalward.commands.lessons import propose_lessons
@@ -199,11 +200,12 @@ def _build(session: Session) -> None:
     # With --yes, the loop also has the plan written, and goes straight on.
     approves_first_plan = goal.state.flags.yes and not goal.state.draft
     _run_loop(session, partial(_approve, session) if approves_first_plan else None)
+    settings = catch_up_with_settings(goal, session.settings)
     goal.record(on.RunEnded())
     goal.save_snapshot()
     with suppress(OSError):  # `done` and `report` write these again, so they must not change how the run ends
         if goal.state.plan:
-            write_proof(goal, session.settings, session.jobs.mask)
+            write_proof(goal, settings, session.jobs.mask)
         write_report(goal)
     _propose_lessons(session, since=first_event)
 
@@ -231,7 +233,8 @@ def _finish(session: Session, has_built: bool) -> int:
 
 def _merge(session: Session) -> Standing:
     try:
-        merged = merge(session.goal, session.settings, session.terminal.remark, unattended=True)
+        settings = load_settings(session.goal.repo.root)  # they may have changed during the run
+        merged = merge(session.goal, settings, session.terminal.remark, unattended=True)
     except UserError as error:
         error.fix = aimed(session.goal, error.fix)
         reason = f"the goal is done, but was not merged. {error}"

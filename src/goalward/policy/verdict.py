@@ -12,6 +12,7 @@ from goalward.policy.state import Progress, State, check_key
 
 # These exit 0 in a project without tests, which is right for a task that only lays it out.
 MAY_ONLY_BUILD = re.compile(r"(?:\w+=\S* )*(?:go|cargo) test(?!.* --?(?:bench|fuzz|no-run|run|c)\b)[^;&|\n]*")
+SETTINGS = "settings"  # the id of the gap that changed settings leave
 
 
 class Gap(Record, frozen=True):
@@ -40,7 +41,7 @@ def settings_gaps(state: State, basis: Basis, criteria: Sequence[Criterion]) -> 
     changed = changed_settings(state.basis, basis)
     if new_criteria(state, criteria):
         changed.append("`checks`")
-    return [Gap("evidence", "settings", f"{what} has changed since the checks ran") for what in changed]
+    return [Gap("evidence", SETTINGS, f"{what} has changed since the checks ran") for what in changed]
 
 
 def _plan_stage(state: State) -> str:

@@ -14,7 +14,7 @@ from goalward.policy.by_hand import agent_calls
 from goalward.policy.events import Event, Noted, PlanSaved
 from goalward.policy.records import Basis
 from goalward.policy.status import Standing, standing
-from goalward.policy.verdict import Gap, settings_gaps, unmet
+from goalward.policy.verdict import SETTINGS, Gap, settings_gaps, unmet
 from goalward.system import locks
 from goalward.system.disk import content, store
 from goalward.system.journal import Journal
@@ -299,7 +299,7 @@ class Goal:
             settings = load_settings(self.repo.root)
             return settings_gaps(self.state, self.basis(settings), settings.checks)
         except UserError as error:
-            return [Gap("evidence", "settings", f"they cannot be read: {error.cause}")]
+            return [Gap("evidence", SETTINGS, f"they cannot be read: {error.cause}")]
 
     def basis(self, settings: Settings) -> Basis:
         """What a check that ran now would rest on, besides its tree."""

@@ -112,6 +112,10 @@ def _remove(root: Path, path: str) -> None:
     file = root / path
     if file.is_symlink() or file.is_file():
         file.unlink()
+    elif file.is_dir():  # git may have made it in place of a file
+        folders = [file]
+    else:
+        return
     for folder in folders:
         with suppress(OSError):
             folder.rmdir()
