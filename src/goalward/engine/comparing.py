@@ -4,12 +4,15 @@ import asyncio
 from collections.abc import Awaitable, Collection, Iterable, Sequence
 from typing import TypeVar
 
+from msgspec.structs import replace
+
 from goalward.engine.context import Run
 from goalward.evidence.protected import SUBMODULE, guard
 from goalward.evidence.protection.unknown import as_unknown
 from goalward.plan.model import Check
 from goalward.plan.paths import matches
 from goalward.policy.comparison import Change, Experiment, Unknown
+from goalward.policy.records import Guarded
 from goalward.policy.scope import scope_of
 from goalward.policy.span import Span, asked_for
 from goalward.policy.state import State
@@ -49,29 +52,41 @@ async def span_of(
     tree = await git.tree_of(commit)
     changes = await git.changes(parent_tree, tree)
     commands = [check.command for check in checks]
-    bound = [change for change in changes if not matches(change.path, rewrites)]
     guarded, undo = await guard(git, changes, commands=commands, files=listed, protect=run.settings.protect)
-    unprotected = [change for change in bound if change.path not in undo and change.mode != SUBMODULE]
-    protected = {file.path for file in guarded if not file.mixed}
+    unprotected = [change for change in changes if change.path not in undo and change.mode != SUBMODULE]
     change = Change(
         paths=tuple(change.path for change in changes),
         guarded=tuple(file for file in guarded if not matches(file.path, rewrites)),
         rewrites=tuple(rewrites),
-        unknown=_unknown(run.state, tasks, unprotected, commands, product),
+        unknown=_unknown(run.state, tasks, unprotected, commands, exempt=[*product, *rewrites]),
         listed=tuple(listed),
-        alters_code=any(change.kind != "added" and change.path not in protected for change in changes),
+        alters_code=_alters_code(changes, guarded),
     )
-    stripped = {}
-    for kept in {(), *(asked_for(check, change.guarded) for check in checks)}:
-        edits = {file.path: undo[file.path] for file in change.guarded if file.path not in kept}
+    span = Span(parent, parent_tree, commit, tree, change)
+    stripped = await _stripped_trees(git, span, checks, undo)
+    return replace(span, stripped=stripped, experiments=await _experiment_trees(git, span))
+
+
+def _alters_code(changes: list[FileChange], guarded: list[Guarded]) -> bool:
+    wholly_protected = {file.path for file in guarded if not file.mixed}
+    return any(change.kind != "added" and change.path not in wholly_protected for change in changes)
+
+
+async def _stripped_trees(
+    git: Git, span: Span, checks: Collection[Check], undo: dict[str, bytes | None]
+) -> dict[tuple[str, ...], str]:
+    """The candidate with its protected files undone: all of them, and all but those that some check asks for."""
+    guarded = span.change.guarded
+    trees = {}
+    for kept in {(), *(asked_for(check, guarded) for check in checks)}:
+        edits = {file.path: undo[file.path] for file in guarded if file.path not in kept}
         if edits:
-            stripped[kept] = await git.edit(tree, edits, like=parent_tree)
-    experiments = await _experiment_trees(git, parent_tree, tree, change)
-    return Span(parent, parent_tree, commit, tree, change, stripped, experiments)
+            trees[kept] = await git.edit(span.tree, edits, like=span.parent_tree)
+    return trees
 
 
 def _unknown(
-    state: State, tasks: Sequence[str], changes: list[FileChange], commands: list[str], product: Sequence[str]
+    state: State, tasks: Sequence[str], changes: list[FileChange], commands: list[str], exempt: Sequence[str]
 ) -> tuple[Unknown, ...]:
     """The files that are unknown to a task that changed them. Another task's list does not speak for it."""
     by_path = {change.path: change for change in changes}
@@ -83,21 +98,17 @@ def _unknown(
         scope = scope_of(state, task)
         for path in work.paths:
             file = as_unknown(by_path[path], scope, commands) if path in by_path else None
-            if file and not matches(path, product):
+            if file and not matches(path, exempt):
                 found[path] = file
     return tuple(found.values())
 
 
-async def _experiment_trees(git: Git, parent_tree: str, tree: str, change: Change) -> dict[Experiment, str]:
+async def _experiment_trees(git: Git, span: Span) -> dict[Experiment, str]:
     trees: dict[Experiment, str] = {}
-    if paths := change.tried_in("alone"):
-        trees["alone"] = await _with_files_of(git, parent_tree, tree, paths)
-    if paths := change.tried_in("undone"):
-        trees["undone"] = await _with_files_of(git, tree, parent_tree, paths)
-    if paths := change.tried_in("emptied"):
-        trees["emptied"] = await git.edit(parent_tree, dict.fromkeys(paths, b""))
+    if paths := span.change.tried_in("alone"):
+        trees["alone"] = await git.copy_files(span.parent_tree, span.tree, paths)
+    if paths := span.change.tried_in("undone"):
+        trees["undone"] = await git.copy_files(span.tree, span.parent_tree, paths)
+    if paths := span.change.tried_in("emptied"):
+        trees["emptied"] = await git.edit(span.parent_tree, dict.fromkeys(paths, b""))
     return trees
-
-
-async def _with_files_of(git: Git, tree: str, source: str, paths: Iterable[str]) -> str:
-    return await git.edit(tree, {path: await git.read(source, path) for path in paths}, like=source)

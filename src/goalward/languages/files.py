@@ -37,6 +37,15 @@ def is_setting(path: str) -> bool:
     return _is_named(path, lambda names: names.settings)
 
 
+def holds_fixtures(path: str) -> bool:
+    """Whether the file is a runner's setting that also holds the tests' fixtures."""
+    return _is_named(path, lambda names: names.shared_fixtures)
+
+
+def lists_dependencies(path: str) -> bool:
+    return _is_named(path, lambda names: names.dependencies)
+
+
 def shadows_runner(path: str) -> bool:
     """Whether a new file of this name would be loaded in place of a runner."""
     return _is_named(path, lambda names: names.shadows)

@@ -5,7 +5,7 @@ The stripped candidate has its protected files as the parent had them. docs/verd
 
 from collections.abc import Container
 
-from goalward.languages import files, roles
+from goalward.languages import files
 from goalward.plan.paths import matches
 from goalward.policy.comparison import (
     Change,
@@ -239,7 +239,7 @@ def _touches_only_tests(change: Change) -> bool:
 
 def _serves_tests(file: Guarded, before: Outcome, after: Outcome) -> bool:
     """Whether it is a test or a test's helper, and not a setting, a script or a standard for another command."""
-    if file.kind not in ("test", "fixture") and not roles.holds_fixtures(file.path):
+    if file.kind not in ("test", "fixture") and not files.holds_fixtures(file.path):
         return False
     if file.change == "added" or holds_tests(file.path, before, after):
         return True
@@ -254,4 +254,4 @@ def _may_be_only_read(file: Guarded, change: Change) -> bool:
         return file.change == "added"
     if file.kind == "test" or matches(file.path, change.listed):
         return True
-    return roles.holds_fixtures(file.path) or (file.kind == "fixture" and files.is_source(file.path))
+    return files.holds_fixtures(file.path) or (file.kind == "fixture" and files.is_source(file.path))

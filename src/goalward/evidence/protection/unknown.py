@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from goalward.evidence.protection import names
-from goalward.languages import files, roles
+from goalward.languages import files
 from goalward.plan.paths import matches
 from goalward.policy.comparison import Unknown
 from goalward.policy.scope import Scope
@@ -34,4 +34,4 @@ def as_unknown(change: Change, scope: Scope, commands: Sequence[str]) -> Unknown
 def _is_only_built_on(change: Change) -> bool:
     """Whether it is a new module or a list of dependencies. Undoing one breaks its users, and shows no standard."""
     is_new_module = change.kind == "added" and files.is_source(change.path) and not names.is_script(change.path)
-    return is_new_module or roles.lists_dependencies(change.path)
+    return is_new_module or files.lists_dependencies(change.path)

@@ -10,7 +10,7 @@ SUFFIX = ".{,c,m}{js,ts}{,x}"
 TOOLS = "{jest,vitest,eslint,playwright,cypress,babel,ava,karma,prettier,stylelint,nyc}"
 PROTECTED_KEYS: Mapping[str, str] = {
     "package.json": r"jest|vitest|mocha|ava|tap|c8|nyc|eslintConfig|eslintIgnore|prettier|xo|standard|babel"
-    r"|scripts\.(?:pre|post)?test",
+    r"|scripts\..*",
     "tsconfig.json": r"exclude|compilerOptions\.(?:strict\w*|no(?!Emit)[A-Z]\w*|skipLibCheck|checkJs|allowUn\w+)",
 }
 
@@ -18,6 +18,7 @@ PROTECTED_KEYS: Mapping[str, str] = {
 class JavaScript(Language):
     names = Names(
         source="*" + SUFFIX,
+        dependencies="package{,-lock}.json npm-shrinkwrap.json pnpm-lock.yaml yarn.lock bun.lock{,b}",
         tests="{*[._-]test,*.spec,*.cy,*.test-d,test,test-*}" + SUFFIX,
         tests_in_folders="*" + SUFFIX,
         test_folders="__tests__/** /cypress/**",

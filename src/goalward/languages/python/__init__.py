@@ -17,6 +17,8 @@ PROTECTED_KEYS: Mapping[str, str] = {
 class Python(Language):
     names = Names(
         source="*.py",
+        shared_fixtures="conftest.py",
+        dependencies="pyproject.toml setup.{cfg,py} requirements*.txt {uv,poetry,pdm}.lock Pipfile{,.lock}",
         tests="test_*.py *_test.py {test,tests}.py",
         tests_in_folders="test*.py",
         fixtures="*.ambr",

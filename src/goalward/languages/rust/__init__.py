@@ -14,6 +14,7 @@ PROTECTED_KEYS: Mapping[str, str] = {
 class Rust(Language):
     names = Names(
         source="*.rs",
+        dependencies="Cargo.{toml,lock}",
         tests="{,*_}{test,tests}.rs",
         tests_in_folders="*.rs",
         settings="{,.}{clippy,rustfmt,nextest,tarpaulin}.toml .cargo/config{,.toml}",
