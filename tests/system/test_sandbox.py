@@ -10,9 +10,12 @@ import pytest
 from running_jobs import Bench, gone
 from sandboxes import mechanism as mechanism
 
+from goalward.agents import load_driver
+from goalward.agents.homes import house
 from goalward.errors import UserError
 from goalward.system import landlock, sandbox
 from goalward.system.places import caches, credentials
+from goalward.system.private_tmp import with_private_tmp
 from goalward.system.sandbox import Access, explain_denial, try_sandbox
 
 
@@ -184,6 +187,17 @@ def test_seatbelt_gets_paths_as_parameters_and_inner_rules_last(bench, seatbelt)
     )
     assert outer.startswith("(deny file-read-data") and inner.startswith("(allow file-read-data file-write*")
     assert lines.index(outer) < lines.index(inner)
+
+
+def test_seatbelt_keeps_an_agents_instructions_and_the_users_files_in_tmp(bench, seatbelt):
+    make(bench.root, "home/.claude/statusline.sh", "home/.claude/projects/old.jsonl")
+    env = {"HOME": str(bench.root / "home")}
+    with tempfile.NamedTemporaryFile(dir="/tmp") as mine:
+        confined = with_private_tmp(house(load_driver("claude").homes, "build", Access(), env).access, env, [])
+    own = bench.root / "home/.claude"
+    assert {f"{own}/CLAUDE.md", f"{own}/statusline.sh"} <= set(confined.readonly)
+    assert os.path.realpath(mine.name) in confined.readonly or confined.closed
+    assert f"{own}/projects" not in confined.readonly and confined.archives == confined.writable == (str(own),)
 
 
 @pytest.mark.parametrize(

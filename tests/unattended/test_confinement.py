@@ -1,10 +1,20 @@
 """Processes, the sandbox, shared resources and secrets, through whole runs."""
 
+import socket
+import sys
+import tempfile
 from pathlib import Path
 
 import pytest
 from interference import held, processes_of, reached, release
 from project import makes, wait_for
+
+from goalward.engine.hazards import Hazards
+from goalward.policy.events import Noted
+from goalward.system import sandbox
+from goalward.system.goals import Goal
+from goalward.system.repo import Repo
+from goalward.system.settings import Settings
 
 SECRETS = {"file": "correct-horse-battery-7", "variable": "staple-in-the-shell-9", "shape": "ghp_" + "aB3x" * 9}
 
@@ -209,3 +219,50 @@ def test_state_is_readable_by_its_owner_alone(p):
     state = [p.repo / ".git/goalward", *p.repo.glob(".git/goalward/g/journal.db*"), p.repo / ".goalward/g.md"]
     state += p.home.glob(".local/state/goalward/pools/*")
     assert [path for path in state if path.stat().st_mode & 0o077] == []
+
+
+needs_namespace = pytest.mark.skipif(
+    sandbox.mechanism() != "landlock" or not sandbox.can_mount(), reason="needs Landlock with a mount namespace"
+)
+
+
+@needs_namespace
+@pytest.mark.parametrize("shared", [False, True])
+def test_a_check_uses_the_users_files_and_sockets_in_tmp_and_changes_none_unless_tmp_is_opened(p, shared):
+    if shared:
+        settings = p.repo / "goalward.toml"
+        settings.write_text(settings.read_text().replace("writable = [", 'writable = ["/tmp", '))
+    with tempfile.TemporaryDirectory(dir="/tmp") as folder, socket.socket(socket.AF_UNIX) as server:
+        Path(folder, "rows").write_text("mine\n")
+        server.bind(f"{folder}/database")
+        server.listen()
+        connect = f"""'{sys.executable}' -Sc 'import socket; socket.socket(socket.AF_UNIX).connect("database")'"""
+        (p.script / "check").write_text(f"cd {folder} && grep mine rows && {connect} && echo mine too >> rows")
+        p.plan([f"sh {p.script}/check"], A=makes("A"))
+        assert p.run() == 0
+        assert (Path(folder, "rows").read_text() != "mine\n") == shared
+
+
+def test_agents_get_only_the_credentials_that_are_named_and_checks_get_all(p):
+    p.env |= dict.fromkeys(["GH_TOKEN", "NPM_TOKEN", "AWS_SESSION_TOKEN", "PYPI_TOKEN"], "given")
+    p.commit({".npmrc": "//registry.example/:_authToken=${NPM_TOKEN}\n"})
+    with (p.repo / "goalward.toml").open("a") as settings:
+        settings.write('env = ["AWS_*"]\n')
+    p.plan(['test "$GH_TOKEN$PYPI_TOKEN" = givengiven'], A=makes("A") | {"does": "env | grep =given | sort > A.txt"})
+    assert p.run() == 0
+    assert p.show("A.txt").split() == ["AWS_SESSION_TOKEN=given", "NPM_TOKEN=given"]
+
+
+def test_without_a_namespace_changed_modes_are_reported_once(p, monkeypatch):
+    monkeypatch.setattr(sandbox, "mechanism", lambda: "landlock")
+    monkeypatch.setattr(sandbox, "can_mount", lambda: False)
+    (p.repo / "README.md").chmod(0o644)
+    goal = Goal(Repo.find(p.repo), "g")
+    monkeypatch.setattr(Goal, "pool_folder", p.root)
+    hazards = Hazards(goal, Settings())
+    (p.repo / "README.md").chmod(0o777)
+    goal.state.spent.calls += 1
+    (noted,) = hazards.events()
+    assert isinstance(noted, Noted) and "README.md (644 to 777)" in noted.text
+    goal.state.spent.calls += 1
+    assert not list(hazards.events())

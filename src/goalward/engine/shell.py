@@ -16,32 +16,47 @@ from goalward.system.capacity import job_slot
 from goalward.system.disk import remove
 from goalward.system.environment import job_environment
 from goalward.system.jobs import JobResult, Jobs, JobSpec, started
+from goalward.system.private_tmp import with_overlaid_tmp
 from goalward.system.sandbox import Access, explain_denial
 from goalward.system.workspace import Workspace
 from goalward.text import shorten
 
+ALARMING = r"(?i)error|\bERR\b|fail|fatal|not found|denied"
+
 
 @cache
 def program() -> str:
+    """The shell that runs checks and set-ups."""
     return shutil.which("bash") or "/bin/sh"
 
 
 def gist(output: str) -> str:
-    """The line that says most about a failure: of the first few that speak of one, the longest."""
+    """The line that says most about a failure: the longer of the first two that speak of one, or else the last."""
     lines = [line for line in output.splitlines() if line.strip()]
-    alarming = [line for line in lines if re.search(r"(?i)error|\bERR\b|fail|fatal|not found|denied", line)]
-    return shorten(re.sub(r"\.{4,}", " ", max(alarming[:2] or lines[-1:], key=len, default="it says nothing")), 200)
+    alarming = [line for line in lines if re.search(ALARMING, line)]
+    line = max(alarming[:2] or lines[-1:], key=len, default="it says nothing")
+    return shorten(re.sub(r"\.{4,}", " ", line), 200)
 
 
 class Shell:
+    """Runs one goal's checks, set-ups and hooks on this machine. `folder` holds a folder for each job."""
+
     def __init__(self, jobs: Jobs, checkout: Path, folder: Path, access: Access | None) -> None:
-        self._jobs, self._checkout, self._folder, self._access = jobs, checkout, folder, access
+        self._jobs = jobs
+        self._checkout = checkout
+        self._folder = folder
+        self._access = access
         self._environ = dict(os.environ)
         self.cancelled: set[str] = set()
 
     async def run(self, folder: Path, command: str, place: Workspace, env: dict[str, str], timeout: float) -> JobResult:
-        argv, cwd = (program(), "-c", command), str(place.path)
-        spec = JobSpec(folder=str(folder), argv=argv, cwd=cwd, env=env, timeout=timeout, access=self.access(place))
+        """Run a check, or adopt it."""
+        access = self.access(place)
+        if access:
+            access = with_overlaid_tmp(access, env)
+        return await self._run(_spec(folder, command, place, env, timeout, access))
+
+    async def _run(self, spec: JobSpec) -> JobResult:
         try:
             await self._jobs.ensure(spec)
             return await self._jobs.result(spec.folder)
@@ -54,16 +69,18 @@ class Shell:
         return self._folder / f"{job}-aside"
 
     async def run_aside(self, job: str, command: str, place: Workspace, timeout: float) -> JobResult:
-        """Unlike a job, this is never adopted. Its output stays until the next one, or until `end_aside`."""
+        """Run a set-up or a hook. Unlike a job, it is never adopted. Its output stays until `end_aside`."""
         await self.end_aside(job)
         if job in self.cancelled:
             return JobResult("cancelled", -1)
         with self.environment(place, {}) as env:
-            return await self.run(self.aside(job), command, place, env, timeout)
+            # It has the user's own /tmp, since what it prepares there is for the jobs that follow.
+            return await self._run(_spec(self.aside(job), command, place, env, timeout, self.access(place)))
 
     async def end_aside(self, job: str) -> None:
-        """It may be one that an earlier coordinator started."""
-        if started(folder := str(self.aside(job))):
+        """End and forget a job's set-up or hook, which an earlier coordinator may have started."""
+        folder = str(self.aside(job))
+        if started(folder):
             await self._jobs.cancel(folder)
             remove(folder)
 
@@ -73,6 +90,7 @@ class Shell:
         return f"{output}\n{explain_denial(output, self.access(place)) or ''}".strip()
 
     async def cancel(self, job: str) -> None:
+        """End a job and whatever runs on its behalf, and start neither again."""
         self.cancelled.add(job)
         for folder in (str(self.aside(job)), str(self._folder / job)):
             if started(folder):
@@ -80,15 +98,25 @@ class Shell:
 
     @contextmanager
     def environment(self, place: Workspace, extra: dict[str, str]) -> Iterator[dict[str, str]]:
+        """A job's variables. Its port and its slot are its own until the block ends."""
         with job_slot() as (slot, port):
             env = job_environment(self._environ, self._checkout, place.path)
             env.pop("GOALWARD_TASK", None)
             yield env | extra | {"TMPDIR": str(place.tmp), "PORT": str(port), "GOALWARD_SLOT": str(slot)}
 
     def access(self, place: Workspace, readable: tuple[str, ...] = (), hidden: tuple[str, ...] = ()) -> Access | None:
-        if not (shared := self._access):
+        """What a job in this workspace may touch, or None without a sandbox."""
+        shared = self._access
+        if not shared:
             return None
         writable = (str(place.path), str(place.tmp), *shared.writable)
         return replace(
             shared, writable=writable, readonly=shared.readonly + readable, unreadable=shared.unreadable + hidden
         )
+
+
+def _spec(
+    folder: Path, command: str, place: Workspace, env: dict[str, str], timeout: float, access: Access | None
+) -> JobSpec:
+    argv = (program(), "-c", command)
+    return JobSpec(folder=str(folder), argv=argv, cwd=str(place.path), env=env, timeout=timeout, access=access)

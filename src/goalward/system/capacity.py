@@ -15,6 +15,8 @@ from urllib.parse import quote, unquote
 import msgspec
 from platformdirs import user_state_dir
 
+from goalward.system.locks import lock
+
 AGENT_MARK = "GOALWARD_AGENT_LOCK"
 AGENT_MEMORY = 1200 << 20  # the largest CLI, with its tools
 USER_MEMORY = 2 << 30
@@ -68,9 +70,10 @@ async def agent_slot(name: str, cap: int | None, heavy: bool, folder: str = "") 
 
     while True:
         with ExitStack() as held:
-            if _lock(held.enter_context(_opened("use", name)), shared=True) and (
-                not cap or held.enter_context(_slot(f"agent.{name}", range(1, cap + 1), folder, survivor))
-            ):
+            may_start = lock(held.enter_context(_opened("use", name)), shared=True, wait=False)
+            if may_start and cap:
+                may_start = bool(held.enter_context(_slot(f"agent.{name}", range(1, cap + 1), folder, survivor)))
+            if may_start:
                 if heavy:
                     await asyncio.sleep(_startup_delay())
                 yield {AGENT_MARK: _path("use", name)}
@@ -82,7 +85,7 @@ async def agent_slot(name: str, cap: int | None, heavy: bool, folder: str = "") 
 def agent_to_ourselves(name: str) -> Iterator[bool]:
     """Whether no coordinator is calling this agent. If none is, none can start to until the block ends."""
     with _opened("use", name) as file:
-        yield _lock(file)
+        yield lock(file, wait=False)
 
 
 def running_agents() -> dict[str, int]:
@@ -92,16 +95,18 @@ def running_agents() -> dict[str, int]:
     found: dict[str, int] = {}
     prefix = _path("use", "")
     for process in psutil.process_iter(["environ"]):
-        if (mark := (process.info["environ"] or {}).get(AGENT_MARK, "")).startswith(prefix):
+        mark = (process.info["environ"] or {}).get(AGENT_MARK, "")
+        if mark.startswith(prefix):
             found.setdefault(unquote(mark.removeprefix(prefix)), process.pid)
     return found
 
 
 def note_rest(name: str, until: float, reason: str) -> None:
     """Tell every goal to leave an agent alone. A short rest does not cut a longer one."""
-    if until > rests().get(name, (time.time(),))[0]:
+    resting_until, _ = rests().get(name, (time.time(), ""))
+    if until > resting_until:
         with _opened("rest", name) as file:
-            _lock(file, wait=True)
+            lock(file)
             _write(file, msgspec.json.encode((name, until, reason)).decode())
 
 
@@ -125,9 +130,11 @@ def _slot(kind: str, numbers: Iterable[int], note: str, survivor: Callable[[int,
     """Hold the first free slot, or yield 0. `survivor` turns a dead holder's note into that of its live job, if any."""
     for number in numbers:
         with _opened("slot", f"{kind}.{number}") as file:
-            if not _lock(file):
+            if not lock(file, wait=False):
                 continue
-            if (left := os.fsdecode(os.pread(file, 8192, 0))) and (alive := survivor(number, left)):
+            left = os.fsdecode(os.pread(file, 8192, 0))
+            alive = left and survivor(number, left)
+            if alive:
                 _write(file, alive)
                 continue
             _write(file, note)
@@ -138,9 +145,13 @@ def _slot(kind: str, numbers: Iterable[int], note: str, survivor: Callable[[int,
 
 
 def _job_survivor(slot: int, note: str) -> str:
+    """The pid of a process that still has this slot, or nothing. The note may name the one that was found last."""
     import psutil
 
-    for pid in ([int(note)] if note.isdigit() else []) + psutil.pids():
+    pids = psutil.pids()
+    if note.isdigit():
+        pids.insert(0, int(note))
+    for pid in pids:
         with suppress(psutil.Error, OSError):
             if psutil.Process(pid).environ().get("GOALWARD_SLOT") == str(slot):
                 return str(pid)
@@ -148,7 +159,7 @@ def _job_survivor(slot: int, note: str) -> str:
 
 
 def _free_port(slot: int) -> int:
-    """The kernel may offer a port again until a job listens on it, so a table holds the last port of each slot."""
+    """A port that no other slot has. The kernel may offer one twice until a job listens, so a table holds them."""
     import socket
 
     with _opened("slot", "ports") as table:
@@ -164,7 +175,7 @@ def _free_port(slot: int) -> int:
 def _startup_delay() -> float:
     """Book the next turn to start a heavy CLI: several that start at once starve each other."""
     with _opened("slot", "startups") as file:
-        _lock(file, wait=True)
+        lock(file)
         delay = 0.0
         with suppress(ValueError):
             delay = min(max(float(os.pread(file, 64, 0)) - time.time(), 0), LONGEST_STAGGER)
@@ -178,6 +189,7 @@ def _path(kind: str, name: str) -> str:
 
 @contextmanager
 def _opened(kind: str, name: str) -> Iterator[int]:
+    """One of the shared files, which is made if need be."""
     path = _path(kind, name)
     if not os.path.exists(path):
         os.makedirs(os.path.dirname(path), 0o700, exist_ok=True)
@@ -186,16 +198,6 @@ def _opened(kind: str, name: str) -> Iterator[int]:
         yield file
     finally:
         os.close(file)
-
-
-def _lock(file: int, *, shared: bool = False, wait: bool = False) -> bool:
-    import fcntl
-
-    try:
-        fcntl.flock(file, (fcntl.LOCK_SH if shared else fcntl.LOCK_EX) | (0 if wait else fcntl.LOCK_NB))
-    except BlockingIOError:
-        return False
-    return True
 
 
 def _write(file: int, text: str) -> None:

@@ -21,7 +21,8 @@ CURRENT_FOLDER = -100
 WITH_SUBMOUNTS = 0x8000
 READ_ONLY = 1
 
-# A path, a kind and the file or folder to show at that path. The kind is "write", "read" or "hide".
+# A path, a kind and the file or folder to show at that path. The kind is "write", "read" or "hide"; or it is
+# "overlay", and the folder takes the changes that are made to the path.
 Mount = tuple[str, str, str]
 
 
@@ -34,6 +35,9 @@ def enter(mounts: list[Mount]) -> None:
             continue
         is_folder = stat.S_ISDIR(os.fstat(sources[source]).st_mode)
         _make_mount_point(path, is_folder)
+        if kind == "overlay":
+            _overlay(path, f"/proc/self/fd/{sources[source]}")
+            continue
         with suppress(FileNotFoundError):  # the user has removed it since
             _show(path, kind, sources[source], is_folder)
     for path, kind, source in mounts:
@@ -83,6 +87,20 @@ def _make_mount_point(path: str, is_folder: bool) -> None:
             os.mknod(path)
 
 
+def _overlay(path: str, folder: str) -> None:
+    """Send all changes to `path` into `folder`. Where the file system does not allow that, they stay in `path`."""
+    options = f"lowerdir={path},upperdir={folder}/changes,workdir={folder}/work,volatile"  # volatile: never synced
+    if os.geteuid() != 0:
+        options += ",userxattr"
+    with suppress(OSError):
+        os.mkdir(f"{folder}/work")
+        os.mkdir(f"{folder}/changes")
+        os.chmod(f"{folder}/changes", 0o1777)
+        _mount("overlay", path, "overlay", 0, options)
+        for made_unreadable in ("work", "work/incompat", "work/incompat/volatile"):  # or they could not be removed
+            os.chmod(f"{folder}/work/{made_unreadable}", 0o700)
+
+
 def _show(path: str, kind: str, source: int, is_folder: bool) -> None:
     if kind != "hide":
         _mount(f"/proc/self/fd/{source}", path, "", BIND_WITH_SUBMOUNTS)
@@ -94,8 +112,9 @@ def _show(path: str, kind: str, source: int, is_folder: bool) -> None:
         _make_read_only(path, WITH_SUBMOUNTS)
 
 
-def _mount(source: str, path: str, file_system: str, flags: int) -> None:
-    checked(libc.mount(os.fsencode(source), os.fsencode(path), file_system.encode(), ctypes.c_ulong(flags), None), path)
+def _mount(source: str, path: str, file_system: str, flags: int, options: str = "") -> None:
+    names = [os.fsencode(source), os.fsencode(path), file_system.encode()]
+    checked(libc.mount(*names, ctypes.c_ulong(flags), os.fsencode(options)), path)
 
 
 def _make_read_only(path: str, flags: int) -> None:

@@ -11,6 +11,7 @@ LONGEST_LINE = 4 << 20
 
 
 def create(path: str) -> int:
+    """Open a new, empty file that only its owner can read."""
     return os.open(path, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600)
 
 
@@ -23,8 +24,12 @@ class Capture:
     """Stores one stream. Past `limit` bytes, only its end is kept, and is added when the stream closes."""
 
     def __init__(self, path: str, mask: Mask, limit: int) -> None:
-        self.file, self.stream, self.limit = create(path), MaskedStream(mask), limit
-        self.size = self.kept = self.dropped = 0
+        self.file = create(path)
+        self.stream = MaskedStream(mask)
+        self.limit = limit
+        self.size = 0  # of the file
+        self.kept = 0  # the size of `end`
+        self.dropped = 0
         self.end: deque[bytes] = deque()
 
     def add(self, chunk: bytes) -> None:
@@ -36,7 +41,8 @@ class Capture:
             self.kept += len(data)
             while self.kept - len(self.end[0]) > self.limit // 50:
                 size = len(self.end.popleft())
-                self.kept, self.dropped = self.kept - size, self.dropped + size
+                self.kept -= size
+                self.dropped += size
 
     def finish(self) -> None:
         self.add(b"")
@@ -53,21 +59,30 @@ class Lines:
     """Reads the lines of a growing file, without their line feeds. A line that is too long is cut."""
 
     def __init__(self, path: str) -> None:
-        self.path, self.offset, self.rest = path, 0, b""
+        self.path = path
+        self.offset = 0
+        self.rest = b""  # a line that is not finished yet
 
     def read(self, last: bool) -> Iterator[list[bytes]]:
         """What has been added, a batch at a time; `last` says that the file is complete."""
-        if os.path.exists(self.path) and (size := os.path.getsize(self.path)) > self.offset:
-            with open(self.path, "rb", buffering=0) as file:
-                file.seek(self.offset)
-                while self.offset < size and (chunk := file.read(min(CHUNK, size - self.offset))):
-                    self.offset += len(chunk)
-                    lines = chunk.split(b"\n")
-                    lines[0] = self.rest + lines[0][: LONGEST_LINE - len(self.rest)]
-                    self.rest = lines.pop()
-                    yield lines
+        for chunk in self._new_chunks():
+            lines = chunk.split(b"\n")
+            lines[0] = self.rest + lines[0][: LONGEST_LINE - len(self.rest)]
+            self.rest = lines.pop()
+            yield lines
         if last and self.rest:
             yield [self.rest]
+
+    def _new_chunks(self) -> Iterator[bytes]:
+        """What the file has gained until now. It stops there, since a job may write faster than this reads."""
+        size = os.path.getsize(self.path) if os.path.exists(self.path) else 0
+        if size <= self.offset:
+            return
+        with open(self.path, "rb", buffering=0) as file:
+            file.seek(self.offset)
+            while chunk := file.read(min(CHUNK, size - self.offset)):
+                self.offset += len(chunk)
+                yield chunk
 
 
 def tail(path: str | os.PathLike[str], limit: int) -> str:

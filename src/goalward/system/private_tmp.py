@@ -1,4 +1,4 @@
-"""Keeps an agent away from the user's files in /tmp, and from the sockets that would act with the user's rights."""
+"""Keeps agents and checks from changing the user's files in /tmp, and agents from the sockets that hold their keys."""
 
 import os
 import re
@@ -30,12 +30,15 @@ def with_private_tmp(access: Access, env: Mapping[str, str], mentioned: Iterable
     sockets = _live_sockets()
     powerful = [path for path in sockets if re.search(POWERFUL_SOCKET, path) or within(path, access.unreadable)]
     access = replace(access, writable=(*access.writable, *writable), sockets=(*access.sockets, *powerful))
+    folders = _folders_to_make_private(access, env)
+    if real("/tmp") not in folders:
+        return access
     if sandbox.mechanism() == "seatbelt":
         return _with_existing_files_read_only(access)
     if not sandbox.can_mount():
         return replace(access, closed=("/tmp",))
     services = [path for path in sockets if shared_branch(path) and path not in access.sockets]
-    replaced = {folder: tempfile.mkdtemp(prefix="tmp-", dir=env["TMPDIR"]) for folder in shared_folders()}
+    replaced = {folder: tempfile.mkdtemp(prefix="tmp-", dir=env["TMPDIR"]) for folder in folders}
     named = [*writable, *readonly, *access.writable, *access.guarded]
     for folder, private in replaced.items():
         _prepare(folder, private, named)
@@ -45,6 +48,33 @@ def with_private_tmp(access: Access, env: Mapping[str, str], mentioned: Iterable
         readonly=(*access.readonly, *readonly),
         replaced=access.replaced | replaced,
     )
+
+
+def with_overlaid_tmp(access: Access, env: Mapping[str, str]) -> Access:
+    """The access of a check, which finds the user's files in /tmp, but whose changes there are its own.
+
+    A check runs code that an agent wrote. And two that build into /tmp/app at once must not run each other's build.
+    """
+    tmp = real("/tmp")
+    if sandbox.mechanism() != "landlock" or not sandbox.can_mount():
+        return access
+    if tmp not in _folders_to_make_private(access, env) or _has_mounts_inside(tmp):
+        return access
+    writable, _ = _named_paths(access, env, ())
+    sockets = [path for path in _live_sockets() if within(path, [tmp])]  # no connection passes through an overlay
+    changes = tempfile.mkdtemp(prefix="tmp-", dir=env["TMPDIR"])
+    return replace(access, writable=(*access.writable, *writable, *sockets), overlaid={tmp: changes})
+
+
+def _folders_to_make_private(access: Access, env: Mapping[str, str]) -> list[str]:
+    """The shared folders, but for one that `[sandbox] writable` names, or that is itself the home or the checkout."""
+    settled = [real(path) for path in (*access.writable, *access.guarded, *access.frozen, env.get("HOME", "/"))]
+    return [folder for folder in shared_folders() if folder not in settled]
+
+
+def _has_mounts_inside(folder: str) -> bool:
+    """An overlay would hide what is mounted there."""
+    return os.fsencode(f" {folder}/") in Path("/proc/self/mounts").read_bytes()
 
 
 def _named_paths(access: Access, env: Mapping[str, str], mentioned: Iterable[str]) -> tuple[list[str], list[str]]:
@@ -86,7 +116,9 @@ def _overlaps(path: str, others: list[str]) -> bool:
 
 def _live_sockets() -> list[str]:
     """The Unix sockets that the kernel lists, and those at the top of /tmp, which a container may have put there."""
-    paths = set(glob("/tmp/*", include_hidden=True))
+    paths: set[str] = set()
+    with suppress(OSError), os.scandir("/tmp") as entries:
+        paths.update(entry.path for entry in entries if not entry.is_file() and not entry.is_dir())
     with suppress(OSError):
         table = Path("/proc/net/unix").read_bytes()
         paths.update(map(os.fsdecode, re.findall(rb"(?m) (/.*)$", table)))

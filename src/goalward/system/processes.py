@@ -5,14 +5,25 @@ import signal
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from typing import NamedTuple
 
 import psutil
 
 GRACE = 1.0  # from TERM to KILL
 PATIENCE = 10.0  # for a process that KILL does not end: another user's, or one that is stuck in the kernel
+CLOCK_SLACK = 2.0  # between a start time that we noted and the kernel's
+
+
+class Kin(NamedTuple):
+    """What ties a process to others."""
+
+    parent: int
+    session: int
+    started: float
 
 
 def descendants() -> list[psutil.Process]:
+    """The live processes below this one."""
     return [process for process in psutil.Process().children(recursive=True) if _alive(process)]
 
 
@@ -22,24 +33,44 @@ def marked(mark: str, leader: int, born: float) -> list[psutil.Process]:
     They are its leader, those with its mark in their environment, and whatever shares a session with one of these or
     descends from one.
     """
-    name, _, value = mark.partition("=")
-    family: dict[psutil.Process, tuple[int, int]] = {}
-    found = set()
-    for pid in psutil.pids():
-        with suppress(psutil.Error, OSError):
-            process = psutil.Process(pid)
-            family[process] = process.ppid(), os.getsid(pid)
-            if (pid == leader and abs(process.create_time() - born) < 2) or process.environ().get(name) == value:
-                found.add(process)
+    everyone = _all_processes()
+    found = {process for process in everyone if _is_marked(process, mark) or _is_leader(process, leader, born)}
     while True:
         pids = {process.pid for process in found}
-        # An outside daemon may have started a marked process for the job: its own session is not the job's.
-        sessions = {family[process][1] for process in found} - {process.pid for process in family.keys() - found}
-        sessions -= {session for process, (_, session) in family.items() if process.create_time() < born - 2}
-        more = {process for process, (parent, session) in family.items() if parent in pids or session in sessions}
+        sessions = _own_sessions(found, everyone, born)
+        more = {process for process, kin in everyone.items() if kin.parent in pids or kin.session in sessions}
         if more <= found:
             return [process for process in found if _alive(process)]
         found |= more
+
+
+def _all_processes() -> dict[psutil.Process, Kin]:
+    everyone = {}
+    for pid in psutil.pids():
+        with suppress(psutil.Error, OSError):
+            process = psutil.Process(pid)
+            everyone[process] = Kin(process.ppid(), os.getsid(pid), process.create_time())
+    return everyone
+
+
+def _is_marked(process: psutil.Process, mark: str) -> bool:
+    name, _, value = mark.partition("=")
+    try:
+        return process.environ().get(name) == value
+    except (psutil.Error, OSError):
+        return False
+
+
+def _is_leader(process: psutil.Process, leader: int, born: float) -> bool:
+    return process.pid == leader and abs(process.create_time() - born) < CLOCK_SLACK
+
+
+def _own_sessions(found: set[psutil.Process], everyone: dict[psutil.Process, Kin], born: float) -> set[int]:
+    """The sessions that belong to the job. An outside daemon may have started a marked process in its own session."""
+    sessions = {everyone[process].session for process in found}
+    led_by_others = {process.pid for process in everyone.keys() - found}
+    older_than_the_job = {kin.session for kin in everyone.values() if kin.started < born - CLOCK_SLACK}
+    return sessions - led_by_others - older_than_the_job
 
 
 def _alive(process: psutil.Process) -> bool:
@@ -52,7 +83,8 @@ def _alive(process: psutil.Process) -> bool:
 
 def end(find: Callable[[], list[psutil.Process]], pause: Callable[[float], object] = time.sleep) -> None:
     """Ask the processes to end, and then make them."""
-    began, delay = time.monotonic(), 0.002
+    began = time.monotonic()
+    delay = 0.002
     tree = find()
     _send(tree, signal.SIGTERM)
     _send(tree, signal.SIGCONT)

@@ -54,6 +54,7 @@ class Access(Struct, frozen=True):
     frozen: Paths = ()  # guarded, and the modes of their files stay too, if `can_mount`
     closed: Paths = ()  # those of the SHARED folders that this job may not write
     replaced: dict[str, str] = {}  # if `can_mount`: a path, and the writable folder that the job finds there instead
+    overlaid: dict[str, str] = {}  # for Landlock, if `can_mount`: a path, and the folder that takes its changes
     sockets: Paths = ()  # that the job cannot connect to, unless Landlock has no namespace
     archives: Paths = ()  # for Seatbelt: writable folders whose transcripts and databases cannot be deleted
 
@@ -166,6 +167,7 @@ def _resolved(access: Access) -> Access:
         frozen=resolve(access.frozen),
         closed=resolve(access.closed),
         replaced={real(path): folder for path, folder in access.replaced.items()},
+        overlaid=access.overlaid,
         sockets=resolve(access.sockets),
         archives=resolve(access.archives),
     )
@@ -198,9 +200,11 @@ def _mounts(access: Access, layers: dict[str, str]) -> list[tuple[str, str, str]
     Workspaces and caches stay on the mount that they are on, because uv and pnpm make hard links between them, and no
     hard link crosses from one mount to another.
     """
-    found = []
-    covered: list[str] = []
+    found = [(path, "overlay", folder) for path, folder in access.overlaid.items()]
+    covered = list(access.overlaid)
     for path, kind in layers.items():
+        if path in access.overlaid:
+            continue
         if kind == "hide" and path not in access.sockets and not shared_branch(path):
             kind = "read"  # Landlock hides it, and its error says that access was denied
         if kind != "write" or path in access.replaced or within(path, covered):
