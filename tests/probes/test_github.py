@@ -14,6 +14,7 @@ from goalward.system.sandbox import Access, mechanism
 
 pytestmark = pytest.mark.needs("gh", "openssl")
 LONG_AGO = "2020-01-01T00:00:00Z"
+NOT_YET_PAST = "2999-01-01T00:00:00Z"  # "just now", however slowly the test runs
 IN_A_GOAL = {"GOALWARD_BRANCH": "goalward/fix"}
 OTHER = "a" * 40
 TOKEN = "ghp_" + "aB3" * 12
@@ -30,6 +31,7 @@ class GitHub:
         self.commit = self.head = commit
         self.pushed, self.methods, self.missing = {commit}, set(), 0
         self.trouble = lambda path, page: None  # or a status and a message to answer with
+        self.opened = LONG_AGO
         self.has_pull, self.protection, self.rules = True, {"enabled": False}, []
         self.checks = [self.check(name) for name in ("lint", "types", "tests")]
         self.statuses, self.workflows = [], []
@@ -63,7 +65,7 @@ class GitHub:
         if trouble := self.trouble(path.rpartition("/")[2], page):
             return trouble[0], kind, json.dumps({"message": trouble[1]})
         sides = {"head": {"sha": self.head, "ref": "feature"}, "base": {"sha": OTHER, "ref": "trunk"}}
-        pull = {"number": 12, "title": "Add totals", "state": "open", "body": None, **sides}
+        pull = {"number": 12, "title": "Add totals", "state": "open", "body": None, "created_at": self.opened, **sides}
         remarks = [{"user": {"login": "reviewer"}, "body": f"remark {number}"} for number in range(3)]
         match path.split("/"):
             case ["pulls", "12"]:
@@ -171,14 +173,15 @@ def test_a_quick_status_does_not_pass_a_commit_whose_ci_has_yet_to_start(probe, 
 
 
 def test_checks_that_have_only_just_begun_are_not_taken_for_all(probe, github):
-    github.checks = [github.check("labels", started_at="2999-01-01T00:00:00Z")]
+    github.checks = [github.check("labels", started_at=NOT_YET_PAST)]
     assert probe("github").faults == ["More checks may yet start."]
 
 
 @pytest.mark.parametrize(
     ("triggers", "started", "status"),
     [("push", [], 1), ("{push: {paths: [docs]}}", [], 0), ("[push, pull_request]", ["push"], 1),
-     ("[push, schedule]", ["push"], 0)],
+     ("[push, schedule]", ["push"], 0), ("{push: {branches: [trunk]}}", [], 1),
+     ("{push: , pull_request: {branches: [next]}}", ["push"], 0)],
 )  # fmt: skip
 def test_a_workflow_that_has_to_run_must_have_started(probe, github, triggers, started, status):
     github.commit = github.head = probe.commit({".github/workflows/ci.yml": f"on: {triggers}\n"})
@@ -192,7 +195,7 @@ def test_a_workflow_that_has_to_run_must_have_started(probe, github, triggers, s
 
 def test_triggers_are_read_in_each_of_their_forms():
     text = "on:\n  push:\n  pull_request:\n    branches: [main]\n"
-    assert triggers_in(text) == {Trigger("push", filtered=False), Trigger("pull_request", filtered=True)}
+    assert triggers_in(text) == {Trigger("push"), Trigger("pull_request", filtered=True)}
     assert triggers_in("just words") == set()
 
 
@@ -219,6 +222,17 @@ def test_the_checks_that_the_base_branch_requires_must_be_there(probe, github, r
     require(github, **check)
     github.has_pull = has_pull
     assert probe("github", **IN_A_GOAL).status == status
+
+
+@pytest.mark.parametrize("recent", ["pull request", "check"])
+def test_a_required_check_gets_time_after_whatever_may_start_it(probe, github, recent):
+    add_rule(github, context="e2e")
+    if recent == "check":
+        github.checks.append(github.check("build", completed_at=NOT_YET_PAST))
+    else:
+        github.opened = NOT_YET_PAST
+    outcome = probe("github", "--wait", "0", **IN_A_GOAL)
+    assert outcome.status == 3 and "time to start" in outcome.text
 
 
 @pytest.mark.parametrize(

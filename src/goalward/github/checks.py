@@ -38,6 +38,7 @@ class RemoteCheck(Struct, frozen=True, omit_defaults=True):
     conclusion: str | None
     created_at: datetime | None = None
     started_at: datetime | None = None
+    completed_at: datetime | None = None
     output: Output = Output()
     # Only a check run has these.
     app: App | None = None

@@ -1,6 +1,7 @@
 """Pull requests: reading them, and opening one."""
 
 import re
+from datetime import datetime
 
 from msgspec import Struct
 
@@ -41,6 +42,7 @@ class Pull(Struct, frozen=True):
     user: User | None = None
     draft: bool = False
     html_url: str = ""
+    created_at: datetime | None = None
 
 
 class Comment(Struct, frozen=True, omit_defaults=True):

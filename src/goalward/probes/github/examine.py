@@ -92,12 +92,11 @@ def _seconds_to_wait(options: Options, goal_branch: str | None) -> float:
 
 
 def _expected(repository: Repository, commit: str, pull: Pull | None, named: tuple[str, ...]) -> Expected:
-    events = {"push"}
+    required = [RequiredCheck(name) for name in named] + _required_by_github(repository, pull)
+    triggers = [trigger for trigger in read_triggers(commit) if trigger.event in ("push", "pull_request")]
     if pull and pull.state == "open" and pull.head.sha == commit:
-        events.add("pull_request")
-    triggers = [trigger for trigger in read_triggers(commit) if trigger.event in events]
-    required = [RequiredCheck(name) for name in named]
-    return Expected(required + _required_by_github(repository, pull), triggers)
+        return Expected(required, triggers, open_pull=pull)
+    return Expected(required, triggers, open_pull=None)
 
 
 def _required_by_github(repository: Repository, pull: Pull | None) -> list[RequiredCheck]:
@@ -150,6 +149,9 @@ def _require_none_missing(progress: Progress, has_pull: bool) -> None:
         raise _did_not_run(_absent(progress), has_pull)
     if is_workflow_missing:
         raise Undecided(_absent(progress), "See that Actions are enabled, and that the pull request has no conflict.")
+    if progress.own_ci_is_absent:
+        fix = "Open a pull request that they run for, or name the checks that count with --require."
+        raise Undecided("None of this commit's workflows ran.", fix)
 
 
 def _absent(progress: Progress) -> str:

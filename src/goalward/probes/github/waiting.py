@@ -4,16 +4,18 @@ Right after a push, GitHub lists only the quickest of them. That all of those ha
 """
 
 import time
+from datetime import datetime
 
 from msgspec import Struct
 
 from goalward.github.api import Repository
 from goalward.github.checks import CommitChecks, read_checks
 from goalward.github.errors import Transient
+from goalward.github.pulls import Pull
 from goalward.github.required_checks import RequiredCheck
 from goalward.probes.github.workflow_files import Trigger
 
-# Seconds from a commit's first check.
+# How many seconds a check may take to appear.
 OTHERS_START_WITHIN = 30  # for a service that we know nothing of
 EXPECTED_START_WITHIN = 120  # for a workflow of the commit's, or a required check
 
@@ -21,8 +23,9 @@ EXPECTED_START_WITHIN = 120  # for a workflow of the commit's, or a required che
 class Expected(Struct, frozen=True):
     """What is known to be coming."""
 
-    required: list[RequiredCheck] = []
-    triggers: list[Trigger] = []  # for the events that have happened: the push, and any pull request
+    required: list[RequiredCheck]
+    triggers: list[Trigger]  # of the commit's workflows, for pushes and pull requests
+    open_pull: Pull | None  # whose head is the commit
 
 
 class Progress(Struct, frozen=True):
@@ -31,7 +34,7 @@ class Progress(Struct, frozen=True):
     listed: CommitChecks
     expected: Expected
     waited: float  # by this probe
-    first_check_age: float | None  # None if GitHub has given no check a time yet
+    now: float  # when the list was read, in seconds since the epoch
 
     @property
     def missing_checks(self) -> list[str]:
@@ -44,21 +47,35 @@ class Progress(Struct, frozen=True):
 
     @property
     def unstarted_triggers(self) -> list[Trigger]:
-        """The triggers for whose event no workflow has started."""
+        """The triggers whose event has happened, and has started no workflow."""
         if self._has_actions and not self.listed.workflows:
             return []  # jobs do not name their event
-        started = {run.event for run in self.listed.workflows}
-        return [trigger for trigger in self.expected.triggers if trigger.event not in started]
+        events = {"push", "pull_request"} if self.expected.open_pull else {"push"}
+        events -= {run.event for run in self.listed.workflows}
+        return [trigger for trigger in self.expected.triggers if trigger.event in events]
+
+    @property
+    def own_ci_is_absent(self) -> bool:
+        """Whether the commit has workflows for any change, and only other services have reported.
+
+        That is usual for a branch with no pull request: a preview is built, and the tests never run. Required checks
+        say better what counts as CI, so with any of those this does not apply.
+        """
+        if self._has_actions or self.expected.required:
+            return False
+        return any(not trigger.by_paths for trigger in self.expected.triggers)
 
     @property
     def more_may_start(self) -> bool:
         """Whether it is too early to take the listed checks for all of them."""
-        age = max(self.waited, self.first_check_age or 0)
-        if self.missing_checks or self.unstarted_triggers or not self.listed.counted:
-            return age < EXPECTED_START_WITHIN
-        if self.first_check_age is None and self._has_actions:
-            return False
-        return age < OTHERS_START_WITHIN
+        is_incomplete = bool(self.missing_checks or self.unstarted_triggers or not self.listed.counted)
+        patience = EXPECTED_START_WITHIN if is_incomplete else OTHERS_START_WITHIN
+        if not self._times:  # then only our own wait is known, and that Actions have had time to start
+            return self.waited < patience and (is_incomplete or not self._has_actions)
+        if self.missing_checks:  # one may start only when another has ended
+            return self._seconds_since(max(self._times)) < patience
+        since_push = self._seconds_since(min(self._times))  # the first check stands in for the push
+        return max(since_push, self.waited) < patience
 
     @property
     def is_final(self) -> bool:
@@ -74,6 +91,21 @@ class Progress(Struct, frozen=True):
     def _has_actions(self) -> bool:
         return bool(self.listed.workflows) or any(check.is_actions_job for check in self.listed.checks)
 
+    @property
+    def _times(self) -> list[float]:
+        """When each check was created, began and ended, as far as GitHub says."""
+        moments: list[datetime | None] = []
+        for check in self.listed.checks + self.listed.workflows:
+            moments += [check.created_at, check.started_at, check.completed_at]
+        return [moment.timestamp() for moment in moments if moment]
+
+    def _seconds_since(self, moment: float) -> float:
+        """Seconds since the moment, or since the pull request was opened if that is later: it starts checks too."""
+        pull = self.expected.open_pull
+        if pull and pull.created_at:
+            moment = max(moment, pull.created_at.timestamp())
+        return self.now - moment
+
 
 def wait_for_checks(repository: Repository, commit: str, expected: Expected, seconds: float) -> Progress:
     """Ask GitHub until the outcome is final, or the time is up."""
@@ -87,16 +119,7 @@ def wait_for_checks(repository: Repository, commit: str, expected: Expected, sec
             if time_is_up:
                 raise
         else:
-            progress = Progress(listed, expected, waited, _first_check_age(listed))
+            progress = Progress(listed, expected, waited, time.time())
             if time_is_up or progress.is_final:
                 return progress
         time.sleep(min(1 + waited / 4, 30, seconds - waited))
-
-
-def _first_check_age(listed: CommitChecks) -> float | None:
-    """Seconds since the first check began, which is the nearest that GitHub tells to the time of the push."""
-    times = [check.created_at or check.started_at for check in listed.checks + listed.workflows]
-    known = [moment.timestamp() for moment in times if moment]
-    if not known:
-        return None
-    return time.time() - min(known)

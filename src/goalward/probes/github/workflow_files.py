@@ -5,14 +5,16 @@ from msgspec import Struct
 
 from goalward.probes.git import git, git_names
 
-FILTERS = {"branches", "branches-ignore", "paths", "paths-ignore", "tags", "tags-ignore", "types"}
+PATH_FILTERS = {"paths", "paths-ignore"}
+FILTERS = {*PATH_FILTERS, "branches", "branches-ignore", "tags", "tags-ignore", "types"}
 
 
 class Trigger(Struct, frozen=True):
     """An event on which a workflow runs."""
 
     event: str
-    filtered: bool  # it runs only for some branches or paths, so it may rightly never start
+    filtered: bool = False  # it runs only for some branches or paths, so it may rightly never start
+    by_paths: bool = False  # it runs only when certain files change
 
 
 def read_triggers(commit: str) -> set[Trigger]:
@@ -31,13 +33,14 @@ def triggers_in(text: str) -> set[Trigger]:
         return {Trigger("push", filtered=True)}  # GitHub reports a broken file as a failed run of the push
     events = workflow.get("on") if isinstance(workflow, dict) else None
     if isinstance(events, str):
-        return {Trigger(events, filtered=False)}
+        return {Trigger(events)}
     if isinstance(events, list):
-        return {Trigger(str(event), filtered=False) for event in events}
+        return {Trigger(str(event)) for event in events}
     if isinstance(events, dict):
-        return {Trigger(event, _is_filtered(settings)) for event, settings in events.items()}
+        return {_trigger(event, settings) for event, settings in events.items()}
     return set()
 
 
-def _is_filtered(settings: object) -> bool:
-    return isinstance(settings, dict) and not FILTERS.isdisjoint(settings)
+def _trigger(event: str, settings: object) -> Trigger:
+    keys = set(settings) if isinstance(settings, dict) else set()
+    return Trigger(event, filtered=bool(keys & FILTERS), by_paths=bool(keys & PATH_FILTERS))

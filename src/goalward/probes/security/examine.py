@@ -45,9 +45,8 @@ def examine(probe: Probe, options: Options) -> None:
     # It is read first, in case the scanner writes over it.
     baseline = findings_in([read_log(path) for path in options.baseline], Path.cwd())
     logs = _obtain_reports(probe, options, base)
-    other_tree = probe.checkout and other_tree_in(logs, probe.checkout.tree)
-    if other_tree:
-        raise Failed(f"The report is about {other_tree[:12]}, which is not this tree.", "Scan this tree.")
+    _require_this_tree(probe, logs)
+    _require_some_code(logs)
     found = findings_in(logs, Path.cwd())
     if options.everything:
         found = [_as_new(finding) for finding in found]
@@ -88,6 +87,21 @@ def _obtain_reports(probe: Probe, options: Options, base: str | None) -> list[Lo
     if options.handoff:
         return hand_off(probe, options.sarif, base)
     return [read_log(path) for path in options.sarif]
+
+
+def _require_this_tree(probe: Probe, logs: list[Log]) -> None:
+    other_tree = probe.checkout and other_tree_in(logs, probe.checkout.tree)
+    if other_tree:
+        raise Failed(f"The report is about {other_tree[:12]}, which is not this tree.", "Scan this tree.")
+
+
+def _require_some_code(logs: list[Log]) -> None:
+    """Bandit counts the lines that it read, and reports success when there were none."""
+    for log in logs:
+        for run in log.runs:
+            match run.properties.metrics:
+                case {"_totals": {"loc": 0}}:
+                    raise Failed(f"{run.tool.driver.name} read no line of code.", "Point it at the sources.")
 
 
 def _as_new(finding: Finding) -> Finding:

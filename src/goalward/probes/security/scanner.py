@@ -103,10 +103,6 @@ def require_coverage(scanner: Scanner, scan: Scan, base: str | None) -> None:
     for line in scan.stderr.splitlines():
         if re.search(NOTHING_READ, line) and not _is_about_another_folder(line):
             raise Failed(f"The scanner did not read all that it was given: {line.strip()}", fix)
-    for log in scan.logs:
-        for one in log.runs:
-            if _read_no_line(one.properties.metrics) and not one.results:
-                raise Failed(f"{one.tool.driver.name} read no line of code.", fix)
     for word in scanner.words()[1:]:
         if _was_removed(word, base):
             raise Failed(f"The scan names {word}, which has been moved or removed.", fix)
@@ -116,14 +112,6 @@ def _is_about_another_folder(line: str) -> bool:
     """Whether the line names a path outside this folder, such as a cache or a settings file that the scanner lacks."""
     paths = re.findall(r"""(?<![^\s'"(])/[^\s'":]+""", line)
     return any(not Path(path).is_relative_to(Path.cwd()) for path in paths)
-
-
-def _read_no_line(metrics: object) -> bool:
-    """Bandit counts the lines that it read."""
-    match metrics:
-        case {"_totals": {"loc": 0}}:
-            return True
-    return False
 
 
 def _was_removed(word: str, base: str | None) -> bool:
