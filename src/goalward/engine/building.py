@@ -86,6 +86,7 @@ async def finish(run: Run, call: Call, start: Start, report: CallReport) -> Call
         guarded=await _protected(run, task, changes),
         hits=tuple((await _new_hits(run, task, changes, tree))[:100]),
         ignored=snapshot.ignored,
+        notes=snapshot.notes,
         resolved=tuple(dict.fromkeys((*(earlier.resolved if earlier else ()), *start.conflicts))),
         denial=report.denial,
     )

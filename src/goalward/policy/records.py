@@ -149,6 +149,7 @@ class Work(Record, frozen=True):
     ignored: tuple[str, ...] = ()  # new files that git ignores, and that checks will therefore not see
     resolved: tuple[str, ...] = ()  # files in which it had to settle a conflict
     denial: str = ""  # what the sandbox kept it from doing
+    notes: tuple[str, ...] = ()  # why the tree is not simply the files that it left
 
 
 class Merge(Record, frozen=True):

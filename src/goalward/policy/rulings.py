@@ -75,12 +75,14 @@ def own_failure(duty: Duty, before: Outcome, after: Outcome) -> Blame:
 
 
 def with_hints(state: State, task: str, refusal: Refusal) -> Refusal:
-    """The refusal, with what may explain it: something that the sandbox denied, or files that git ignores."""
+    """The refusal, with what may explain it: something that the sandbox denied, or work that was left out."""
     work = state.work_of(task)
     if work.denial:
         refusal = replace(refusal, reason=f"{refusal.reason}. {work.denial}")
+    hints = list(work.notes)
     if work.ignored:
-        hint = f"Git ignores {screen.listed(list(work.ignored), 10)}, so the checks did not see that."
+        hints.append(f"Git ignores {screen.listed(list(work.ignored), 10)}, so the checks did not see that.")
+    for hint in hints:
         refusal = replace(refusal, detail=f"{refusal.detail}\n\n{hint}".lstrip("\n"))
     return refusal
 
