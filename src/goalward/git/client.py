@@ -29,7 +29,8 @@ class Git:
         self.trees = Trees(self.plumbing)
         self.merger = Merger(self.plumbing, self.trees, repo.root)
         self._refs = Refs(self.plumbing)
-        self._namespace = namespace
+        # A scratch goal's name starts with a dot, which git allows in no ref. Nothing of such a goal is worth keeping.
+        self._namespace = "" if "/." in namespace else namespace
         self._pins: set[str] = set()
 
     def close(self) -> None:
