@@ -8,11 +8,13 @@ import threading
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
+from subprocess import TimeoutExpired
 from typing import BinaryIO, TypeVar
 
 from goalward.git.command import USUAL_SECONDS, GitError, GitTimeout, failure, start_git
 
 T = TypeVar("T")
+ENDING_SECONDS = 10  # for git to end once there are no more requests
 
 
 class Conversation:
@@ -45,11 +47,13 @@ class Conversation:
 
     def end(self, kill: bool = False) -> bytes:
         """Hang up, wait for git to end, and return what it wrote to standard error."""
-        if kill and self.process.poll() is None:
-            os.killpg(self.process.pid, signal.SIGKILL)
         self._answers.close()
         self._socket.close()
-        self.process.wait()
+        try:
+            self.process.wait(0 if kill else ENDING_SECONDS)
+        except TimeoutExpired:
+            os.killpg(self.process.pid, signal.SIGKILL)
+            self.process.wait()
         with self._errors:
             self._errors.seek(0)
             return self._errors.read()

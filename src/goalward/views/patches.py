@@ -4,12 +4,14 @@ import re
 from collections.abc import Iterable
 from subprocess import DEVNULL, PIPE, Popen
 from tempfile import TemporaryFile
+from threading import Timer
 from typing import IO
 
 from msgspec import Struct
 
+from goalward.git.command import USUAL_SECONDS, environment
+from goalward.git.repo import Repo
 from goalward.policy.state import Progress
-from goalward.system.repo import Repo, environment
 from goalward.system.secrets import Mask
 from goalward.text import CONTROLS
 
@@ -46,7 +48,11 @@ def patches(repo: Repo, wanted: Iterable[str]) -> dict[str, list[FilePatch]]:
         asked.seek(0)
         with Popen(command, stdin=asked, stdout=PIPE, stderr=DEVNULL, cwd=repo.root, env=environment()) as git:
             assert git.stdout
+            deadline = Timer(USUAL_SECONDS, git.kill)
+            deadline.daemon = True
+            deadline.start()
             found = _read(git.stdout, by_commit)
+            deadline.cancel()
             git.kill()
     return found
 

@@ -12,7 +12,7 @@ from goalward.git.plumbing import FILE, PROGRAM, Entry
 from goalward.git.trees import FORBIDDEN, parents
 from goalward.git.workspaces.checkout import Checkout
 from goalward.languages import files
-from goalward.system.disk import is_folder, look, walk
+from goalward.system.disk import look, walk
 
 DEEPEST = 100  # folders within folders
 
@@ -113,13 +113,20 @@ def _survey(root: str, top: str, not_work: NotWork, edits: Edits) -> list[str]:
             edits.left_out.append(path)
         elif _can_be_stored(status):
             found.append(path)
-        elif not is_folder(status):
-            continue
-        elif f"{path}/.git" not in not_work.paths and _is_repository(full_path) and not_work.is_copy(full_path):
+        elif _is_copy(path, full_path, not_work):
             edits.copies.append(path)
         else:
             folders_to_enter.add(path)
     return found
+
+
+def _is_copy(path: str, full_path: str, not_work: NotWork) -> bool:
+    """Whether the job, and not set-up, has made a worktree or a clone of our repository here."""
+    if f"{path}/.git" in not_work.paths:
+        return False
+    is_bare = os.path.isfile(f"{full_path}/HEAD") and os.path.isdir(f"{full_path}/objects")
+    is_repository = is_bare or os.path.lexists(f"{full_path}/.git")
+    return is_repository and not_work.is_copy(full_path)
 
 
 def _is_refused(path: str, full_path: str, status: os.stat_result) -> bool:
@@ -130,11 +137,6 @@ def _is_refused(path: str, full_path: str, status: os.stat_result) -> bool:
     if stat.S_ISLNK(status.st_mode):
         return name.lower() == ".gitmodules"
     return status.st_uid != os.getuid() and not os.access(full_path, os.R_OK)
-
-
-def _is_repository(folder: str) -> bool:
-    is_bare = os.path.isfile(f"{folder}/HEAD") and os.path.isdir(f"{folder}/objects")
-    return is_bare or os.path.lexists(f"{folder}/.git")
 
 
 def _ignored(checkout: Checkout, paths: list[str]) -> set[str]:

@@ -9,7 +9,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
-from goalward.git.command import GitError, GitTimeout, quoted
+from goalward.git.command import GitError, GitTimeout, fields, quoted
 from goalward.git.plumbing import Plumbing
 from goalward.git.trees import OBJECT_ID
 from goalward.git.workspaces.dotgit import git_dir_of, read_text
@@ -157,6 +157,11 @@ class JobRepository:
         if is_worktree and os.path.exists(self._shared_dir / "objects/info/alternates"):
             return True
         return bool(self.head and self.starting_point(self.head))
+
+    def overlooked_files(self) -> list[str]:
+        """The files that the index marks as skip-worktree (git's tag "S") or assume-unchanged (a lower-case tag)."""
+        rows = fields(self.git("ls-files", "-v", "-z", index=str(self.git_dir / "index")) or "")
+        return [row[2:] for row in rows if row[0] == "S" or row[0].islower()]
 
     def worktrees(self) -> list[Path]:
         """The folders that `git worktree add` has made."""

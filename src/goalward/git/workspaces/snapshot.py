@@ -236,10 +236,7 @@ def _restore_hidden_files(checkout: Checkout, repository: JobRepository) -> None
     if os.path.exists(checkout.index) and filecmp.cmp(index, checkout.index, shallow=False):
         return
     checkout.compare_names()  # which unlocks folders and removes pipes that git would wait on
-    rows = fields(repository.git("ls-files", "-v", "-z", index=index) or "")
-    # The tag is "S" for skip-worktree, and in lower case for assume-unchanged.
-    overlooked = [row[2:] for row in rows if row[0] == "S" or row[0].islower()]
-    hidden = [path for path in overlooked if not os.path.lexists(f"{checkout.root}/{path}")]
+    hidden = [path for path in repository.overlooked_files() if not os.path.lexists(f"{checkout.root}/{path}")]
     if not hidden:
         return
     write = ("checkout-index", "--ignore-skip-worktree-bits", "--quiet", "-z", "--stdin")
