@@ -24,9 +24,9 @@ from goalward.policy import events as on
 from goalward.policy.redaction import hidden_check
 from goalward.policy.state import State
 from goalward.policy.verdict import needs_judge, required_checks
-from goalward.system.access import mask_for
 from goalward.system.git import Git
 from goalward.system.goals import CLOUD_PLAN, Goal
+from goalward.system.masking import mask_for
 from goalward.system.repo import Repo
 from goalward.system.settings import load_settings
 

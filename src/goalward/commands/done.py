@@ -7,7 +7,6 @@ from goalward.commands.coordinator import drive, gather_evidence
 from goalward.errors import UserError
 from goalward.evidence.proof import write_proof
 from goalward.policy.verdict import SETTINGS, Gap
-from goalward.system.access import mask_for
 from goalward.system.goals import Goal
 from goalward.system.settings import Settings, load_settings
 
@@ -54,7 +53,7 @@ def write_verdict(goal: Goal, settings: Settings, copy_to: Path | None) -> tuple
             if held:
                 drive(goal, settings, gather_evidence)
     tree, gaps = goal.verdict()
-    written = write_proof(goal, settings, mask_for(goal.repo.root, settings))
+    written = write_proof(goal, settings, goal.mask)
     if copy_to and not gaps:  # any other proof would only be refused
         written = Path(shutil.copy(written, copy_to)).absolute()
     return tree, gaps, written

@@ -13,7 +13,6 @@ from contextlib import (
     suppress,
 )
 from functools import partial
-from pathlib import Path
 
 from goalward.commands.knowledge import ProjectKnowledge
 from goalward.engine.context import Run
@@ -24,16 +23,17 @@ from goalward.git.workspaces.pool import Pool
 from goalward.policy.events import CallPlaced, CheckStarted, Noted
 from goalward.policy.state import State
 from goalward.system import locks
-from goalward.system.access import access_for, has_fleet, mask_for
+from goalward.system.access import access_for, has_fleet
 from goalward.system.goals import Goal, home
 from goalward.system.jobs import Jobs, keep_awake
 from goalward.system.sandbox import Access, try_sandbox
+from goalward.system.secrets import Mask
 from goalward.system.settings import Settings
 
 
-def start_jobs(root: Path, settings: Settings) -> Jobs:
+def start_jobs() -> Jobs:
     """Start the fork server. Call this as early as possible, so that it starts up while we do."""
-    jobs = Jobs(mask_for(root, settings))
+    jobs = Jobs(Mask())  # `open_run` gives it the goal's own
     jobs.start()
     return jobs
 
@@ -47,7 +47,8 @@ async def open_run(goal: Goal, settings: Settings, jobs: Jobs | None = None, gue
     """
     async with AsyncExitStack() as stack:
         git_lock = stack.enter_context((goal.folder / "git.lock").open("ab"))
-        jobs = stack.enter_context(closing(jobs or start_jobs(goal.repo.root, settings)))
+        jobs = stack.enter_context(closing(jobs or start_jobs()))
+        jobs.mask = goal.renew_mask(settings)
         stack.enter_context(keep_awake())
         if not guest:
             locks.lock(git_lock.fileno())  # the git children of a killed coordinator hold it until they end
@@ -55,7 +56,7 @@ async def open_run(goal: Goal, settings: Settings, jobs: Jobs | None = None, gue
         stack.callback(git.close)
         reserved = [place.workspace for place in _places(goal.state) if not place.node]
         pool = stack.enter_context(closing(Pool(git, goal.pool_folder, reserved)))
-        tell = partial(_note, goal, jobs, "set-up")
+        tell = partial(_note, goal, "set-up")
         local = Local(git, pool, jobs, settings, goal.folder / "jobs", _access(goal, settings), tell)
         run = Run(goal, settings, git, local, ProjectKnowledge(goal))
         stack.callback(goal.listeners.remove, run.changed.ring)
@@ -77,8 +78,8 @@ def _places(state: State) -> tuple[CallPlaced | CheckStarted, ...]:
     return *state.places.values(), *state.checks.values()
 
 
-def _note(goal: Goal, jobs: Jobs, kind: str, text: str) -> None:
-    goal.record(Noted(kind, jobs.mask.text(text)))
+def _note(goal: Goal, kind: str, text: str) -> None:
+    goal.record(Noted(kind, text))
 
 
 def _access(goal: Goal, settings: Settings) -> Access | None:
@@ -134,6 +135,6 @@ def _open_fleet(run: Run) -> AbstractAsyncContextManager[Machine]:
     from goalward.fleet.share import Share
 
     goal = run.goal
-    note = partial(_note, goal, run.local.jobs, "fleet")
+    note = partial(_note, goal, "fleet")
     share = Share(goal.name, goal.folder, run.git, run.state.base, run.settings, bool(run.local.access), note)
     return open_fleet(share, run.state, run.local)

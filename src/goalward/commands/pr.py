@@ -11,7 +11,6 @@ from goalward.github.api import Repository
 from goalward.github.gh import require_gh
 from goalward.github.pulls import NewPull, open_pull
 from goalward.github.remotes import repository_at
-from goalward.system.access import mask_for
 from goalward.system.goals import Goal
 from goalward.system.settings import Settings
 from goalward.text import printable, shorten
@@ -37,7 +36,7 @@ def open_pull_request(goal: Goal, settings: Settings, base: str | None, draft: b
     commit = require_done(goal)
     state = goal.state
     repository, head = _destination(goal)
-    mask = mask_for(goal.repo.root, settings)
+    mask = goal.mask
     title = shorten(mask.text(printable(state.current.title)), MAX_TITLE)
     proof_summary = mask.text(printable("\n".join(summary(proof_of(goal, settings)))))
     pull = NewPull(head, base or state.source_branch, title, _description(proof_summary), draft)

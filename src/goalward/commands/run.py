@@ -88,7 +88,7 @@ def run_goal(request: RunRequest, terminal: Terminal) -> int:
         raise UserError("--check belongs to a new goal.", "To add a criterion to this one, edit its plan file.")
     repo = Repo.find(Path.cwd(), create=is_new, besides=request.file)
     settings = load_settings(repo.root)
-    jobs = start_jobs(repo.root, settings)
+    jobs = start_jobs()
     given = None
     needs_agent = True
     if is_new:
@@ -120,7 +120,7 @@ def run_in_background(name: str | None, terminal: Terminal) -> int:
     """Run the loop for a `run` that has gone. That has recorded the request, so a stop or a pause since then holds."""
     goal = Goal.find(name)
     settings = load_settings(goal.repo.root)
-    session = Session(goal, settings, start_jobs(goal.repo.root, settings), terminal, in_background=True)
+    session = Session(goal, settings, start_jobs(), terminal, in_background=True)
     with coordinator_of(goal):
         configure(goal, settings)
         _build(session)

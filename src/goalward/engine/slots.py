@@ -1,7 +1,6 @@
 """Sharing the machine between checks."""
 
 import asyncio
-import fcntl
 from collections import deque
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -77,10 +76,6 @@ class Slots:
 @asynccontextmanager
 async def exclusively(path: Path) -> AsyncIterator[None]:
     with path.open("ab") as file:
-        while True:
-            try:
-                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                break
-            except BlockingIOError:
-                await asyncio.sleep(0.1)
+        while not locks.lock(file.fileno(), wait=False):
+            await asyncio.sleep(0.1)
         yield

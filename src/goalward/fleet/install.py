@@ -1,6 +1,5 @@
 """Putting this very goalward on a node: the files that are running here, whether from a wheel or a checkout."""
 
-import fcntl
 import os
 import re
 import shlex
@@ -66,7 +65,7 @@ def is_current(node: Node) -> bool:
 
 def refresh(node: Node) -> Node:
     """Bring a node up to date after goalward has changed here."""
-    with node.lock("install", fcntl.LOCK_EX):
+    with node.lock("install"):
         if not is_current(node := nodes.named(node.name)):
             node = _update(node)
             if not node.removed:  # meanwhile

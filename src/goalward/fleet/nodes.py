@@ -1,14 +1,14 @@
 """The nodes that the user has added, one file each."""
 
-import fcntl
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Sequence
+from contextlib import AbstractContextManager, suppress
 from pathlib import Path
 
 import msgspec
 from msgspec import Struct
 
 from goalward.errors import UserError
+from goalward.system import locks
 from goalward.system.access import fleet_folder
 from goalward.system.disk import store
 
@@ -56,17 +56,11 @@ class Node(Struct, frozen=True):
     @property
     def draining(self) -> bool:
         """Only while a `fleet remove` is waiting, so that one which was interrupted leaves the node in service."""
-        with self.lock("drain", fcntl.LOCK_SH | fcntl.LOCK_NB) as held:
+        with self.lock("drain", shared=True, wait=False) as held:
             return not held
 
-    @contextmanager
-    def lock(self, purpose: str, mode: int) -> Iterator[bool]:
-        with self.file(purpose).open("ab") as file:
-            held = False
-            with suppress(BlockingIOError):
-                fcntl.flock(file, mode)
-                held = True
-            yield held
+    def lock(self, purpose: str, *, shared: bool = False, wait: bool = True) -> AbstractContextManager[bool]:
+        return locks.locked(self.file(purpose), shared=shared, wait=wait)
 
     def save(self) -> None:
         store(self.file("json"), msgspec.json.encode(self))

@@ -1,7 +1,6 @@
 """Which machine takes a job: one that is able to, and of those the one with the most room."""
 
 import asyncio
-import fcntl
 import math
 import re
 import time
@@ -47,7 +46,7 @@ class Seat:
     @contextmanager
     def taken(self, kind: str) -> Iterator[None]:
         """`fleet remove` waits for the lock."""
-        with self.remote.node.lock("use", fcntl.LOCK_SH | fcntl.LOCK_NB) if self.remote else nullcontext():
+        with self.remote.node.lock("use", shared=True, wait=False) if self.remote else nullcontext():
             self.busy[kind] += 1
             try:
                 yield

@@ -1,7 +1,6 @@
 """Taking a node out of the fleet without losing the work that is on it."""
 
 import asyncio
-import fcntl
 import time
 from collections.abc import Callable, Iterator
 from contextlib import closing, suppress
@@ -24,7 +23,7 @@ from goalward.system.settings import load_settings
 
 def remove(node: Node, force: bool, tell: Callable[[str], None]) -> None:
     """A node that cannot be reached keeps its files, so that no work is lost."""
-    with node.lock("drain", fcntl.LOCK_EX):
+    with node.lock("drain"):
         try:
             if not force:
                 _drain(node, tell)
@@ -61,7 +60,7 @@ def _not_collected(node: Node, origin: wire.Origin) -> UserError:
 
 def _is_busy(node: Node, tell: Callable[[str], None]) -> bool:
     """Whether any goal still needs the node. From those that have given up their jobs there, the work is fetched."""
-    with node.lock("use", fcntl.LOCK_EX | fcntl.LOCK_NB) as unused:
+    with node.lock("use", wait=False) as unused:
         busy = not unused
     for goal, jobs in [] if busy else _goals_with_jobs(node):
         wanted = [job for job in jobs if job.job in goal.state.places]

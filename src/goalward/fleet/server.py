@@ -1,6 +1,5 @@
 """The Temporal server that all of a user's goals share, on loopback. Like a job, it lives while it holds its lock."""
 
-import fcntl
 import os
 import shutil
 import signal
@@ -12,6 +11,7 @@ from importlib.util import find_spec
 from typing import IO
 
 from goalward.errors import UserError
+from goalward.system import locks
 from goalward.system.access import fleet_folder
 from goalward.system.jobs import running
 from goalward.system.output import tail
@@ -37,12 +37,11 @@ def address(cluster: str) -> str:
         return cluster if "/" in cluster else f"{cluster}/default"
     folder = fleet_folder() / "temporal"
     folder.mkdir(0o700, parents=True, exist_ok=True)
-    with (folder / "starting").open("ab") as turn:
-        fcntl.flock(turn, fcntl.LOCK_EX)
+    with locks.locked(folder / "starting"):
         if not running(str(folder)) or not _holder():
             stop()
             with (folder / "lock").open("wb", buffering=0) as lock:
-                fcntl.flock(lock, fcntl.LOCK_EX)
+                locks.lock(lock.fileno())
                 _start(lock)
     return f"127.0.0.1:{_holder()[1]}/default"
 

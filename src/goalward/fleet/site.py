@@ -15,9 +15,10 @@ from goalward.fleet import packs, wire
 from goalward.fleet.host import has_program
 from goalward.git.client import Git
 from goalward.git.workspaces.pool import Pool
-from goalward.system.access import access_for, mask_for
+from goalward.system.access import access_for
 from goalward.system.disk import content, remove, store
 from goalward.system.jobs import Jobs
+from goalward.system.masking import mask_for
 from goalward.system.sandbox import try_sandbox
 from goalward.system.settings import AgentSettings, Settings
 
@@ -32,7 +33,7 @@ class Site:
         reserved = [self._workspace(job) for job in os.listdir(self.orders) if not self._has(job, "report")]
         pool = Pool(git, git.repo.root.with_name("pool"), [path for path in reserved if path])
         access = access_for(git.repo, settings, root, [root / "goals"]) if opening.sandboxed else None
-        jobs = Jobs(mask_for(git.repo.root, settings))
+        jobs = Jobs(mask_for(git.repo.root, settings, opening.base))
         jobs.start()
         self.local = Local(git, pool, jobs, settings, self.folder / "jobs", access)
         self._agents = [name for name in agents.installed(settings) if self._has_agent(name)]

@@ -1,7 +1,6 @@
 """The process that serves one coordinator on a node, for as long as its SSH connection lasts. Jobs outlive it."""
 
 import asyncio
-import fcntl
 import hmac
 import os
 import signal
@@ -20,6 +19,7 @@ from goalward.fleet.site import Site
 from goalward.git.client import Git
 from goalward.git.command import run_git
 from goalward.git.repo import Repo
+from goalward.system import locks
 from goalward.system.disk import content, store
 from goalward.system.goals import digest
 
@@ -63,7 +63,7 @@ class Worker:
         store(folder / "origin", wire.encode(origin))
         end_worker(folder)  # after a cut, it does not know that its coordinator is gone
         self._held.append(lock := (folder / "lock").open("wb", buffering=0))
-        fcntl.flock(lock, fcntl.LOCK_EX)
+        locks.lock(lock.fileno())
         lock.write(f"{os.getpid()} {self.tunnel}".encode())
         repo = Repo(Path(wire.checkout(str(ROOT), origin.token)), ROOT / "repositories" / digest(origin.git_dir))
         repo.root.mkdir(parents=True, exist_ok=True)

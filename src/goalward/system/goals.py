@@ -185,13 +185,18 @@ class Goal:
     @property
     def mask(self) -> Mask:
         """What is masked in this goal's journal, job files and views."""
-        start = self.state.base or "HEAD"
-        if not self._mask or self._mask[0] != start:
-            settings = Settings()
-            with suppress(UserError):  # a mistake in the settings is for `run` to name
-                settings = load_settings(self.repo.root)
-            self._mask = start, mask_for(self.repo.root, settings, start)
-        return self._mask[1]
+        if self._mask and self._mask[0] == self.state.base:
+            return self._mask[1]
+        settings = Settings()
+        with suppress(UserError):  # a mistake in the settings is for `run` to name
+            settings = load_settings(self.repo.root)
+        return self.renew_mask(settings)
+
+    def renew_mask(self, settings: Settings) -> Mask:
+        """Work the mask out anew, from the files that these settings copy."""
+        mask = mask_for(self.repo.root, settings, self.state.base or "HEAD")
+        self._mask = self.state.base, mask
+        return mask
 
     def _fold(self, number: int, at: float, elapsed: float, event: Event) -> None:
         if not isinstance(event, Noted):  # hooks add these all day, and their readers are spared the import

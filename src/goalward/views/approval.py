@@ -12,7 +12,6 @@ from goalward.plan.graph import Graph
 from goalward.plan.model import Check, Criterion, Plan, Task
 from goalward.policy.state import State
 from goalward.system import commit_hooks
-from goalward.system.access import mask_for
 from goalward.system.git import Git
 from goalward.system.goals import Goal
 from goalward.system.projects import MARKERS, setup_for
@@ -55,7 +54,7 @@ def plan_for_approval(goal: Goal, settings: Settings) -> str:
         "",
         f"{count(len(plan.tasks), 'task')} will land on {state.branch}. The plan is in {_plan_path(goal)}.",
     ]
-    return _masked("\n".join(lines), mask_for(goal.repo.root, settings))
+    return _masked("\n".join(lines), goal.mask)
 
 
 def _masked(text: str, mask: Mask) -> str:

@@ -52,9 +52,7 @@ def settings_of(goal: Goal) -> "Settings":
 
 
 def mask_of(goal: Goal) -> "Mask":
-    from goalward.system.access import mask_for
-
-    return mask_for(goal.repo.root, settings_of(goal))
+    return goal.mask
 
 
 def protocol_of(settings: "Settings", agent: str) -> str:

@@ -11,7 +11,7 @@ from goalward.policy import events as on
 from goalward.policy.records import Call
 from goalward.system.goals import Goal
 from goalward.text import duration, printable
-from goalward.views.figures import mask_of, protocol_of, settings_of
+from goalward.views.figures import protocol_of, settings_of
 from goalward.views.history import History, Span
 from goalward.views.narration import subject
 from goalward.views.steps import aimed
@@ -26,7 +26,7 @@ class Log:
 
     def __init__(self, goal: Goal, name: str, pause: Pause | None = None) -> None:
         self.goal, self.pause, self.settings, self.history = goal, pause, settings_of(goal), History(goal.journal)
-        self.mask = mask_of(goal)  # for commands: all else was masked before it was stored
+        self.mask = goal.mask  # for commands: all else was masked before it was stored
         plan = goal.state.current
         calls = (span.name for span in self.history.spans if span.call)
         known = (*(task.id for task in plan.tasks), *(c.id for c in plan.criteria), *goal.state.rules.roles, *calls)

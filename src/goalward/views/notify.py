@@ -11,7 +11,6 @@ from threading import Thread
 
 from goalward.policy import events as on
 from goalward.policy.status import Standing
-from goalward.system.access import mask_for
 from goalward.system.goals import Goal
 from goalward.system.settings import Settings
 from goalward.views.steps import aimed
@@ -62,7 +61,7 @@ def _send(goal: Goal, settings: Settings, standing: Standing) -> list[Thread]:
     if not program and not settings.notify:
         return []
     title = f"goalward: {goal.name} is {standing.state}"
-    reason = mask_for(goal.repo.root, settings).text(standing.reason)
+    reason = goal.mask.text(standing.reason)
     body = f"{brief(reason, 500)}\nNext: {aimed(goal, standing.next)}"
     threads = [
         Thread(target=_apprise, args=(*each, title, body), daemon=True) for each in enumerate(settings.notify, 1)

@@ -9,7 +9,6 @@ from goalward.policy import events as on
 from goalward.policy.fold import apply
 from goalward.policy.state import State
 from goalward.system.goals import Goal
-from goalward.views.figures import mask_of
 from goalward.views.narration import Narrator
 from goalward.views.style import verbatim
 
@@ -26,7 +25,7 @@ def events(goal: Goal, pause: Pause | None = None) -> Iterator[tuple[int, float,
 
 
 def audit_trail(goal: Goal, pause: Pause | None = None) -> Iterator[str]:
-    mask = mask_of(goal)  # the journal has each check's command as it was typed
+    mask = goal.mask  # the journal has each check's command as it was typed
     for number, at, event in events(goal, pause):
         fields = msgspec.to_builtins(event)
         kind, day = fields.pop("type"), time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(at))

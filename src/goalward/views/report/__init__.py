@@ -52,7 +52,8 @@ def page(goal: Goal, running: bool) -> str:
     with ThreadPoolExecutor() as meanwhile:  # git needs as long for the changes as we do for the history
         changes = meanwhile.submit(patches, goal.repo, [revisions(state.tasks[name]) for name in names])
         where = unless_merged(goal, standing(state, gaps, running))
-        history, mask = History(goal.journal), figures.mask_of(goal)
+        history = History(goal.journal)
+        mask = goal.mask
         when = section("Timeline", timeline(state, history, names))
     rows, title = list(criterion_rows(redacted(state), tree)), mask.text(state.current.title)
     head = tag(
