@@ -8,6 +8,8 @@ from pathlib import Path
 
 from msgspec import Struct
 
+from goalward.system import locks
+
 WHOLE_MACHINE = 1.06  # a little over one, since the parts are measured
 
 

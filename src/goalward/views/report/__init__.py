@@ -14,7 +14,6 @@ from goalward.policy.verdict import Gap
 from goalward.system.goals import Goal
 from goalward.system.secrets import Mask
 from goalward.text import count, duration
-from goalward.views import figures
 from goalward.views.attention import points
 from goalward.views.history import History
 from goalward.views.merged import unless_merged
