@@ -148,6 +148,7 @@ def test_a_hook_that_fails_only_with_nothing_staged_is_not_taken_to_fail_already
     ("command", "file", "text", "disarmed"),
     [
         ("sh house/rules", "house/rules", NO_BAD, "true"),
+        ("python rules.py", "rules.py", "exit('BAD' in open('A.txt').read())\n", "pass"),
         ("make -s lint", "Makefile", "lint:\n\t@! grep BAD A.txt\n", r"lint:\n\t@true"),
     ],
 )
@@ -164,6 +165,13 @@ def test_a_program_that_the_hook_only_tests_may_change_with_its_test(p):
     p.commit({"A.txt": "hello\n"})
     hook(p, ".git/hooks/pre-commit", "./greet | cmp - A.txt")
     p.plan([], A=task("sed -i s/hello/welcome/ greet A.txt"))
+    assert p.run() == 0 and len(p.calls()) == 1
+
+
+def test_a_caller_that_the_hook_only_reads_may_change_with_what_it_calls(p):
+    p.commit({"A.txt": "old\n", "main.py": "old()\n"})
+    hook(p, ".git/hooks/pre-commit", "! grep -q old main.py || grep -q old A.txt")
+    p.plan([], A=task("sed -i s/old/new/ main.py A.txt"))
     assert p.run() == 0 and len(p.calls()) == 1
 
 

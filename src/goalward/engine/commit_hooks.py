@@ -6,22 +6,19 @@ running it, so it runs once more with the files that could be its scripts as the
 
 import os
 import posixpath
+from collections.abc import Iterable
 
 from msgspec.structs import replace
 
 from goalward.engine.context import Run
 from goalward.engine.hook_runs import Answer, Edits, Offer, run_hooks
-from goalward.evidence.protected import guard
-from goalward.evidence.protection.names import is_task_file
-from goalward.evidence.protection.unknown import as_unknown
-from goalward.languages.files import protected_keys
-from goalward.plan.paths import matches
+from goalward.engine.hook_scripts import suspects
 from goalward.policy.batches import share
-from goalward.policy.scope import EVERYWHERE, Scope
 from goalward.system import commit_hooks
 
-EXECUTABLE = "100755"
-NOT_RUN_BY_HOOKS = ("test", "fixture", "expected", "ci")  # the ratchet looks after these
+DOES_NOTHING = b"#!/bin/sh\n"
+# Each fails when it is run, in any language, and one of them gets past a linter or a type checker.
+FAIL_WHEN_RUN = (b"exit(1)\n", b"throw new Error();\n")
 
 
 async def through_hooks(run: Run, offer: Offer, users_tree: str) -> Answer:
@@ -50,61 +47,38 @@ async def _ask(run: Run, offer: Offer, users_tree: str) -> Answer:
 
 
 async def _with_users_scripts(run: Run, offer: Offer, settings: Edits, users_tree: str) -> Answer | None:
-    """The hooks' answer, if they accept the offer only because one of their own scripts has been changed.
+    """The hooks' answer, if they accept the offer only because a file that they run or obey has been changed.
 
-    A file whose name does not call it a script may also be code that the hook tests, and which the rest of the change
-    needs. Emptying it tells the two apart: a hook passes with an empty `bin/style`, and fails with an empty `cart.py`.
+    The hooks may also fail on an old file because they test it, and the rest of the change needs the new one. Replacing
+    it tells the two apart: a hook passes with an empty `bin/style`, and fails with an empty `cart.py`.
     """
-    shown = await run.git.edit(offer.tree, settings, like=users_tree)
-    scripts, programs, others = await _possible_scripts(run, shown, users_tree)
-    undone = {**settings, **scripts}
-    if scripts:
-        answer = await run_hooks(run, offer, undone, users_tree)
-        if not answer.accepted:
-            return answer
-    for suspects in (programs, others):
-        if not suspects:
+    found = await suspects(run, await run.git.edit(offer.tree, settings, like=users_tree), users_tree)
+    undone = dict(settings)
+
+    async def with_each_as(paths: Iterable[str], content: bytes) -> Answer:
+        return await run_hooks(run, offer, undone | dict.fromkeys(paths, content), users_tree)
+
+    async def belongs_to_the_hooks(group: Edits) -> bool:
+        if group is found.scripts:
+            return True
+        if group is found.data:
+            return not (await with_each_as(group, b"")).refusal
+        if (await with_each_as(group, DOES_NOTHING)).refusal:
+            return False
+        for content in FAIL_WHEN_RUN:
+            if (await with_each_as(group, content)).accepted:
+                return False  # it is only read, as a caller is by a type checker
+        return True
+
+    for group in (found.scripts, found.programs, found.source, found.data):
+        if not group:
             continue
-        answer = await run_hooks(run, offer, {**undone, **suspects}, users_tree)
-        if answer.failure:
-            return answer
+        answer = await run_hooks(run, offer, undone | group, users_tree)
         if answer.accepted:
-            undone.update(suspects)
-            continue
-        emptied = dict.fromkeys(suspects, b"#!/bin/sh\n" if suspects is programs else b"")
-        control = await run_hooks(run, offer, {**undone, **emptied}, users_tree)
-        if not control.refusal:
+            undone.update(group)
+        elif answer.failure or await belongs_to_the_hooks(group):
             return answer
     return None
-
-
-async def _possible_scripts(run: Run, tree: str, users_tree: str) -> tuple[Edits, Edits, Edits]:
-    """The edits that undo the changes to: scripts by their name, executable files, and others outside the plan."""
-    git = run.git
-    changes = await git.changes(tree, users_tree)  # backwards, so that the modes are the user's
-    programs = {change.path for change in changes if change.kind != "deleted" and change.mode == EXECUTABLE}
-    existed = [change for change in await git.changes(users_tree, tree) if change.kind != "added"]
-    listed = [pattern for task in run.state.specs.values() for pattern in task.files]
-    guarded, undo = await guard(git, existed, commands=(), files=listed)
-
-    scripts: dict[str, bytes | None] = {}
-    others: dict[str, bytes | None] = {}
-    for file in guarded:
-        has_unplanned_keys = protected_keys(file.path) and not matches(file.path, listed)
-        if file.kind in NOT_RUN_BY_HOOKS:
-            programs.discard(file.path)
-        elif file.kind == "script" or has_unplanned_keys:
-            scripts[file.path] = undo[file.path]
-        elif file.path not in programs:
-            others[file.path] = undo[file.path]
-    scope = Scope(tuple(listed), presumed=EVERYWHERE)
-    for change in existed:
-        if change.path in undo or change.path in programs or not as_unknown(change, scope, commands=()):
-            continue
-        undone = scripts if is_task_file(change.path) else others
-        undone[change.path] = await git.read(users_tree, change.path)
-    programs.difference_update(scripts)
-    return scripts, {path: await git.read(users_tree, path) for path in programs}, others
 
 
 async def _users_settings(run: Run, tree: str, users_tree: str) -> Edits:

@@ -161,4 +161,4 @@ class _HookRun:
         """The tree, with these of its files as the tree `source` has them."""
         git = self._run.git
         differing = [change.path for change in await git.changes(tree, source) if change.path in paths]
-        return await git.edit(tree, {path: await git.read(source, path) for path in differing}, like=source)
+        return await git.copy_files(tree, source, differing)

@@ -44,13 +44,21 @@ class Seen(Struct, frozen=True, omit_defaults=True):
     def of(cls, result: Result | None) -> "Seen | None":
         if not result:
             return None
-        ran = result.outcome
+        outcome = result.outcome
         return cls(
-            ran.passed, ran.reason, round(ran.seconds, 2), result.tests, result.failing, ran.flaky, ran.artifacts
+            passed=outcome.passed,
+            reason=outcome.reason,
+            seconds=round(outcome.seconds, 2),
+            tests=result.tests,
+            failing=result.failing,
+            flaky=outcome.flaky,
+            artifacts=outcome.artifacts,
         )
 
 
 class Checked(Struct, frozen=True):
+    """A check that the verdict needs."""
+
     kind: Literal["criterion", "check"]
     id: str
     check: Check
@@ -59,6 +67,8 @@ class Checked(Struct, frozen=True):
 
 
 class Built(Struct, frozen=True, omit_defaults=True):
+    """How a task ended."""
+
     id: str
     state: str
     commit: str | None
@@ -71,12 +81,16 @@ class Built(Struct, frozen=True, omit_defaults=True):
 
 
 class Review(Struct, frozen=True):
+    """A final review."""
+
     lens: str
     by: str
     tree: str
 
 
 class Judged(Struct, frozen=True):
+    """What the judge decided."""
+
     criteria: tuple[str, ...]  # those that have no check
     decision: str
     reason: str
@@ -84,11 +98,15 @@ class Judged(Struct, frozen=True):
 
 
 class Waiver(Struct, frozen=True):
+    """A finding that the user has accepted."""
+
     finding: Finding
     reason: str
 
 
 class Protected(Struct, frozen=True):
+    """A protected file that changed, and on whose word."""
+
     path: str
     change: str
     task: str
@@ -96,6 +114,8 @@ class Protected(Struct, frozen=True):
 
 
 class Proof(Struct, frozen=True):
+    """A verdict with its evidence. Proofs outlive releases, so a field is never renamed or removed."""
+
     format: int
     goal: str
     done: bool
@@ -114,86 +134,124 @@ class Proof(Struct, frozen=True):
 
 
 def proof_of(goal: Goal, settings: Settings) -> Proof:
-    state, (tree, gaps) = goal.state, goal.verdict()
-    branch = goal.repo.resolve(f"refs/heads/{state.branch}") if tree != state.tree else None
-    judged = None
-    if (said := state.judgement) and said.tree == tree:
-        judged = Judged(tuple(c.id for c in state.criteria if not c.check), said.decision, said.reason, said.agent)
+    """The goal's proof as it stands, done or not."""
+    state = goal.state
+    tree, gaps = goal.verdict()
+    commit = state.tip
+    if tree != state.tree and (branch := goal.repo.resolve(f"refs/heads/{state.branch}")):
+        commit = branch[0]
+    reviews = [Review(lens, call.owner or call.choice.agent, call.tree) for lens, call in state.reviews.items()]
+    waived = [tracked for tracked in state.findings.values() if tracked.state == "waived"]
     return Proof(
-        FORMAT,
-        state.name,
-        not gaps,
-        tree,
-        branch[0] if branch else state.tip,
-        state.base,
-        state.current,
-        tuple(_checks(goal, tree)),
-        settings.setup,
-        tuple(gaps),
-        tuple(_tasks(state)),
-        tuple(Review(lens, call.owner or call.choice.agent, call.tree) for lens, call in state.reviews.items()),
-        judged,
-        tuple(Waiver(one.finding, one.waiver) for one in state.findings.values() if one.state == "waived"),
-        tuple(_protected(goal, settings)),
+        format=FORMAT,
+        goal=state.name,
+        done=not gaps,
+        tree=tree,
+        commit=commit,
+        base=state.base,
+        plan=state.current,
+        checks=tuple(_checks(goal, tree)),
+        setup=settings.setup,
+        unmet=tuple(gaps),
+        tasks=tuple(_tasks(state)),
+        reviews=tuple(reviews),
+        judged=_judged(state, tree),
+        waivers=tuple(Waiver(tracked.finding, tracked.waiver) for tracked in waived),
+        protected=tuple(_protected(goal, settings)),
     )
 
 
+def _judged(state: State, tree: str) -> Judged | None:
+    judgement = state.judgement
+    if not judgement or judgement.tree != tree:
+        return None
+    unchecked = tuple(criterion.id for criterion in state.criteria if not criterion.check)
+    return Judged(unchecked, judgement.decision, judgement.reason, judgement.agent)
+
+
 def _checks(goal: Goal, tree: str) -> Iterator[Checked]:
-    state, labels, at_gates = goal.state, {}, dict[str, Seen]()
-    for *_, event in goal.journal.read():
-        if isinstance(event, on.CheckStarted):
-            labels[event.job] = event.label
-        elif isinstance(event, on.CheckEnded) and event.evidence:
-            at_gates.setdefault(labels.pop(event.job, ""), Seen(event.passed, seconds=round(event.seconds, 2)))
+    state = goal.state
+    at_gates = _first_outcomes(goal)
     at_base = state.baseline.results if state.baseline else {}
     for kind, name, check in required_checks(state):
         before = Seen.of(at_base.get(check_key(check))) or at_gates.get(f"{name}'s check, before")
         yield Checked(kind, name, check, before, Seen.of(result_of(state, check, tree)))
 
 
+def _first_outcomes(goal: Goal) -> dict[str, Seen]:
+    """By label, the first outcome of each run of a check in the journal."""
+    labels: dict[str, str] = {}  # by job
+    outcomes: dict[str, Seen] = {}
+    for *_, event in goal.journal.read():
+        if isinstance(event, on.CheckStarted):
+            labels[event.job] = event.label
+        elif isinstance(event, on.CheckEnded) and event.evidence:
+            outcomes.setdefault(labels.pop(event.job, ""), Seen(event.passed, seconds=round(event.seconds, 2)))
+    return outcomes
+
+
 def _tasks(state: State) -> Iterator[Built]:
-    for task, p in state.tasks.items():
+    for task, progress in state.tasks.items():
+        if state.is_merge(task):
+            continue
         yield Built(
-            task, p.phase, p.commit, p.agent, p.reviewer, p.remarks.notes, p.remarks.flaky, p.retired_by, p.reason
+            id=task,
+            state=progress.phase,
+            commit=progress.commit,
+            builder=progress.agent,
+            reviewer=progress.reviewer,
+            notes=progress.remarks.notes,
+            flaky=progress.remarks.flaky,
+            check_retired_by=progress.retired_by,
+            reason=progress.reason,
         )
 
 
 def _protected(goal: Goal, settings: Settings) -> Iterator[Protected]:
     state = goal.state
     for task, progress in state.tasks.items():
-        for file in progress.work.guarded if progress.work and progress.commit else ():
-            if matches(file.path, state.specs[task].rewrites):
-                word = "`rewrites` in the approved plan"
-            elif progress.ruled:
-                word = f"a ruling by the reviewer {progress.reviewer}"
-            else:
-                word = "the checks, which demand no less after it"
-            yield Protected(file.path, file.change, task, "nobody: it is new" if _is_new_test(file) else word)
-    for file in asyncio.run(_amended(goal, settings)) if state.amended_from else ():
-        yield Protected(file.path, file.change, "", "whoever moved the branch outside goalward")
+        if not progress.work or not progress.commit:
+            continue
+        for file in progress.work.guarded:
+            yield Protected(file.path, file.change, task, _allowed_by(state, task, file))
+    if state.amended_from:
+        for file in asyncio.run(_changed_from_outside(goal, settings)):
+            yield Protected(file.path, file.change, "", "whoever moved the branch outside goalward")
 
 
-def _is_new_test(file: Guarded) -> bool:
-    return (file.kind, file.change) == ("test", "added")
+def _allowed_by(state: State, task: str, file: Guarded) -> str:
+    progress = state.tasks[task]
+    if file.kind == "test" and file.change == "added":
+        return "nobody: it is new"
+    if matches(file.path, state.specs[task].rewrites):
+        return "`rewrites` in the approved plan"
+    if progress.ruled:
+        return f"a ruling by the reviewer {progress.reviewer}"
+    return "the checks, which demand no less after it"
 
 
-async def _amended(goal: Goal, settings: Settings) -> list[Guarded]:
+async def _changed_from_outside(goal: Goal, settings: Settings) -> list[Guarded]:
     """The protected files that commits other than our own have changed."""
-    state, found = goal.state, dict[str, Guarded]()
+    state = goal.state
     commands = [check.command for *_, check in required_checks(state)]
     ours = {progress.commit for progress in state.tasks.values() if progress.work}
+    commits = goal.repo.git("rev-list", "--reverse", "--first-parent", f"{state.base}..{state.tip}").split()
+    found: dict[str, Guarded] = {}
     with closing(Git(goal.repo, goal.folder / "scratch")) as git:
-        for commit in goal.repo.git("rev-list", "--reverse", "--first-parent", f"{state.base}..{state.tip}").split():
-            if commit not in ours and (parent := goal.repo.resolve(f"{commit}^")):
-                old, new = parent[1], await git.tree_of(commit)
-                changes = await git.changes(old, new)
-                guarded, _ = await guard(git, changes, commands=commands, protect=settings.protect)
-                found |= {file.path: file for file in guarded}
+        for commit in commits:
+            if commit in ours:
+                continue
+            parent = goal.repo.resolve(f"{commit}^")
+            if not parent:
+                continue
+            changes = await git.changes(parent[1], await git.tree_of(commit))
+            guarded, _ = await guard(git, changes, commands=commands, protect=settings.protect)
+            found |= {file.path: file for file in guarded}
     return list(found.values())
 
 
 def write_proof(goal: Goal, settings: Settings, mask: Mask) -> Path:
-    """Beside the journal, where no job can read the hidden checks in it."""
+    """Write the proof beside the journal, where no job can read the hidden checks in it."""
     text = json.dumps(msgspec.to_builtins(proof_of(goal, settings)), ensure_ascii=False)
     file = goal.folder / "proof.json"
     store(file, msgspec.json.format(mask.data(text.encode(errors="replace"))) + b"\n")
@@ -201,16 +259,10 @@ def write_proof(goal: Goal, settings: Settings, mask: Mask) -> Path:
 
 
 def read_proof(path: Path) -> Proof:
+    """Read a proof that anybody may have written."""
     fix = "Write a new one where the goal ran: goalward done --proof NEW_FILE"
     try:
-        with path.open("rb") as file:
-            data = file.read(MOST_BYTES + 1)
-        if len(data) > MOST_BYTES:
-            raise ValueError("it is over the limit of 50 MB")
-        fields = json.loads(data)
-        if isinstance(fields, dict) and isinstance(version := fields.get("format"), int) and version > FORMAT:
-            raise UserError(f"{path} was written by a newer goalward.", "Upgrade: `goalward update` names the command.")
-        proof = msgspec.convert(fields, Proof)
+        proof = _parse(path)
     except OSError as error:
         raise UserError(f"Cannot read the proof {path}: {error.strerror}.", fix) from None
     except (ValueError, RecursionError, msgspec.ValidationError) as error:
@@ -220,13 +272,39 @@ def read_proof(path: Path) -> Proof:
     return proof
 
 
-def _disagreement(proof: Proof) -> str:
-    def demands(check: Check) -> tuple[str, str]:
-        return check.command, check.expect
+def _parse(path: Path) -> Proof:
+    with path.open("rb") as file:
+        data = file.read(MOST_BYTES + 1)
+    if len(data) > MOST_BYTES:
+        raise ValueError("it is over the limit of 50 MB")
+    fields = json.loads(data)
+    version = fields.get("format") if isinstance(fields, dict) else None
+    if isinstance(version, int) and version > FORMAT:
+        raise UserError(f"{path} was written by a newer goalward.", "Upgrade: `goalward update` names the command.")
+    return msgspec.convert(fields, Proof)
 
-    excused = {task.id for task in proof.tasks if task.state != "landed" or task.check_retired_by}
-    planned = {("criterion", one.id): demands(one.check) for one in proof.plan.criteria if one.check}
-    planned |= {("check", one.id): demands(one.check) for one in proof.plan.tasks if one.check}
-    listed: dict[tuple[str, str], tuple[str, str]] = {(one.kind, one.id): demands(one.check) for one in proof.checks}
-    due = [key for key in planned if key[0] == "criterion" or key[1] not in excused] if proof.done else []
-    return next((key[1] for key in (*due, *listed) if planned.get(key) != listed.get(key)), "")
+
+def _disagreement(proof: Proof) -> str:
+    """The first criterion or task whose check is not listed as the plan has it."""
+    planned = _planned_checks(proof.plan)
+    listed: dict[tuple[str, str], Check] = {(one.kind, one.id): one.check for one in proof.checks}
+    excused = {("check", task.id) for task in proof.tasks if task.state != "landed" or task.check_retired_by}
+    due = []
+    if proof.done:
+        due = [key for key in planned if key not in excused]
+    for kind, name in (*due, *listed):
+        if _demands(planned.get((kind, name))) != _demands(listed.get((kind, name))):
+            return name
+    return ""
+
+
+def _planned_checks(plan: Plan) -> dict[tuple[str, str], Check]:
+    of_criteria = {("criterion", criterion.id): criterion.check for criterion in plan.criteria if criterion.check}
+    of_tasks = {("check", task.id): task.check for task in plan.tasks if task.check}
+    return of_criteria | of_tasks
+
+
+def _demands(check: Check | None) -> tuple[str, str] | None:
+    if not check:
+        return None
+    return check.command, check.expect
