@@ -13,18 +13,18 @@ def main() -> None:
         case ["hook", *words] if words and not {"-h", "--help"} & set(words):
             from goalward.hosts import hooks
 
-            return hooks.main(*words)
+            hooks.main(*words)  # which exits
         case ["status", "--json"]:
             _print_status(None)
         case ["status", "--json", "-g" | "--goal", name] | ["status", "-g" | "--goal", name, "--json"]:
             _print_status(name)
     from goalward import cli
 
-    return cli.main()
+    cli.main()
 
 
 def _print_status(name: str | None) -> None:
-    """Returns only on an error, which the ordinary path then explains."""
+    """Print the status and exit. This returns only on an error, which the ordinary path then explains."""
     from goalward.errors import UserError
     from goalward.system.encoding import encode
     from goalward.system.goals import Goal

@@ -13,14 +13,23 @@ from goalward.views.style import brief
 
 
 def completing(command: click.Command) -> click.Command:
-    """Every command calls these parameters the same, so none has to ask for completion."""
+    """Make a command's parameters complete. All commands give them the same names, so none has to ask for this."""
     for param in command.params:
-        kind = "goal" if "--goal" in param.opts else param.name if isinstance(param, click.Argument) else None
-        if kind in ("goal", "task", "finding"):
+        kind = _kind(param)
+        if kind:
             param.shell_complete = partial(_complete, kind)  # type: ignore[method-assign]
-    for inner in command.commands.values() if isinstance(command, click.Group) else ():
-        completing(inner)
+    if isinstance(command, click.Group):
+        for subcommand in command.commands.values():
+            completing(subcommand)
     return command
+
+
+def _kind(param: click.Parameter) -> str | None:
+    if "--goal" in param.opts:
+        return "goal"
+    if isinstance(param, click.Argument) and param.name in ("task", "finding"):
+        return param.name
+    return None
 
 
 def _complete(kind: str, ctx: click.Context, incomplete: str) -> list[CompletionItem]:

@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 from goalward.cli.common import json_option, print_json, require_posix, say
-from goalward.memory.corpus import load_notes, note_path, stale
+from goalward.memory.corpus import Note, load_notes, note_path, stale
 from goalward.policy.records import Flags
 from goalward.system.repo import Repo
 from goalward.text import count
@@ -81,22 +81,34 @@ def _write(flags: Flags, as_json: bool, missing: bool) -> int:
 def _show(repo: Repo, as_json: bool, problems: list[str]) -> None:
     notes = {note: stale(repo, note) for note in load_notes(repo.root)}
     if as_json:
-        rows = [
-            {"kind": note.kind, "name": note.name, "words": note.words, "sources": note.sources}
-            | {"commit": note.commit or None, "stale": is_stale, "path": str(note_path(repo.root, note))}
-            for note, is_stale in notes.items()
-        ]
-        return print_json({"notes": rows, "problems": problems})
+        rows = [_as_json(repo, note, is_stale) for note, is_stale in notes.items()]
+        print_json({"notes": rows, "problems": problems})
+        return
+    _show_table(notes)
+    for problem in problems:
+        say(f"✗ {problem}", err=True)
+    if notes:
+        say("They are in .goalward/corpus/.")
+    elif not problems:
+        say("This project has no notes.\n  Have them written: goalward corpus build")
+    if any(notes.values()):
+        say("  Refresh the stale ones: goalward corpus refresh")
+
+
+def _show_table(notes: dict[Note, bool]) -> None:
     width = max((len(note.id) for note in notes), default=0)
     for note, is_stale in notes.items():
         state = "stale" if is_stale else f"checked at {note.commit[:7]}"
         say(f"{note.id:<{width}}  {count(note.words, 'word'):>11}  {state}")
-    for problem in problems:
-        say(f"✗ {problem}", err=True)
-    if not notes and not problems:
-        say("This project has no notes.\n  Have them written: goalward corpus build")
-    elif notes:
-        say("They are in .goalward/corpus/.")
-    if any(notes.values()):
-        say("  Refresh the stale ones: goalward corpus refresh")
-    return None
+
+
+def _as_json(repo: Repo, note: Note, is_stale: bool) -> dict[str, object]:
+    return {
+        "kind": note.kind,
+        "name": note.name,
+        "words": note.words,
+        "sources": note.sources,
+        "commit": note.commit or None,
+        "stale": is_stale,
+        "path": str(note_path(repo.root, note)),
+    }

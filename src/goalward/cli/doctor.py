@@ -5,31 +5,12 @@ from typing import TYPE_CHECKING
 
 import click
 
-from goalward.cli.common import json_option, print_json, say
-from goalward.errors import UserError
+from goalward.cli.common import json_option, print_json, require_posix, say
 
 if TYPE_CHECKING:
-    from goalward.commands.doctor import Note
-    from goalward.hosts.installing import Install
+    from goalward.commands.diagnosis import Diagnosis
 
 MARKS = {"ok": "✓", "warning": "!", "problem": "✗"}
-
-
-def _stale_installs() -> "list[Install]":
-    from goalward.hosts.installing import stale_installs
-    from goalward.system.repo import Repo
-
-    try:
-        root = Repo.find(Path.cwd()).root
-    except UserError:
-        root = None
-    return stale_installs(root)
-
-
-def show(note: "Note") -> None:
-    say(f"{MARKS[note.state]} {note.subject:<9} {note.text}")
-    if note.fix:
-        say(f"{'':12}{note.fix}")
 
 
 @click.command()
@@ -44,20 +25,16 @@ def doctor(live: bool, as_json: bool) -> int:
     Example:
       goalward doctor --live
     """
-    from goalward.commands.doctor import Note, examine
+    require_posix()
+    from goalward.commands.doctor import examine
 
-    notes = examine(Path.cwd(), live)
-    notes += [
-        Note(one.host.name, "warning", f"the install in {one.folder} is stale", one.command)
-        for one in _stale_installs()
-    ]
-    ready = all(note.state != "problem" for note in notes)
+    found = examine(Path.cwd(), live)
     if as_json:
-        print_json({"ready": ready, "notes": notes})
+        print_json({"ready": not _has_problem(found), "notes": found})
     else:
-        for note in notes:
-            show(note)
-    return 0 if ready else 1
+        for diagnosis in found:
+            _show(diagnosis)
+    return int(_has_problem(found))
 
 
 @click.command()
@@ -70,15 +47,22 @@ def update(names: tuple[str, ...], as_json: bool) -> int:
     Example:
       goalward update claude codex
     """
-    from goalward.commands import update as updating
-    from goalward.commands.doctor import Note
+    require_posix()
+    from goalward.commands.update import update_all
 
-    report = (lambda note: None) if as_json else show
-    notes = updating.update(Path.cwd(), names, report)
-    for install in _stale_installs():
-        install.apply()
-        notes.append(Note(install.host.name, "ok", f"refreshed the install in {install.folder}"))
-        report(notes[-1])
     if as_json:
-        print_json({"notes": notes})
-    return 1 if any(note.state == "problem" for note in notes) else 0
+        results = update_all(Path.cwd(), names, report=lambda _: None)
+        print_json({"notes": results})
+    else:
+        results = update_all(Path.cwd(), names, report=_show)
+    return int(_has_problem(results))
+
+
+def _show(diagnosis: "Diagnosis") -> None:
+    say(f"{MARKS[diagnosis.state]} {diagnosis.subject:<9} {diagnosis.text}")
+    if diagnosis.fix:
+        say(f"{'':12}{diagnosis.fix}")
+
+
+def _has_problem(found: "list[Diagnosis]") -> bool:
+    return any(diagnosis.state == "problem" for diagnosis in found)

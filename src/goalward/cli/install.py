@@ -6,9 +6,10 @@ from pathlib import Path
 
 import click
 
-from goalward.cli.common import goal_option, json_option, print_json, require_posix, say, say_next
+from goalward.cli.common import goal_option, json_option, require_posix, say_next, show
 from goalward.hosts.installing import Changes, Install
 from goalward.hosts.kinds import HOSTS
+from goalward.hosts.trust import BY_HAND, trust_hooks
 from goalward.system.repo import Repo
 
 host_argument = click.argument("host", type=click.Choice(list(HOSTS), case_sensitive=False))
@@ -33,18 +34,24 @@ def install(host: str, project: bool, dry_run: bool, trust: bool, as_json: bool)
     """
     target = _target(host, project)
     changes = target.changes() if dry_run else target.apply()
-    notes = [] if shutil.which("goalward") else ["The hooks call `goalward`, which is not on PATH yet."]
+    notes = []
+    if not shutil.which("goalward"):
+        notes.append("The hooks call `goalward`, which is not on PATH yet.")
     if target.hooks_are_off():
         notes.append(f"No hook will run until you take disableAllHooks out of {target.folder / 'settings.json'}.")
     if host == "codex" and not dry_run:
-        from goalward.hosts.trust import BY_HAND, trust_hooks
-
-        question = f"Have Codex trust goalward's hooks{' and this project' if project else ''}?"
-        if trust or (changes and sys.stdin.isatty() and not as_json and click.confirm(question)):
+        may_ask = bool(changes) and sys.stdin.isatty() and not as_json
+        if trust or (may_ask and _user_wants_trust(project)):
             trust_hooks(target.project)
         else:
             notes.append(f"Codex skips hooks that you have not trusted. {BY_HAND} Or: {target.command} --trust")
-    _report(target, changes, dry_run, as_json, [*notes, f"In a new {host} session: {target.host.call} YOUR GOAL"])
+    notes.append(f"In a new {host} session: {target.host.call} YOUR GOAL")
+    _report(target, changes, dry_run, as_json, notes)
+
+
+def _user_wants_trust(project: bool) -> bool:
+    what = "goalward's hooks and this project" if project else "goalward's hooks"
+    return click.confirm(f"Have Codex trust {what}?")
 
 
 @click.command()
@@ -60,7 +67,8 @@ def uninstall(host: str, project: bool, dry_run: bool, as_json: bool) -> None:
       goalward uninstall claude --project
     """
     target = _target(host, project)
-    _report(target, target.changes(remove=True) if dry_run else target.apply(remove=True), dry_run, as_json, [])
+    changes = target.changes(remove=True) if dry_run else target.apply(remove=True)
+    _report(target, changes, dry_run, as_json, notes=[])
 
 
 @click.command()
@@ -81,18 +89,19 @@ def cloud(arrived: bool, name: str | None, as_json: bool) -> None:
 
     if arrived:
         goal = take_up(Repo.find(Path.cwd()))
-        return say_next(goal, f"The goal {goal.name} is here; its plan is {goal.plan_file}.", as_json)
+        say_next(goal, f"The goal {goal.name} is here; its plan is {goal.plan_file}.", as_json)
+        return
     goal = Goal.find(name)
-    branch, own = hand_over(goal), goal.state.branch
+    branch = hand_over(goal)
+    own = goal.state.branch
     push = f"git push origin {branch}"
-    if as_json:
-        return print_json({"goal": goal.name, "branch": branch, "next": push})
-    return say(
+    text = (
         f"{branch} holds the work that has landed, the plan without its hidden criteria, and the hooks.\n"
         f"  Push it:       {push}\n"
         f"  In its clone:  goalward cloud --continue && goalward run --yes; git push origin {own}\n"
         f"  Back here:     git fetch origin {own}:{own} && goalward run -g {goal.name}"
     )
+    show(as_json, {"goal": goal.name, "branch": branch, "next": push}, text)
 
 
 def _target(host: str, project: bool) -> Install:
@@ -102,9 +111,12 @@ def _target(host: str, project: bool) -> Install:
 def _report(target: Install, changes: Changes, dry_run: bool, as_json: bool, notes: list[str]) -> None:
     written = [str(path) for path, text in changes.items() if text is not None]
     removed = [str(path) for path, text in changes.items() if text is None]
-    if as_json:
-        files = {"written": written, "removed": removed}
-        return print_json({"host": target.host.name, "dry_run": dry_run, **files, "notes": notes})
     write, remove = ("Would write", "Would remove") if dry_run else ("Wrote", "Removed")
-    lines = [f"{write} {path}" for path in written] + [f"{remove} {path}" for path in removed]
-    return say("\n".join((lines or [f"Nothing to change in {target.folder}."]) + ([] if dry_run else notes)))
+    lines = [f"{write} {path}" for path in written]
+    lines += [f"{remove} {path}" for path in removed]
+    if not changes:
+        lines.append(f"Nothing to change in {target.folder}.")
+    if not dry_run:
+        lines += notes
+    data = {"host": target.host.name, "dry_run": dry_run, "written": written, "removed": removed, "notes": notes}
+    show(as_json, data, "\n".join(lines))

@@ -45,7 +45,10 @@ def list_lessons(as_json: bool) -> None:
             say(f"{lesson.id}  proposed{source}: {' '.join(lesson.text.split())}")
     if any(lesson.state == "proposed" for lesson in found):
         say("\nA proposal joins briefs once you accept it: goalward learn accept ID")
-    say(f"\nEdit them in {lessons.lessons_folder()}" if found else 'No lessons yet. Add one: goalward learn add "TEXT"')
+    if found:
+        say(f"\nEdit them in {lessons.lessons_folder()}")
+    else:
+        say('No lessons yet. Add one: goalward learn add "TEXT"')
 
 
 @learn.command()
@@ -58,7 +61,9 @@ def add(text: tuple[str, ...], as_json: bool) -> None:
     Example:
       goalward learn add "Money is stored in cents, never as a float"
     """
-    words = sys.stdin.buffer.read().decode("utf-8-sig", "replace") if text == ("-",) else " ".join(text)
+    words = " ".join(text)
+    if words == "-":
+        words = sys.stdin.buffer.read().decode("utf-8-sig", "replace")
     _tell("Added", [lessons.add_lesson(words)], as_json)
 
 
@@ -89,7 +94,7 @@ def remove(ids: tuple[str, ...], as_json: bool) -> None:
 
 
 def _find_all(ids: tuple[str, ...]) -> set[lessons.Lesson]:
-    """Before any is changed, so that one mistyped id changes nothing."""
+    """Find all the lessons before any is changed, so that one mistyped id changes nothing."""
     return {lessons.find_lesson(id) for id in ids}
 
 

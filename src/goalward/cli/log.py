@@ -16,6 +16,7 @@ from goalward.text import printable
 from goalward.views import story
 from goalward.views.figures import mask_of
 from goalward.views.log import Log
+from goalward.views.steps import aimed_view
 from goalward.views.style import paint, time_of_day
 
 POLL = 0.2
@@ -38,44 +39,64 @@ def log(task: str | None, follow: bool, raw: bool, events: bool, name: str | Non
       goalward log
       goalward log T3 --follow
     """
+    _refuse_clashing_options(task, follow, raw, events, as_json)
+    goal = Goal.find(name)
+    if as_json:
+        _print_as_json(goal, task, events)
+        return
+    pause = partial(_wait_while_running, goal) if follow else None
+    if task and raw:
+        _show_raw(Log(goal, task, pause), follow)
+    elif task:
+        _show(Log(goal, task, pause).lines(), follow, f"Nothing has been done for {task} yet.")
+    elif events:
+        _show(story.audit_trail(goal, pause), follow)
+    else:
+        lines = (f"{time_of_day(at)} {aimed_view(goal, text)}" for at, text in story.story(goal, pause))
+        _show(lines, follow, "Nothing has happened yet.")
+
+
+def _refuse_clashing_options(task: str | None, follow: bool, raw: bool, events: bool, as_json: bool) -> None:
     if as_json and (follow or raw):
         raise UserError("--json prints one object, so it goes with neither --follow nor --raw.", "Leave one out.")
     if events and (task or raw):
         raise UserError("--events is about the whole goal.", "Use it without a task and without --raw.")
     if raw and not task:
         raise UserError("--raw needs a task.", "For example: goalward log T1 --raw")
-    goal = Goal.find(name)
-    pause = partial(_while_running, goal) if follow else None
-    if task and as_json:
-        _write(chain(Log(goal, task).json(), [b"\n"]), follow)
-    elif task and raw and not sys.stdout.isatty():
-        _write((line + b"\n" for line in Log(goal, task, pause).raw()), follow)
-    elif task and raw:
-        _show((printable(line.decode(errors="replace")) for line in Log(goal, task, pause).raw()), follow)
-    elif task:
-        _show(Log(goal, task, pause).lines(), follow, f"Nothing has been done for {task} yet.")
-    elif events and as_json:
+
+
+def _print_as_json(goal: Goal, task: str | None, events: bool) -> None:
+    if task:
+        _write(chain(Log(goal, task).json(), [b"\n"]), follow=False)
+    elif events:
         rows = [{"number": number, "at": at, "event": event} for number, at, event in story.events(goal)]
         click.echo(mask_of(goal).data(encode({"goal": goal.name, "events": rows})))
-    elif events:
-        _show(story.audit_trail(goal, pause), follow)
-    elif as_json:
-        print_json({"goal": goal.name, "entries": [{"at": at, "text": text} for at, text in story.story(goal)]})
     else:
-        lines = (f"{time_of_day(at)} {text}" for at, text in story.story(goal, pause))
-        _show(lines, follow, "Nothing has happened yet.")
+        print_json({"goal": goal.name, "entries": [{"at": at, "text": text} for at, text in story.story(goal)]})
 
 
-def _while_running(goal: Goal) -> bool:
-    if running := goal.running():
-        time.sleep(POLL)
-    return running
+def _wait_while_running(goal: Goal) -> bool:
+    """Wait a moment for more to print. Returns False once the run has ended."""
+    if not goal.running():
+        return False
+    time.sleep(POLL)
+    return True
 
 
-def _show(lines: Iterable[str], follow: bool, otherwise: str = "") -> None:
+def _show_raw(log: Log, follow: bool) -> None:
+    """Print output as it was written, except for what a terminal would obey."""
+    if sys.stdout.isatty():
+        _show((printable(line.decode(errors="replace")) for line in log.raw()), follow)
+    else:
+        _write((line + b"\n" for line in log.raw()), follow)
+
+
+def _show(lines: Iterable[str], follow: bool, if_there_are_none: str = "") -> None:
     rest = iter(lines)
-    lines = chain([next(rest, otherwise).lstrip("\n")], rest)
-    lines = map(paint, lines) if sys.stdout.isatty() else lines
+    first = next(rest, if_there_are_none).lstrip("\n")
+    lines = chain([first], rest)
+    if sys.stdout.isatty():
+        lines = map(paint, lines)
     _write((f"{line}\n".encode(sys.stdout.encoding, "replace") for line in lines), follow)
 
 

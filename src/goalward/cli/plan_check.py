@@ -9,7 +9,7 @@ from msgspec.structs import asdict
 from goalward.cli.common import json_option, print_json, say
 from goalward.errors import UserError
 from goalward.plan.graph import Graph
-from goalward.plan.model import Criterion, Reading, Task
+from goalward.plan.model import Criterion, Plan, Reading, Task
 from goalward.plan.validate import with_given
 from goalward.system.plan_files import read_plan
 from goalward.system.repo import Repo
@@ -54,19 +54,24 @@ def _flat(entry: Criterion | Task) -> dict[str, object]:
 
 
 def _show(file: Path, reading: Reading) -> None:
-    plan, problems = reading.plan, reading.problems
-    for problem in problems[:MOST_SHOWN]:
-        say(f"{file}{f':{problem.line}' if problem.line else ''}: {problem.severity}: {problem.message}", err=True)
-    if len(problems) > MOST_SHOWN:
-        say(f"… and {len(problems) - MOST_SHOWN:,} more, which --json lists", err=True)
+    for problem in reading.problems[:MOST_SHOWN]:
+        place = f"{file}:{problem.line}" if problem.line else file
+        say(f"{place}: {problem.severity}: {problem.message}", err=True)
+    if len(reading.problems) > MOST_SHOWN:
+        say(f"… and {len(reading.problems) - MOST_SHOWN:,} more, which --json lists", err=True)
     if reading.errors:
         say(f"✗ {count(len(reading.errors), 'error')} in {file}", err=True)
     elif reading.format == "document":
         say(f"{file} is a document without tasks. To have them planned: goalward plan new --from {file}")
     else:
-        facts = [count(len(plan.criteria), "criterion", "criteria"), count(len(plan.tasks), "task")]
-        if claimed := sum(task.claimed_done for task in plan.tasks):
-            facts.append(f"{claimed:,} claimed done")
-        if plan.tasks:
-            facts.append(f"longest chain {len(Graph(plan.tasks).longest_chain()):,}")
-        say(f"✓ {plan.title} ({reading.format}): {', '.join(facts)}")
+        say(f"✓ {reading.plan.title} ({reading.format}): {_size(reading.plan)}")
+
+
+def _size(plan: Plan) -> str:
+    facts = [count(len(plan.criteria), "criterion", "criteria"), count(len(plan.tasks), "task")]
+    claimed = sum(task.claimed_done for task in plan.tasks)
+    if claimed:
+        facts.append(f"{claimed:,} claimed done")
+    if plan.tasks:
+        facts.append(f"longest chain {len(Graph(plan.tasks).longest_chain()):,}")
+    return ", ".join(facts)

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from goalward.cli.common import goal_option, json_option, print_json, say
+from goalward.cli.common import goal_option, json_option, print_json, show
 from goalward.errors import UserError
 from goalward.system.goals import Goal
 
@@ -25,11 +25,14 @@ def report(output: Path | None, name: str | None, as_json: bool) -> None:
     goal = Goal.find(name)
     if output == Path("-"):
         html = page(goal, goal.running())
-        return print_json({"html": html}) if as_json else click.echo(html.encode())
+        if as_json:
+            print_json({"html": html})
+        else:
+            click.echo(html.encode())
+        return
     try:
         path = write_report(goal, output, goal.running()).absolute()
     except OSError as error:
-        raise UserError(
-            f"The report cannot be written: {error}.", "Name a file in a folder that exists: -o FILE"
-        ) from None
-    return print_json({"report": str(path)}) if as_json else say(f"The report is in {path}")
+        fix = "Name a file in a folder that exists: -o FILE"
+        raise UserError(f"The report cannot be written: {error}.", fix) from None
+    show(as_json, {"report": str(path)}, f"The report is in {path}")

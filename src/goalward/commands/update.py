@@ -1,9 +1,8 @@
-"""Keeping the agent CLIs up to date, without changing one under a running call."""
+"""`update`: keep the agent CLIs and the installs in hosts up to date, without changing a CLI under a running call."""
 
 import shlex
 import sys
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Sequence
 from importlib.metadata import distribution
 from pathlib import Path
 
@@ -11,65 +10,96 @@ import msgspec
 
 from goalward import __version__, agents
 from goalward.agents.upkeep import Installation
-from goalward.commands.doctor import Note, with_jobs
+from goalward.commands.diagnosis import Diagnosis, with_jobs
 from goalward.errors import UserError
+from goalward.hosts.installing import stale_installs
 from goalward.system import capacity
 from goalward.system.jobs import Jobs
 from goalward.system.repo import Repo
-from goalward.system.settings import AgentSettings, load_settings
+from goalward.system.settings import AgentSettings, Settings, load_settings
 from goalward.text import shorten
 
-
-async def update_agent(name: str, settings: AgentSettings, cli: Installation) -> Note:
-    if not cli.driver.update:
-        return Note(name, "warning", "it has no updater of its own", f"Run: {cli.driver.install}@latest")
-    key = agents.capacity_key(name, settings)
-    with capacity.agent_to_ourselves(key) as free:
-        if not free or key in capacity.running_agents():
-            return Note(name, "warning", "left alone: a goal is using it", "Repeat this when that goal has ended.")
-        if pid := cli.in_use():
-            return Note(name, "warning", f"left alone: process {pid} is using it", "Close that, then repeat this.")
-        before = await cli.version(30)
-        if fault := await cli.update():
-            fix = f"Run it by hand: {shlex.join((*cli.command, *cli.driver.update))}"
-            return Note(name, "problem", f"its updater failed: {shorten(fault, 300)}", fix)
-        after = await cli.version(30)
-    return Note(name, "ok", f"{before} → {after}" if before != after else f"{after or 'its version'} is unchanged")
+VERSION_SECONDS = 30
 
 
-def own_upgrade() -> Note:
-    origin = msgspec.json.decode(distribution("goalward").read_text("direct_url.json") or "{}")
-    source = ("git+" if "vcs_info" in origin else "") + origin.get("url", "goalward")
-    if origin.get("dir_info", {}).get("editable"):
-        command = f"git pull, in {source.removeprefix('file://')}"
-    elif Path(sys.prefix, "uv-receipt.toml").exists():
-        command = "uv tool upgrade goalward"
-    elif Path(sys.prefix, "pipx_metadata.json").exists():
-        command = "pipx upgrade goalward"
-    else:
-        command = shlex.join([sys.executable, "-m", "pip", "install", "--upgrade", source])
-    return Note("goalward", "ok", f"{__version__}; to upgrade it: {command}")
+def update_all(cwd: Path, names: Sequence[str], report: Callable[[Diagnosis], object]) -> list[Diagnosis]:
+    """Update these built-in agents, or all that are installed. Each result is reported as soon as it is known."""
+    repo_root = _repo_root(cwd)
+    chosen = _agents_to_update(load_settings(repo_root or cwd), names)
+    results: list[Diagnosis] = []
+
+    def add(result: Diagnosis) -> None:
+        results.append(result)
+        report(result)
+
+    async def update_agents(jobs: Jobs, scratch: Path) -> list[Diagnosis]:
+        for name, agent in chosen.items():  # in turn, since several updaters may share one npm prefix
+            add(await _update_agent(name, agent, Installation(name, agent, jobs, scratch, False)))
+        return results
+
+    with_jobs(update_agents)
+    add(Diagnosis("goalward", "ok", f"{__version__}; to upgrade it: {_own_upgrade_command()}"))
+    for install in stale_installs(repo_root):
+        install.apply()
+        add(Diagnosis(install.host.name, "ok", f"refreshed the install in {install.folder}"))
+    return results
 
 
-def update(cwd: Path, names: tuple[str, ...], report: Callable[[Note], object]) -> list[Note]:
-    """Update these built-in agents, or all that are installed, in turn: several updaters may share one npm prefix."""
-    root = cwd
-    with suppress(UserError):
-        root = Repo.find(cwd).root
-    settings = load_settings(root)
-    own = {name: settings.agents.get(name, AgentSettings()) for name in agents.BUILT_IN}
-    own = {name: agent for name, agent in own.items() if not agent.protocol}
+def _repo_root(cwd: Path) -> Path | None:
+    try:
+        return Repo.find(cwd).root
+    except UserError:
+        return None
+
+
+def _agents_to_update(settings: Settings, names: Sequence[str]) -> dict[str, AgentSettings]:
     for name in names:
         agents.require(name, settings)
-        if name not in own:
+    chosen = {}
+    for name in names or agents.installed(settings):
+        agent = settings.agents.get(name, AgentSettings())
+        if name in agents.BUILT_IN and not agent.protocol:
+            chosen[name] = agent
+        elif names:
             raise UserError(f"{name} is not a built-in agent.", "Update it in the way that you installed it.")
+    return chosen
 
-    async def work(jobs: Jobs, scratch: Path) -> list[Note]:
-        notes = []
-        for name in dict.fromkeys(names or (name for name in agents.installed(settings) if name in own)):
-            notes.append(await update_agent(name, own[name], Installation(name, own[name], jobs, scratch, False)))
-            report(notes[-1])
-        report(upgrade := own_upgrade())
-        return [*notes, upgrade]
 
-    return with_jobs(work)
+async def _update_agent(name: str, agent: AgentSettings, cli: Installation) -> Diagnosis:
+    if not cli.driver.update:
+        return Diagnosis(name, "warning", "it has no updater of its own", f"Run: {cli.driver.install}@latest")
+    key = agents.capacity_key(name, agent)
+    with capacity.agent_to_ourselves(key) as is_free:
+        if not is_free or key in capacity.running_agents():
+            return Diagnosis(name, "warning", "left alone: a goal is using it", "Repeat this when that goal has ended.")
+        pid = cli.in_use()
+        if pid:
+            return Diagnosis(name, "warning", f"left alone: process {pid} is using it", "Close that, then repeat this.")
+        return await _run_updater(name, cli)
+
+
+async def _run_updater(name: str, cli: Installation) -> Diagnosis:
+    before = await cli.version(VERSION_SECONDS)
+    fault = await cli.update()
+    if fault:
+        fix = f"Run it by hand: {shlex.join((*cli.command, *cli.driver.update))}"
+        return Diagnosis(name, "problem", f"its updater failed: {shorten(fault, 300)}", fix)
+    after = await cli.version(VERSION_SECONDS)
+    if after == before:
+        return Diagnosis(name, "ok", f"{after or 'its version'} is unchanged")
+    return Diagnosis(name, "ok", f"{before} → {after}")
+
+
+def _own_upgrade_command() -> str:
+    """How to upgrade goalward itself, which depends on how it was installed."""
+    origin = msgspec.json.decode(distribution("goalward").read_text("direct_url.json") or "{}")
+    source = origin.get("url", "goalward")
+    if origin.get("dir_info", {}).get("editable"):
+        return f"git pull, in {source.removeprefix('file://')}"
+    if Path(sys.prefix, "uv-receipt.toml").exists():
+        return "uv tool upgrade goalward"
+    if Path(sys.prefix, "pipx_metadata.json").exists():
+        return "pipx upgrade goalward"
+    if "vcs_info" in origin:
+        source = f"git+{source}"
+    return shlex.join([sys.executable, "-m", "pip", "install", "--upgrade", source])

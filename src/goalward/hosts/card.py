@@ -1,58 +1,82 @@
 """The operating card: all that an agent needs to go on with a goal, so that nothing rests on its memory."""
 
 from collections import Counter
-from itertools import islice
 
+from goalward.hints import name_goal
+from goalward.policy.state import State
 from goalward.policy.status import Standing, standing, task_state, waits_for_person
 from goalward.policy.verdict import Gap
 from goalward.system.goals import Goal
 from goalward.text import printable, shorten
 from goalward.views.merged import unless_merged
+from goalward.views.steps import aimed
 
 WIDTH = 200
-LISTED = 4
+GAPS_LISTED = 4
+RULE = "Only `goalward done` says that the goal is done. Never commit to its branch or edit its plan to get there."
+# An agent must not run a command that holds its terminal.
+RETURNING_AT_ONCE = {"goalward run": "goalward run --detach", "goalward watch": "goalward status"}
 
 
 def operating_card(goal: Goal) -> str:
-    from goalward.memory.lessons import best_lessons
+    """The goal, where it stands, the one next action, and the lessons that match it."""
+    from goalward.memory.lessons import best_lessons  # the stop hook does without
 
     plan = goal.state.current
-    gaps = goal.verdict()[1]
-    lessons = [f"Lesson: {shorten(lesson, WIDTH)}" for lesson in best_lessons(f"{plan.title} {plan.body[:2000]}")]
-    return printable("\n".join([situation(goal, gaps, standing(goal.state, gaps, goal.running())), *lessons]))
+    _, gaps = goal.verdict()
+    lines = [situation(goal, gaps, standing(goal.state, gaps, goal.running()))]
+    for lesson in best_lessons(f"{plan.title} {plan.body[:2000]}"):
+        lines.append(f"Lesson: {shorten(lesson, WIDTH)}")
+    return printable("\n".join(lines))
 
 
 def situation(goal: Goal, gaps: list[Gap], now: Standing) -> str:
     """The card without its lessons."""
-    state, plan, now = goal.state, goal.state.current, unless_merged(goal, now)
-    tally = Counter(task_state(state, task) for task in state.tasks)
-    unmet = [f"Unmet: {gap.id}: {gap.reason}" for gap in islice(gaps, LISTED)]
-    if len(gaps) > LISTED:
-        unmet[-1] = f"Unmet: {len(gaps) - LISTED + 1} more, which `goalward status` lists"
+    plan = goal.state.current
+    now = unless_merged(goal, now)
     lines = [
         f"Goal {goal.name}: {plan.title}",
         plan.body.partition("\n#")[0],  # on one line, its sections would run together
-        f"Plan: .goalward/{goal.name}.md; branch: {state.branch}",
-        f"State: {now.state}{': ' if now.reason else ''}{now.reason}",
-        f"Tasks: {', '.join(f'{number} {word}' for word, number in tally.items())}" if tally else "",
-        *unmet,
-        "Only `goalward done` says that the goal is done. Never commit to its branch or edit its plan to get there.",
-        _next(goal, now),
+        f"Plan: .goalward/{goal.name}.md; branch: {goal.state.branch}",
+        ": ".join(filter(None, ("State", now.state, now.reason))),
+        _tally(goal.state),
+        *_unmet(goal, gaps),
+        aimed(goal, RULE),
+        _next_action(goal, now),
     ]
     return "\n".join(shorten(line, WIDTH) for line in lines if line)
 
 
-def is_handed_out(now: Standing | None) -> bool:
+def is_left_to_the_host(now: Standing | None) -> bool:
     """Whether the goal waits for `task take` or `task submit`, which an agent can do, and not for a person's word."""
-    return now is not None and now.state == "waiting" and now.next.startswith("goalward task ")
+    return now is not None and now.state == "waiting" and now.next.split()[:2] == ["goalward", "task"]
 
 
-def _next(goal: Goal, now: Standing) -> str:
-    """The next action, for an agent: it names its goal, and never holds the terminal."""
-    if now.state == "running" and (waiting := waits_for_person(goal.state)):
-        now = waiting
-    quick = {"goalward run": "goalward run --detach", "goalward watch": "goalward status"}
-    commands = [quick.get(command, command) for command in now.next.split(" && ")]
-    aimed = [command if command == "goalward doctor" else f"{command} -g {goal.name}" for command in commands]
-    is_its_own = is_handed_out(now) or now.state == "running" or (now.next == "goalward run" and now.state == "stopped")
-    return f"Next{'' if is_its_own and not goal.state.stopped else ', if the user says so'}: {' && '.join(aimed)}"
+def _tally(state: State) -> str:
+    tally = Counter(task_state(state, task) for task in state.tasks)
+    if not tally:
+        return ""
+    return "Tasks: " + ", ".join(f"{number} {word}" for word, number in tally.items())
+
+
+def _unmet(goal: Goal, gaps: list[Gap]) -> list[str]:
+    lines = [f"Unmet: {gap.id}: {gap.reason}" for gap in gaps[:GAPS_LISTED]]
+    if len(gaps) > GAPS_LISTED:
+        lines[-1] = aimed(goal, f"Unmet: {len(gaps) - GAPS_LISTED + 1} more, which `goalward status` lists")
+    return lines
+
+
+def _next_action(goal: Goal, now: Standing) -> str:
+    if now.state == "running":
+        now = waits_for_person(goal.state) or now
+    commands = [RETURNING_AT_ONCE.get(command, command) for command in now.next.split(" && ")]
+    label = "Next, if the user says so" if _needs_the_user(goal.state, now) else "Next"
+    return f"{label}: {name_goal(' && '.join(commands), goal.name)}"
+
+
+def _needs_the_user(state: State, now: Standing) -> bool:
+    """Whether the next action is the user's to decide on, such as an approval or going on after their `stop`."""
+    if state.stopped:
+        return True
+    was_cut_off = now.state == "stopped" and now.next == "goalward run"
+    return not (now.state == "running" or was_cut_off or is_left_to_the_host(now))

@@ -3,6 +3,7 @@
 import json
 import sys
 from pathlib import Path
+from string import Template
 
 from goalward import __version__
 from goalward.hosts.kinds import HOSTS, Host
@@ -22,8 +23,6 @@ AGENTS = {
 
 
 def _template(name: str, **values: str) -> str:
-    from string import Template
-
     return Template((TEMPLATES / name).read_text(encoding="utf-8")).safe_substitute(values)
 
 
@@ -44,16 +43,8 @@ def own_files(host: Host) -> dict[str, str]:
     """The files that are wholly ours, by their paths in the host's folder."""
     use = f"{SUMMARY} Use it when the user says /goalward, or asks to start, follow or go on with a goalward goal."
     files = {SKILL: _markdown(_template("skill.md"), name="goalward", description=use)}
-    for role, (agent, description) in AGENTS.items():
-        name, description = f"goalward-{agent}", f"{description} Give it the id to take."
-        body = _template(
-            "agent.md", agent=agent, work=_template("builds.md" if role == "build" else "replies.md").strip()
-        )
-        if host.name == "codex":
-            files[f"agents/{name}.toml"] = _toml(name=name, description=description, developer_instructions=body)
-        else:
-            kind = {"mode": "subagent"} if host.name == "opencode" else {"name": name}
-            files[f"agents/{name}.md"] = _markdown(body, **kind, description=description)
+    for role in AGENTS:
+        files |= _subagent(host, role)
     # In the other hosts a skill is a command too. These two expand a command before the prompt hook sees it.
     if host.name == "gemini":
         files["commands/goalward.toml"] = _toml(description=SUMMARY, prompt=_command("{{args}}"))
@@ -63,13 +54,29 @@ def own_files(host: Host) -> dict[str, str]:
     return files
 
 
+def _subagent(host: Host, role: str) -> dict[str, str]:
+    """The file that defines the subagent for a role."""
+    agent, purpose = AGENTS[role]
+    name = f"goalward-{agent}"
+    description = f"{purpose} Give it the id to take."
+    work = _template("builds.md" if role == "build" else "replies.md")
+    body = _template("agent.md", agent=agent, work=work.strip())
+    if host.name == "codex":
+        return {f"agents/{name}.toml": _toml(name=name, description=description, developer_instructions=body)}
+    if host.name == "opencode":
+        return {f"agents/{name}.md": _markdown(body, mode="subagent", description=description)}
+    return {f"agents/{name}.md": _markdown(body, name=name, description=description)}
+
+
 def _command(arguments: str) -> str:
     return f"/goalward {arguments}\n\n{_template('skill.md')}"
 
 
 def _hooks(host: Host) -> str:
     hooks = {theirs: [host.hook_entry(ours)] for ours, theirs in host.events.items()}
-    return _json(({"version": 1} if host.name == "cursor" else {}) | {"hooks": hooks})
+    if host.name == "cursor":
+        return _json({"version": 1, "hooks": hooks})
+    return _json({"hooks": hooks})
 
 
 def plugin_files() -> dict[str, str]:
@@ -78,7 +85,8 @@ def plugin_files() -> dict[str, str]:
     Three hosts share one folder. Gemini cannot join them: Claude Code would load its `hooks/hooks.json` too.
     """
     about = {"name": "goalward", "version": __version__, "description": SUMMARY}
-    shared, gemini = "plugins/goalward", "plugins/gemini"
+    shared = "plugins/goalward"
+    gemini = "plugins/gemini"
     files = {f"{shared}/{path}": text for path, text in own_files(HOSTS["claude"]).items()}
     for name in ("claude", "codex", "cursor"):
         files[f"{shared}/hooks/{name}.json"] = _hooks(HOSTS[name])

@@ -16,10 +16,14 @@ from goalward.hosts.kinds import HOSTS, Host
 from goalward.system.disk import content
 
 LARGEST = 1 << 20
+NO_SETTINGS = r'\s*\{\s*("version": 1\s*)?\}\s*'
+Entries = dict[str, dict[str, object]]  # our entry for each event, by the host's name for it
 Changes = dict[Path, str | None]  # each file's new text, or None to remove it
 
 
 class Install(Struct, frozen=True):
+    """goalward in one host, for the user or for one project."""
+
     host: Host
     project: Path | None = None  # None: for the user
 
@@ -47,69 +51,108 @@ class Install(Struct, frozen=True):
 
     def changes(self, remove: bool = False) -> Changes:
         """What installing would change, or with `remove` uninstalling. Whatever has to be refused is refused here."""
-        found: Changes = {}
-        for name, text in own_files(self.host).items():
-            old = _read(path := self.folder / name)
-            if old and MARK not in old:
-                if not remove:
-                    raise UserError(f"{path} is not goalward's, and is in the way.", "Move it, then try again.")
-            elif (old and old.replace("\r\n", "\n")) != (new := None if remove else text):
-                found[path] = new
+        found = self._removals() if remove else self._writes()
         if self.host.hook_file:
-            old = _read(path := self.folder / self.host.hook_file)
-            if (new := self.with_hooks(old, remove)) != old:
+            path = self.folder / self.host.hook_file
+            old = _read(path)
+            new = self.with_hooks(old, remove)
+            if new != old:
                 found[path] = new
         for path in found:  # the user's own links are followed, but not those that came with a repository
             if self.project and not path.resolve().is_relative_to(self.project.resolve()):
                 raise UserError(f"{path} leads out of the repository.", "Remove the link, or leave out --project.")
         return found
 
+    def _writes(self) -> Changes:
+        """Our own files that are missing or out of date."""
+        found: Changes = {}
+        for name, text in own_files(self.host).items():
+            path = self.folder / name
+            old = _read(path) or ""
+            if old and MARK not in old:
+                raise UserError(f"{path} is not goalward's, and is in the way.", "Move it, then try again.")
+            if old.replace("\r\n", "\n") != text:
+                found[path] = text
+        return found
+
+    def _removals(self) -> Changes:
+        """Our own files that are there."""
+        found: Changes = {}
+        for name in own_files(self.host):
+            path = self.folder / name
+            old = _read(path)
+            if old is not None and (MARK in old or not old):
+                found[path] = None
+        return found
+
     def with_hooks(self, old: str | None, remove: bool = False) -> str | None:
-        """The host's hook file with exactly our present hooks, or with none of ours."""
-        path, host = self.folder / self.host.hook_file, self.host
+        """The host's hook file with exactly our present hooks, or with none of ours. None: there is to be no file."""
+        path = self.folder / self.host.hook_file
         text = old if old and old.strip("\ufeff \t\r\n") else "{}\n"
-        wanted = {} if remove else {theirs: host.hook_entry(ours) for ours, theirs in host.events.items()}
+        wanted: Entries = {}
+        if not remove:
+            wanted = {theirs: self.host.hook_entry(ours) for ours, theirs in self.host.events.items()}
         try:
-            new = _merged(text, host, wanted)
+            new = _with_entries(_without_outdated(text, wanted), self.host, wanted)
         except (ValueError, RecursionError) as error:
             fix = "Correct it, then try again. It is unchanged."
             raise UserError(f"{path} cannot be read: {error}.", fix) from None
         if new == text:
             return old
-        return None if re.fullmatch(r'\s*\{\s*("version": 1\s*)?\}\s*', new) and not path.is_symlink() else new
+        if re.fullmatch(NO_SETTINGS, new) and not path.is_symlink():
+            return None
+        return new
 
     def apply(self, remove: bool = False) -> Changes:
+        """Install, or with `remove` uninstall. Returns what was changed."""
         changes = self.changes(remove)
         for path, text in changes.items():
             if text is None:
-                path.unlink()
-                with suppress(OSError):
-                    for folder in path.parents[: len(path.relative_to(self.folder).parts)]:
-                        folder.rmdir()
+                self._delete(path)
             else:
                 _write(path.resolve(), text)
         return changes
+
+    def _delete(self, path: Path) -> None:
+        """Delete a file, and the folders that this leaves empty, up to the host's own."""
+        path.unlink()
+        depth = len(path.relative_to(self.folder).parts)
+        with suppress(OSError):
+            for folder in path.parents[:depth]:
+                folder.rmdir()
 
 
 def stale_installs(root: Path | None) -> list[Install]:
     """The user's installs, and the project's, that differ from what this version would write."""
     found = []
-    for install in (Install(host, project) for host in HOSTS.values() for project in dict.fromkeys((None, root))):
-        with suppress(UserError, OSError):  # an install could not put that right
-            found += [install] if install.exists() and install.changes() else []
+    for host in HOSTS.values():
+        for project in dict.fromkeys((None, root)):
+            install = Install(host, project)
+            with suppress(UserError, OSError):  # an install could not put that right
+                if install.exists() and install.changes():
+                    found.append(install)
     return found
 
 
-def _merged(text: str, host: Host, wanted: dict[str, dict[str, object]]) -> str:
+def _without_outdated(text: str, wanted: Entries) -> str:
+    """Remove our commands from a hook file, except for the first entry of each event that is as it should be."""
     settings = jsonc.loads(text)
     hooks = settings.get("hooks", {}) if isinstance(settings, dict) else None
     if not isinstance(hooks, dict) or not all(isinstance(hooks.get(event, []), list) for event in wanted):
         raise ValueError('it should be an object whose "hooks" has a list for each event')
     for event, entries in hooks.items():
-        for position in reversed(range(len(entries) if isinstance(entries, list) else 0)):
-            if (entry := entries[position]) != wanted.get(event) or entries.index(entry) < position:
+        if not isinstance(entries, list):
+            continue
+        for position, entry in reversed(list(enumerate(entries))):
+            is_to_stay = entry == wanted.get(event) and entries.index(entry) == position
+            if not is_to_stay:
                 text = _without_ours(text, ("hooks", event, position), entry)
-    if wanted and host.name == "cursor" and "version" not in settings:
+    return text
+
+
+def _with_entries(text: str, host: Host, wanted: Entries) -> str:
+    """Add the entries that a hook file lacks."""
+    if wanted and host.name == "cursor" and "version" not in jsonc.loads(text):
         text = jsonc.add(text, (), 1, "version")
     for event, entry in wanted.items():
         settings = jsonc.loads(text)
@@ -126,14 +169,21 @@ def _without_ours(text: str, route: jsonc.Route, entry: Any) -> str:
     """Remove our commands from an entry, which may hold the user's too, and whatever that leaves empty."""
     if not isinstance(entry, dict):
         return text
-    if isinstance(inner := entry.get("hooks"), list):
-        for position in reversed(range(len(inner))):
-            text = _without_ours(text, (*route, "hooks", position), inner[position])
+    group = entry.get("hooks")
+    if isinstance(group, list):
+        for position in reversed(range(len(group))):
+            text = _without_ours(text, (*route, "hooks", position), group[position])
     elif str(entry.get("command")).startswith("goalward hook "):
-        while len(route) > 1 and len(_at(text, route[:-1])) == 1:
-            route = route[:-2] if len(route) == 5 else route[:-1]  # a group's matcher goes with its last hook
-        text = jsonc.remove(text, route)
+        text = jsonc.remove(text, _outermost_emptied(text, route))
     return text
+
+
+def _outermost_emptied(text: str, route: jsonc.Route) -> jsonc.Route:
+    """The outermost container that holds nothing but the value at `route`, or else that value."""
+    while len(route) > 1 and len(_at(text, route[:-1])) == 1:
+        is_in_a_group = len(route) == 5  # hooks, EVENT, 0, hooks, 0: the group's matcher goes with its last hook
+        route = route[:-2] if is_in_a_group else route[:-1]
+    return route
 
 
 def _at(text: str, route: jsonc.Route) -> Any:
@@ -155,7 +205,7 @@ def _read(path: Path) -> str | None:
 
 
 def _write(path: Path, text: str) -> None:
-    """At one stroke, since the host may be reading it, and with the permissions that it had."""
+    """Write a file at one stroke, since the host may be reading it, and with the permissions that it had."""
     path.parent.mkdir(parents=True, exist_ok=True)
     fresh = path.with_name(f".{path.name}.{os.getpid()}")
     try:

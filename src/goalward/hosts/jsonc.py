@@ -9,10 +9,12 @@ from msgspec import Struct
 STRING = r'"(?>(?:[^"\\]++|\\.)*)"?'  # what is never closed matches too, or each later opening would be tried afresh
 GAP = re.compile(r"[\s,:]*")
 DECODER = json.JSONDecoder()
-Route = tuple[str | int, ...]
+Route = tuple[str | int, ...]  # the keys and positions that lead to a value
 
 
 class Member(Struct, frozen=True):
+    """A member of an object, or an item of an array, by its offsets in the text."""
+
     key: str | int
     start: int
     value: int  # where its value starts
@@ -20,6 +22,7 @@ class Member(Struct, frozen=True):
 
 
 def _blanked(text: str, pattern: str) -> str:
+    """The text with spaces in place of whatever matches outside strings, so that all offsets stay as they are."""
     return re.sub(f"({STRING})|{pattern}", lambda found: found[1] or re.sub("[^\n]", " ", found[0]), text)
 
 
@@ -39,53 +42,73 @@ def loads(text: str) -> Any:
 def _container(text: str, route: Route) -> tuple[list[Member], int]:
     """The members of the object or array at `route`, and the offset of its closing bracket."""
     plain = _strict(text)
-
-    def after_gap(at: int) -> int:
-        return next(GAP.finditer(plain, at)).end()
-
-    def members_at(opening: int) -> tuple[list[Member], int]:
-        found: list[Member] = []
-        at = after_gap(opening + 1)
-        while plain[at] not in "]}":
-            key, value = DECODER.raw_decode(plain, at) if plain[opening] == "{" else (len(found), at)
-            found.append(Member(key, at, after_gap(value), DECODER.raw_decode(plain, after_gap(value))[1]))
-            at = after_gap(found[-1].end)
-        return found, at
-
-    members, closing = members_at(after_gap(0))
+    members, closing = _members(plain, _after_gap(plain, 0))
     for key in route:
-        members, closing = members_at({member.key: member.value for member in members}[key])
+        values = {member.key: member.value for member in members}
+        members, closing = _members(plain, values[key])
     return members, closing
+
+
+def _after_gap(plain: str, offset: int) -> int:
+    return next(GAP.finditer(plain, offset)).end()
+
+
+def _members(plain: str, opening: int) -> tuple[list[Member], int]:
+    """The members of the object or array that opens at this offset, and the offset at which it closes."""
+    members: list[Member] = []
+    start = _after_gap(plain, opening + 1)
+    while plain[start] not in "]}":
+        key: str | int = len(members)
+        value = start
+        if plain[opening] == "{":
+            key, key_end = DECODER.raw_decode(plain, start)
+            value = _after_gap(plain, key_end)
+        _, end = DECODER.raw_decode(plain, value)
+        members.append(Member(key, start, value, end))
+        start = _after_gap(plain, end)
+    return members, start
 
 
 def add(text: str, route: Route, value: object, key: str | None = None) -> str:
     """Append to the array at `route`, or with a key to the object there, in the file's own layout."""
     members, closing = _container(text, route)
+    indent = next(iter(re.findall(r'\n([ \t]+)"', text)), "  ")
     newline = "\r\n" if "\r\n" in text else "\n"
-    step = next(iter(re.findall(r'\n([ \t]+)"', text)), "  ")
-    line = newline + step * (len(route) + 1)
-    item = ("" if key is None else f"{json.dumps(key)}: ") + json.dumps(value, indent=step).replace("\n", line)
-    end, last = len(text[:closing].rstrip()), members[-1].end if members else closing
-    if "," in _without_comments(text)[last:closing]:
-        return f"{text[:end]}{line}{item},{text[end:]}"
-    before = f"{text[:last]},{text[last:end]}" if members else text[:end]
-    return f"{before}{line}{item}{'' if members or end < closing else line.removesuffix(step)}{text[end:]}"
+    next_line = newline + indent * (len(route) + 1)
+    item = json.dumps(value, indent=indent).replace("\n", next_line)
+    if key is not None:
+        item = f"{json.dumps(key)}: {item}"
+    end = len(text[:closing].rstrip())  # after the last member, and any comments that follow it
+    if not members:
+        closing_line = next_line.removesuffix(indent) if end == closing else ""
+        return text[:end] + next_line + item + closing_line + text[end:]
+    last = members[-1].end
+    has_trailing_comma = "," in _without_comments(text)[last:closing]
+    if has_trailing_comma:
+        return text[:end] + next_line + item + "," + text[end:]
+    return text[:last] + "," + text[last:end] + next_line + item + text[end:]
 
 
 def remove(text: str, route: Route) -> str:
+    """Remove the member at `route`, with one comma and the space before it."""
     members, closing = _container(text, route[:-1])
-    position = {member.key: position for position, member in enumerate(members)}[route[-1]]
-    member, bare = members[position], _without_comments(text)
-    start = len(text[: member.start].rstrip())
-    following = members[position + 1].start if member != members[-1] else closing
-    comma = bare.find(",", member.end, following)
-    if comma >= 0:
-        text = text[:comma] + text[comma + 1 :]
+    positions = {member.key: position for position, member in enumerate(members)}
+    position = positions[route[-1]]
+    member = members[position]
+    bare = _without_comments(text)
+    following = closing if member is members[-1] else members[position + 1].start
+    comma_after = bare.find(",", member.end, following)
     rest = text[member.end :]
-    if bare[start - 1] == " " and not re.match(r"[ \t]*\r?\n", rest):  # or a comment before it would swallow the rest
+    if comma_after >= 0:
+        rest = text[member.end : comma_after] + text[comma_after + 1 :]
+    start = len(text[: member.start].rstrip())
+    follows_a_comment = bare[start - 1] == " "
+    if follows_a_comment and not re.match(r"[ \t]*\r?\n", rest):  # the comment would swallow the rest of the line
         start = member.start
-    if comma < 0 and position:
-        comma = bare.find(",", members[position - 1].end, member.start)
-        return text[:comma] + text[comma + 1 : start] + rest
-    is_alone = len(members) == 1 and bare[start - 1] in "[{" and rest.lstrip()[0] in "]}"
-    return text[:start] + (rest.lstrip() if is_alone else rest)
+    if comma_after < 0 and position > 0:
+        comma_before = bare.find(",", members[position - 1].end, member.start)
+        return text[:comma_before] + text[comma_before + 1 : start] + rest
+    leaves_only_brackets = bare[start - 1] in "[{" and rest.lstrip()[0] in "]}"
+    if leaves_only_brackets:
+        return text[:start] + rest.lstrip()
+    return text[:start] + rest

@@ -15,6 +15,8 @@ CLAUDE_EVENTS = {
 
 
 class Host(Struct, frozen=True):
+    """An agent that the user talks to, and that goalward can be installed in."""
+
     name: str
     folder: str  # in a project
     user_folder: str  # under the user's home
@@ -25,19 +27,25 @@ class Host(Struct, frozen=True):
     call: str = "/goalward"
 
     def go_on(self, text: str) -> dict[str, object]:
-        return {"followup_message": text} if self.name == "cursor" else {"decision": "block", "reason": text}
+        """A stop hook's reply that sends the session back to work."""
+        if self.name == "cursor":
+            return {"followup_message": text}
+        return {"decision": "block", "reason": text}
 
     def context(self, event: str, text: str) -> dict[str, object]:
+        """A hook's reply that adds the text to the model's context."""
         if self.name == "cursor":
             return {"additional_context": text}
         return {"hookSpecificOutput": {"hookEventName": self.events[event], "additionalContext": text}}
 
     def hook_entry(self, event: str) -> dict[str, object]:
-        """It only names the command: Codex asks for trust again whenever an entry changes."""
+        """The entry for the host's hook file. It only names the command: Codex asks for trust again if it changes."""
         command = f"goalward hook {self.name} {event}"
-        if self.name == "cursor":  # which would otherwise stop after five follow-ups
-            return {"command": command, **({"loop_limit": None} if event == "stop" else {})}
-        return {"hooks": [{"type": "command", "command": command}]}
+        if self.name != "cursor":
+            return {"hooks": [{"type": "command", "command": command}]}
+        if event == "stop":
+            return {"command": command, "loop_limit": None}  # or Cursor would stop after five follow-ups
+        return {"command": command}
 
 
 GEMINI_EVENTS = {
@@ -71,6 +79,9 @@ OTHER_SPELLINGS = {"session": "start", "postcompact": "compact", "afterfileedit"
 
 def event_named(name: str) -> str:
     """Our name for an event, from that or any host's, however it is punctuated. Raises KeyError for other events."""
-    pairs = (pair for host in HOSTS.values() for pair in host.events.items())
-    spellings = {spelling.lower(): ours for ours, theirs in pairs for spelling in (ours, theirs)}
-    return (spellings | OTHER_SPELLINGS)[re.sub("[^a-z]", "", name.lower())]
+    spellings = dict(OTHER_SPELLINGS)
+    for host in HOSTS.values():
+        for ours, theirs in host.events.items():
+            spellings[ours] = ours
+            spellings[theirs.lower()] = ours
+    return spellings[re.sub("[^a-z]", "", name.lower())]

@@ -16,14 +16,14 @@ from msgspec.structs import replace
 from goalward.system.disk import store
 from goalward.system.repo import Repo
 
-# Codex calls a skill with `$`, and a plugin's skills carry its name. Gemini puts what other hooks said first.
-COMMAND = re.compile(r"(?s:<hook_context>.*?</hook_context>)?\s*[/$]goalward(?::goalward)?(?![\w-])[ \t]*(.*)")
 ABOUT_THE_LATEST = re.compile(r"(status|pause|resume|clear|cloud)\s*")
 GOAL_FLAG = re.compile(r"(?<!\S)(?:-g|--goal)[ =](\S+)")
-FORGOTTEN_AFTER = 30 * 86400
+FORGOTTEN_AFTER = 30 * 86400  # seconds
 
 
 class Claim(Struct, frozen=True):
+    """What is remembered of one session."""
+
     session: str
     at: float = 0  # never, for a session that is only owed a card
     goal: str = ""  # the one that it named, or else the latest at the time
@@ -40,7 +40,8 @@ class Claim(Struct, frozen=True):
 def find_repo(folder: Path) -> Repo | None:
     """What `Repo.find` says, without starting git."""
     for root in (folder, *folder.parents):
-        if (git_dir := root / ".git").is_file():
+        git_dir = root / ".git"
+        if git_dir.is_file():
             git_dir = root / git_dir.read_text(encoding="utf-8").removeprefix("gitdir:").strip()
         if (git_dir / "commondir").exists():
             git_dir /= (git_dir / "commondir").read_text(encoding="utf-8").strip()
@@ -50,25 +51,40 @@ def find_repo(folder: Path) -> Repo | None:
 
 
 def new_claim(session: str, words: str, goals: list[str]) -> Claim:
+    """The claim of a session that has just said `/goalward WORDS`."""
     named = GOAL_FLAG.search(words)
-    settled = named or (goals and ABOUT_THE_LATEST.fullmatch(words))
-    return Claim(session, time.time(), named[1] if named else "".join(goals[-1:]), None if settled else tuple(goals))
+    if named:
+        return Claim(session, time.time(), named[1])
+    latest = goals[-1] if goals else ""
+    if latest and ABOUT_THE_LATEST.fullmatch(words):
+        return Claim(session, time.time(), latest)
+    return Claim(session, time.time(), latest, known=tuple(goals))
 
 
 class Claims:
-    """One file for each session, so that sessions never write over one another."""
+    """The claims in one repository. Each has a file of its own, so that sessions never write over one another."""
 
     def __init__(self, repo: Repo | None, cwd: Path) -> None:
         # `run` makes a repository of an empty folder, and by then the claim has to be there.
-        early = (repo.root if repo else cwd) / ".goalward" / ".sessions"
-        self.folders = [early, *([repo.git_dir / "goalward" / ".sessions"] if repo else [])]
+        self.folders = [(repo.root if repo else cwd) / ".goalward" / ".sessions"]
+        if repo:
+            self.folders.append(repo.git_dir / "goalward" / ".sessions")
         self.by_session: dict[str, Claim] = {}
-        for file in (file for folder in self.folders for file in folder.glob("*.json")):
-            with suppress(OSError, msgspec.DecodeError):
-                if file.stat().st_mtime < time.time() - FORGOTTEN_AFTER:
-                    file.unlink()
-                claim = msgspec.json.decode(file.read_bytes(), type=Claim)
-                self.by_session[claim.session] = claim
+        for folder in self.folders:
+            for file in folder.glob("*.json"):
+                self._load(file)
+
+    def _load(self, file: Path) -> None:
+        with suppress(OSError, msgspec.DecodeError):
+            if file.stat().st_mtime < time.time() - FORGOTTEN_AFTER:
+                file.unlink()
+                return
+            claim = msgspec.json.decode(file.read_bytes(), type=Claim)
+            self.by_session[claim.session] = claim
+
+    def of(self, session: str) -> Claim:
+        """The session's claim, which is empty if it has laid none."""
+        return self.by_session.get(session) or Claim(session)
 
     def save(self, claim: Claim) -> None:
         folder = self.folders[-1]
@@ -80,18 +96,27 @@ class Claims:
         self.by_session[claim.session] = claim
 
     def settle(self, session: str, goal: str) -> None:
+        """Record which goal a claim meant, now that this is known."""
         self.save(replace(self.by_session[session], goal=goal, known=None))
 
     def goal_of(self, session: str, goals: list[str]) -> str | None:
-        """A goal has one owner, the last to claim it. A goal that was made since a claim is the one that it meant."""
-        taken: set[str | None] = set()
+        """The goal that the session owns. A goal has one owner, the last to claim it."""
+        free = set(goals)
         for claim in sorted(self.by_session.values(), key=lambda claim: claim.at, reverse=True):
-            made = [goal for goal in goals if claim.known is not None and goal not in claim.known]
+            made = _made_since(claim, goals)
             wanted = [*made, claim.held_for] if made else [claim.goal]
-            goal = next((goal for goal in wanted if goal in goals and goal not in taken), None)
-            if claim.session == session:
-                if goal and goal in made:
-                    self.settle(session, goal)
-                return goal
-            taken.add(goal)
+            goal = next((goal for goal in wanted if goal in free), None)
+            if claim.session != session:
+                free -= {goal}
+                continue
+            if goal and goal in made:
+                self.settle(session, goal)
+            return goal
         return None
+
+
+def _made_since(claim: Claim, goals: list[str]) -> list[str]:
+    """The goals that the claim's words may have led to. If there is one, that is the goal that it meant."""
+    if claim.known is None:
+        return []
+    return [goal for goal in goals if goal not in claim.known]
