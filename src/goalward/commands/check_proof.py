@@ -8,7 +8,6 @@ import os
 from contextlib import closing
 from functools import partial
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -86,7 +85,7 @@ def _without_file(repo: Repo, tree: str, file: Path) -> str:
             return tree
         return await git.edit(tree, {path: None})
 
-    with TemporaryDirectory() as scratch, closing(Git(repo, Path(scratch))) as git:
+    with closing(Git(repo)) as git:
         return asyncio.run(edit(git))
 
 

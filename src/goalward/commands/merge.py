@@ -103,7 +103,7 @@ def _destination(goal: Goal, settings: Settings, start: Position, tip: str, tell
         return Destination(tip)
 
     repo.preflight()
-    with closing(Git(repo, goal.folder / "scratch")) as git:
+    with closing(Git(repo)) as git:
         request = asyncio.run(_describe(goal, git, start.commit, tip, is_rewritten))
     if not request.conflicts and repo.resolve(start.commit) == (start.commit, request.combination.tree):
         return Destination(start.commit)  # it was squashed or rebased in
@@ -112,7 +112,7 @@ def _destination(goal: Goal, settings: Settings, start: Position, tip: str, tell
     tell(f"{start.name} has moved since the goal began, so the checks run on the combination.")
     commit = _run_merge_task(goal, settings, request)
     if is_rewritten:
-        with closing(Git(repo, goal.folder / "scratch")) as git:
+        with closing(Git(repo)) as git:
             commit = asyncio.run(_as_copied_commits(git, request, commit))
     return Destination(commit, request.conflicts)
 

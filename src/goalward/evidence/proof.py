@@ -237,7 +237,7 @@ async def _changed_from_outside(goal: Goal, settings: Settings) -> list[Guarded]
     ours = {progress.commit for progress in state.tasks.values() if progress.work}
     commits = goal.repo.git("rev-list", "--reverse", "--first-parent", f"{state.base}..{state.tip}").split()
     found: dict[str, Guarded] = {}
-    with closing(Git(goal.repo, goal.folder / "scratch")) as git:
+    with closing(Git(goal.repo)) as git:
         for commit in commits:
             if commit in ours:
                 continue
