@@ -6,7 +6,7 @@ from click.testing import CliRunner
 
 from goalward.cli.plan_check import check
 from goalward.errors import UserError
-from goalward.system.plan_files import read_plan
+from goalward.importers import read_plan
 
 
 @pytest.fixture

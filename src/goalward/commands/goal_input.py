@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from goalward import agents
 from goalward.errors import UserError
+from goalward.importers import read_plan
 from goalward.plan.joining import with_criteria, without
 from goalward.plan.model import Check, Criterion, Plan, Reading
 from goalward.plan.validate import with_given
@@ -17,7 +18,7 @@ from goalward.plan.values import one_line, prose
 from goalward.policy.by_hand import is_person
 from goalward.system import goals
 from goalward.system.access import mask_for
-from goalward.system.plan_files import read_plan, without_secrets
+from goalward.system.plan_files import without_secrets
 from goalward.system.projects import propose_checks
 from goalward.system.repo import Repo
 from goalward.system.settings import Settings

@@ -15,7 +15,7 @@ from goalward.policy.extending import carried_over
 from goalward.system import goals
 from goalward.system.access import mask_for
 from goalward.system.goals import Goal
-from goalward.system.plan_files import read_plan, without_secrets
+from goalward.system.plan_files import read_plan_text, without_secrets
 from goalward.system.repo import Repo
 from goalward.system.settings import Settings
 
@@ -176,7 +176,7 @@ def take_edits(goal: Goal, settings: Settings) -> None:
     if not goal.plan_edited():
         goal.save_plan()
         return
-    read_plan(goal.plan_file)  # refuses what is not text
+    read_plan_text(goal.plan_file)  # refuses what is not text
     reading = parse(goal.plan_file.read_text(encoding="utf-8-sig"))
     plan = require_valid(reading, goal.plan_file).plan
     plan = without_secrets(plan, mask_for(goal.repo.root, settings).text)

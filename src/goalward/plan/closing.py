@@ -1,4 +1,4 @@
-"""The JSON object with which an agent ends its reply, or a check its output."""
+"""Finds the JSON object with which an agent ends its reply, or a check its output."""
 
 import json
 import re
@@ -7,31 +7,49 @@ from typing import Any
 from goalward.text import printable
 
 MAX_DEPTH = 200
+# Both patterns are for reversed text, in which an escaped quote is `"\`.
+BRACE_OR_STRING = re.compile(r'[{}]|"(?>(?:[^"]++|"\\)*)"?')
+INSIDE_LARGER_VALUE = re.compile(r'\s*+(?::\s*+"[^"]*+"\s*+[{,]|\[|,\s*+\})')  # after `{"key":`, `[` or `},`
 
 
 def last_json_object(text: str, parse_float: type = float) -> dict[str, Any] | None:
     """The JSON object that ends a text, bare or fenced."""
-    text = (printable(text) if "\x1b" in text else text).rstrip().rstrip("`~").rstrip()
-    if not text.endswith("}"):
-        return None
-    backwards, depth = text[::-1], 0
-    # One pass from the end finds the only brace at which the object can start. Backwards, an escaped quote is `"\`.
-    for token in re.finditer(r'(\})|(\{)|"(?>(?:[^"]++|"\\)*)"?', backwards):
-        depth += (token.lastindex == 1) - (token.lastindex == 2)
-        if not 0 < depth <= MAX_DEPTH:
-            break
-    is_part_of_a_cut_off_object = re.compile(r'\s*+(?::\s*+"[^"]*+"\s*+[{,]|\[|,\s*+\})').match(backwards, token.end())
-    if depth or is_part_of_a_cut_off_object:
+    if "\x1b" in text:
+        text = printable(text)
+    text = text.rstrip().rstrip("`~").rstrip()
+    length = _length_of_last_object(text)
+    if not length:
         return None
     try:
-        found: dict[str, Any] = json.loads(text[-token.end() :], strict=False, parse_float=parse_float)
+        found: dict[str, Any] = json.loads(text[-length:], strict=False, parse_float=parse_float)
     except (ValueError, RecursionError):
         return None
     return found
 
 
+def _length_of_last_object(text: str) -> int | None:
+    """One pass from the end finds the only brace at which the object can start.
+
+    An inner object of a larger value that was cut off does not count.
+    """
+    if not text.endswith("}"):
+        return None
+    backwards = text[::-1]
+    depth = 0
+    for token in BRACE_OR_STRING.finditer(backwards):
+        if token[0] == "}":
+            depth += 1
+        elif token[0] == "{":
+            depth -= 1
+        if depth > MAX_DEPTH:
+            return None
+        if depth == 0:
+            return None if INSIDE_LARGER_VALUE.match(backwards, token.end()) else token.end()
+    return None
+
+
 def objects(value: object, key: str) -> list[dict[str, Any]]:
-    """The value of a reply's `key`. Raises ValueError, in words for the agent."""
+    """The value of a reply's `key`, if it is a list of objects. Raises ValueError, in words for the agent."""
     if not isinstance(value, list) or not all(isinstance(item, dict) for item in value):
         raise ValueError(f'"{key}" has to be a list of objects')
     return value

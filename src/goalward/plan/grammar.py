@@ -1,30 +1,55 @@
-"""What a line of a plan means. The reader and the writer both ask here, so they cannot disagree."""
+"""What a line of a plan means. The reader and the writer both ask here, so they cannot disagree.
+
+An *entry* is a task or a criterion: a heading with an id, then fields, then a body.
+"""
 
 import re
-from typing import Literal
+from typing import NamedTuple
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from goalward.plan.fields import FIELD_NAMES, FIELDS, SYNONYMS, field_name, read_field
 from goalward.plan.shell import is_command
-from goalward.plan.syntax import FENCE, classify, heading, split_lines
+from goalward.plan.syntax import FENCE, heading, is_underline
 from goalward.plan.values import nearest
 
-SECTION = re.compile(r"(?i)\W*+(?:\d+\W++)?(?:(?:acceptance |success )?(criteri(?:a|on))|tasks?)\W*")
+SECTION = re.compile(r"(?i)\W*+(?:\d+\W++)?(?:(?:acceptance |success )?(?P<criteria>criteri(?:a|on))|tasks?)\W*")
 ENTRY = re.compile(
-    r"(?:\[(?P<box>[ xX])\]\s*)?(?P<open>[*_`\[]*+)(?P<task>(?i:task)\s+)?(?P<id>[^\s:：*`\])—–]+?)"  # noqa: RUF001
-    r"(?P<close>(?P=open)|\]|)(?:(?P<mark>\s*+[:：—–)]|\s++--?(?=\s)|\.(?=[\s*]))|(?=\s)|$)(?P<title>.*)"  # noqa: RUF001
+    r"(?:\[(?P<box>[ xX])\]\s*)?"
+    r"(?P<open>[*_`\[]*+)"  # emphasis
+    r"(?P<task>(?i:task)\s+)?"
+    r"(?P<id>[^\s:：*`\])—–]+?)"  # noqa: RUF001
+    r"(?P<close>(?P=open)|\]|)"
+    r"(?:(?P<mark>\s*+[:：—–)]|\s++--?(?=\s)|\.(?=[\s*]))|(?=\s)|$)"  # noqa: RUF001
+    r"(?P<title>.*)"
 )
 USUAL_ID = re.compile(r"(?i)(?:T|AC)-?\d[\w.-]*")
 FIELD = re.compile(
-    r"(?P<indent>\s*+)(?P<bullet>(?:[-*+•–]|\d{1,9}[.)])\s++|[-•])?(?P<open>[*_`]{0,3}+)"  # noqa: RUF001
-    r"(?P<name>[A-Za-z]{1,20}+(?:[ _-][A-Za-z]{1,20}+)?)(?:(?P=open)\s*+[:：]|\s*+[:：](?P=open))(?!//)(?P<value>.*)"  # noqa: RUF001
+    r"(?P<indent>\s*+)"
+    r"(?P<bullet>(?:[-*+•–]|\d{1,9}[.)])\s++|[-•])?"  # noqa: RUF001
+    r"(?P<open>[*_`]{0,3}+)"  # emphasis, which may close before or after the colon
+    r"(?P<name>[A-Za-z]{1,20}+(?:[ _-][A-Za-z]{1,20}+)?)"
+    r"(?:(?P=open)\s*+[:：]|\s*+[:：](?P=open))(?!//)"  # noqa: RUF001
+    r"(?P<value>.*)"
 )
-# Words that prose seldom puts before a colon and a value, even with a capital.
-TELLING = {"check", "files", "after", "covers", "forbid", "rewrites"}
+# Field names that prose seldom puts before a colon and a value, even with a capital.
+DISTINCTIVE = {"check", "files", "after", "covers", "forbid", "rewrites"}
+# Those that open a sentence of a body too often to be fields when they have a capital.
+COMMON_IN_PROSE = {"when", "expect"}
+
+
+class EntryHeading(NamedTuple):
+    """The parts of a heading such as `[x] T1: Write it`."""
+
+    id: str
+    title: str
+    ticked: bool
 
 
 class Field(Struct, frozen=True):
+    """A line of the form `- name: value`, which may yet be prose."""
+
     name: str
     value: str
     indent: int
@@ -34,103 +59,117 @@ class Field(Struct, frozen=True):
 
 def section(text: str) -> str:
     """The kind of entry that the section with this heading holds: "task", "criterion" or ""."""
-    return ("criterion" if found[1] else "task") if (found := SECTION.fullmatch(text)) else ""
+    found = SECTION.fullmatch(text)
+    if not found:
+        return ""
+    return "criterion" if found["criteria"] else "task"
 
 
-def entry(text: str) -> tuple[str, str, bool] | None:
-    """The id and title in a heading such as `T1: Write it`, and whether a box before them is ticked."""
+def entry(text: str) -> EntryHeading | None:
+    """The parts of a heading that starts with an id: a word with a digit, or any word before a mark such as a colon."""
     found = ENTRY.fullmatch(text)
     if not found or not (found["mark"] or re.search(r"\d", found["id"])):
         return None
-    id, title = found["id"], found["title"].strip()
-    if (mark := found["open"]) and not found["close"]:
-        title = title.removeprefix(mark) if title.startswith(mark) else title.removesuffix(mark)
-    return "T" + id if found["task"] and id[0].isdigit() else id, title, found["box"] in ("x", "X")
+    id = found["id"]
+    if found["task"] and id[0].isdigit():
+        id = f"T{id}"
+    title = found["title"].strip()
+    emphasis = found["open"]
+    if emphasis and not found["close"]:
+        title = title.removeprefix(emphasis) if title.startswith(emphasis) else title.removesuffix(emphasis)
+    return EntryHeading(id, title, ticked=found["box"] in ("x", "X"))
 
 
 def is_usual_entry(text: str) -> bool:
-    """Whether a heading names a task or a criterion wherever it stands."""
+    """Whether a heading, such as `T1: ...` or `AC-1: ...`, names an entry wherever it stands."""
     found = ENTRY.fullmatch(text)
     return bool(found and found["mark"] and USUAL_ID.fullmatch(found["id"]))
 
 
 def field(line: str) -> Field | None:
-    if not (found := FIELD.match(line)):
+    found = FIELD.match(line)
+    if not found:
         return None
-    name = found["name"]
-    return Field(field_name(name), found["value"].strip(), len(found["indent"]), bool(found["bullet"]), name.islower())
+    return Field(
+        name=field_name(found["name"]),
+        value=found["value"].strip(),
+        indent=len(found["indent"]),
+        bulleted=bool(found["bullet"]),
+        lowercase=found["name"].islower(),
+    )
 
 
-def leads(found: Field, any_field: bool, adjoining: bool) -> bool:
-    """Whether a line with a colon, before any prose of an entry, is a field rather than the start of the body."""
+def is_field_before_body(found: Field, *, is_first: bool, follows_field: bool) -> bool:
+    """Whether such a line, where the entry has had no prose yet, is a field rather than the start of the body.
+
+    `follows_field` means that no blank line separates it from the field above. An unknown name may count as a field,
+    which is then an error: a misspelt field must not pass as prose.
+    """
     known = found.name in FIELD_NAMES
-    as_usual = Field(found.name, found.value, found.indent, bulleted=True, lowercase=True)
-    if not found.bulleted:
-        return known and (found.lowercase or adjoining or is_meant(as_usual))
-    if adjoining or (found.lowercase and (known or (not any_field and "_" not in found.name))):
+    if known and (found.lowercase or follows_field):
         return True
-    return (known and not any_field and found.name not in ("when", "expect")) or is_meant(as_usual)
+    if not found.bulleted:
+        return known and _has_fitting_value(replace(found, lowercase=True))
+    if follows_field:
+        return True
+    if is_first and found.lowercase and "_" not in found.name:  # one word
+        return True
+    if is_first and known and found.name not in COMMON_IN_PROSE:
+        return True
+    return is_meant_as_field(replace(found, lowercase=True))
 
 
-def is_meant(found: Field) -> bool:
-    """Whether a line among prose is nevertheless meant as a field, perhaps a misspelt one."""
-    name = found.name
-    if not found.bulleted and not (found.lowercase and name in TELLING):
+def is_meant_as_field(found: Field) -> bool:
+    """Whether a line among prose is nevertheless meant as a field, perhaps a misspelt one.
+
+    For example, `- chek: make` is, and `- Check: that it looks right` is not.
+    """
+    if not found.bulleted and not (found.lowercase and found.name in DISTINCTIVE):
         return False
-    if name not in FIELD_NAMES:
-        if not found.lowercase or len(name) < 4 or (" " in found.value and not found.value.startswith("`")):
-            return False
-        name = "after" if SYNONYMS.get(name) == "after" else nearest(name, TELLING, 0.8) if name[0] in "cfar" else ""
-    if not name or not (found.lowercase or name in TELLING):
+    name = found.name if found.name in FIELD_NAMES else _corrected_name(found)
+    if not name or not (found.lowercase or name in DISTINCTIVE):
         return False
+    return _has_fitting_value(replace(found, name=name))
+
+
+def _corrected_name(found: Field) -> str:
+    """The field that an unknown name was probably meant to be, or nothing."""
+    is_sentence = " " in found.value and not found.value.startswith("`")
+    if not found.lowercase or len(found.name) < 4 or is_sentence:
+        return ""
+    if SYNONYMS.get(found.name) == "after":
+        return "after"
+    if not any(name[0] == found.name[0] for name in DISTINCTIVE):
+        return ""
+    return nearest(found.name, DISTINCTIVE, cutoff=0.8)
+
+
+def _has_fitting_value(found: Field) -> bool:
+    """Whether the value looks like one that this field takes, rather than like a sentence."""
     if not found.value:
         return found.lowercase
-    if name == "check":
+    if found.name == "check":
         return found.value[0] == found.value[-1] == "`" or is_command(found.value)
+    kind = "task" if found.name in FIELDS["task"] else "criterion"
     try:
-        value = read_field("task" if name in FIELDS["task"] else "criterion", name, found.value)
+        value = read_field(kind, found.name, found.value)
     except ValueError:
         return False
-    if name in ("after", "covers") and isinstance(value, tuple):
-        return len(value) == found.value.count(",") + 1 and (found.lowercase or bool(re.search(r"\d", found.value)))
-    words = value if isinstance(value, tuple) else [value] if isinstance(value, str) and name != "expect" else []
-    return not any(" " in word for word in words)
+    if isinstance(value, tuple):
+        return _is_fitting_list(found, value)
+    return found.name == "expect" or not (isinstance(value, str) and " " in value)
 
 
-def is_underline(line: str) -> bool:
-    return line.rstrip().strip("=") == "" != line.strip() or (line.startswith("--") and not line.rstrip().strip("-"))
+def _is_fitting_list(found: Field, items: tuple[str, ...]) -> bool:
+    if found.name not in ("after", "covers"):
+        return not any(" " in item for item in items)
+    has_commas_between = len(items) == found.value.count(",") + 1
+    return has_commas_between and (found.lowercase or bool(re.search(r"\d", found.value)))
 
 
 def is_escapable(line: str) -> bool:
     """Whether the line is markup, or would be without the backslashes that it starts with."""
     bare = line.lstrip("\\")
-    markup = heading(bare)[0] or FIELD.match(bare) or FENCE.match(bare) or is_underline(bare)
-    return bool(markup or bare.lstrip().startswith("<!--"))
-
-
-def likeness(text: str) -> Literal["sure", "near", "none"]:
-    """How much a text looks like one of our plans. Another tool's format may claim one that is only near."""
-    lines, near, within, sections, headed = split_lines(text), False, "", set(), False
-    kinds, unclosed = classify(lines)
-    for index, line in enumerate(lines):
-        if not line.strip() or (kinds[index] != "text" and (unclosed is None or index < unclosed)):
-            continue
-        level, title = heading(line)
-        if opened := section(title if level else line):
-            within = opened
-            sections.add((title or line).strip().lower())
-        elif level and is_usual_entry(title) and title.lstrip("*_`[")[0] in "Tt":
-            if within == "task":
-                return "sure"
-            near = True
-        elif level > 2 and within == "criterion" and "criteria" in sections and entry(title):
-            return "sure"
-        elif level:
-            within = within if level > 2 else ""
-            near |= bool(within and (is_usual_entry(title) or (within == "task" and entry(title))))
-        elif (found := field(line)) and found.name in TELLING and found.bulleted:
-            if headed and found.lowercase and (within or found.name == "check"):
-                return "sure"
-            near |= found.name == "check" and (headed or found.lowercase) and is_meant(found)
-        headed = level > 1 or (headed and field(line) is not None)
-    return "near" if near or {"criteria", "tasks"} <= sections else "none"
+    if heading(bare).level or FIELD.match(bare) or FENCE.match(bare):
+        return True
+    return is_underline(bare) or bare.lstrip().startswith("<!--")

@@ -1,13 +1,18 @@
-"""A plan's Markdown, read and written. Reading what was written gives the same plan, whatever its text holds."""
+"""Reads and writes a plan's Markdown. Reading what was written gives the same plan, whatever its text holds."""
 
 from goalward.plan import grammar
 from goalward.plan.fields import FIELD_NAMES
 from goalward.plan.model import Check, Criterion, Plan, Reading, Task
 from goalward.plan.reader import Reader
-from goalward.plan.syntax import backticks, classify, code_span, heading
+from goalward.plan.syntax import backticks, classify, code_span, heading, is_underline
 from goalward.plan.values import NOTHING, one_line, prose
 
-Value = str | float | tuple[str, ...] | None
+# Characters that need no backticks around them.
+PLAIN_IN_LIST = "._-/*:@+"
+PLAIN_IN_PHRASE = " ._-/:,%=<>'"
+
+Value = str | float | tuple[str, ...]
+Fields = dict[str, Value | None]  # those that are empty are not written
 
 
 def parse(text: str) -> Reading:
@@ -19,88 +24,137 @@ def render(plan: Plan) -> str:
     if plan.criteria:
         parts += ["## Criteria", *map(_criterion, plan.criteria)]
     if plan.tasks or not plan.criteria:
-        parts += ["## Tasks", *(render_task(task).removesuffix("\n") for task in plan.tasks)]
+        parts += ["## Tasks", *map(_task, plan.tasks)]
     return "\n\n".join(filter(None, parts)) + "\n"
 
 
 def render_task(task: Task) -> str:
-    fields: dict[str, Value] = {"files": task.files, "after": task.after, **_check(task.check), "covers": task.covers}
-    fields |= {"rewrites": task.rewrites, "forbid": task.forbid, "group": task.group}
-    fields |= {"size": None if task.size == 1 else task.size, "agent": task.agent, "mode": task.mode, "web": task.web}
-    return _entry(task, fields | {"milestone": task.milestone, "ui": task.ui, "done": task.claimed_done}) + "\n"
+    """One task, to be appended to a plan's text."""
+    return _task(task) + "\n"
+
+
+def _task(task: Task) -> str:
+    fields: Fields = {
+        "files": task.files,
+        "after": task.after,
+        **_check_fields(task.check),
+        "covers": task.covers,
+        "rewrites": task.rewrites,
+        "forbid": task.forbid,
+        "group": task.group,
+        "size": None if task.size == 1 else task.size,
+        "agent": task.agent,
+        "mode": task.mode,
+        "web": task.web,
+        "milestone": task.milestone,
+        "ui": task.ui,
+        "done": task.claimed_done,
+    }
+    return _entry(task, fields)
 
 
 def _criterion(criterion: Criterion) -> str:
-    return _entry(criterion, _check(criterion.check) | {"when": "final" if criterion.final else ""})
+    fields = _check_fields(criterion.check)
+    if criterion.final:
+        fields["when"] = "final"
+    return _entry(criterion, fields)
 
 
-def _check(check: Check | None) -> dict[str, Value]:
+def _check_fields(check: Check | None) -> Fields:
     if not check:
         return {}
-    fields: dict[str, Value] = {"check": check.command, "expect": check.expect, "timeout": check.timeout}
-    return fields | {"exclusive": check.exclusive, "except": check.excepted, "hidden": check.hidden}
+    return {
+        "check": check.command,
+        "expect": check.expect,
+        "timeout": check.timeout,
+        "exclusive": check.exclusive,
+        "except": check.excepted,
+        "hidden": check.hidden,
+    }
 
 
-def _entry(entry: Criterion | Task, fields: dict[str, Value]) -> str:
+def _entry(entry: Criterion | Task, fields: Fields) -> str:
     lines = [_heading("###", f"{entry.id}: {entry.title}")]
-    lines += [f"- {name}:{_value(name, value)}" for name, value in fields.items() if value]
+    lines += [_field(name, value) for name, value in fields.items() if value]
     if body := _escaped(entry.body, in_entry=True):
         lines += ["", body]
     return "\n".join(lines)
 
 
 def _heading(marks: str, text: str) -> str:
+    """A title that ends in ` #` gets closing marks, which the reader takes off in its place."""
     line = f"{marks} {one_line(text)}".rstrip()
-    return line if heading(line)[1] == one_line(text) else f"{line} {marks}"
+    if heading(line).text == one_line(text):
+        return line
+    return f"{line} {marks}"
 
 
-def _value(name: str, value: str | float | tuple[str, ...]) -> str:
-    if isinstance(value, tuple):
-        return " " + ", ".join(_word(item, "._-/*:@+") for item in value)
-    if not isinstance(value, str):
-        return " yes" if value is True else " " + _number(value, is_time=name == "timeout")
-    if name != "check":
-        return " " + _word(one_line(value), " ._-/:,%=<>'")
-    if "\n" not in (command := prose(value)):
-        return " " + code_span(command)
+def _field(name: str, value: Value) -> str:
+    if name == "check":
+        return _command_field(prose(value))
+    return f"- {name}: {_value(name, value)}"
+
+
+def _command_field(command: str) -> str:
+    if "\n" not in command:
+        return f"- check: {code_span(command)}"
     fence = backticks(command, 3)
-    return "".join(f"\n  {line}" if line else "\n" for line in [fence + "sh", *command.split("\n"), fence])
+    lines = ["- check:"]
+    for line in [f"{fence}sh", *command.split("\n"), fence]:
+        lines.append(f"  {line}" if line else "")
+    return "\n".join(lines)
 
 
-def _number(value: float, is_time: bool) -> str:
+def _value(name: str, value: Value) -> str:
+    if isinstance(value, tuple):
+        return ", ".join(_quoted_unless_plain(item, PLAIN_IN_LIST) for item in value)
+    if isinstance(value, str):
+        return _quoted_unless_plain(one_line(value), PLAIN_IN_PHRASE)
+    if value is True:
+        return "yes"
     digits = repr(value).removesuffix(".0")
-    if not is_time or "e" in digits:  # a bare number is seconds too, and only that may have an exponent
+    if name != "timeout" or "e" in digits:  # a bare number is seconds too, and only that may have an exponent
         return digits
     return f"{digits}s" if value % 60 else f"{value // 60:.0f}m"
 
 
-def _word(text: str, harmless: str) -> str:
-    plain = text.lower() not in NOTHING and all(char.isalnum() or char in harmless for char in text)
-    return text if plain else code_span(text.replace("\n", " ").replace("\r", " "))
+def _quoted_unless_plain(text: str, plain: str) -> str:
+    if text.lower() not in NOTHING and all(char.isalnum() or char in plain for char in text):
+        return text
+    return code_span(text.replace("\n", " ").replace("\r", " "))
 
 
 def _escaped(body: str, *, in_entry: bool) -> str:
     """The body with a backslash before each line that would be read as something other than text."""
     lines = prose(body).split("\n")
     kinds, unclosed = classify(lines)
-    leading, previous = in_entry, ""
+    escaped = []
+    follows_fields = in_entry
+    previous = ""
     for index, line in enumerate(lines):
-        if unclosed is not None and index >= unclosed:
-            escape = grammar.is_escapable(line)
-        elif kinds[index] != "text" or not line.strip():
-            escape = False
-        else:
-            escape, leading = _is_markup(line, previous, leading, in_entry), False
-        lines[index], previous = "\\" * escape + line, line
-    return "\n".join(lines)
+        needs_escape = False
+        if unclosed is not None and index >= unclosed:  # the opener is escaped, so all that follows is text
+            needs_escape = grammar.is_escapable(line)
+        elif kinds[index] == "text" and line.strip():
+            needs_escape = _is_markup(line, previous, in_entry) or (follows_fields and _could_be_field(line))
+            follows_fields = False
+        escaped.append(f"\\{line}" if needs_escape else line)
+        previous = line
+    return "\n".join(escaped)
 
 
-def _is_markup(line: str, previous: str, leading: bool, in_entry: bool) -> bool:
+def _could_be_field(line: str) -> bool:
+    field = grammar.field(line)
+    return field is not None and (field.bulleted or field.name in FIELD_NAMES)
+
+
+def _is_markup(line: str, previous: str, in_entry: bool) -> bool:
     if line.startswith("\\"):
         return grammar.is_escapable(line)
     level, text = heading(line)
     if level:
-        return grammar.is_usual_entry(text) or (level <= 3 if in_entry else bool(grammar.section(text)))
-    if found := grammar.field(line):
-        return grammar.is_meant(found) or (leading and (found.bulleted or found.name in FIELD_NAMES))
-    return grammar.is_underline(line) and bool(grammar.section(previous))
+        ends_body = level <= 3 if in_entry else bool(grammar.section(text))
+        return ends_body or grammar.is_usual_entry(text)
+    if field := grammar.field(line):
+        return grammar.is_meant_as_field(field)
+    return is_underline(line) and bool(grammar.section(previous))

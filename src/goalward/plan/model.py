@@ -70,6 +70,11 @@ class Plan(Struct, frozen=True, omit_defaults=True):
     criteria: tuple[Criterion, ...] = ()
     tasks: tuple[Task, ...] = ()
 
+    @property
+    def entries(self) -> tuple[Criterion | Task, ...]:
+        """The criteria and then the tasks."""
+        return (*self.criteria, *self.tasks)
+
 
 Place = tuple[str, int, str]  # "task" or "criterion", its index, and a field or "" for the heading
 

@@ -1,4 +1,4 @@
-"""What can be told about a shell command from its text."""
+"""What can be told about a shell command from its text. It gives advice on plans, and decides no verdict."""
 
 import re
 from collections.abc import Iterable
@@ -12,6 +12,7 @@ ALWAYS_THERE = """
     . case cd command declare eval exec exit export for function goalward if let pushd read set shopt source time trap
     type ulimit umask unset until while
 """
+# Programs that checks often start with.
 PROGRAMS = """
     ansible-lint bash bats bazel biome black bun bundle bunx cabal cargo cd clang cmake cmp composer ctest curl cypress
     dart deno diff docker docker-compose dotnet echo elixir eslint flake8 flutter g++ gcc ginkgo git go goalward gofmt
@@ -24,73 +25,105 @@ PROGRAMS = """
 PROSE = (
     r"(?i)(?<!\S)(?:the|that|should|must|and|sure|is|are|with|to|of|by|it|for|pass|passes|succeeds|works|shows)(?!\S)"
 )
+PUNCTUATION_OF_PROSE = r"[`'\"→…]|\s\((?![^()]*[&;|])|[a-z]\.$|, "
+SET_E = r"\bset\s+-\w*e"
 
 
 def is_command(text: str) -> bool:
     """Whether text that might be prose is a command: it names a program or has options, and is no sentence."""
-    bare = re.sub(QUOTED, "Q", text)
+    bare = _blank_quotes(text)
     words = [word for word in bare.split() if word != "!" and not re.match(r"[A-Z_][A-Z_\d]*=", word)]
-    if not words or re.search(PROSE, bare) or re.search(r"[`'\"→…]|\s\((?![^()]*[&;|])|[a-z]\.$|, ", bare):
+    if not words or re.search(PROSE, bare) or re.search(PUNCTUATION_OF_PROSE, bare):
         return False
     program = words[0].lstrip("(")
     has_options = re.fullmatch(r"[a-z][\w.-]*", program) and re.search(r"\s--?[a-z]", bare)
-    is_script = program.startswith(("./", "scripts/")) or "bin/" in program or program.endswith(".sh")
-    return bool(has_options or is_script or program in PROGRAMS.split() or re.fullmatch(r"python3\.\d+", program))
+    return bool(has_options) or _is_program(program)
+
+
+def _is_program(word: str) -> bool:
+    is_script = word.startswith(("./", "scripts/")) or "bin/" in word or word.endswith(".sh")
+    return is_script or word in PROGRAMS.split() or re.fullmatch(r"python3\.\d+", word) is not None
+
+
+def _blank_quotes(command: str) -> str:
+    """The command with a Q for each quoted or escaped part, in which no character is the shell's."""
+    return re.sub(QUOTED, "Q", command, flags=re.DOTALL)
 
 
 def needed_program(command: str) -> str:
     """The program that has to be on PATH for the command to start, if that can be told."""
     # `init` writes the check of a nested package as "(cd FOLDER && ...)".
     found = re.match(r"\s*(?:\(cd (?:'[^']*'|\S+) && )?(?:\w+=[\w./:-]* +)*([\w.+-]+)(?:[\s)]|$)", command)
-    return found[1] if found and found[1] not in ALWAYS_THERE.split() else ""
+    if not found or found[1] in ALWAYS_THERE.split():
+        return ""
+    return found[1]
 
 
 def all_of(commands: Iterable[str]) -> str:
     """One command that passes when each of these does, started in the same folder."""
     unique = list(dict.fromkeys(commands))
-    return unique[0] if len(unique) == 1 else " && ".join(map(_contained, unique))
+    if len(unique) == 1:
+        return unique[0]
+    return " && ".join(map(_contained, unique))
 
 
 def _contained(command: str) -> str:
-    bare = re.sub(QUOTED, "Q", command)
+    """The command in a subshell, if it could otherwise affect its neighbours."""
+    bare = _blank_quotes(command)
     if "#" in bare or "\n" in command:
         return f"( {command}\n)"
-    return f"( {command} )" if re.search(r";|\|\||&$|\b(?:cd|exit)\b", bare) else command
+    if re.search(r";|\|\||&$|\b(?:cd|exit)\b", bare):
+        return f"( {command} )"
+    return command
 
 
 def cannot_fail(command: str) -> bool:
-    """Whether the command exits 0 whatever the code does. In doubt, it can fail."""
+    """Whether the command exits 0 whatever the code does, as `x || true` does. In doubt, it can fail."""
     if not re.search(r"true|echo|printf|sleep|pwd|exit|[:|]", command):
         return False
-    bare = re.sub(r"(?<!\S)#.*", "", re.sub(QUOTED, "Q", command, flags=re.DOTALL))
-    statements = [part.strip() for part in re.split(r"[;\n]", re.sub(r"([&|])\s*\n", r"\1 ", bare)) if part.strip()]
+    bare = re.sub(r"(?<!\S)#.*", "", _blank_quotes(command))
     if "(" in bare or "<<" in bare or re.search(r"\b(?:exit(?! 0)|exec|trap)\b", bare):
         return False
-    if re.search(r"\bset\s+-\w*e", bare):
-        statements = [statement for statement in statements if not statement.startswith("set ")]
-    else:
-        statements = statements[-1:]
-    return not any(_can_fail(statement, "pipefail" in bare) for statement in statements)
+    return not any(_can_fail(statement, "pipefail" in bare) for statement in _deciding_statements(bare))
+
+
+def _deciding_statements(script: str) -> list[str]:
+    """The statements whose failure fails the script: the last or, after `set -e`, all."""
+    joined = re.sub(r"([&|])\s*\n", r"\1 ", script)
+    statements = [part.strip() for part in re.split(r"[;\n]", joined) if part.strip()]
+    if re.search(SET_E, script):
+        return [statement for statement in statements if not statement.startswith("set ")]
+    return statements[-1:]
+
+
+def _can_fail(statement: str, pipefail: bool) -> bool:
+    """Whether a chain of pipelines with `&&` and `||` between them can fail."""
+    first, *rest = re.split(r"(&&|\|\|)", statement)
+    can_fail = _pipeline_can_fail(first, pipefail)
+    for operator, pipeline in zip(rest[::2], rest[1::2], strict=True):
+        if operator == "&&":
+            can_fail = can_fail or _pipeline_can_fail(pipeline, pipefail)
+        else:
+            can_fail = can_fail and _pipeline_can_fail(pipeline, pipefail)
+    return can_fail
+
+
+def _pipeline_can_fail(pipeline: str, pipefail: bool) -> bool:
+    """A filter such as `cat` can fail on a missing file, but not on what is piped into it."""
+    first, *rest = [stage.strip() for stage in pipeline.split("|")]
+    can_fail = [not re.match(ALWAYS_PASSES, first)]
+    can_fail += [not re.match(f"{ALWAYS_PASSES}|{FILTER}", stage) for stage in rest]
+    return any(can_fail) if pipefail else can_fail[-1]
 
 
 def hides_failures(command: str) -> bool:
     """Whether a script goes on after a line that failed."""
-    if "\n" not in command or re.search(r"\bset\s+-\w*e|\bexit\b|<<|\n\)", command):
+    if "\n" not in command or re.search(rf"{SET_E}|\bexit\b|<<|\n\)", command):
         return False
-    return re.search(r"[^\s\\&|][ \t]*\n", re.sub(QUOTED, "Q", command, flags=re.DOTALL)) is not None
-
-
-def _can_fail(statement: str, pipefail: bool) -> bool:
-    parts, result = re.split(r"(&&|\|\|)", f"&& {statement}"), False
-    for operator, pipeline in zip(parts[1::2], parts[2::2], strict=True):
-        first, *rest = (stage.strip() for stage in pipeline.split("|"))
-        failures = [not re.match(ALWAYS_PASSES, first), *(not re.match(f"{ALWAYS_PASSES}|{FILTER}", s) for s in rest)]
-        fails = any(failures) if pipefail else failures[-1]
-        result = (result or fails) if operator == "&&" else (result and fails)
-    return result
+    return re.search(r"[^\s\\&|][ \t]*\n", _blank_quotes(command)) is not None
 
 
 def spares_old_findings(command: str) -> bool:
     """Whether it has a security probe that passes with the findings that were there before."""
     probes = re.findall(rf"(?s)goalward\W{{1,9}}probe\s+security\b((?>(?:{QUOTED}|[^;&|\n])*))", command)
-    return any("--all" not in re.sub(QUOTED, "Q", options).split() for options in probes)
+    return any("--all" not in _blank_quotes(options).split() for options in probes)

@@ -1,194 +1,164 @@
-"""What is wrong with a plan as a whole: errors stop it, warnings are advice."""
+"""Finds what is wrong with a plan as a whole. Errors stop it; the warnings are in `advice.py`."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
-from itertools import chain, pairwise
+from collections.abc import Collection, Mapping, Sequence
+from itertools import chain
 
 from msgspec.structs import replace
 
+from goalward.plan.advice import Found, advice, placed_entries, unchecked_tasks
 from goalward.plan.github import asks_github
-from goalward.plan.graph import Graph, cycles
+from goalward.plan.graph import cycles, known_after
 from goalward.plan.joining import with_criteria
 from goalward.plan.model import Criterion, Place, Plan, Problem, Reading, Task
-from goalward.plan.paths import overlap
-from goalward.plan.shell import OLD_FINDINGS, cannot_fail, hides_failures, spares_old_findings
 from goalward.plan.values import ID, nearest
 from goalward.text import shorten
 
 MOST_TASKS = 50_000
-NO_CHECK = "the plan has no check: a goal is only done once a check has run, so add one here or with --check"
-SERIAL_RUN = 4  # this many tasks in a row, with no file in common, are worth a question
-
-Found = Iterator[tuple[Place | None, str]]
+MOST_IDS_TO_COMPARE = 200  # to suggest one for a misspelt id, which takes time in their square
 
 
 def validate(plan: Plan, lines: Mapping[Place, int] | None = None) -> list[Problem]:
-    """Errors, then warnings."""
+    """Errors, then warnings. `lines` says where in its file each part of the plan stands."""
     if len(plan.tasks) > MOST_TASKS:
         return [Problem("error", None, f"the plan has over {MOST_TASKS:,} tasks: split it into several goals")]
+    errors = chain(
+        _bad_ids(plan),
+        _unknown_ids(plan),
+        _cycles(plan.tasks),
+        _ui_without_browser(plan),
+        _github_checks(plan.tasks),
+    )
+    warnings = chain(advice(plan), unchecked_tasks(plan))
+    problems = [Problem("error", _line(place, lines), message) for place, message in errors]
+    problems += [Problem("warning", _line(place, lines), message) for place, message in warnings]
+    return problems
 
-    def line(place: Place | None) -> int | None:
-        return lines.get(place) or lines.get((place[0], place[1], "")) if lines and place else None
 
-    errors = [*_ids(plan), *_references(plan), *_cycles(plan.tasks), *_unseen_ui(plan), *_remote(plan.tasks)]
-    warnings = [*advice(plan), *_unchecked(plan)]
-    return [Problem("error", line(place), message) for place, message in errors] + [
-        Problem("warning", line(place), message) for place, message in warnings
-    ]
-
-
-def advice(plan: Plan) -> Found:
-    """The warnings, apart from the one that each task without a check gets."""
-    return chain(_weak_checks(plan), _uncovered(plan), _outside(plan.tasks), _serial(plan.tasks))
+def _line(place: Place | None, lines: Mapping[Place, int] | None) -> int | None:
+    """The line of a field or, if that is not written out, of its entry's heading."""
+    if not place or not lines:
+        return None
+    kind, index, _ = place
+    return lines.get(place) or lines.get((kind, index, ""))
 
 
 def validated(reading: Reading) -> Reading:
     """The reading with what is wrong with its plan."""
     plan = resolve(reading.plan)
-    # In a plan that was read only in part, every reference to the rest would look wrong.
-    return replace(reading, plan=plan, of_plan=() if reading.partial else tuple(validate(plan, reading.places)))
+    if reading.partial:  # every reference to the part that was not read would look wrong
+        return replace(reading, plan=plan, of_plan=())
+    return replace(reading, plan=plan, of_plan=tuple(validate(plan, reading.places)))
 
 
 def with_given(reading: Reading, criteria: Sequence[Criterion]) -> Reading:
     """The reading with criteria from outside its file, which its tasks may cover."""
-    return validated(replace(reading, plan=with_criteria(reading.plan, criteria))) if criteria else reading
+    if not criteria:
+        return reading
+    return validated(replace(reading, plan=with_criteria(reading.plan, criteria)))
 
 
 def require_sound(plan: Plan) -> Plan:
     """Raises ValueError with the first few errors."""
-    if errors := [problem.message for problem in validate(plan) if problem.severity == "error"]:
+    errors = [problem.message for problem in validate(plan) if problem.severity == "error"]
+    if errors:
         raise ValueError("; ".join(errors[:10]))
     return plan
 
 
 def resolve(plan: Plan) -> Plan:
     """The plan with each `after`, `covers` and `group` in the letter case of what it names."""
-    tasks, criteria = ({item.id.lower(): item.id for item in items} for items in (plan.tasks, plan.criteria))
-    groups = {task.group.lower(): task.group for task in reversed(plan.tasks)}
-
-    def spelt(ids: tuple[str, ...], known: dict[str, str]) -> tuple[str, ...]:
-        return ids and tuple(dict.fromkeys(known.get(id.lower(), id) for id in ids))
-
-    resolved = (
-        replace(t, after=spelt(t.after, tasks), covers=spelt(t.covers, criteria), group=groups[t.group.lower()])
-        for t in plan.tasks
-    )
-    return replace(plan, tasks=tuple(resolved))
+    task_ids = {task.id.lower(): task.id for task in plan.tasks}
+    criterion_ids = {criterion.id.lower(): criterion.id for criterion in plan.criteria}
+    groups = {task.group.lower(): task.group for task in reversed(plan.tasks)}  # the first spelling wins
+    tasks = []
+    for task in plan.tasks:
+        after = _respelt(task.after, task_ids)
+        covers = _respelt(task.covers, criterion_ids)
+        tasks.append(replace(task, after=after, covers=covers, group=groups[task.group.lower()]))
+    return replace(plan, tasks=tuple(tasks))
 
 
-def _items(plan: Plan) -> Iterator[tuple[str, int, Criterion | Task]]:
-    yield from (("criterion", index, criterion) for index, criterion in enumerate(plan.criteria))
-    yield from (("task", index, task) for index, task in enumerate(plan.tasks))
+def _respelt(ids: tuple[str, ...], spellings: Mapping[str, str]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(spellings.get(id.lower(), id) for id in ids))
 
 
-def _ids(plan: Plan) -> Found:
+def _bad_ids(plan: Plan) -> Found:
     seen = set()
-    for kind, index, item in _items(plan):
-        if not ID.fullmatch(item.id):
-            yield (kind, index, ""), f"{shorten(item.id)!r} cannot be an id: use letters, digits, `-`, `_` and `.`"
-        elif (kind, item.id.lower()) in seen:
-            yield (kind, index, ""), f"duplicate id {item.id}: give each {kind} its own"
-        seen.add((kind, item.id.lower()))
+    for kind, index, entry in placed_entries(plan):
+        if not ID.fullmatch(entry.id):
+            yield (kind, index, ""), f"{shorten(entry.id)!r} cannot be an id: use letters, digits, `-`, `_` and `.`"
+        elif (kind, entry.id.lower()) in seen:
+            yield (kind, index, ""), f"duplicate id {entry.id}: give each {kind} its own"
+        seen.add((kind, entry.id.lower()))
 
 
-def _references(plan: Plan) -> Found:
-    tasks, criteria = ({item.id for item in items} for items in (plan.tasks, plan.criteria))
+def _unknown_ids(plan: Plan) -> Found:
+    task_ids = {task.id for task in plan.tasks}
+    criterion_ids = {criterion.id for criterion in plan.criteria}
     for index, task in enumerate(plan.tasks):
-        for field, ids, kind, known in (
-            ("after", task.after, "task", tasks),
-            ("covers", task.covers, "criterion", criteria),
-        ):
-            for id in ids:
+        references = [("after", task.after, "task", task_ids), ("covers", task.covers, "criterion", criterion_ids)]
+        for field, named, kind, known in references:
+            for id in named:
                 if id not in known:
-                    near = nearest(id, known - {task.id}) if len(plan.tasks) + len(known) < 200 else ""
-                    hint = f": did you mean {near}?" if near else ""
+                    hint = _suggestion(plan, task, id, known)
                     yield ("task", index, field), f"{task.id}: `{field}` names the unknown {kind} {id}{hint}"
 
 
+def _suggestion(plan: Plan, task: Task, unknown: str, known: Collection[str]) -> str:
+    if len(plan.tasks) + len(known) >= MOST_IDS_TO_COMPARE:
+        return ""
+    near = nearest(unknown, set(known) - {task.id})
+    return f": did you mean {near}?" if near else ""
+
+
 def _cycles(tasks: Sequence[Task]) -> Found:
-    first: dict[str, int] = {}
-    unit = {task.id: f"group {task.group}" if task.group else task.id for task in tasks}
-    after: dict[str, list[str]] = {}
-    between_units: dict[str, list[str]] = {}
-    for index, task in enumerate(tasks):
-        first.setdefault(task.id, index)
-        first.setdefault(own := unit[task.id], index)
-        after[task.id] = [id for id in task.after if id in unit]
-        between_units.setdefault(own, []).extend(unit[id] for id in after[task.id] if unit[id] != own)
-    found, fix = cycles(after), "remove one `after`"
+    found = cycles(known_after(tasks))
+    fix = "remove one `after`"
     if not found and any(task.group for task in tasks):
-        found, fix = cycles(between_units), "a group lands as one, so put the tasks between its members into it"
+        found = cycles(_after_between_units(tasks))
+        fix = "a group lands as one, so put the tasks between its members into it"
+    first_index: dict[str, int] = {}
+    for index, task in enumerate(tasks):
+        first_index.setdefault(task.id, index)
+        first_index.setdefault(_unit(task), index)
     for cycle in found:
-        shown = cycle if len(cycle) <= 12 else [*cycle[:6], "…", *cycle[-5:]]
-        yield ("task", first[cycle[0]], "after"), f"dependency cycle: {' after '.join([*shown, cycle[0]])}; {fix}"
+        yield ("task", first_index[cycle[0]], "after"), f"dependency cycle: {_cycle_in_words(cycle)}; {fix}"
 
 
-def _unseen_ui(plan: Plan) -> Found:
-    def browses(item: Criterion | Task) -> bool:
-        return bool(item.check and re.search(r"goalward\W{1,9}probe\s+browser\b", item.check.command))
+def _unit(task: Task) -> str:
+    """The name of what lands as one: the task's group, or the task alone."""
+    return f"group {task.group}" if task.group else task.id
 
-    browsing = {criterion.id for criterion in plan.criteria if browses(criterion)}
+
+def _after_between_units(tasks: Sequence[Task]) -> dict[str, list[str]]:
+    units = {task.id: _unit(task) for task in tasks}
+    after: dict[str, list[str]] = {}
+    for id, needs in known_after(tasks).items():
+        other_units = [units[need] for need in needs if units[need] != units[id]]
+        after.setdefault(units[id], []).extend(other_units)
+    return after
+
+
+def _cycle_in_words(cycle: list[str]) -> str:
+    if len(cycle) > 12:
+        cycle = [*cycle[:6], "…", *cycle[-5:]]
+    return " after ".join([*cycle, cycle[0]])
+
+
+def _ui_without_browser(plan: Plan) -> Found:
+    browsing = {criterion.id for criterion in plan.criteria if _has_browser_check(criterion)}
     for index, task in enumerate(plan.tasks):
-        if task.ui == "yes" and not browses(task) and browsing.isdisjoint(task.covers):
+        if task.ui == "yes" and not _has_browser_check(task) and browsing.isdisjoint(task.covers):
             fix = "give it, or a criterion that it covers, a `goalward probe browser` check; or say in `ui` why not"
             yield ("task", index, "ui"), f"{task.id} is UI work that no browser looks at: {fix}"
 
 
-def _remote(tasks: Sequence[Task]) -> Found:
+def _has_browser_check(entry: Criterion | Task) -> bool:
+    return bool(entry.check and re.search(r"goalward\W{1,9}probe\s+browser\b", entry.check.command))
+
+
+def _github_checks(tasks: Sequence[Task]) -> Found:
     for index, task in enumerate(tasks):
         if task.check and asks_github(task.check.command):
             yield ("task", index, "check"), f"{task.id}: GitHub sees only the finished branch: make this a criterion"
-
-
-def _has_check(plan: Plan) -> bool:
-    return any(item.check for _, _, item in _items(plan))
-
-
-def _unchecked(plan: Plan) -> Found:
-    for index, task in enumerate(plan.tasks if _has_check(plan) else ()):
-        if not task.check:
-            yield ("task", index, ""), f"{task.id} has no check of its own"
-
-
-def _weak_checks(plan: Plan) -> Found:
-    if not _has_check(plan):
-        yield None, NO_CHECK
-    for kind, index, item in _items(plan):
-        if not item.check:
-            continue
-        if spares_old_findings(item.check.command):
-            yield (kind, index, "check"), f"{item.id}: {OLD_FINDINGS}: add --all if the goal is to fix them"
-        if not item.check.expect and cannot_fail(item.check.command):
-            yield (kind, index, "check"), f"{item.id}: the check `{shorten(item.check.command, 60)}` cannot fail"
-        elif hides_failures(item.check.command):
-            yield (kind, index, "check"), f"{item.id}: only the check's last line can fail it: start it with `set -e`"
-
-
-def _uncovered(plan: Plan) -> Found:
-    if covered := {id for task in plan.tasks for id in task.covers}:
-        for index, criterion in enumerate(plan.criteria):
-            if criterion.id not in covered:
-                yield ("criterion", index, ""), f"no task covers {criterion.id}"
-
-
-def _outside(tasks: Sequence[Task]) -> Found:
-    for index, task in enumerate(tasks):
-        for field, paths in ("files", task.files), ("rewrites", task.rewrites), ("forbid", task.forbid):
-            for path in paths:
-                if path.startswith(("/", "~/", "../", "..\\")) or path[1:3] in (":\\", ":/"):
-                    yield ("task", index, field), f"{task.id}: write {shorten(path)} from the root of the repository"
-
-
-def _serial(tasks: Sequence[Task]) -> Found:
-    """The longest stretch of the longest chain in which no file explains the order."""
-    index = {task.id: at for at, task in enumerate(tasks)}
-    longest = [tasks[index[id]] for id in Graph(tasks).longest_chain()] if len(tasks) >= SERIAL_RUN else []
-    runs = [longest[:1]]
-    for before, task in pairwise(longest):
-        if before.files and task.files and not task.group and not overlap(before.files[:50], task.files[:50]):
-            runs[-1].append(task)
-        else:
-            runs.append([task])
-    if len(run := max(runs, key=len)) >= SERIAL_RUN:
-        stretch = f"{len(run):,} tasks from {run[0].id} to {run[-1].id} run one after another yet write different files"
-        yield ("task", index[run[1].id], "after"), f"{stretch}: drop each `after` that is not needed"

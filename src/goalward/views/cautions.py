@@ -5,9 +5,9 @@ import shutil
 from collections.abc import Iterator
 from pathlib import Path
 
+from goalward.plan.advice import advice
 from goalward.plan.model import Plan
 from goalward.plan.shell import needed_program
-from goalward.plan.validate import advice
 from goalward.policy.state import State, check_key
 from goalward.system.goals import Goal
 from goalward.system.projects.tree import programs_path

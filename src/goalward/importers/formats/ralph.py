@@ -2,14 +2,20 @@
 
 import math
 
-from goalward.plan.formats import records
-from goalward.plan.formats.draft import Draft
+from goalward.importers import records
+from goalward.importers.draft import Draft
+
+TITLES = ("project", "name", "title")
+STORIES = ("userstories", "stories")
 
 
 def read(data: object, draft: Draft) -> None:
     top = records.record(data)
-    draft.title, draft.body = records.text(top, "project", "name", "title"), records.text(top, "description")
-    stories = records.records(top.get("userstories") or top.get("stories"), "userStories")
+    stories = [story for key in STORIES for story in records.records(top.get(key), "userStories")]
+    if not stories:
+        return
+    draft.title = records.text(top, *TITLES)
+    draft.body = records.as_prose(top, without=TITLES + STORIES)
     for story in sorted(stories, key=_priority):
         records.add(draft, story)
         if "priority" in story and _priority(story) == math.inf:

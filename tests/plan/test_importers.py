@@ -4,8 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from goalward.plan import formats
-from goalward.plan.formats import sentences
+from goalward.importers import formats, sentences
 from goalward.plan.graph import Graph
 from goalward.plan.markdown import parse, render
 
@@ -333,7 +332,9 @@ def test_prose_between_tasks_goes_to_its_neighbours_and_prose_around_them_all_to
 
 
 def test_prose_that_is_too_long_to_copy_stays_with_the_goal():
-    plan, tasks = imported("## Phase\n" + "word " * 20_000 + "\n" + "- [ ] a\n" * 300 + "## B\n- [ ] b", "checklist")
+    plan, tasks = imported(
+        "## Phase\n" + "word " * 20_000 + "\n" + f"- [ ] {'do ' * 100}\n" * 300 + "## B\n- [ ] b", "checklist"
+    )
     assert "word" in plan.body and "word" not in tasks["T1"].body
 
 

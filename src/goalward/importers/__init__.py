@@ -1,0 +1,44 @@
+"""Reads a plan file in whatever format it is: goalward's own, another tool's, or a document for the planner."""
+
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from goalward.plan.likeness import likeness
+from goalward.plan.markdown import parse
+from goalward.plan.model import Reading
+from goalward.plan.syntax import unfenced
+from goalward.plan.values import one_line
+from goalward.system.plan_files import read_plan_text
+
+
+def read_plan(path: Path) -> Reading:
+    """The plan in a file. Text that is no plan has the format "document", and is the plan's body."""
+    reading = _read(path)
+    if reading.plan.title:
+        return reading
+    return replace(reading, plan=replace(reading.plan, title=one_line(path.stem)))
+
+
+def _read(path: Path) -> Reading:
+    original = read_plan_text(path)
+    text = unfenced(original)
+    like_ours = likeness(text)
+    if like_ours == "sure":
+        return parse(text)
+
+    from goalward.importers import formats  # with its parsers, which goalward's own plans do without
+
+    if imported := formats.read(text, lambda name: _text_beside(path, name)):
+        return imported
+    if like_ours == "near":
+        return parse(text)
+    return formats.document(original)
+
+
+def _text_beside(path: Path, name: str) -> str:
+    """The text of a file that belongs to the plan and lies next to it, if there is one."""
+    for other in (path.with_name(name), path.with_name(name.lower())):
+        if other.is_file() and other.stat().st_size:
+            return read_plan_text(other)
+    return ""
