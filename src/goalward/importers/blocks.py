@@ -143,7 +143,7 @@ def _is_outside(line: str, margin: int) -> bool:
 def _verbatim(state: StateBlock, start: int, end: int, silent: bool) -> bool:
     """A markdown-it rule for fences and comments. They run to their closing mark, however their lines are indented."""
     is_comment = _line(state, start).startswith("<!--") and not state.is_code_block(start)
-    if not is_comment and not rules_block.fence(state, start, end, silent=True):
+    if not is_comment and not rules_block.fence(state, start, end, True):  # only looks
         return False
     if silent:
         return True

@@ -8,6 +8,7 @@ from msgspec.structs import asdict
 
 from goalward.plan.model import Criterion
 from goalward.policy.records import Result
+from goalward.policy.redaction import redacted
 from goalward.policy.state import State, Tracked, check_key
 from goalward.policy.status import standing
 from goalward.policy.verdict import Gap, result_of
@@ -30,13 +31,14 @@ class CriterionRow(Struct, frozen=True):
 
 
 def criterion_rows(state: State, tree: str) -> Iterator[CriterionRow]:
+    state = redacted(state)
     judgement = state.judgement if state.judgement and state.judgement.tree == tree else None
     for criterion in state.current.criteria:
         if check := criterion.check:
             before = state.baseline.results.get(check_key(check)) if state.baseline else None
             if after := result_of(state, check, tree):
                 word: Literal["passed", "failed"] = "passed" if after.outcome.passed else "failed"
-                yield CriterionRow(criterion, word, _result_words(after, check.hidden), before, after)
+                yield CriterionRow(criterion, word, _result_words(after), before, after)
             else:
                 yield CriterionRow(criterion, "pending", "not yet checked on this tree", before)
         elif not judgement:
@@ -47,10 +49,10 @@ def criterion_rows(state: State, tree: str) -> Iterator[CriterionRow]:
             yield CriterionRow(criterion, "failed", f"judged unmet: {brief(judgement.reason, 300)}")
 
 
-def _result_words(result: Result, hidden: bool) -> str:
+def _result_words(result: Result) -> str:
     outcome = result.outcome
     if not outcome.passed:
-        return "its hidden check failed" if hidden else brief(outcome.reason, 300) or "failed"
+        return brief(outcome.reason, 300) or "failed"
     excepted = f", {len(result.failing):,} excepted" if result.failing else ""
     return f"passed{on_node(outcome.node)}" + (f", {count(result.tests, 'test')}{excepted}" if result.tests else "")
 
