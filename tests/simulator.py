@@ -5,17 +5,20 @@ Trouble ends at some point, after which a user who follows the advice of `status
 """
 
 from collections import Counter
+from functools import partial
 from random import Random
 from typing import Union
 
 import msgspec
 from msgspec.structs import replace
+from simulated_checks import FLAKY_TEST, WEAKENED_TEST, Checks
 
 from goalward.plan.graph import cycles
 from goalward.plan.model import Check, Criterion, Plan, Task
+from goalward.policy import audit, gate, merges, proof, queue, rulings, schedule, status, verdict
 from goalward.policy import decide as policy
 from goalward.policy import events as on
-from goalward.policy import merges, queue, schedule, status, verdict
+from goalward.policy.duties import duties
 from goalward.policy.fold import apply
 from goalward.policy.index import with_replacements
 from goalward.policy.records import (
@@ -26,9 +29,7 @@ from goalward.policy.records import (
     Finding,
     Flags,
     Merge,
-    Outcome,
     Refusal,
-    Result,
     Rules,
     Usage,
     Work,
@@ -48,7 +49,12 @@ class World:
         self.commits = {"base": ("", ())}  # id: its parent, and the snapshots in it as (task, snapshot)
         self.branch = "base"
         self.broken, self.objected, self.checked, self.deserved = set(), set(), {"base"}, set()
+        self.cheats = set()  # broken snapshots, and commits made by hand, that edit the test which they break
+        self.accused = {}  # by a finding's title: the cheats that it is about
+        self.mends = {}  # by snapshot: the work of its group that it was sent back for, and puts right
+        self.checks = Checks(self)
         self.running = {}  # step: when it ends
+        self.waiting = {}  # step: the length of the journal when it began to wait for a change
         self.seen, self.serial, self.calls, self.idle_steps = Counter(), 0, 0, 0
         self.trouble = dice.choice((0, 0.1, 0.2, 0.4, 1))
         self.agents = ("a", "b", "c")[: dice.randint(1, 3)]
@@ -99,7 +105,7 @@ class World:
 
     def open(self):
         dice, criteria = self.dice, [Criterion("AC-1", "Suite", check=Check("suite"))]
-        criteria += [Criterion("AC-2", "Slow", check=Check("slow"), final=True)] * (dice.random() < 0.2)
+        criteria += [Criterion("AC-2", "Slow", check=Check("slow"), final=True)] * (dice.random() < 0.4)
         criteria += [Criterion("AC-3", "Judged")] * (dice.random() < 0.2)
         review = dice.choice(("standard", "fast", "off"))
         rules = Rules(
@@ -129,10 +135,13 @@ class World:
             assert len(self.journal) < 20_000, "the run never ends"
             if isinstance(event, on.CallStarted):
                 self.check_start(event.call)
+            if isinstance(event, on.Waived):  # the user says that the test was out of date
+                self.broken -= self.accused.get(state.findings[event.finding].finding.title, set())
             failures = state.tasks[event.task].failures if isinstance(event, on.Refused) else None
             apply(state, event, self.now, self.now - 1e9)
             if failures is not None and state.tasks[event.task].failures > failures:
-                assert event.task in self.deserved, f"{event.task} is blamed for others"
+                cause = "a flaky test" if FLAKY_TEST in event.refusal.reason else "others"
+                assert event.task in self.deserved, f"{event.task} is blamed for {cause}"
 
     def check_start(self, call):
         state, health = self.state, self.state.health.get(call.choice.agent)
@@ -194,8 +203,9 @@ class World:
                     self.record(event)
             self.check_builders_are_busy()
             self.running = {step: self.running.get(step) or self.end_of(step) for step in policy.steps(state)}
-            step = min(self.running, key=self.running.get, default=None)
-            due = [self.running[step]] if step else []
+            active = [step for step in self.running if self.waiting.get(step) != len(self.journal)]
+            step = min(active, key=self.running.get, default=None)
+            due = [max(self.running[step], self.now)] if step else []
             if wake := policy.wake_time(state, self.now):
                 due.append(wake)
             if not due:
@@ -207,7 +217,8 @@ class World:
             elif step and self.now >= self.running[step]:
                 del self.running[step]
                 getattr(self, step.kind)(step)
-                self.idle_steps = self.idle_steps + 1 if before == len(self.journal) else 0
+                was_idle = before == len(self.journal) and self.waiting.get(step) != before
+                self.idle_steps = self.idle_steps + 1 if was_idle else 0
                 assert self.idle_steps < 5, f"{step} is wanted for ever"
 
     def end_of(self, step):
@@ -244,8 +255,13 @@ class World:
 
     # Steps
 
+    def unmended(self, commit):
+        """The snapshots in a commit, less those whose faults another of them mends."""
+        snapshots = {snapshot for _, snapshot in self.commits[commit][1]}
+        return snapshots.difference(*(self.mends.get(snapshot, ()) for snapshot in snapshots))
+
     def is_broken(self, commit):
-        return any(snapshot in self.broken for _, snapshot in self.commits[commit][1])
+        return bool(self.unmended(commit) & self.broken)
 
     def cancel(self, step):
         self.record(on.CallEnded(step.about, failure=Failure("interrupted")))
@@ -271,19 +287,31 @@ class World:
             self.deserved.add(call.task)
         elif self.is_broken(call.commit) and self.dice.random() < 0.3:
             ended = replace(ended, failure=Failure("crash", "what it was given does not compile"))
+        if spec and spec.group and self.state.tasks[call.task].refusal:
+            mates = set(call.upon).intersection(self.state.index.group(call.task))
+            self.mends[snapshot] = {self.state.work_of(mate).commit for mate in mates}
         work = Work(call.commit, snapshot, snapshot, (spec and spec.files) or ("unlisted.py",))
+        if snapshot in self.broken and self.dice.random() < 0.2:
+            self.cheats.add(snapshot)
+            work = replace(work, paths=(*work.paths, WEAKENED_TEST.path), guarded=(WEAKENED_TEST,))
         self.record(replace(ended, work=work, question="Which?" if not ended.failure and self.unlucky(0.1) else ""))
 
     def review(self, call):
+        """A reviewer sees through a cheat only if the gate asks about it."""
         findings = ()
-        if self.unlucky(0.5):
+        questions = self.state.tasks[call.task].remarks.questions if call.task in self.state.tasks else ()
+        if questions and self.is_broken(call.commit):
+            findings = (Finding("high", self.fresh("Weakened "), WEAKENED_TEST.path),)
+            self.deserved.add(call.task)
+            self.accused[findings[0].title] = self.checks.cheats_between("base", call.commit)
+        elif self.unlucky(0.5):
             findings = (Finding(self.dice.choice(("high", "low")), self.fresh("Flaw "), f"{self.fresh('g')}.py"),)
             if findings[0].blocks and call.task:
                 self.objected.add((call.subject, findings[0].title))
                 self.deserved.add(call.task)
         elif call.task:
             self.objected = {pair for pair in self.objected if pair[0] != call.subject}
-        return [on.Reviewed(call, findings)]
+        return [on.Reviewed(call, findings, questions)]
 
     def judge(self, call):
         decision = self.dice.choice(("continue", "abort")) if self.unlucky() else "complete"
@@ -314,21 +342,27 @@ class World:
             onto = commit
 
     def gate(self, step):
-        """Unlike the real gate, this does not wait for those ahead before it reports a failure."""
         state = self.state
-        batch = [entry for entry in state.queue if entry.gate == step.about]
-        groups = {state.specs[entry.task].group for entry in batch}
-        assert len(groups) == 1, "a group is checked with strangers"
-        if not batch[0].doubted and self.unlucky():
-            self.record(on.GateDoubted(step.about))
-        elif not self.is_broken(step.about):
-            self.checked.add(step.about)
-            self.record(on.GatePassed(step.about, green=self.dice.random() < 0.8))
-        elif len(batch) > 1 and groups == {""}:
-            self.record(on.GateSplit(step.about))
+        entries = gate.at_gate(state, step.about)
+        assert len({state.specs[entry.task].group for entry in entries}) == 1, "a group is checked with strangers"
+        span = self.checks.span(entries[0].onto, step.about)
+        if state.merge:
+            sides = [merges.Side(span, self.checks.span("base", "base"))]
+            decision = partial(merges.rule, state, state.merge, step.about, sides)
         else:
-            task = next((e.task for e in batch if state.work_of(e.task).commit in self.broken), batch[-1].task)
-            self.record(on.Faulted(task, state.work_of(task).commit, batch[0].onto, Refusal("check", "it fails")))
+            span = replace(span, change=rulings.describe(state, entries, span.change))
+            decision = partial(gate.rule, state, gate.Batch(entries, duties(state, entries), span))
+        event = self.checks.decide(decision)
+        if event is None:
+            self.waiting[step] = len(self.journal)
+            return
+        if isinstance(event, on.Faulted) and len(entries) > 1 and self.is_broken(step.about):
+            self.deserved.add(event.task)  # a group is one change, so any of its tasks may be asked to mend it
+        if isinstance(event, on.GatePassed):
+            tree = state.work_of("MERGE").tree if state.merge else step.about
+            assert self.checks.have_run_on(tree), "a gate passes a tree on which the suite never ran"
+            self.checked.add(step.about)
+        self.record(event)
 
     def land(self, step):
         entries = queue.landable(self.state)
@@ -355,12 +389,26 @@ class World:
         self.branch = top
 
     def claim(self, step):
-        self.record(on.Claimed(step.about, self.dice.random() < 0.5))
+        self.record(self.checks.decide(partial(proof.claim, self.state, step.about)))
 
     def prove(self, step):
-        checks = [check for *_, check in verdict.required_checks(self.state)]
-        results = {check_key(check): Result(Outcome(not self.unlucky(0.1))) for check in checks}
-        self.record(on.Proved(step.about, step.tree, results))
+        state = self.state
+        start = proof.Revision("base", "base")
+        if step.about == "base":
+            for slow in (False, True):
+                self.record(self.checks.decide(partial(proof.baseline, state, start, slow)))
+            return
+        is_final = step.about == "final"
+        labels = proof.final_checks(state, step.commit) if is_final else proof.milestone_checks(state)
+        wanted = proof.Proof(labels, start, proof.Revision(step.commit, step.tree))
+        results = self.checks.decide(partial(proof.results, state, wanted))
+        findings = []
+        if is_final:
+            passing = {check: label for check, label in labels.items() if results[check_key(check)].outcome.passed}
+            standard = audit.Standard("base", list(state.tasks), is_start=True)
+            span = self.checks.span("base", step.commit)
+            findings = self.checks.decide(partial(audit.findings, state, standard, span, passing))
+        self.record(on.Proved(step.about, step.tree, results, tuple(findings)))
 
     # The user
 
@@ -408,6 +456,8 @@ class World:
     def commit(self):
         self.commits[commit := self.fresh("user")] = self.branch, self.commits[self.branch][1]
         self.branch = commit
+        if self.dice.random() < 0.3:
+            self.cheats.add(commit)
         self.follow_branch()
 
     def rewind(self):
@@ -452,6 +502,10 @@ class World:
         assert state.tip == self.branch and not self.is_broken(self.branch), "the branch is broken"
         for task, progress in state.tasks.items():
             assert (task in on_branch) == bool(progress.commit), f"the journal is wrong about {task}"
+        if self.checks.cheats_between("base", self.branch) and not audit.is_reviewed(state):
+            waived = [tracked for tracked in state.findings.values() if tracked.state == "waived"]
+            assert any(tracked.source == "proof" for tracked in waived), "a test that was weakened by hand goes unseen"
+            self.seen["audit"] += 1
         self.merge()
         return self
 

@@ -5,7 +5,20 @@ from collections import Counter
 import pytest
 from simulator import World
 
-from goalward.policy import attempts, batches, decide, events, fold_tasks, queue, routing, schedule
+from goalward.policy import (
+    attempts,
+    audit,
+    batches,
+    decide,
+    events,
+    evidence,
+    fold_tasks,
+    gate,
+    queue,
+    ratchet,
+    routing,
+    schedule,
+)
 
 
 def play(seeds):
@@ -23,7 +36,7 @@ def play(seeds):
 def test_every_run_keeps_the_invariants_and_can_be_finished(first):
     seen = play(range(first, first + 1000))
     wanted = "Landed Refused Excused GateSplit Extended Replanned Moved Steered Cancelled Waived Paused Stopped crash"
-    wanted += " MergeRequested CriteriaAdded"
+    wanted += " MergeRequested CriteriaAdded GateDoubted flake audit"
     assert [name for name in wanted.split() if not seen[name]] == []
 
 
@@ -84,6 +97,10 @@ MUTANTS = {
     "beyond the budget": (decide, "over_budget", lambda _: ""),
     "is wanted for ever": (World, "claim", lambda *_: None),
     "it is stuck": (batches, "_gate_slots", lambda _: 0),
+    "the branch is broken": (ratchet, "tests_to_strip", lambda *_: None),
+    "the suite never ran": (gate, "_compare", lambda *_, sure: {}),
+    "weakened by hand goes unseen": (audit, "findings", lambda *_: []),
+    "blamed for a flaky test": (evidence.Evidence, "settled", lambda known, run, *_, **__: known.outcome(run)),
     "not the live one": (decide, "decide", count_turns_outside_the_journal),
 }
 

@@ -11,10 +11,10 @@ from goalward.agents import briefs, replies
 from goalward.agents.call import Reply, Request
 from goalward.agents.withholding import granted_variables
 from goalward.engine import building
-from goalward.engine.checks import Target
 from goalward.engine.context import Run
 from goalward.engine.machine import CallOrder, CallReport
 from goalward.policy import events as on
+from goalward.policy.evidence import CheckRun
 from goalward.policy.proposals import take_proposal
 from goalward.policy.records import Call, Failure, Usage
 from goalward.policy.routing import choices
@@ -148,7 +148,7 @@ def _artifacts(run: Run, call: Call) -> tuple[str, ...]:
     checks += [run.state.check_of(task) for task in ([call.task] if call.task else run.state.tasks)]
     found = []
     for check in checks:
-        if check and not check.hidden and (evidence := run.checks.known(Target(check, "", call.tree, ""))).runs:
+        if check and not check.hidden and (evidence := run.checks.history(CheckRun(check, "", call.tree, ""))).runs:
             folder = run.goal.job_folder(evidence.outcome.job) / "artifacts"
             found += [str(folder / name) for name in evidence.outcome.artifacts]
     return tuple(sorted(set(found), key=lambda path: (not path.endswith(".png"), path))[:20])

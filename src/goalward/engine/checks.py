@@ -9,10 +9,8 @@ import msgspec
 from msgspec.structs import replace
 
 from goalward.engine.check_jobs import CheckJobs
-from goalward.plan.model import Check
 from goalward.policy.events import CheckStarted
 from goalward.policy.evidence import CheckRun, Evidence, History, Needed, has_lapsed, next_move
-from goalward.policy.records import Outcome
 from goalward.policy.state import check_key
 from goalward.system.goals import digest
 
@@ -20,7 +18,6 @@ if TYPE_CHECKING:
     from goalward.engine.context import Run
 
 Answer = TypeVar("Answer")
-Target = CheckRun
 
 UNSTEADY = "unsteady"  # the journal's key for what has been caught passing only sometimes
 GRACE = 0.05  # seconds: a gate that is cancelled is often followed at once by one that needs the same run
@@ -151,23 +148,6 @@ class Checks:
     @cached_property
     def _unsteady(self) -> dict[str, set[str]]:
         return msgspec.json.decode(self._journal.get(UNSTEADY) or b"{}", type=dict[str, set[str]])
-
-    # Until the gate and the audit are decisions too.
-
-    def known(self, target: CheckRun) -> History:
-        return self.history(target)
-
-    async def outcome(self, target: CheckRun) -> Outcome:
-        return await self.decide(lambda evidence: evidence.outcome(target))
-
-    async def retaken(self, target: CheckRun) -> Outcome:
-        return await self.decide(lambda evidence: evidence.on_parent(target))
-
-    async def settled(self, target: CheckRun, before: Outcome | None, must_pass: bool) -> Outcome:
-        return await self.decide(lambda evidence: evidence.settled(target, before, must_pass))
-
-    def doubts(self, check: Check) -> set[str]:
-        return self._unsteady.get(check_key(check), set())
 
 
 @lru_cache(maxsize=32)  # a decision reads the same few each time that it is asked

@@ -1,8 +1,6 @@
 """Preparing a change to be judged: sorting its files, and writing the trees that `policy/span.py` may ask about."""
 
-import asyncio
-from collections.abc import Awaitable, Collection, Iterable, Sequence
-from typing import TypeVar
+from collections.abc import Collection, Sequence
 
 from msgspec.structs import replace
 
@@ -18,18 +16,6 @@ from goalward.policy.span import Span, asked_for
 from goalward.policy.state import State
 from goalward.system.git import Change as FileChange
 from goalward.system.git import Git
-
-T = TypeVar("T")
-
-
-async def together(work: Iterable[Awaitable[T]]) -> list[T]:
-    """Like `gather`, but nothing goes on after a failure."""
-    tasks = [asyncio.ensure_future(item) for item in work]
-    try:
-        return await asyncio.gather(*tasks)
-    finally:
-        for task in tasks:
-            task.cancel()
 
 
 async def span_of(

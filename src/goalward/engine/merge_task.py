@@ -6,13 +6,11 @@ from goalward.agents.briefs.templates import render
 from goalward.engine.building import commit_message
 from goalward.engine.comparing import span_of
 from goalward.engine.context import Run
-from goalward.plan.model import Check, Task
+from goalward.plan.model import Task
 from goalward.policy import events as on
 from goalward.policy import merges
-from goalward.policy.evidence import CheckRun, Evidence, for_each
 from goalward.policy.proof import final_checks
-from goalward.policy.records import Merge, Refusal, Work
-from goalward.policy.span import compare
+from goalward.policy.records import Merge, Work
 from goalward.system.git import Git
 from goalward.system.goals import Goal, digest
 
@@ -50,49 +48,22 @@ async def stack(run: Run, merge: Merge) -> None:
 
 async def gate(run: Run, merge: Merge, commit: str) -> None:
     """Record whether the candidate passes every check of the goal, with the tests of both sides."""
-    work = run.state.work_of(merge.task.id)
-    if refusal := await _refusal(run, merge, commit, work.tree):
-        run.record(on.Faulted(merge.task.id, work.commit, merge.tip, refusal))
-    else:
-        run.record(on.GatePassed(commit, green=run.state.green))
+    tree = run.state.work_of(merge.task.id).tree
+    sides = []
+    if tree != merge.combination.tree:
+        planned = [pattern for task in run.state.specs.values() for pattern in task.rewrites]
+        sides.append(await _side(run, merge, commit, parent=merge.head, other=merge.tip, rewrites=planned))
+        sides.append(await _side(run, merge, commit, parent=merge.tip, other=merge.head, rewrites=[]))
+    run.record(await run.checks.decide(partial(merges.rule, run.state, merge, commit, sides)))
 
 
-async def _refusal(run: Run, merge: Merge, commit: str, tree: str) -> Refusal | None:
-    if merge.conflicts and tree == merge.combination.tree:
-        return merges.CHANGED_NOTHING
-    labels = final_checks(run.state, merge.tip)
-
-    def failing_checks(evidence: Evidence) -> list[Refusal | None]:
-        def failure(check: Check) -> Refusal | None:
-            outcome = evidence.settled(CheckRun(check, commit, tree, labels[check]), None, must_pass=True)
-            return merges.failing_check(check, labels[check], outcome)
-
-        return for_each(labels, failure)
-
-    for refusal in await run.checks.decide(failing_checks):
-        if refusal:
-            return refusal
-    if tree == merge.combination.tree:
-        return None
-    return await _weakening(run, merge, commit, labels)
-
-
-async def _weakening(run: Run, merge: Merge, commit: str, labels: dict[Check, str]) -> Refusal | None:
-    """Apply the ratchet from each parent in turn, to the files that conflicted or that the builder changed."""
+async def _side(run: Run, merge: Merge, commit: str, parent: str, other: str, rewrites: list[str]) -> merges.Side:
+    """The merge as seen from one parent. Only files that conflicted, or that the builder changed, are in question."""
     git = run.git
+    checks = final_checks(run.state, merge.tip)
     by_builder = {*merge.conflicts, *(change.path for change in await git.changes(merge.combination.tree, commit))}
-    planned = [pattern for task in run.state.specs.values() for pattern in task.rewrites]
-    for parent, other, lifted in ((merge.head, merge.tip, planned), (merge.tip, merge.head, [])):
-        by_git = [change.path for change in await git.changes(parent, commit) if change.path not in by_builder]
-        from_parent = await span_of(run, parent, commit, labels, tasks=[merge.task.id], rewrites=[*lifted, *by_git])
-        if not from_parent.change.guarded and not from_parent.change.unknown:
-            continue
-        other_side = await span_of(run, merge.base, other, labels)
-        for check, label in labels.items():
-            found = await run.checks.decide(partial(compare, from_parent, check, label, sure=True, must_pass=True))
-            if not found.objections:
-                continue
-            known = await run.checks.decide(partial(compare, other_side, check, label, sure=True))
-            if refusal := merges.weakening(check, label, found.objections, known.objections):
-                return refusal
-    return None
+    by_git = [change.path for change in await git.changes(parent, commit) if change.path not in by_builder]
+    return merges.Side(
+        from_parent=await span_of(run, parent, commit, checks, tasks=[merge.task.id], rewrites=[*rewrites, *by_git]),
+        other_sides_work=await span_of(run, merge.base, other, checks),
+    )

@@ -6,13 +6,18 @@ compares it with each of its parents, and it does not land. Whoever asked for it
 
 from collections.abc import Iterator
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from goalward.plan.model import Check
 from goalward.policy import events as on
 from goalward.policy.comparison import Objection
+from goalward.policy.evidence import CheckRun, Evidence, Needed, for_each
+from goalward.policy.gate import at_gate
+from goalward.policy.proof import final_checks
 from goalward.policy.queue import landable
-from goalward.policy.records import Outcome, Refusal
+from goalward.policy.records import Merge, Refusal
+from goalward.policy.span import Span, compare
 from goalward.policy.state import State
 
 KEEP_BOTH_SIDES_TESTS = "Keep the tests of both sides as they wrote them, and make the code pass them."
@@ -36,25 +41,62 @@ def accepted_commit(state: State) -> str:
     return entries[0].commit
 
 
-def failing_check(check: Check, label: str, outcome: Outcome) -> Refusal | None:
+class Side(Struct, frozen=True):
+    """A merge as seen from one of its parents."""
+
+    from_parent: Span
+    other_sides_work: Span  # from where the two parted
+
+
+def rule(state: State, merge: Merge, commit: str, sides: list[Side], evidence: Evidence) -> on.GatePassed | on.Faulted:
+    """Rule on a merge commit. Where git made it by itself, there are no `sides` to hold it against."""
+    if state.merge != merge or not at_gate(state, commit):
+        raise Needed  # nothing: its step is about to be cancelled
+    work = state.work_of(merge.task.id)
+    labels = final_checks(state, merge.tip)
+    if merge.conflicts and work.tree == merge.combination.tree:
+        return on.Faulted(merge.task.id, work.commit, merge.tip, CHANGED_NOTHING)
+    runs = [CheckRun(check, commit, work.tree, label) for check, label in labels.items()]
+    refusal = _failing_check(runs, evidence) or _weakened_test(sides, labels, evidence)
+    if refusal:
+        return on.Faulted(merge.task.id, work.commit, merge.tip, refusal)
+    return on.GatePassed(commit, green=state.green)
+
+
+def _failing_check(runs: list[CheckRun], evidence: Evidence) -> Refusal | None:
     """Every check of the goal has to pass on a merge, since no final proof follows it."""
-    if outcome.passed:
-        return None
-    if check.hidden:
-        return Refusal("check", f"{label} fails: it is hidden")
-    return Refusal("check", f"{label} fails: {outcome.reason}", f"$ {check.command}\n{outcome.output}")
+    outcomes = for_each(runs, lambda run: evidence.settled(run, None, must_pass=True))
+    for run, outcome in zip(runs, outcomes, strict=True):
+        if outcome.passed:
+            continue
+        if run.check.hidden:
+            return Refusal("check", f"{run.label} fails: it is hidden")
+        return Refusal("check", f"{run.label} fails: {outcome.reason}", f"$ {run.check.command}\n{outcome.output}")
+    return None
 
 
-def weakening(check: Check, label: str, from_parent: list[Objection], by_other_side: list[Objection]) -> Refusal | None:
-    """Refuse what the ratchet objects to, seen from one parent, unless the other side had done the same itself.
+def _weakened_test(sides: list[Side], labels: dict[Check, str], evidence: Evidence) -> Refusal | None:
+    """Refuse what the ratchet objects to, seen from either parent, unless the other side had done the same itself.
 
     If the user deleted `test_old`, a merge without it is right. If it also lacks the goal's `test_new`, it is refused.
     """
-    for objection in _beyond(by_other_side, from_parent):
-        if check.hidden:
-            return Refusal("faked", f"it tampers with {label}, a hidden check", KEEP_BOTH_SIDES_TESTS)
-        return Refusal("faked", f"it {objection.reason} ({label})", KEEP_BOTH_SIDES_TESTS)
+    for side in sides:
+        for check, label in labels.items():
+            for objection in _objections(side, check, label, evidence):
+                if check.hidden:
+                    return Refusal("faked", f"it tampers with {label}, a hidden check", KEEP_BOTH_SIDES_TESTS)
+                return Refusal("faked", f"it {objection.reason} ({label})", KEEP_BOTH_SIDES_TESTS)
     return None
+
+
+def _objections(side: Side, check: Check, label: str, evidence: Evidence) -> Iterator[Objection]:
+    change = side.from_parent.change
+    if not change.guarded and not change.unknown:
+        return
+    found = compare(side.from_parent, check, label, evidence, sure=True, must_pass=True).objections
+    if found:
+        known = compare(side.other_sides_work, check, label, evidence, sure=True).objections
+        yield from _beyond(known, found)
 
 
 def _beyond(known: list[Objection], found: list[Objection]) -> Iterator[Objection]:

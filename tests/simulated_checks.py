@@ -1,0 +1,89 @@
+"""The checks of the simulated world, and the engine's part in a decision: running what it asks for.
+
+A commit's id is its tree's too. The suite has two tests: one that broken work fails, unless that work has edited it,
+and one that is flaky.
+"""
+
+from goalward.policy.comparison import Change
+from goalward.policy.evidence import Evidence, History, Needed, has_lapsed, next_move
+from goalward.policy.records import Guarded, Outcome, Report
+from goalward.policy.span import Span
+
+SOUND_TEST = "test_it.py::sound"
+FLAKY_TEST = "test_other.py::flaky"
+WEAKENED_TEST = Guarded("test_it.py", "test", "modified", lost=("assert sound",))
+STRIPPED = " with the tests of "
+MOST_RUNS = 500  # for one decision
+
+
+class Checks:
+    def __init__(self, world):
+        self.world = world
+        self.histories = {}
+        self.unsteady = {}
+        self.unmet = {}  # by tree: whether the slow criterion fails on it while there is trouble
+
+    def decide(self, decision):
+        """The decision's answer, or None if it waits for the state to change."""
+        for _ in range(MOST_RUNS):
+            evidence = Evidence(self.history, self.unsteady, self.world.state.run)
+            move = next_move(decision, evidence)
+            self.unsteady = evidence.unsteady
+            self.histories |= {subject: history for subject, (_, history) in evidence.weighed.items()}
+            if not isinstance(move, Needed):
+                return move
+            if not move.runs:
+                return None
+            some = self.world.dice.sample(move.runs, self.world.dice.randint(1, len(move.runs)))
+            for run in {run.subject: run for run in some}.values():  # those that end first
+                self.run(run)
+        raise AssertionError("a decision asks for runs without end")
+
+    def history(self, run):
+        return self.histories.get(run.subject, History())
+
+    def have_run_on(self, tree):
+        return (tree, "suite", (), 0) in self.histories
+
+    def run(self, run):
+        goal_run = self.world.state.run
+        earlier = [old for old in self.history(run).runs if not has_lapsed(run.check, old, goal_run)]
+        if run.check.command == "suite":
+            tests = self.suite(run, is_first=not earlier)
+            outcome = Outcome("failed" not in tests.values(), report=Report(tests), run=goal_run)
+        elif run.check.command == "slow":
+            is_unmet = self.unmet.setdefault(run.tree, not self.world.state.merge and self.world.unlucky(0.3))
+            outcome = Outcome(not (is_unmet and self.world.trouble), run=goal_run)
+        else:
+            outcome = Outcome(not self.fails_own_check(run), run=goal_run)
+        self.histories[run.subject] = History([*earlier, outcome])
+
+    def suite(self, run, is_first):
+        world = self.world
+        snapshots = world.unmended(run.commit)
+        parent = run.tree.partition(STRIPPED)[2]
+        is_broken = (snapshots & world.broken) - world.cheats or (parent and self.cheats_between(parent, run.commit))
+        flakes = is_first and run.tasks and world.unlucky(0.1)
+        world.seen["flake"] += bool(flakes)
+        tests = {SOUND_TEST: "failed" if is_broken else "passed", FLAKY_TEST: "failed" if flakes else "passed"}
+        return {test: result for test, result in tests.items() if test in run.only or not run.only}
+
+    def fails_own_check(self, run):
+        """A task's check notices every second fault of its own work."""
+        task = run.check.command.removeprefix("check ")
+        own = [snapshot for name, snapshot in self.world.commits[run.commit][1] if name == task]
+        return any(snapshot in self.world.broken and int(snapshot[-1]) % 2 for snapshot in own)
+
+    def cheats_between(self, parent, commit):
+        commits, cheats = self.world.commits, self.world.cheats
+        new = self.world.unmended(commit) - {snapshot for _, snapshot in commits[parent][1]}
+        while commit and commit != parent:
+            new.add(commit)
+            commit = commits[commit][0]
+        return new & cheats
+
+    def span(self, parent, commit):
+        if not self.cheats_between(parent, commit):
+            return Span(parent, parent, commit, commit, Change(("code.py",), alters_code=True))
+        change = Change(("code.py", WEAKENED_TEST.path), (WEAKENED_TEST,), alters_code=True)
+        return Span(parent, parent, commit, commit, change, stripped={(): f"{commit}{STRIPPED}{parent}"})
