@@ -125,3 +125,9 @@ def test_a_blank_line_does_not_end_a_table_of_tasks():
 def test_what_a_data_file_says_beside_its_tasks_is_kept(key):
     assert "- No SQL" in read(json.dumps({"constraints": ["No SQL"], key: [{"title": "a"}]})).plan.body
     assert "twice" in read(f'{{"{key}": [{{"title": "a"}}], "{key}": [{{"title": "b"}}]}}').errors[0].message
+
+
+@pytest.mark.parametrize("dependency", ["NaN", '{"id": 9}'])
+def test_a_dependency_in_an_unusual_form_is_not_dropped(dependency):
+    reading = read(f'{{"tasks": [{{"id": 1, "title": "a", "dependencies": [{dependency}]}}]}}')
+    assert "unknown task" in reading.errors[0].message

@@ -8,10 +8,10 @@ from msgspec.structs import asdict
 
 from goalward.cli.common import json_option, print_json, say
 from goalward.errors import UserError
+from goalward.importers import read_plan
 from goalward.plan.graph import Graph
 from goalward.plan.model import Criterion, Plan, Reading, Task
 from goalward.plan.validate import with_given
-from goalward.system.plan_files import read_plan
 from goalward.system.repo import Repo
 from goalward.system.settings import Settings, load_settings
 from goalward.text import count

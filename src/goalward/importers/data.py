@@ -50,7 +50,9 @@ def _is_yaml(text: str) -> bool:
 
 def _json(text: str) -> object:
     """One value, or a list of them if several follow each other."""
-    decoder = json.JSONDecoder(parse_int=str, parse_float=str, strict=False, object_pairs_hook=_json_object)
+    decoder = json.JSONDecoder(
+        parse_int=str, parse_float=str, parse_constant=str, strict=False, object_pairs_hook=_json_object
+    )
     values = []
     position = 0
     try:

@@ -62,12 +62,11 @@ def text(entry: Record, *keys: str) -> str:
 
 
 def texts(entry: Record, *keys: str) -> list[str]:
-    """The items under these keys, given as lists or as text with commas."""
+    """The items under these keys, given as lists or as text with commas. An item may be a table with its name."""
     found: list[str] = []
     for key in keys:
         for item in as_list(entry.get(key)):
-            if isinstance(item, str) and item.strip() != "~":
-                found += split_list(item.strip())
+            found += split_list(text(_record_or_text(item, "id"), "id", "taskid", "path"))
     return list(dict.fromkeys(found))
 
 

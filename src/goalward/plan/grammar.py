@@ -110,13 +110,15 @@ def is_field_before_body(found: Field, *, is_first: bool, follows_field: bool) -
         return True
     if not found.bulleted:
         return known and _has_fitting_value(replace(found, lowercase=True))
-    if follows_field:
-        return True
-    if is_first and found.lowercase and "_" not in found.name:  # one word
-        return True
-    if is_first and known and found.name not in COMMON_IN_PROSE:
+    if follows_field or (is_first and _has_name_of_a_field(found)):
         return True
     return is_meant_as_field(replace(found, lowercase=True))
+
+
+def _has_name_of_a_field(found: Field) -> bool:
+    """Whether the name is one word in lower case, or a known one that seldom opens a sentence."""
+    is_one_word = "_" not in found.name
+    return (found.lowercase and is_one_word) or found.name in FIELD_NAMES - COMMON_IN_PROSE
 
 
 def is_meant_as_field(found: Field) -> bool:

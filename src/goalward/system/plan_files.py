@@ -1,13 +1,12 @@
 """Reads the text of a plan file, and masks a plan for the journal."""
 
 from collections.abc import Callable
-from importlib import import_module
 from pathlib import Path
 
 from msgspec.structs import replace
 
 from goalward.errors import UserError
-from goalward.plan.model import Plan, Reading
+from goalward.plan.model import Plan
 
 MOST_BYTES = 20_000_000
 
@@ -38,9 +37,3 @@ def without_secrets(plan: Plan, mask: Callable[[str], str]) -> Plan:
     criteria = tuple(replace(each, title=mask(each.title), body=mask(each.body)) for each in plan.criteria)
     tasks = tuple(replace(each, title=mask(each.title), body=mask(each.body)) for each in plan.tasks)
     return Plan(mask(plan.title), mask(plan.body), criteria, tasks)
-
-
-def read_plan(path: Path) -> Reading:
-    """`importers.read_plan`, under the name by which `plan check` knows it."""
-    reading: Reading = import_module("goalward.importers").read_plan(path)
-    return reading

@@ -14,7 +14,7 @@ def read(data: object, draft: Draft) -> None:
     tag = "master" if "master" in tags else next(iter(tags))
     chosen = tags.pop(tag)
     entries = records.records(chosen["tasks"], "tasks")
-    if tag == NO_TAG and not any("id" in entry and "dependencies" in entry for entry in entries):
+    if tag == NO_TAG and not any(map(_has_task_masters_keys, entries)):
         return
     if tags:
         draft.warn(f"only the tag {tag} was read, not {', '.join(tags)}: to build one, copy it to a file of its own")
@@ -34,6 +34,10 @@ def _tags_with_tasks(data: object) -> dict[str, Record]:
         data = {NO_TAG: data}
     tags = {name: records.record(value) for name, value in data.items()}
     return {name: tag for name, tag in tags.items() if tag.get("tasks")}
+
+
+def _has_task_masters_keys(entry: Record) -> bool:
+    return "id" in entry and "dependencies" in entry
 
 
 def _title_from(tag: str) -> str:
