@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from goalward.cli.common import goal_option, json_option, print_json, say, say_next, unfinished_goal
+from goalward.cli.common import goal_option, json_option, print_json, say, say_next
 from goalward.cli.plan_check import check
 from goalward.cli.run import planner_options, those_given
 from goalward.errors import UserError
@@ -61,7 +61,7 @@ def approve(name: str | None, as_json: bool) -> None:
     from goalward.cli.terminal import Terminal
     from goalward.commands.plan import approve_plan
 
-    goal = unfinished_goal(name)
+    goal = Goal.find(name)
     approve_plan(goal, Terminal(as_json).show_plan)
     say_next(goal, "The plan is approved.", as_json)
 

@@ -54,7 +54,7 @@ def take(task: str | None, owner: str | None, name: str | None, as_json: bool) -
     require_posix()
     from goalward.commands import by_hand
 
-    goal = unfinished_goal(name)
+    goal = Goal.find(name)
     taken = by_hand.take(goal, task, owner)
     then = f"goalward task submit {taken.id} -g {goal.name}"
     if taken.role != "build":
