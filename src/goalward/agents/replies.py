@@ -7,7 +7,7 @@ from typing import Any
 
 import msgspec
 
-from goalward.memory.corpus import Kind, Note, require_fit
+from goalward.agents.notes import Kind, Note, require_fit
 from goalward.plan.closing import last_json_object, objects
 from goalward.policy.events import Judged
 from goalward.policy.records import Finding, Severity

@@ -4,8 +4,9 @@ from pathlib import Path
 
 import click
 
+from goalward.agents.notes import Note
 from goalward.cli.common import json_option, print_json, require_posix, say
-from goalward.memory.corpus import Note, load_notes, note_path, stale
+from goalward.memory.corpus import load_notes, note_path, stale
 from goalward.policy.records import Flags
 from goalward.system.repo import Repo
 from goalward.text import count

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from goalward.agents import replies
 from goalward.agents.briefs import surveying as briefs
+from goalward.agents.notes import BUDGETS, Kind, Note
 from goalward.commands.coordinator import drive
 from goalward.commands.rules import rules_for
 from goalward.commands.scratch_goal import scratch_goal
@@ -16,7 +17,6 @@ from goalward.engine.loop import Agenda, Loop
 from goalward.engine.machine import CallReport
 from goalward.errors import UserError
 from goalward.memory import corpus
-from goalward.memory.corpus import Kind, Note
 from goalward.plan.model import Plan
 from goalward.policy import events as on
 from goalward.policy.by_hand import is_by_hand
@@ -71,7 +71,7 @@ class Topic:
 def _topics(repo: Repo, missing: bool) -> list[Topic]:
     notes = corpus.load_notes(repo.root)
     topics = []
-    for kind in corpus.BUDGETS:
+    for kind in BUDGETS:
         own = [note for note in notes if note.kind == kind]
         stale = [note for note in own if corpus.stale(repo, note)]
         if stale or (missing and not own):

@@ -7,8 +7,9 @@ import msgspec
 
 from goalward.agents import replies
 from goalward.agents.call import Reply
+from goalward.agents.notes import Note
 from goalward.github.background import failing_logs
-from goalward.memory.corpus import Note, faulted, save_note
+from goalward.memory.corpus import faulted, save_note
 from goalward.memory.recall import notes_of, recall
 from goalward.policy.records import Call
 from goalward.system.disk import store

@@ -3,9 +3,9 @@
 from typing import Protocol
 
 from goalward.agents.call import Reply
+from goalward.agents.notes import Note
 from goalward.engine.checks import Checks
 from goalward.engine.machine import Local, Machine
-from goalward.memory.corpus import Note
 from goalward.policy.events import Event
 from goalward.policy.records import Call
 from goalward.system.bell import Bell

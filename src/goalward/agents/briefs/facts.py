@@ -1,6 +1,6 @@
 """The facts that several briefs share."""
 
-from goalward.memory.corpus import Note
+from goalward.agents.notes import Note
 from goalward.policy.records import Call, Record
 from goalward.policy.state import State
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from goalward.agents.briefs.facts import last_complaint
 from goalward.agents.briefs.templates import render
-from goalward.memory.corpus import BUDGETS, Kind, Note
+from goalward.agents.notes import BUDGETS, Kind, Note
 from goalward.policy.records import Call, Finding
 from goalward.policy.state import State
 
