@@ -5,7 +5,7 @@ import stat
 from contextlib import suppress
 from pathlib import Path
 
-from goalward.system.repo import run_git
+from goalward.system.repo import GitError, run_git
 
 LISTING_SECONDS = 60
 
@@ -15,7 +15,9 @@ class Modes:
 
     def __init__(self, root: Path) -> None:
         self._root = root
-        files = os.fsdecode(run_git(["ls-files", "-z"], root, timeout=LISTING_SECONDS)).split("\0")[:-1]
+        files: list[str] = []
+        with suppress(GitError):  # a run does not need the user's index, which may be damaged
+            files = os.fsdecode(run_git(["ls-files", "-z"], root, timeout=LISTING_SECONDS)).split("\0")[:-1]
         self._paths = sorted({".", *files, *(os.path.dirname(file) or "." for file in files)})
         self._seen = self._look()
 

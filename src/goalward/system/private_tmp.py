@@ -17,6 +17,7 @@ from goalward.system.sandbox import Access, real, shared_branch, shared_folders,
 SHARED_PATH = r"""(?<![\w.~-])(?:/private)?/(?:tmp|dev/shm)/[^\s:;,'"`<>|&()?]*[^\s:;,'"`<>|&()?.]"""
 # Whoever connects to one of these can sign with the user's keys, ask for their passwords or run commands as them.
 POWERFUL_SOCKET = r"/(ssh[-_./]|ssh$|tmux-|screens?/|zellij|vscode-|emacs|nvim|gnupg/|gpg-|keyring/ssh|\.?1password)"
+NAMES_OUR_FILES_OR_PROGRAMS = r"PATH|PYTHONPATH|NODE_PATH|GOALWARD_.*"
 MOST_SEATBELT_RULES = 200
 
 
@@ -26,10 +27,10 @@ def with_private_tmp(access: Access, env: Mapping[str, str], mentioned: Iterable
     It still finds there the sockets of services, what its variables name, and, to read, what the `mentioned` texts
     name. Without a namespace, Landlock can only close /tmp as a whole.
     """
-    writable, readonly = _named_paths(access, env, mentioned)
     sockets = _live_sockets()
     powerful = [path for path in sockets if re.search(POWERFUL_SOCKET, path) or within(path, access.unreadable)]
-    access = replace(access, writable=(*access.writable, *writable), sockets=(*access.sockets, *powerful))
+    access = replace(access, sockets=(*access.sockets, *powerful))
+    access = replace(access, writable=(*access.writable, *_writable_by_variables(access, env)))
     folders = _folders_to_make_private(access, env)
     if real("/tmp") not in folders:
         return access
@@ -37,11 +38,10 @@ def with_private_tmp(access: Access, env: Mapping[str, str], mentioned: Iterable
         return _with_existing_files_read_only(access)
     if not sandbox.can_mount():
         return replace(access, closed=("/tmp",))
+    readonly = _readable_by_mention(access, [*mentioned, *env.values()])
     services = [path for path in sockets if shared_branch(path) and path not in access.sockets]
-    replaced = {folder: tempfile.mkdtemp(prefix="tmp-", dir=env["TMPDIR"]) for folder in folders}
-    named = [*writable, *readonly, *access.writable, *access.guarded]
-    for folder, private in replaced.items():
-        _prepare(folder, private, named)
+    named = [*readonly, *access.writable, *access.guarded]
+    replaced = {folder: _private_folder(folder, env["TMPDIR"], named) for folder in folders}
     return replace(
         access,
         writable=(*access.writable, *services),
@@ -60,7 +60,7 @@ def with_overlaid_tmp(access: Access, env: Mapping[str, str]) -> Access:
         return access
     if tmp not in _folders_to_make_private(access, env) or _has_mounts_inside(tmp):
         return access
-    writable, _ = _named_paths(access, env, ())
+    writable = _writable_by_variables(access, env)
     sockets = [path for path in _live_sockets() if within(path, [tmp])]  # no connection passes through an overlay
     changes = tempfile.mkdtemp(prefix="tmp-", dir=env["TMPDIR"])
     return replace(access, writable=(*access.writable, *writable, *sockets), overlaid={tmp: changes})
@@ -77,25 +77,24 @@ def _has_mounts_inside(folder: str) -> bool:
     return os.fsencode(f" {folder}/") in Path("/proc/self/mounts").read_bytes()
 
 
-def _named_paths(access: Access, env: Mapping[str, str], mentioned: Iterable[str]) -> tuple[list[str], list[str]]:
-    """The paths in shared folders that a job may write, and those that it may only read."""
-    protected = [real(path) for path in (*access.guarded, *access.frozen, *access.readonly, env.get("HOME", "/root"))]
-    hidden = [real(path) for path in (*access.unreadable, *access.sockets)]
-    writable = []
-    readonly = [path for text in mentioned for path in _paths_in(text) if os.path.exists(path)]
-    for name, value in env.items():
-        holds_programs = name == "PATH" or name.startswith("GOALWARD_") or name.endswith(("PYTHONPATH", "NODE_PATH"))
-        for path in _paths_in(value):
-            if holds_programs or _overlaps(real(path), protected) or not _is_plain(path):
-                readonly.append(path)
-            else:
-                writable.append(path)
-    writable = [path for path in writable if not within(real(path), hidden)]
-    already_settled = [*hidden, *map(real, (*writable, *access.writable, *access.replaced))]
-    return writable, [path for path in readonly if not within(real(path), already_settled)]
+def _writable_by_variables(access: Access, env: Mapping[str, str]) -> list[str]:
+    """The paths in shared folders that variables name, such as a cache or a database, unless they are protected."""
+    protected = [*access.guarded, *access.frozen, *access.readonly, *access.unreadable, *access.sockets]
+    protected = [real(path) for path in (*protected, env.get("HOME", "/root"))]
+    values = [value for name, value in env.items() if not re.fullmatch(NAMES_OUR_FILES_OR_PROGRAMS, name)]
+    paths = [path for value in values for path in _paths_in(value)]
+    return [path for path in paths if _is_plain(path) and not _overlaps(real(path), protected)]
+
+
+def _readable_by_mention(access: Access, texts: Iterable[str]) -> list[str]:
+    """The existing paths in shared folders that the texts name, and for which the access has no rule yet."""
+    settled = [real(path) for path in (*access.unreadable, *access.sockets, *access.writable, *access.replaced)]
+    paths = [path for text in texts for path in _paths_in(text)]
+    return [path for path in paths if os.path.exists(path) and not within(real(path), settled)]
 
 
 def _paths_in(text: str) -> list[str]:
+    """The paths below a shared folder that occur in a text, as in sqlite:////tmp/shop.db."""
     paths = re.findall(SHARED_PATH, text)
     paths += filter(_is_shared, text.split(os.pathsep))  # as a whole value, a path may hold spaces
     return [os.path.normpath(path) for path in paths if "\0" not in path and real(path) not in shared_folders()]
@@ -132,8 +131,9 @@ def is_socket(path: str) -> bool:
         return False
 
 
-def _prepare(folder: str, private: str, named: list[str]) -> None:
-    """Give the private folder the links and the empty folders that lead to the named paths."""
+def _private_folder(folder: str, scratch: str, named: list[str]) -> str:
+    """Make a stand-in for a shared folder, with the links and the folders that lead to the named paths."""
+    private = tempfile.mkdtemp(prefix="tmp-", dir=scratch)
     os.chmod(private, 0o1777)
     for path in named:
         branch = shared_branch(path)
@@ -144,6 +144,7 @@ def _prepare(folder: str, private: str, named: list[str]) -> None:
                 os.symlink(os.readlink(branch), private + branch.removeprefix(folder))
             elif os.path.isdir(os.path.dirname(path)):
                 os.makedirs(private + os.path.dirname(path).removeprefix(folder), exist_ok=True)
+    return private
 
 
 def _with_existing_files_read_only(access: Access) -> Access:
