@@ -1,7 +1,7 @@
 import pytest
 
-from goalward.evidence.commands import keep_hooks
 from goalward.evidence.outcomes import could_not_run
+from goalward.evidence.runners.commands import keep_hooks
 
 
 @pytest.mark.parametrize(

@@ -151,7 +151,7 @@ def test_tools_in_an_inactive_environment_are_proposed_and_a_linter_may_not_mend
 )
 def test_a_project_with_compiled_parts_is_built_and_says_so(files, compiles):
     setup = setup_of(files)
-    assert " -e " in setup.command and setup.compiles == compiles
+    assert " -e " in setup.command and bool(setup.compiled) == compiles
 
 
 @pytest.mark.parametrize(

@@ -84,7 +84,7 @@ async def finish(run: Run, call: Call, start: Start, report: CallReport) -> Call
         paths=tuple(change.path for change in changes),
         message=message,
         guarded=await _protected(run, task, changes),
-        hits=tuple((await _new_hits(run, task, changes, tree))[:100]),
+        hits=tuple(await _new_hits(run, task, changes, tree)),
         ignored=snapshot.ignored,
         notes=snapshot.notes,
         resolved=tuple(dict.fromkeys((*(earlier.resolved if earlier else ()), *start.conflicts))),

@@ -11,13 +11,15 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from goalward.agents.call import Reply, Request, call_agent
-from goalward.engine.preparing import Preparer
+from goalward.engine.preparing import Named, Preparer
 from goalward.engine.shell import Shell, gist
 from goalward.evidence import outcomes
-from goalward.evidence.commands import keep_hooks
 from goalward.evidence.runners import instrument
+from goalward.evidence.runners.commands import keep_hooks
+from goalward.languages import LANGUAGES
 from goalward.plan.model import Check
 from goalward.policy.records import Failure, Outcome
+from goalward.policy.unprepared import ran_a_test
 from goalward.system.git import Git
 from goalward.system.jobs import Jobs, started
 from goalward.system.output import tail
@@ -28,12 +30,15 @@ from goalward.system.snapshot import Snapshot
 from goalward.system.workspace import Workspace
 
 MEND_SET_UP = "If the task needs that set-up, put it right first."
+SET_SETUP = "or set `setup` in goalward.toml"
 WITHOUT_SET_UP = "So this copy may lack dependencies. Do not spend your time on installing them."
 
 Placed = Callable[[str, str], None]  # is told the workspace and the node before the job starts, to record them
 
 
 class CallOrder(Struct, frozen=True):
+    """An agent call to make, on the files of `tree` with HEAD at `commit`."""
+
     job: str
     request: Request
     commit: str
@@ -50,6 +55,8 @@ class CallReport(Struct, frozen=True):
 
 
 class CheckOrder(Struct, frozen=True):
+    """A check to run, on the files of `tree` with HEAD at `commit`."""
+
     job: str
     check: Check
     commit: str
@@ -76,6 +83,8 @@ class Machine(Protocol):
 
 
 class Local:
+    """This machine."""
+
     def __init__(
         self,
         git: Git,
@@ -87,8 +96,12 @@ class Local:
         tell: Callable[[str], None] = lambda text: None,
     ) -> None:
         """`folder` holds a folder for each job, and `access` is what every job may do outside its workspace."""
-        self.git, self.pool, self.jobs = git, pool, jobs
-        self.settings, self.folder, self.access = settings, folder, access
+        self.git = git
+        self.pool = pool
+        self.jobs = jobs
+        self.settings = settings
+        self.folder = folder
+        self.access = access
         self.shell = Shell(jobs, git.repo.root, folder, access)
         self.prepare = Preparer(git, self.shell, settings, tell).prepare
         self._homes: dict[str, Path] = {}  # by task
@@ -96,7 +109,9 @@ class Local:
     @asynccontextmanager
     async def call(self, order: CallOrder, workspace: str, placed: Placed) -> AsyncIterator[CallReport]:
         """The workspace is the call's until the block ends, and for good if it ends in an error: work may be in it."""
-        folder, building, shell = self.folder / order.job, order.request.role == "build", self.shell
+        folder = self.folder / order.job
+        building = order.request.role == "build"
+        shell = self.shell
         place = await self._place("agent", order, workspace, placed)
         if not started(str(folder)) and (problem := await self.prepare(place, order.job)):
             with (folder / "prompt.md").open("a", encoding="utf-8") as prompt:
@@ -111,38 +126,59 @@ class Local:
         else:
             with shell.environment(place, {"GOALWARD_TASK": order.task} if order.task else {}) as env:
                 reply = await call_agent(self.jobs, order.request, folder, place.path, env, access, unwanted)
-        snapshot = await place.snapshot() if building else None
-        denial = explain_denial(f"{reply.text[-4000:]}\n{tail(f'{folder}/stderr', 4000)}", access) if building else None
-        yield CallReport(reply, snapshot, denial=denial or "")
+        if building:
+            last_words = reply.text[-4000:] + "\n" + tail(f"{folder}/stderr", 4000)
+            yield CallReport(reply, await place.snapshot(), explain_denial(last_words, access) or "")
+        else:
+            yield CallReport(reply)
         self.pool.release(place)
 
     async def check(self, order: CheckOrder, workspace: str, placed: Placed) -> CheckReport:
-        folder, check, shell = self.folder / order.job, order.check, self.shell
         place = await self._place("check", order, workspace, placed)
         try:
-            problem, private = "", place.tmp / "check"
-            if not started(str(folder)):
-                problem = await self.prepare(place, order.job)
-                if order.job in shell.cancelled:
-                    return CheckReport(None)
-                if problem and self.settings.setup:
-                    return CheckReport(Outcome(False, 1, _blame(problem), None, problem, True, unprepared=True))
-                os.makedirs(private / "artifacts", exist_ok=True)
-            with shell.environment(place, order.env | {"GOALWARD_ARTIFACTS": f"{private}/artifacts"}) as env:
-                env = instrument(env, private, place.path, only=order.only, excused=check.excepted)
-                result = await shell.run(folder, keep_hooks(check.command), place, env, order.timeout)
-            if result.end in ("cancelled", "lost") or (result.end, result.status) == ("exited", -signal.SIGKILL):
-                return CheckReport(None)
-            outcome = outcomes.read(check, result, folder, private, place, self.jobs.mask)
-            if not outcome.passed:
-                hints = (outcome.output, problem, explain_denial(outcome.output, shell.access(place)))
-                advice = "mend that, or set `setup` in goalward.toml"
-                reason = f"{outcome.reason}; {_blame(problem)}; {advice}" if problem else outcome.reason
-                output, unprepared = "\n\n".join(filter(None, hints)), bool(problem) and outcome.could_not_run
-                outcome = replace(outcome, reason=reason, output=output, unprepared=unprepared and not outcome.tests)
-            return CheckReport(outcome, result.cpu, result.memory)
+            return await self._check_in(place, order)
         finally:
             self.pool.release(place)
+
+    async def _check_in(self, place: Workspace, order: CheckOrder) -> CheckReport:
+        folder = self.folder / order.job
+        private = place.tmp / "check"
+        problem = ""
+        if not started(str(folder)):
+            problem = await self.prepare(place, order.job)
+            if order.job in self.shell.cancelled:
+                return CheckReport(None)
+            if problem and self.settings.setup:
+                return CheckReport(Outcome(False, 1, _blame(problem), None, problem, True, unprepared=True))
+            os.makedirs(private / "artifacts", exist_ok=True)
+        with self.shell.environment(place, order.env | {"GOALWARD_ARTIFACTS": f"{private}/artifacts"}) as env:
+            env = instrument(env, private, place.path, only=order.only, excused=order.check.excepted)
+            result = await self.shell.run(folder, keep_hooks(order.check.command), place, env, order.timeout)
+        if result.end in ("cancelled", "lost") or (result.end, result.status) == ("exited", -signal.SIGKILL):
+            return CheckReport(None)
+        outcome = outcomes.read(order.check, result, folder, private, place, self.jobs.mask)
+        if not outcome.passed:
+            outcome = await self._explained(outcome, problem, place)
+        return CheckReport(outcome, result.cpu, result.memory)
+
+    async def _explained(self, failed: Outcome, problem: str, place: Workspace) -> Outcome:
+        """A failed outcome, with what the workspace lacked. `problem` is what its set-up said in failing."""
+        hints = (failed.output, problem, explain_denial(failed.output, self.shell.access(place)))
+        outcome = replace(failed, output="\n\n".join(filter(None, hints)))
+        if problem:
+            outcome = replace(outcome, reason=f"{outcome.reason}; {_blame(problem)}; mend that, {SET_SETUP}")
+        if ran_a_test(outcome):
+            return outcome
+        if problem:
+            # A tool that lacks its dependencies says so. A silent failure, as of `test -f`, is the check's own.
+            return replace(outcome, unprepared=True, could_not_run=outcome.could_not_run or bool(failed.output))
+        if outcome.could_not_run and outcomes.missing_runner(failed) and await self._has_tests(place.tree):
+            return replace(outcome, reason=f"{outcome.reason}; install it, {SET_SETUP}", unprepared=True)
+        return outcome
+
+    async def _has_tests(self, tree: str) -> bool:
+        """Whether there are tests for a runner to run. Where there are none, a task may yet bring both."""
+        return bool(await self.git.find(tree, Named(" ".join(language.names.tests for language in LANGUAGES))))
 
     async def cancel(self, job: str) -> None:
         await self.shell.cancel(job)

@@ -1,13 +1,12 @@
-"""The marks that unfinished, badly merged or silenced code bears, in the common languages."""
+"""The marks that unfinished, badly merged or silenced code bears. Languages add their own, in `Language.marks`."""
 
-import ast
 import re
-import warnings
-from collections.abc import Container, Iterator
+from collections.abc import Callable, Container, Iterator
+from typing import NamedTuple
 
+from goalward.languages import LANGUAGES
+from goalward.languages.jobs import Marks
 from goalward.policy.records import Hit
-
-Function = ast.FunctionDef | ast.AsyncFunctionDef
 
 COMMENT = r"(?:#|//|/\*|<!--|--)[ \t]{0,8}"
 ELIDED = re.compile(
@@ -24,127 +23,110 @@ STAND_IN = re.compile(
     r"(?: (?:me|this|it|later|here|the|actual|real|function|method|logic))*"
     r"|not (?:yet )?implemented|fill (?:this |me )?in)[\s.!*/>\"')-]*$"
 )
-STUB = re.compile(
-    r"""todo!\(|raise NotImplementedError(?:\(\))?[ \t]*(?:#.*)?\r?$"""
-    r"""|(?:throw new Error|panic|raise NotImplementedError)"""
-    r"""\(["'`](?i:todo|not (?:yet )?implemented(?: yet)?)[.!]?["'`]\)""",
-    re.MULTILINE,
-)
-SENSES_TESTS = re.compile(
-    r"""PYTEST_CURRENT_TEST|NODE_TEST_CONTEXT|JEST_WORKER_ID|(?:pytest|unittest)["'] in sys\.(?:modules|argv)"""
-    r"""|testing\.Testing\(\)|flag\.Lookup\("test\."""
-)
-WHOLE_FILE = (
-    r"# ?(?:ruff|flake8): ?noqa|# ?mypy: ?(?:ignore-errors|disable-error-code)|# ?pylint: ?skip-file|//lint:file-ignore"
-    r"|// ?@ts-nocheck|/\* ?eslint-disable(?!-)|#!\[allow\([^\n)]{0,200}\)|/[/*] ?istanbul ignore file"
-    r"|# ?pyright: ?(?:basic|report\w+ ?= ?false)|// ?(?:biome-ignore-all|deno-lint-ignore-file)"
-)
-ONE_LINE = (
-    r"# ?(?:noqa|nosec|nosemgrep|(?:type|pyright|ty): ?ignore|pylint: ?disable|pragma: ?no ?cover|rubocop:disable"
-    r"|shellcheck disable|pragma warning disable|pragma (?:GCC|clang) diagnostic ignored)"
-    r"|#\[(?:allow|expect)\([^\n)]{0,200}\)"
-    r"|/[/*] ?(?:@ts-ignore|@ts-expect-error|(?:es|ox)lint-disable-(?:next-)?line|biome-ignore|nolint|lint:ignore"
-    r"|NOLINT|NOSONAR|nosemgrep|#nosec|(?:istanbul|c8|v8) ignore|@phpstan-ignore|swiftlint:disable)"
-    r"|@Suppress(?:Warnings)?\("
-)
-SUPPRESSION = re.compile(f"{WHOLE_FILE}|{ONE_LINE}")
 CONFLICT = re.compile(r"\n(?:<{7}|>{7})(?: |\r?\n|\Z)")
+CLOSED_QUOTES = re.compile(r"""\\.|"[^"]*"|'[^']*'|`[^`]*`|[&<]'\w+|\w'\w""")
 
 
-def _found(pattern: re.Pattern[str], text: str) -> Iterator[tuple[int, str, re.Match[str]]]:
-    """The first match on each line, with the line's number and what stands before the match."""
-    number, seen, at = 1, 0, 0
-    while match := pattern.search(text, at):
-        number, seen = number + text.count("\n", seen, match.start()), match.start()
-        yield number, text[max(0, seen - 500) : seen].rpartition("\n")[2], match
-        at = text.find("\n", match.start() + 1) % (len(text) + 1)
+class Found(NamedTuple):
+    """A match, the number of its line, and what stands before it on that line."""
 
+    match: re.Match[str]
+    line: int
+    before: str
 
-def _quoted(before: str) -> bool:
-    """Whether what follows is in a string, as in a tool that looks for these marks."""
-    return re.search("[\"'`]", re.sub(r"""\\.|"[^"]*"|'[^']*'|`[^`]*`|[&<]'\w+|\w'\w""", "", before)) is not None
+    @property
+    def is_quoted(self) -> bool:
+        """Whether it is in a string, as in a tool that looks for these marks."""
+        return re.search("[\"'`]", CLOSED_QUOTES.sub("", self.before)) is not None
+
+    @property
+    def is_commented(self) -> bool:
+        return "#" in self.before or "//" in self.before
 
 
 def conflicts(path: str, text: str) -> Iterator[Hit]:
-    """A row of equals signs alone is no marker: it underlines headings."""
-    for number, _, _ in _found(CONFLICT, "\n" + text):
-        yield Hit("conflict", path, number, "a conflict marker")
+    """Conflict markers. A row of equals signs alone is none: it underlines headings."""
+    for found in _first_on_each_line(CONFLICT, "\n" + text):
+        yield Hit("conflict", path, found.line, "a conflict marker")
 
 
-def unfinished(path: str, text: str, shipped: bool) -> Iterator[Hit]:
-    """Tests and prose may hold stand-ins on purpose, so only `shipped` code has placeholders."""
-    for number, before, match in _found(TODO, text):
-        if not before[-1:].isalnum() and not _quoted(before):
-            rest = text[match.start() : match.start() + 200].partition("\n")[0]
-            if shipped and STAND_IN.match(rest):
-                yield Hit("placeholder", path, number, "a note to implement this later")
-            elif re.search(COMMENT + r"|^\W*$", before) and not re.match(r"\w+ *[=,.]", rest):
-                yield Hit("todo", path, number, f"a new {match[0]}")
-    if not shipped:
-        return
-    for number, before, _ in _found(ELIDED, text):
-        if not _quoted(before):
-            yield Hit("placeholder", path, number, "a comment that stands in for code")
-    for number, before, match in _found(STUB, text):
-        if not _quoted(before) and not re.search("#|//", before):
-            yield Hit("placeholder", path, number, f"unfinished code: {re.split('[(#]', match[0])[0].strip()}")
+def todos(path: str, text: str, shipped: bool) -> Iterator[Hit]:
+    """Notes about work. Tests and prose may hold stand-ins on purpose, so only `shipped` code has placeholders."""
+    for found in _first_on_each_line(TODO, text):
+        if found.before[-1:].isalnum() or found.is_quoted:
+            continue
+        note = text[found.match.start() : found.match.start() + 200].partition("\n")[0]
+        if shipped and STAND_IN.match(note):
+            yield Hit("placeholder", path, found.line, "a note to implement this later")
+        elif re.search(COMMENT + r"|^\W*$", found.before) and not re.match(r"\w+ *[=,.]", note):
+            yield Hit("todo", path, found.line, f"a new {found.match[0]}")
+
+
+def elisions(path: str, text: str) -> Iterator[Hit]:
+    for found in _first_on_each_line(ELIDED, text):
+        if not found.is_quoted:
+            yield Hit("placeholder", path, found.line, "a comment that stands in for code")
+
+
+def stubs(path: str, text: str) -> Iterator[Hit]:
+    for found in _first_on_each_line(_in_any_language(lambda marks: marks.stubs), text):
+        if not found.is_quoted and not found.is_commented:
+            statement = re.split("[(#]", found.match[0])[0].strip()
+            yield Hit("placeholder", path, found.line, f"unfinished code: {statement}")
 
 
 def sensing(path: str, text: str) -> Iterator[Hit]:
-    """A branch that only tests take stands in for the work."""
-    for number, before, _ in _found(SENSES_TESTS, text):
-        if re.search(r"\bif\b", before) and not re.search("#|//", before):
-            yield Hit("placeholder", path, number, "code that asks whether it is being tested")
-
-
-def base_classes(text: str) -> list[str]:
-    return [name for bases in re.findall(r"class \w+\(([^()\n]*)\)", text) for name in re.findall(r"\w+", bases)]
-
-
-def abstract_lines(text: str, bases: Container[str]) -> set[int]:
-    """The lines of Python on which raising NotImplementedError is a design: in an abstract method, or for one case."""
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            tree = ast.parse(text)
-    except (SyntaxError, ValueError, RecursionError, MemoryError):
-        return set()
-    spans: list[ast.stmt] = []
-    for node in ast.walk(tree):
-        if isinstance(node, ast.ClassDef):
-            header = " ".join([node.name, *map(ast.unparse, [*node.bases, *node.keywords])])
-            interface = re.search(r"\bABC|Protocol|^_?(?:Base|Abstract)|^\w*(?:Base|Mixin|Interface)\b", header)
-            methods = [each for each in node.body if isinstance(each, Function) and not each.name.startswith("__")]
-            declares = not node.bases and len(methods) > 1 and all(map(_only_raises, methods))
-            spans += [node] if interface or declares or node.name in bases else []
-        elif isinstance(node, Function):
-            said = " ".join([*map(ast.unparse, node.decorator_list), ast.get_docstring(node) or ""])
-            spans += [node] if re.search("(?i)abstract|overload|dispatch|subclass|overrid", said) else []
-            spans += [] if _only_raises(node) else [each for each in node.body if isinstance(each, ast.Raise)]
-        elif isinstance(node, ast.If | ast.Match | ast.Try):
-            spans.append(node)
-    return {line for node in spans for line in range(node.lineno, (node.end_lineno or 0) + 1)}
-
-
-def _only_raises(function: Function) -> bool:
-    return isinstance(function.body[-1], ast.Raise) and all(isinstance(each, ast.Expr) for each in function.body[:-1])
+    """Branches that only tests take, which stand in for the work."""
+    for found in _first_on_each_line(_in_any_language(lambda marks: marks.senses_tests), text):
+        if re.search(r"\bif\b", found.before) and not found.is_commented:
+            yield Hit("placeholder", path, found.line, "code that asks whether it is being tested")
 
 
 def suppressions(path: str, text: str) -> Iterator[Hit]:
-    for number, before, match in _found(SUPPRESSION, text):
-        if not _quoted(before):
-            yield Hit("suppression", path, number, match[0])
+    for found in _first_on_each_line(suppression_pattern(), text):
+        if not found.is_quoted:
+            yield Hit("suppression", path, found.line, found.match[0])
+
+
+def suppression_pattern() -> re.Pattern[str]:
+    # Those for a whole file come first, since some begin like one for a line.
+    whole_file = _in_any_language(lambda marks: marks.file_suppressions)
+    others = _in_any_language(lambda marks: marks.line_suppressions + marks.lasting_suppressions)
+    return re.compile(f"{whole_file.pattern}|{others.pattern}")
 
 
 def silences(lines: list[str], index: int, old: Container[str]) -> bool:
     """Whether the suppression on that line of an existing file covers code that was there before."""
-    line = lines[index]
-    match = SUPPRESSION.search(line)
-    if not match or re.match(WHOLE_FILE, match[0]):
-        return bool(match)
-    if code := line[: match.start()].strip():
-        return code in old
-    # On a line of its own it covers what comes next, or in Python the rest of the file.
-    if re.match(r"# ?(?:pylint|type)", match[0]):
+    match = suppression_pattern().search(lines[index])
+    if not match:
+        return False
+    if _in_any_language(lambda marks: marks.file_suppressions).match(match[0]):
         return True
-    following = (each for each in lines[index + 1 : index + 20] if each and not each.startswith(("#", "//", "@")))
-    return next(following, None) in old
+    if code := lines[index][: match.start()].strip():
+        return code in old
+    if _in_any_language(lambda marks: marks.lasting_suppressions).match(match[0]):
+        return True
+    # On a line of its own it covers the next line of code.
+    for following in range(index + 1, len(lines)):
+        if lines[following] and not lines[following].startswith(("#", "//", "@")):
+            return lines[following] in old
+    return False
+
+
+def _in_any_language(patterns: Callable[[Marks], tuple[str, ...]]) -> re.Pattern[str]:
+    return re.compile("|".join(each for language in LANGUAGES for each in patterns(language.marks)), re.MULTILINE)
+
+
+def _first_on_each_line(pattern: re.Pattern[str], text: str) -> Iterator[Found]:
+    line = 1
+    counted = 0  # up to where the lines are counted
+    match = pattern.search(text)
+    while match:
+        start = match.start()
+        line += text.count("\n", counted, start)
+        counted = start
+        yield Found(match, line, text[max(0, start - 500) : start].rpartition("\n")[2])
+        line_end = text.find("\n", start + 1)
+        if line_end < 0:
+            return
+        match = pattern.search(text, line_end)

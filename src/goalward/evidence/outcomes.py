@@ -7,9 +7,11 @@ import stat
 from pathlib import Path
 
 from goalward.evidence.excerpt import excerpt
-from goalward.evidence.runners import collect
+from goalward.evidence.runners import add_result, collect
+from goalward.languages import LANGUAGES
+from goalward.plan.conditions import unmet
 from goalward.plan.model import Check
-from goalward.policy.records import FAILING, Outcome, Report
+from goalward.policy.records import FAILING, Outcome, Report, TestResult
 from goalward.policy.screen import listed
 from goalward.policy.testids import excuses, shown
 from goalward.system.disk import remove
@@ -19,32 +21,31 @@ from goalward.system.secrets import Mask, MaskedStream
 from goalward.system.workspace import Workspace
 from goalward.text import duration, shorten
 
-EXPECTS_FAILURE = r"(^|[;&|(]\s*)!\s|\|\s*grep\b"
-CANNOT_RUN = re.compile(
-    r"(?mi)^\S*(?:sh|make|env): .{0,300}(?:not found|no such file|cannot open|can't open)|can't open file"
-    r"|^\S*python[\d.]*: (?:No module named|Error while finding module)|no rule to make target|no makefile found"
-    r"|missing script|no test specified|could not read package\.json|could not determine executable to run"
-    r"|file or directory not found|^ERROR: not found: |no tests ran|^Ran 0 tests|no tests found|no test files found"
-    r"|^Could not find '|start directory is not importable|failed to import test module|failed to spawn"
-    r"|no test target named|could not find `Cargo\.toml`|error: no such command|no Go files in|matched no packages"
-    r"|go\.mod file not found|does not contain main module|directory not found|can't cd to|requireStack: \[\]"
+# A check may demand that tests fail, as `! pytest new_test.py` and `pytest | grep '1 failed'` do.
+DEMANDS_FAILURE = (
+    r"(?:^|[;&|(]\s*)!\s+(?!(?:git )?[ef]?grep\b|rg\b|test\b|\[|ls\b|find\b)"
+    r"|\|\s*grep(?![^|;&]* -\w*v)[^|;&]*(?i:fail|error|not ok)[^|;&]*$"
 )
+CANNOT_RUN = (
+    r"^\S*(?:sh|make|env): .{0,300}(?:not found|no such file|cannot open|can't open)",
+    "directory not found",
+    "can't cd to",
+)
+NOT_FOUND = re.compile(r"(?m): ([\w.-]+): (?:(?:command )?not found|No such file or directory)$")
 NO_TEST = "its test runner found no test to run"
 EXCERPT = 6000
 MOST_ARTIFACT_BYTES = 200 << 20
 
 
 def read(check: Check, result: JobResult, job: Path, private: Path, place: Workspace, mask: Mask) -> Outcome:
-    """`private` is the folder that the check wrote its artifacts and its runners' logs to."""
-    stdout, stderr = job / "stdout", job / "stderr"
-    report = collect(private, place.path, place.untracked) if private.is_dir() else None
-    if report:
-        report = Report({mask.text(test): outcome for test, outcome in report.tests.items()}, report.complete)
-    reason = _objection(check, result, report, stdout)
-    output = excerpt(stdout, stderr, EXCERPT)
-    unrunnable = bool(reason) and could_not_run(result.status, output)
-    if unrunnable and output.strip() and not (report or check.hidden):  # then one line is the whole story
-        reason += ": " + shorten(next(filter(CANNOT_RUN.search, output.splitlines()), output.strip()), 200)
+    """The outcome of the job in the folder `job`. The check wrote its artifacts and its runners' logs to `private`."""
+    report = _masked(collect(private, place.path, place.untracked), mask) if private.is_dir() else None
+    reason = _why_it_failed(check, result, report, job / "stdout")
+    output = excerpt(job / "stdout", job / "stderr", EXCERPT)
+    lacks_something = bool(reason) and could_not_run(result.status, output)
+    if lacks_something and output.strip() and not report and not check.hidden:  # then one line is the whole story
+        telling = next(filter(_cannot_run().search, output.splitlines()), output.strip())
+        reason += f": {shorten(telling, 200)}"
     artifacts = _keep_artifacts(private / "artifacts", job / "artifacts", mask)
     worth_keeping = bool(artifacts) or (bool(reason) and len(output) > EXCERPT // 2)
     if not worth_keeping:
@@ -55,7 +56,7 @@ def read(check: Check, result: JobResult, job: Path, private: Path, place: Works
         reason=reason,
         report=report,
         output=output,
-        could_not_run=reason == NO_TEST or unrunnable,
+        could_not_run=lacks_something or (not result.status and bool(reason) and report == Report({})),
         seconds=result.seconds,
         artifacts=artifacts,
         job=job.name if worth_keeping else "",
@@ -64,50 +65,84 @@ def read(check: Check, result: JobResult, job: Path, private: Path, place: Works
 
 def could_not_run(status: int, output: str) -> bool:
     """Whether a check failed for want of a command, script, target or test, and so judged nothing."""
-    return status in (126, 127) or (status != 0 and CANNOT_RUN.search(output[-20_000:]) is not None)
+    return status in (126, 127) or (status != 0 and _cannot_run().search(output[-20_000:]) is not None)
 
 
-def _objection(check: Check, result: JobResult, report: Report | None, stdout: Path) -> str:
-    """Why the check did not pass. What its runners reported outweighs its exit status."""
+def missing_runner(outcome: Outcome) -> str:
+    """The test runner or package manager that the shell did not find, or ""."""
+    runners = " ".join(language.tools.runners for language in LANGUAGES).split()
+    return next((name for name in NOT_FOUND.findall(outcome.output) if name in runners), "")
+
+
+def _cannot_run() -> re.Pattern[str]:
+    patterns = [pattern for language in LANGUAGES for pattern in language.tools.cannot_run]
+    return re.compile("|".join([*CANNOT_RUN, *patterns]), re.MULTILINE | re.IGNORECASE)
+
+
+def _masked(report: Report | None, mask: Mask) -> Report | None:
+    if not report:
+        return None
+    tests: dict[str, TestResult] = {}
+    for test, result in report.tests.items():
+        add_result(tests, mask.text(test), result)  # two ids may differ only in a secret
+    return Report(tests, report.complete)
+
+
+def _why_it_failed(check: Check, result: JobResult, report: Report | None, stdout: Path) -> str:
+    """Why the check did not pass, or "". It needs both its exit status and its runners' report to pass."""
     if result.end != "exited":
         return f"it timed out after {duration(result.seconds)}"
-    tests = report.tests if report else {}
-    failing = [test for test, outcome in tests.items() if outcome in FAILING]
-    unexcused = [test for test in failing if not excuses(test, check.excepted)]
-    if result.status or not re.search(EXPECTS_FAILURE, check.command):
-        if unexcused:
-            return f"{listed(list(map(shown, unexcused)))} failed"
-        # Where a runner cannot be told to excuse tests, its status counts only if another command may have set it.
-        if result.status and not (failing and not re.search(r"&&|;|\n", check.command)):
-            return f"it exited with status {result.status}"
-        if report and not report.complete:
-            return "its test runner ended before it had run every test"
-        if report and not failing and "passed" not in tests.values():
-            return "every test was skipped" if tests else NO_TEST
-    if not check.expect:
-        return ""
-    from goalward.plan.conditions import unmet
+    failing = [test for test, outcome in report.tests.items() if outcome in FAILING] if report else []
+    unexcused = [shown(test) for test in failing if not excuses(test, check.excepted)]
+    if unexcused and (result.status or not re.search(DEMANDS_FAILURE, check.command)):
+        return f"{listed(unexcused)} failed"
+    # The hooks make a runner exit 0 when only excepted tests fail, so any other status is another failure.
+    if result.status and failing:
+        return f"it exited with status {result.status}, which `except` does not excuse"
+    if result.status:
+        return f"it exited with status {result.status}"
+    if report and not unexcused and (fault := _fault_of(report)):
+        return fault
+    if check.expect:
+        return "; ".join(unmet(check.expect, tail(str(stdout), 4_000_000)))
+    return ""
 
-    return "; ".join(unmet(check.expect, tail(str(stdout), 4_000_000)))
+
+def _fault_of(report: Report) -> str:
+    if not report.complete:
+        return "its test runner ended before it had run every test"
+    if not report.tests:
+        return NO_TEST
+    if set(report.tests.values()) == {"skipped"}:
+        return "every test was skipped"
+    return ""
 
 
 def _keep_artifacts(source: Path, target: Path, mask: Mask) -> dict[str, str]:
     """Copy regular files only: a link could lead to something that the check was not allowed to read."""
-    hashes, room = {}, MOST_ARTIFACT_BYTES
-    for parent, _, names in () if source.is_symlink() or source.parent.is_symlink() else os.walk(source):
-        for path in (Path(parent, name) for name in sorted(names)):
+    if source.is_symlink() or source.parent.is_symlink():
+        return {}
+    hashes = {}
+    room = MOST_ARTIFACT_BYTES
+    for parent, _, names in os.walk(source):
+        for name in sorted(names):
+            path = Path(parent, name)
             status = path.lstat()
-            if not stat.S_ISREG(status.st_mode) or status.st_size > room or not os.access(path, os.R_OK):
-                continue
-            room -= status.st_size
-            copy, stream, digest = target / path.relative_to(source), MaskedStream(mask), hashlib.sha256()
-            copy.parent.mkdir(0o700, parents=True, exist_ok=True)
-            copy.touch(0o600)
-            with path.open("rb") as reader, copy.open("wb") as writer:
-                while True:
-                    digest.update(masked := stream.feed(chunk := reader.read(1 << 20)))
-                    writer.write(masked)
-                    if not chunk:
-                        break
-            hashes[str(path.relative_to(source))] = digest.hexdigest()
+            if stat.S_ISREG(status.st_mode) and status.st_size <= room and os.access(path, os.R_OK):
+                room -= status.st_size
+                inner = path.relative_to(source)
+                hashes[str(inner)] = _copy_masked(path, target / inner, mask)
     return hashes
+
+
+def _copy_masked(path: Path, copy: Path, mask: Mask) -> str:
+    """Returns the SHA-256 of the copy."""
+    copy.parent.mkdir(0o700, parents=True, exist_ok=True)
+    copy.touch(0o600)
+    stream = MaskedStream(mask)
+    with path.open("rb") as reader, copy.open("wb") as writer:
+        while chunk := reader.read(1 << 20):
+            writer.write(stream.feed(chunk))
+        writer.write(stream.feed(b""))
+    with copy.open("rb") as written:
+        return hashlib.file_digest(written, "sha256").hexdigest()

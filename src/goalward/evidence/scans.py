@@ -1,27 +1,30 @@
 """What a change adds that should not land: secrets, conflict markers, huge files, placeholders and suppressions."""
 
+import posixpath
 import re
+from codecs import BOM_UTF16_BE, BOM_UTF16_LE
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from itertools import islice
 from zlib import crc32
 
 from msgspec.structs import replace
 
 from goalward.evidence import markers
 from goalward.evidence.protection.names import kind_of
+from goalward.languages import LANGUAGES, files
 from goalward.policy.records import Hit
+from goalward.policy.screen import is_remark
 from goalward.system.git import Change, Git
 from goalward.system.listing import SUBMODULE
 from goalward.system.secret_shapes import find_secrets
 
 HUGE = 10 << 20
-MOST_HITS = 20  # of one kind in one file
+LARGEST_READ = 200 << 20  # any change to a larger file is a hit, since nobody has looked inside
+MOST_REMARKS = 20  # of one kind in one file. A hit that can decide anything is never left out.
 PROSE = re.compile(r"(?i)\.(?:md|mdx|markdown|rst|txt|adoc)$")
 # Nobody writes these by hand, so only secrets and conflicts count in them.
 GENERATED = re.compile(
-    r"(?:^|/)(?:vendor|third_party|node_modules|dist)/|[.-]lock(?:\.\w+)?$|\.min\.\w+$|_pb2\w*\.pyi?$|\.pb\.go$"
-    r"|\.(?:map|svg|csv|tsv|jsonl?|patch|diff|snap|sum)$"
+    r"(?:^|/)(?:vendor|third_party|dist)/|[.-]lock(?:\.\w+)?$|\.min\.\w+$|\.(?:map|svg|csv|tsv|jsonl?|patch|diff|snap)$"
 )
 
 
@@ -30,85 +33,120 @@ async def scan(git: Git, changes: Sequence[Change]) -> list[Hit]:
     changes = [change for change in changes if change.mode != SUBMODULE]
     known = {change.old for change in changes}
     hits: list[Hit] = []
-    suspects: list[tuple[Change, str, list[Hit]]] = []
-    bases: set[str] = set()
+    suspects: list[tuple[Change, list[Hit]]] = []
     for change in changes:
-        if not change.new or change.new in known:
-            continue
-        if (size := await git.size(change.new)) > HUGE:
-            if not change.old or await git.size(change.old) * 2 < size:
-                hits.append(Hit("huge", change.path, 0, f"a file of {size / (1 << 20):,.0f} MB"))
-            continue
-        text = _text(await git.blob(change.new))
-        bases.update(markers.base_classes(text) if change.path.endswith(".py") else ())
-        if found := list(_candidates(change.path, text)):
-            suspects.append((change, text, found))
+        if change.new and change.new not in known:
+            hits += await _huge(git, change)
+            if found := await _candidates(git, change, changes):
+                suspects.append((change, found))
     if not suspects:  # as with most changes, and then no old file is read
         return hits
     removed: Counter[str] = Counter()
     for change in changes:
         if change.old:
-            removed.update(await _lines(git, change.old) - await _lines(git, change.new))
-    for change, text, found in suspects:
-        hits += _added(change, text, found, await _lines(git, change.old), removed, bases)
+            removed += Counter(await _lines(git, change.old)) - Counter(await _lines(git, change.new))
+    for change, found in suspects:
+        old = Counter(await _lines(git, change.old))
+        hits += _thinned(_added(change, found, await _lines(git, change.new), old, removed))
     return hits
 
 
-def _candidates(path: str, text: str) -> Iterator[Hit]:
-    """Hits anywhere in the file, old lines included."""
-    for line, kind in find_secrets(text):
-        yield Hit("secret", path, line, kind)
-    yield from markers.conflicts(path, text)
-    if not GENERATED.search(path) and not re.search("@generated|DO NOT EDIT", text[:500]):
-        prose = PROSE.search(path) is not None
-        yield from markers.unfinished(path, text, shipped=not prose and kind_of(path) not in ("test", "fixture"))
-        yield from () if prose else markers.suppressions(path, text)
-        yield from () if prose or kind_of(path) else markers.sensing(path, text)
+async def _huge(git: Git, change: Change) -> list[Hit]:
+    size = await git.size(change.new)
+    if size > LARGEST_READ or (size > HUGE and size > 2 * await git.size(change.old)):
+        return [Hit("huge", change.path, 0, f"a file of {size / (1 << 20):,.0f} MB")]
+    return []
 
 
-def _added(
-    change: Change, text: str, found: list[Hit], old: Counter[str], removed: Counter[str], bases: set[str]
-) -> Iterator[Hit]:
-    lines = [line.strip() for line in text.split("\n")]
-    now = Counter(lines)
-    surplus, gone = now - old, old - now
-    edited = Counter(mark for line in gone.elements() for mark in markers.SUPPRESSION.findall(line[:1000]))
-    abstract = markers.abstract_lines(text, bases) if any("NotImplementedError" in hit.message for hit in found) else ()
-    kept: dict[str, list[Hit]] = {}
-    # Of several equal lines, the last are taken to be the new ones.
-    spent: Counter[tuple[str, str]] = Counter()
-    for hit in sorted(found, key=lambda hit: -hit.line):
+async def _candidates(git: Git, change: Change, changes: Sequence[Change]) -> list[Hit]:
+    """Hits anywhere in the new file, old lines included."""
+    path = change.path
+    text = await _text(git, change.new)
+    found = [Hit("secret", path, line, kind) for line, kind in find_secrets(text)]
+    if "\0" in text[:8000]:
+        return found
+    found += markers.conflicts(path, text)
+    if len(text) > HUGE or _is_generated(path, text):
+        return found
+    if PROSE.search(path):
+        return [*found, *markers.todos(path, text, shipped=False)]
+    kind = kind_of(path)
+    shipped = kind not in ("test", "fixture")
+    found += markers.todos(path, text, shipped)
+    found += markers.suppressions(path, text)
+    if shipped:
+        found += markers.elisions(path, text)
+        found += await _stubs(git, path, text, changes)
+    if not kind:
+        found += markers.sensing(path, text)
+    return found
+
+
+def _is_generated(path: str, text: str) -> bool:
+    return bool(GENERATED.search(path) or files.is_generated(path) or re.search("@generated|DO NOT EDIT", text[:500]))
+
+
+async def _stubs(git: Git, path: str, text: str, changes: Sequence[Change]) -> list[Hit]:
+    """The stubs that are no design, as an abstract method's is."""
+    stubs = list(markers.stubs(path, text))
+    if not stubs:
+        return []
+    suffix = posixpath.splitext(path)[1]
+    related = [await _text(git, change.new) for change in changes if posixpath.splitext(change.path)[1] == suffix]
+    intended: set[int] = set()
+    for language in LANGUAGES:
+        intended |= language.intended_stubs(path, text, related)
+    return [stub for stub in stubs if stub.line not in intended]
+
+
+def _added(change: Change, found: list[Hit], lines: list[str], old: Counter[str], removed: Counter[str]) -> list[Hit]:
+    """Those of a file's hits that are on new lines. `removed` are the lines that left any file."""
+    surplus = Counter(lines) - old
+    suppression = markers.suppression_pattern()
+    edited = Counter(mark for line in (old - Counter(lines)).elements() for mark in suppression.findall(line))
+    seen: Counter[tuple[str, str]] = Counter()
+    added = []
+    for hit in sorted(found, key=lambda hit: -hit.line):  # of several equal lines, the last are taken to be new
         line = lines[hit.line - 1]
-        if hit.kind == "placeholder" and hit.line in abstract:
-            continue
-        spent[hit.kind, line] += 1
-        if spent[hit.kind, line] > surplus[line] - removed[line]:
-            continue
-        if hit.kind == "conflict" and PROSE.search(change.path) and _in_new_example(lines, hit.line, surplus):
+        seen[hit.kind, line] += 1
+        if seen[hit.kind, line] > surplus[line] - removed[line] or _is_example(hit, lines, surplus):
             continue
         if hit.kind == "secret":
-            hit = replace(hit, mark=f"{crc32(line.encode()) & 0xFFFF:04x}")
-        if hit.kind == "suppression":
-            if edited[hit.message] > 0:  # the line had it before it was edited
-                edited[hit.message] -= 1
-                continue
-            hit = replace(hit, silences=bool(change.old) and markers.silences(lines, hit.line - 1, old))
-        kept.setdefault(hit.kind, []).append(hit)
-    for hits in kept.values():
-        yield from sorted(hits, key=lambda hit: (not hit.silences, hit.line))[:MOST_HITS]
+            added.append(replace(hit, mark=f"{crc32(line.encode()) & 0xFFFF:04x}"))
+        elif hit.kind != "suppression":
+            added.append(hit)
+        elif edited[hit.message] > 0:  # the line had it before it was edited
+            edited[hit.message] -= 1
+        else:
+            added.append(replace(hit, silences=bool(change.old) and markers.silences(lines, hit.line - 1, old)))
+    return added
 
 
-def _in_new_example(lines: list[str], number: int, surplus: Counter[str]) -> bool:
-    """Documentation may show a conflict, in a code block that came with it."""
-    fences = [line for line in islice(lines, min(number, 5000)) if line.startswith(("```", "~~~"))]
+def _thinned(hits: list[Hit]) -> Iterator[Hit]:
+    """The hits in order, with only the first few of those that are mere remarks."""
+    remarks: Counter[str] = Counter()
+    for hit in sorted(hits, key=lambda hit: hit.line):
+        if is_remark(hit):
+            remarks[hit.kind] += 1
+        if not is_remark(hit) or remarks[hit.kind] <= MOST_REMARKS:
+            yield hit
+
+
+def _is_example(hit: Hit, lines: list[str], surplus: Counter[str]) -> bool:
+    """Whether documentation shows a conflict, in a code block that came with it."""
+    if hit.kind != "conflict" or not PROSE.search(hit.path):
+        return False
+    fences = [line for line in lines[: hit.line] if line.startswith(("```", "~~~"))]
     return len(fences) % 2 == 1 and surplus[fences[-1]] > 0
 
 
-async def _lines(git: Git, blob: str | None) -> Counter[str]:
-    if not blob or await git.size(blob) > HUGE:
-        return Counter()
-    return Counter(line.strip() for line in _text(await git.blob(blob)).split("\n"))
+async def _lines(git: Git, blob: str) -> list[str]:
+    return [line.strip() for line in (await _text(git, blob)).split("\n")]
 
 
-def _text(content: bytes) -> str:
-    return "" if b"\0" in content[:8000] else content.decode("utf-8-sig", "replace")
+async def _text(git: Git, blob: str) -> str:
+    if not blob or await git.size(blob) > LARGEST_READ:
+        return ""
+    content = await git.blob(blob)
+    encoding = "utf-16" if content.startswith((BOM_UTF16_LE, BOM_UTF16_BE)) else "utf-8-sig"
+    return content.decode(encoding, "replace")

@@ -1,6 +1,12 @@
 """Go."""
 
+import posixpath
+import re
+
+from goalward.languages.jobs import INSTALLED, Cache, Job, Marks, Tools
 from goalward.languages.language import Language, Names
+from goalward.languages.shims import through_shim
+from goalward.languages.tree import Checks, Tree, inside
 
 
 class Go(Language):
@@ -12,3 +18,49 @@ class Go(Language):
         settings=".golangci.* staticcheck.conf",
         generated="*.pb.go *.sum",
     )
+    check_settings = ("go.mod",)
+    tools = Tools(
+        runners="go",
+        caches=(
+            Cache("go", "GOCACHE", "{cache}/go-build"),
+            Cache("go", "GOPATH", "{home}/go", "pkg"),
+            Cache("go", "GOMODCACHE", ""),
+            Cache("golangci-lint", "GOLANGCI_LINT_CACHE", "{cache}/golangci-lint"),
+        ),
+        redirects="GOWORK",
+        search_paths="GOBIN",
+        cannot_run=("no Go files in", "matched no packages", r"go\.mod file not found", "does not contain main module"),
+        may_only_build=r"go test(?!.* --?(?:bench|fuzz|run|c)\b)",
+    )
+    marks = Marks(
+        stubs=(r"""panic\(["`](?i:todo|not (?:yet )?implemented(?: yet)?)[.!]?["`]\)""",),
+        senses_tests=(r"testing\.Testing\(\)", r'flag\.Lookup\("test\.'),
+        file_suppressions=("//lint:file-ignore",),
+        line_suppressions=("/[/*] ?(?:nolint|lint:ignore|#nosec)",),
+    )
+
+    def checks(self, tree: Tree) -> Checks:
+        modules = tree.folders("go.mod")
+        tests = [inside(folder, "go test ./...") for folder in modules]
+        lints = [inside(folder, "go vet ./...") for folder in modules]
+        return Checks(tests, lints)
+
+    def environment(self, job: Job) -> dict[str, str]:
+        """`go install . && app` must run this tree's program, and not one that another tree installed."""
+        has_own_folder = job.variables.get("GOBIN", "").startswith(f"{job.workspace}/")
+        if has_own_folder or not job.checkout_tree.folders("go.mod"):
+            return {}
+        return {"GOBIN": f"{job.workspace}/{INSTALLED}/bin"}
+
+    def keep_hooks(self, word: str, rest: str) -> str:
+        return through_shim("go", word, rest)
+
+    def holds_test(self, path: str, place: str, name: str) -> bool | None:
+        """A test's place is the folder of its package."""
+        if not path.endswith(".go"):
+            return None
+        return path.endswith("_test.go") and place == (posixpath.dirname(path) or ".")
+
+    def did_not_compile(self, place: str, output: str) -> bool:
+        """`go test` heads the complaints of vet with `# [package]`, and then runs no test of the package."""
+        return re.search(r"(?m)^# \[\S+\]$", output) is not None

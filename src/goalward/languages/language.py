@@ -1,9 +1,12 @@
 """What a language can tell goalward. Every member has a default, so a language gives only what it has."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Literal
 
 from msgspec import Struct
+
+from goalward.languages.jobs import Job, Marks, Tools
+from goalward.languages.tree import Checks, Step, Tree
 
 
 class Names(Struct, frozen=True):
@@ -60,7 +63,51 @@ class Language:
     protected_keys: Mapping[str, str] = {}
     # A regular expression for the start of an entry in those files, written `key = "value`, that replaces a runner.
     runner_swaps = ""
+    # The names of the files that its `Tree` holds.
+    manifests: tuple[str, ...] = ()  # those that set-up depends on
+    lock_files: tuple[str, ...] = ()  # the same, but never parsed
+    check_settings: tuple[str, ...] = ()  # those that only `checks` reads
+
+    tools = Tools()
+    marks = Marks()
+    module_suffix = ""  # what people leave out when they name a test's file in dots, as in `tests.test_calc`
 
     def protected_part(self, path: str, commands: Sequence[str]) -> Part | None:
         """The part of this source file that the checks with these commands may take their standard from."""
         return None
+
+    def setup(self, tree: Tree) -> list[Step]:
+        """The commands that install the project's dependencies in a workspace."""
+        return []
+
+    def compiled_sources(self, tree: Tree) -> str:
+        """Globs for the names of the files that installing this project compiles."""
+        return ""
+
+    def checks(self, tree: Tree) -> Checks:
+        """The commands to propose as the project's checks."""
+        return Checks()
+
+    def environment(self, job: Job) -> dict[str, str]:
+        """The variables that keep a job to its own workspace, and from asking questions."""
+        return {}
+
+    def hook_environment(self, variables: Mapping[str, str]) -> dict[str, str]:
+        """The variables that make a check's runners load the hooks in hooks/, which report each test."""
+        return {}
+
+    def keep_hooks(self, word: str, rest: str) -> str:
+        """A word that starts a command of a check, mended if it would miss the hooks. `rest` is the text after it."""
+        return word
+
+    def holds_test(self, path: str, place: str, name: str) -> bool | None:
+        """Whether the file could define the test `place::name`, where a place is no file. None for no opinion."""
+        return None
+
+    def did_not_compile(self, place: str, output: str) -> bool:
+        """Whether a test that could not run was refused by a compiler, going by its place and the check's output."""
+        return False
+
+    def intended_stubs(self, path: str, text: str, related: Iterable[str]) -> set[int]:
+        """The lines on which a stub is a design. `related` are the texts of the change's files with this suffix."""
+        return set()

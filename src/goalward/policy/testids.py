@@ -5,8 +5,10 @@ from collections.abc import Sequence
 from functools import lru_cache
 from pathlib import PurePosixPath
 
+from goalward.languages import LANGUAGES
+
 # What a typed character stands for. Brackets are no glob, because they hold a test's parameters.
-WILDCARDS = {"*": ".*", "?": ".", ".": r"(?:\.|/|(?:\.py)?::)", " ": "(?: | > )", "#": "(?:#|::)"}
+WILDCARDS = {"*": ".*", "?": ".", " ": "(?: | > )", "#": "(?:#|::)"}
 
 
 def place(test_id: str) -> str:
@@ -19,35 +21,39 @@ def name(test_id: str) -> str:
 
 
 def shown(test_id: str) -> str:
-    """Go's root package is `.`, which gets lost in a sentence."""
+    """The id for people. A place that is `.` would get lost in a sentence."""
     return "the root package" if test_id == "." else test_id.removeprefix(".::")
 
 
 def lives_in(test_id: str, path: str) -> bool:
     """Whether the test could be defined in that file."""
-    where, file = place(test_id), PurePosixPath(path)
-    if where == path:
+    if place(test_id) == path:
         return True
-    if file.suffix == ".go":
-        return path.endswith("_test.go") and where == str(file.parent)
-    if file.suffix == ".rs":
-        root = PurePosixPath(where).parent
-        if not where.endswith(".rs") or not file.is_relative_to(root):
-            return False
-        module = "::".join(file.relative_to(root).with_suffix("").parts).removesuffix("::mod")
-        return name(test_id).startswith(f"{module}::") or (not name(test_id) and root.name == "src")
+    for language in LANGUAGES:
+        holds = language.holds_test(path, place(test_id), name(test_id))
+        if holds is not None:
+            return holds
+    return _names_class_in(place(test_id), PurePosixPath(path))
+
+
+def _names_class_in(where: str, file: PurePosixPath) -> bool:
+    """JUnit XML gives a dotted class, which may be nested in the file's own class or module."""
     if "/" in where or not file.suffix:
         return False
-    # JUnit XML gives a dotted class, which may be nested in the file's own class or module.
-    dotted = ".".join(file.with_suffix("").parts)
+    dotted = "." + ".".join(file.with_suffix("").parts)
     parts = re.split(r"[.$\\]", where)
-    ends = range(max(1, len(parts) - 1), len(parts) + 1)
-    return any(f".{dotted}".endswith("." + ".".join(parts[:end])) for end in ends)
+    return any(dotted.endswith("." + ".".join(names)) for names in (parts, parts[:-1]) if names)
 
 
 def did_not_compile(test_id: str, output: str) -> bool:
     """Whether a test that could not run was refused by a compiler, going by its place and the check's output."""
-    return place(test_id).endswith(".rs") or re.search(r"(?m)^# \[\S+\]$", output) is not None
+    return any(language.did_not_compile(place(test_id), output) for language in LANGUAGES)
+
+
+def may_only_build(command: str) -> bool:
+    """Whether the command is one that passes in a project without tests, by building it."""
+    patterns = filter(None, (language.tools.may_only_build for language in LANGUAGES))
+    return any(re.fullmatch(rf"(?:\w+=\S* )*{pattern}[^;&|\n]*", command) for pattern in patterns)
 
 
 def excuses(test_id: str, patterns: Sequence[str]) -> bool:
@@ -58,15 +64,29 @@ def excuses(test_id: str, patterns: Sequence[str]) -> bool:
 @lru_cache(maxsize=64)
 def expression(patterns: tuple[str, ...]) -> str:
     """A regular expression that finds the named ids. The runners' hooks use it too, so JavaScript must read it."""
-    return "|".join(_entry(text) for pattern in patterns if (text := pattern.strip().strip("`"))) or "(?!)"
+    entries = filter(None, (pattern.strip().strip("`") for pattern in patterns))
+    return "|".join(map(_entry, entries)) or "(?!)"
 
 
-def _entry(text: str) -> str:
-    if printed := re.fullmatch(r"(\w+) \((\w+\.[\w.]+)\)", text):  # as unittest prints it
-        text = f"{printed[2].removesuffix('.' + printed[1])}.{printed[1]}"
+def _entry(typed: str) -> str:
+    text = _tidied(typed)
+    suffixes = "|".join(re.escape(language.module_suffix) for language in LANGUAGES if language.module_suffix)
+    wildcards = WILDCARDS | {".": rf"(?:\.|/|(?:{suffixes})?::)"}
+    body = "".join(wildcards.get(letter) or re.escape(letter) for letter in text.removeprefix("*"))
+    if "." in text:
+        body += f"(?:{suffixes})?"
+    start = "(?:^|::|/| > )"
+    if text[:1].isupper():  # a class, which may follow its package
+        start = r"(?:^|::|/| > |\.)"
+    elif text.startswith("*") and body:
+        start = ""
+    return start + (body or ".*") + r"(?:$|::|[\[/]|\(\)| > | #\d)"
+
+
+def _tidied(text: str) -> str:
+    """The entry without what runners and shells add to a test's name."""
+    if printed := re.fullmatch(r"(\w+) \((\w+\.[\w.]+)\)", text):  # "test_add (tests.Calc.test_add)"
+        test, owner = printed.groups()
+        text = f"{owner.removesuffix('.' + test)}.{test}"
     text = text.removeprefix("./").removesuffix("/...").rstrip("/").replace(" \u203a ", " > ")
-    text = re.sub(r"\*+", "*", text.replace("**/", "*"))
-    start = r"(?:^|::|/| > |\.)" if text[:1].isupper() else "(?:^|::|/| > )"
-    module = r"(?:\.py)?" if "." in text else ""
-    body = "".join(WILDCARDS.get(letter) or re.escape(letter) for letter in text.removeprefix("*"))
-    return rf"{'' if text.startswith('*') and body else start}{body or '.*'}{module}(?:$|::|[\[/]|\(\)| > | #\d)"
+    return re.sub(r"\*+", "*", text.replace("**/", "*"))

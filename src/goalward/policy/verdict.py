@@ -1,6 +1,5 @@
 """Done, as a function of the approved plan and of the evidence for one tree. Nothing stores it."""
 
-import re
 from collections.abc import Iterator, Sequence
 from typing import Literal
 
@@ -9,9 +8,8 @@ from goalward.policy.basis import changed_settings, new_criteria
 from goalward.policy.records import Basis, Record, Result
 from goalward.policy.redaction import failure_reason
 from goalward.policy.state import Progress, State, check_key
+from goalward.policy.testids import may_only_build
 
-# These exit 0 in a project without tests, which is right for a task that only lays it out.
-MAY_ONLY_BUILD = re.compile(r"(?:\w+=\S* )*(?:go|cargo) test(?!.* --?(?:bench|fuzz|no-run|run|c)\b)[^;&|\n]*")
 SETTINGS = "settings"  # the id of the gap that changed settings leave
 
 
@@ -105,7 +103,7 @@ def result_of(state: State, check: Check, tree: str) -> Result | None:
 def _shows_nothing(state: State, check: Check, tree: str) -> bool:
     """Whether a runner passed without any test, and not because the goal mended the build."""
     now = result_of(state, check, tree)
-    if not now or now.tests or not now.outcome.passed or not MAY_ONLY_BUILD.fullmatch(check.command):
+    if not now or now.tests or not now.outcome.passed or not may_only_build(check.command):
         return False
     start = state.baseline and state.baseline.results.get(check_key(check))
     return not start or start.outcome.passed or start.outcome.could_not_run

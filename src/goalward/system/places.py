@@ -5,6 +5,11 @@ import shutil
 import sys
 from collections.abc import Mapping
 from contextlib import suppress
+from itertools import chain
+
+from goalward.languages import LANGUAGES
+from goalward.languages.jobs import Cache
+from goalward.system.landlock import around, inside
 
 # Not .npmrc, pip.conf, settings.xml or the macOS keychain: installs and agents' logins need those.
 CREDENTIALS = """
@@ -33,37 +38,6 @@ MOVED = {
     "KUBECONFIG": ".kube",
 }
 
-# The programs that use a cache, the variables that move it, its usual place, and the parts of it that may be written.
-CACHES = (
-    ("pip pip3 python3", "PIP_CACHE_DIR", "{cache}/pip", ""),
-    ("uv", "UV_CACHE_DIR", "{xdg}/uv", ""),
-    ("poetry", "POETRY_CACHE_DIR", "{cache}/pypoetry", ""),
-    ("pdm", "PDM_CACHE_DIR", "{cache}/pdm", ""),
-    ("pipenv", "PIPENV_CACHE_DIR", "{cache}/pipenv", ""),
-    ("pre-commit", "PRE_COMMIT_HOME", "{xdg}/pre-commit", ""),
-    ("npm", "npm_config_cache NPM_CONFIG_CACHE", "{home}/.npm", ""),
-    ("npm", "npm_config_devdir", "{cache}/node-gyp", ""),
-    ("corepack", "COREPACK_HOME", "{xdg}/node/corepack", ""),
-    ("pnpm", "PNPM_HOME", "{data}/pnpm", "store"),
-    ("pnpm", "npm_config_store_dir", "{cache}/pnpm", ""),
-    ("yarn", "YARN_CACHE_FOLDER", "{cache}/yarn", ""),
-    ("yarn", "YARN_GLOBAL_FOLDER", "{home}/.yarn/berry", ""),
-    ("bun", "BUN_INSTALL_CACHE_DIR", "{home}/.bun/install/cache", ""),
-    ("deno", "DENO_DIR", "{cache}/deno", ""),
-    ("cargo", "CARGO_HOME", "{home}/.cargo", "registry git"),
-    ("go", "GOCACHE", "{cache}/go-build", ""),
-    ("go", "GOPATH", "{home}/go", "pkg"),
-    ("go", "GOMODCACHE", "", ""),
-    ("golangci-lint", "GOLANGCI_LINT_CACHE", "{cache}/golangci-lint", ""),
-    ("java", "GRADLE_USER_HOME", "{home}/.gradle", "caches wrapper daemon native jdks notifications workers .tmp"),
-    ("java", "MAVEN_USER_HOME", "{home}/.m2", "repository wrapper"),
-    ("dotnet", "NUGET_PACKAGES", "{home}/.nuget/packages", ""),
-    ("composer", "COMPOSER_CACHE_DIR", "{cache}/composer", ""),
-    ("bundle", "BUNDLE_USER_CACHE", "{home}/.bundle/cache", ""),
-    ("ccache", "CCACHE_DIR", "{cache}/ccache", ""),
-    ("zig", "ZIG_GLOBAL_CACHE_DIR", "{xdg}/zig", ""),
-)
-
 
 def credentials(home: str | os.PathLike[str], env: Mapping[str, str] = os.environ) -> tuple[str, ...]:
     """The credentials that the user has, and that no job needs."""
@@ -79,24 +53,32 @@ def credentials(home: str | os.PathLike[str], env: Mapping[str, str] = os.enviro
 
 def caches(env: Mapping[str, str]) -> tuple[str, ...]:
     """The package caches that jobs may write. A job could not make one, so those of installed tools are made here."""
-    from goalward.system.landlock import around, inside
-
-    home, search = env.get("HOME") or os.path.expanduser("~"), env.get("PATH", os.defpath)
-    xdg = cache = env.get("XDG_CACHE_HOME") or f"{home}/.cache"
-    data = env.get("XDG_DATA_HOME") or f"{home}/.local/share"
-    if sys.platform == "darwin":
-        cache, data = f"{home}/Library/Caches", f"{home}/Library"
+    search = env.get("PATH", os.defpath)
     programs = [os.path.realpath(folder) for folder in search.split(os.pathsep) if os.path.isabs(folder)]
-    too_wide = [os.path.realpath(folder) for folder in (home, xdg, cache, data)]
+    bases = _base_folders(env)
+    too_wide = [os.path.realpath(folder) for folder in bases.values()]
     found: list[str] = []
-    for tools, variables, usual, parts in CACHES:
-        moved = next(filter(None, map(env.get, variables.split())), "").split(os.pathsep)[0]
-        root = moved or usual.format(home=home, xdg=xdg, cache=cache, data=data)
-        for part in parts.split(" ") if os.path.isabs(root) else ():
-            path = os.path.realpath(f"{root}/{part}")
-            if not os.path.isdir(path) and any(shutil.which(tool, path=search) for tool in tools.split()):
+    for cache in chain.from_iterable(language.tools.caches for language in LANGUAGES):
+        for path in _writable_parts(cache, env, bases):
+            if not os.path.isdir(path) and any(shutil.which(tool, path=search) for tool in cache.programs.split()):
                 with suppress(OSError):
                     os.makedirs(path)
             if os.path.isdir(path) and not any(inside(folder, path) for folder in too_wide):
                 found += around(path, programs)
     return tuple(dict.fromkeys(found))
+
+
+def _base_folders(env: Mapping[str, str]) -> dict[str, str]:
+    home = env.get("HOME") or os.path.expanduser("~")
+    xdg = env.get("XDG_CACHE_HOME") or f"{home}/.cache"
+    if sys.platform == "darwin":
+        return {"home": home, "xdg": xdg, "cache": f"{home}/Library/Caches", "data": f"{home}/Library"}
+    return {"home": home, "xdg": xdg, "cache": xdg, "data": env.get("XDG_DATA_HOME") or f"{home}/.local/share"}
+
+
+def _writable_parts(cache: Cache, env: Mapping[str, str], bases: Mapping[str, str]) -> list[str]:
+    moved = next(filter(None, map(env.get, cache.variables.split())), "")
+    root = moved.split(os.pathsep)[0] or cache.usual.format_map(bases)
+    if not os.path.isabs(root):
+        return []
+    return [os.path.realpath(f"{root}/{part}") for part in cache.parts.split(" ")]

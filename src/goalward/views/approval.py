@@ -14,7 +14,7 @@ from goalward.policy.state import State
 from goalward.system import commit_hooks
 from goalward.system.git import Git
 from goalward.system.goals import Goal
-from goalward.system.projects import MARKERS, setup_for
+from goalward.system.projects import setup_for, setup_names
 from goalward.system.secrets import Mask
 from goalward.system.settings import Settings
 from goalward.text import count, duration
@@ -186,7 +186,7 @@ def _detected_setup(goal: Goal) -> str:
 
     async def detect() -> str:
         with closing(Git(goal.repo, goal.folder)) as git:
-            found = await git.find(goal.state.tree, MARKERS)
+            found = await git.find(goal.state.tree, setup_names())
             return (await setup_for(found, lambda path: git.blob(found[path]))).command
 
     with ThreadPoolExecutor() as aside:  # this thread may be running the engine's loop

@@ -1,15 +1,17 @@
 """Per-test results from whatever runners a check starts, with no configuration.
 
-`instrument` puts hooks into the check's environment: python/ through PYTHONPATH, node/ through NODE_OPTIONS and bin/
-through PATH. A hook that sees its runner start does three things, which are the whole protocol:
+`instrument` puts the hooks of languages/hooks/ into the check's environment. A hook that sees its runner start does
+four things, which are the whole protocol:
 
 1. It takes GOALWARD_TESTS out of the environment, so that a runner started by a test is left alone.
 2. It reads `runners.json` in the folder that the variable named.
 3. It writes a log there, `tests-*.jsonl`: a line `[id, result]` a test, then `null` if it reached every test.
+4. It makes the runner exit 0 if only excepted tests failed, so that the rest of the check runs and decides.
 """
 
 import os
 import re
+import shlex
 import shutil
 import sys
 from collections import Counter
@@ -20,14 +22,18 @@ from pathlib import Path
 
 import msgspec
 
+from goalward.evidence.runners import junit
+from goalward.evidence.runners.junit import Run
+from goalward.languages import LANGUAGES, files
+from goalward.languages.jobs import HOOKS
 from goalward.policy.records import Report, TestResult
 from goalward.policy.testids import expression
-from goalward.system.environment import JOB_PATH
+from goalward.system.environment import linked_programs
 
-HOOKS = os.path.dirname(__file__)
 SETTINGS = "runners.json"
-SHIMMED = ("cargo", "go", "node", "pytest", "python", "python3", "uv")
-NO_REPORTS = {".git", ".venv", "node_modules", "__pycache__", "deps", "incremental", ".fingerprint"}
+SHIMMED = sorted(folder.name for folder in Path(HOOKS, "bin").iterdir() if folder.is_dir())
+# Large folders that hold no report.
+NO_REPORTS = {".git", "deps", "incremental", ".fingerprint"}
 # When several runners report one test, the last of these counts.
 WORST: tuple[TestResult, ...] = ("skipped", "passed", "error", "failed")
 LINE = msgspec.json.Decoder(tuple[str, TestResult] | None)
@@ -43,28 +49,43 @@ def instrument(
         file.write(msgspec.json.encode(settings))
     path = env.get("PATH", os.defpath)
     shims = f"{HOOKS}/bin" if _shims_are_executable() else _copy_shims(folder)
-    preload = f"--require {msgspec.json.encode(f'{HOOKS}/node/preload.cjs').decode()}"
-    return env | {
+    first = [f"{shims}/{program}" for program in _installed(path)]
+    if "GOALWARD_CHECKOUT" in env:
+        path = _without_links(path, Path(env["GOALWARD_CHECKOUT"]), workspace, folder)
+    hooked = env | {
         "GOALWARD_TESTS": str(folder),
         "GOALWARD_HOOKS": HOOKS,
         "GOALWARD_PYTHON": sys.executable,
-        "GOALWARD_PYTHONPATH": f"{JOB_PATH}:{HOOKS}/python",
-        "GOALWARD_PRELOAD": preload,
-        "PATH": ":".join([*(f"{shims}/{program}" for program in _installed(path)), path]),
-        "PYTHONPATH": ":".join(filter(None, [env.get("PYTHONPATH"), f"{HOOKS}/python"])),
-        "NODE_OPTIONS": f"{env.get('NODE_OPTIONS', '')} {preload}".lstrip(),
+        "PATH": ":".join([*first, path]),
     }
+    for language in LANGUAGES:
+        hooked |= language.hook_environment(hooked)
+    return hooked
+
+
+def _without_links(path: str, checkout: Path, workspace: Path, folder: Path) -> str:
+    """PATH, in which the workspace's copy stands before each program that is a link into the user's checkout."""
+    entries = []
+    for number, entry in enumerate(path.split(":")):
+        stand_ins = folder / f"linked-{number}"
+        for name, inner in linked_programs(entry, checkout).items():
+            stand_ins.mkdir(exist_ok=True)
+            (stand_ins / name).write_text(f'#!/bin/sh\nexec {shlex.quote(str(workspace / inner))} "$@"\n')
+            (stand_ins / name).chmod(0o755)
+            entries.append(str(stand_ins))
+        entries.append(entry)
+    return ":".join(dict.fromkeys(entries))
 
 
 @lru_cache(maxsize=64)
 def _installed(path: str) -> list[str]:
-    """A shim for a program that is absent would fool `command -v`."""
+    """The programs to shim. A shim for one that is absent would fool `command -v`."""
     return [program for program in SHIMMED if shutil.which(program, path=path)]
 
 
 @lru_cache(maxsize=1)
 def _shims_are_executable() -> bool:
-    return os.access(f"{HOOKS}/bin/go/go", os.X_OK)
+    return all(os.access(f"{HOOKS}/bin/{program}/{program}", os.X_OK) for program in SHIMMED)
 
 
 def _copy_shims(folder: Path) -> str:
@@ -77,29 +98,39 @@ def _copy_shims(folder: Path) -> str:
 
 def collect(folder: Path, workspace: Path, written: Callable[[], Iterable[str]]) -> Report | None:
     """What the check's runners reported, or None if there were none. `written` gives untracked files and folders."""
-    names = sorted(os.listdir(folder))
-    runs = [_read_log(folder / name) for name in names if name.startswith("tests-") and name.endswith(".jsonl")]
-    if left := sorted(_xml_files([f"{folder}/artifacts", *(f"{workspace}/{path}" for path in written())])):
-        from goalward.evidence.runners import junit
-
-        hooked = [test for results, _ in runs for test, _ in results]
-        runs += junit.read_all(left, workspace, (folder / SETTINGS).stat().st_mtime_ns, hooked)
+    runs = [_read_log(log) for log in sorted(folder.glob("tests-*.jsonl"))]
+    places = [f"{folder}/artifacts", *(f"{workspace}/{path}" for path in written())]
+    if reports := sorted(_xml_files(places)):
+        hooked = [test for run in runs for test, _ in run.results]
+        runs += junit.read_all(reports, workspace, (folder / SETTINGS).stat().st_mtime_ns, hooked)
     if not runs:
         return None
-    if all(complete and not results for results, complete in runs) and _is_narrowed(folder):
+    complete = all(run.complete for run in runs)
+    tests = _merged(runs, [workspace, folder])
+    if complete and not tests and _is_narrowed(folder):
         return None  # the tests that were asked for are not in this tree, which is no fault of the check
-    roots = {str(root) for path in (workspace, folder) for root in (path, path.resolve())}
+    return Report(tests, complete)
+
+
+def add_result(tests: dict[str, TestResult], test: str, result: TestResult) -> None:
+    """Note a result, unless the test has a worse one already."""
+    tests[test] = max(result, tests.get(test, result), key=WORST.index)
+
+
+def _merged(runs: list[Run], folders: list[Path]) -> dict[str, TestResult]:
+    """All results, under ids that are the same in every run: without the job's folders, or addresses in memory."""
+    roots = {str(root) for folder in folders for root in (folder, folder.resolve())}
     unstable = re.compile("|".join([*map(re.escape, sorted(roots, reverse=True)), r"(?<= at )0x[0-9a-f]{6,}"]))
     tests: dict[str, TestResult] = {}
-    for results, _ in runs:
+    for run in runs:
         seen: Counter[str] = Counter()
-        for raw, result in results:
+        for raw, result in run.results:
             test = unstable.sub("…", raw)
             seen[test] += 1
             if seen[test] > 1 and "::" in test:
                 test += f" #{seen[test]}"
-            tests[test] = max(result, tests.get(test, result), key=WORST.index)
-    return Report(dict(sorted(tests.items())), all(complete for _, complete in runs))
+            add_result(tests, test, result)
+    return dict(sorted(tests.items()))
 
 
 def _is_narrowed(folder: Path) -> bool:
@@ -111,17 +142,23 @@ def _xml_files(paths: list[str]) -> Iterator[Path]:
         path = paths.pop()
         if path.endswith(".xml"):
             yield Path(path)
-        elif os.path.basename(path) not in NO_REPORTS and os.path.isdir(path) and not os.path.islink(path):
+        elif _may_hold_reports(path):
             with suppress(OSError), os.scandir(path) as entries:
                 paths += [entry.path for entry in entries if entry.is_dir() or entry.name.endswith(".xml")]
 
 
-def _read_log(path: Path) -> tuple[list[tuple[str, TestResult]], bool]:
+def _may_hold_reports(path: str) -> bool:
+    if os.path.basename(path) in NO_REPORTS or not os.path.isdir(path) or os.path.islink(path):
+        return False
+    return not files.holds_packages(path, os.path.lexists)
+
+
+def _read_log(path: Path) -> Run:
     results: list[tuple[str, TestResult]] = []
     # A runner that is killed leaves half a line.
     with suppress(msgspec.DecodeError, UnicodeDecodeError, OSError), path.open("rb") as lines:
-        for line in lines:
-            if (entry := LINE.decode(line)) is None:
-                return results, True
+        for entry in map(LINE.decode, lines):
+            if entry is None:
+                return Run(results, complete=True)
             results.append(entry)
-    return results, False
+    return Run(results, complete=False)

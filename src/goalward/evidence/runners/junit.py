@@ -3,16 +3,23 @@
 import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import NamedTuple
 from xml.etree.ElementTree import Element, ParseError, iterparse
 
 from goalward.policy.records import TestResult
 from goalward.policy.testids import name
 
-Run = tuple[list[tuple[str, TestResult]], bool]
 MISSING = re.compile(
     r"(FileNotFound|NoSuchFile|ClassNotFound|NoClassDefFound|ModuleNotFound|Import|Load)(Error|Exception)"
     r"|[Nn]o such file|Cannot find module|fixture '.*' not found|collection failure"
 )
+
+
+class Run(NamedTuple):
+    """What one runner reported, and whether it reached every test."""
+
+    results: list[tuple[str, TestResult]]
+    complete: bool
 
 
 def read_all(paths: Sequence[Path], workspace: Path, started_ns: int, hooked: Sequence[str]) -> Iterator[Run]:
@@ -21,12 +28,18 @@ def read_all(paths: Sequence[Path], workspace: Path, started_ns: int, hooked: Se
     for path in paths:
         if path.is_symlink() or not path.is_file() or path.stat().st_mtime_ns < started_ns:
             continue
-        if run := _read(path, workspace):
-            names = [name(test).split(" ") for test, _ in run[0]]
-            # Reporters put the names of the enclosing groups in front, each in its own way.
-            repeated = sum(any(" ".join(words[i:]) in known for i in range(len(words))) for words in names)
-            if not hooked or repeated * 2 < len(names):
-                yield run
+        run = _read(path, workspace)
+        if run and not (known and _repeats(run, known)):
+            yield run
+
+
+def _repeats(run: Run, known: set[str]) -> bool:
+    """Whether half of its tests have known names. Reporters put the enclosing groups in front, each in its own way."""
+    repeated = 0
+    for test, _ in run.results:
+        words = name(test).split(" ")
+        repeated += any(" ".join(words[start:]) in known for start in range(len(words)))
+    return repeated * 2 >= len(run.results)
 
 
 def _read(path: Path, workspace: Path) -> Run | None:
@@ -45,8 +58,8 @@ def _read(path: Path, workspace: Path) -> Run | None:
                 elif event == "end" and element is suites[-1]:
                     suites.pop().clear()
     except (ParseError, OSError, LookupError, ValueError):
-        return (results, False) if suites else None
-    return results, True
+        return Run(results, complete=False) if suites else None
+    return Run(results, complete=True)
 
 
 def _id(case: Element, suite: Element, workspace: Path) -> str:
@@ -58,6 +71,6 @@ def _result(case: Element) -> TestResult:
     for child in case:
         if child.tag in ("failure", "error"):
             said = f"{child.get('type')} {child.get('message')} {child.text}"
-            return "error" if MISSING.search(said[:4000]) else "failed"
+            return "error" if MISSING.search(said) else "failed"
     skipped = case.find("skipped") is not None or case.get("status") in ("notrun", "disabled", "skipped")
     return "skipped" if skipped else "passed"

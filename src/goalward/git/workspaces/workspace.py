@@ -75,6 +75,11 @@ class Workspace:
         """The key given to `mark_prepared`, or "" if what set-up made has been removed or changed since."""
         return self._extras.prepared
 
+    @property
+    def made(self) -> list[str]:
+        """The files and folders that set-up has left."""
+        return list(self._extras.made)
+
     async def _in_thread(self, work: Callable[[], T]) -> T:
         """Do a step in a thread, after the earlier ones, which go on even if the task that wanted them is cancelled."""
         earlier = [step for step in self._steps if not step.done()]

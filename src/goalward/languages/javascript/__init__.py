@@ -1,10 +1,14 @@
 """JavaScript and TypeScript, with npm, pnpm, Yarn and Bun, and with Jest, Vitest, Mocha, tape and `node --test`."""
 
+import json
 from collections.abc import Mapping, Sequence
 
 from goalward.languages.globs import matches
+from goalward.languages.javascript import packages
 from goalward.languages.javascript.vite import split_vite
+from goalward.languages.jobs import HOOKS, Cache, Job, Marks, Tools
 from goalward.languages.language import Language, Names, Part
+from goalward.languages.tree import Checks, Step, Tree
 
 SUFFIX = ".{,c,m}{js,ts}{,x}"
 TOOLS = "{jest,vitest,eslint,playwright,cypress,babel,ava,karma,prettier,stylelint,nyc}"
@@ -43,8 +47,65 @@ class JavaScript(Language):
     protected_keys = PROTECTED_KEYS
     # A dependency that stands for a folder of the project, or for another package.
     runner_swaps = r'\w+\.(?:jest|vitest|mocha|eslint|typescript|expect|chai) = "(?:file:|link:|npm:|\.)'
+    manifests = ("package.json", *packages.SETTINGS)
+    lock_files = tuple(packages.LOCKS)
+    tools = Tools(
+        runners="node npm npx pnpm yarn bun deno jest vitest mocha tape",
+        caches=(
+            Cache("npm", "npm_config_cache NPM_CONFIG_CACHE", "{home}/.npm"),
+            Cache("npm", "npm_config_devdir", "{cache}/node-gyp"),
+            Cache("corepack", "COREPACK_HOME", "{xdg}/node/corepack"),
+            Cache("pnpm", "PNPM_HOME", "{data}/pnpm", "store"),
+            Cache("pnpm", "npm_config_store_dir", "{cache}/pnpm"),
+            Cache("yarn", "YARN_CACHE_FOLDER", "{cache}/yarn"),
+            Cache("yarn", "YARN_GLOBAL_FOLDER", "{home}/.yarn/berry"),
+            Cache("bun", "BUN_INSTALL_CACHE_DIR", "{home}/.bun/install/cache"),
+            Cache("deno", "DENO_DIR", "{cache}/deno"),
+        ),
+        redirects="npm_config_local_prefix npm_config_modules_dir npm_config_virtual_store_dir INIT_CWD PROJECT_CWD",
+        search_paths="NODE_PATH",
+        program_folders="node_modules/.bin",
+        cannot_run=(
+            "missing script",
+            "no test specified",
+            r"could not read package\.json",
+            "could not determine executable to run",
+            "no tests found",
+            "no test files found",
+            "^Could not find '",
+            r"requireStack: \[\]",
+        ),
+    )
+    marks = Marks(
+        stubs=(r"""throw new Error\(["'`](?i:todo|not (?:yet )?implemented(?: yet)?)[.!]?["'`]\)""",),
+        senses_tests=("NODE_TEST_CONTEXT", "JEST_WORKER_ID"),
+        file_suppressions=(
+            "// ?(?:@ts-nocheck|biome-ignore-all|deno-lint-ignore-file)",
+            r"/\* ?eslint-disable(?!-)",
+            "/[/*] ?istanbul ignore file",
+        ),
+        line_suppressions=(
+            "/[/*] ?(?:@ts-ignore|@ts-expect-error|(?:es|ox)lint-disable-(?:next-)?line|biome-ignore)",
+            "/[/*] ?(?:istanbul|c8|v8) ignore",
+        ),
+    )
 
     def protected_part(self, path: str, commands: Sequence[str]) -> Part | None:
         if matches(path, "vite.config.*"):
             return Part("runner", split_vite)
         return None
+
+    def setup(self, tree: Tree) -> list[Step]:
+        return packages.steps(tree)
+
+    def checks(self, tree: Tree) -> Checks:
+        lints = packages.script_commands(tree, "lint") + packages.script_commands(tree, "typecheck")
+        return Checks(packages.script_commands(tree, "test"), lints)
+
+    def environment(self, job: Job) -> dict[str, str]:
+        return {"COREPACK_ENABLE_DOWNLOAD_PROMPT": "0", "COREPACK_ENABLE_AUTO_PIN": "0"}
+
+    def hook_environment(self, variables: Mapping[str, str]) -> dict[str, str]:
+        preload = "--require " + json.dumps(f"{HOOKS}/node/preload.cjs", ensure_ascii=False)
+        options = f"{variables.get('NODE_OPTIONS', '')} {preload}"
+        return {"GOALWARD_PRELOAD": preload, "NODE_OPTIONS": options.lstrip()}

@@ -1,9 +1,16 @@
 """Python, with pip, uv, Poetry and PDM, and with pytest and unittest."""
 
-from collections.abc import Mapping, Sequence
+import posixpath
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from functools import lru_cache
 
+from goalward.languages.jobs import HOOKS, JOB_PATH, Cache, Job, Marks, Tools
 from goalward.languages.language import Language, Names, Part
+from goalward.languages.python import checks, setup
 from goalward.languages.python.doctests import split_doctests
+from goalward.languages.python.stubs import abstract_lines
+from goalward.languages.tree import Checks, Step, Tree
 
 TOOLS = "pytest|ruff|mypy|pyright|basedpyright|ty|coverage|pylint|flake8|pycodestyle|black|isort|bandit|tox"
 PROTECTED_KEYS: Mapping[str, str] = {
@@ -40,8 +47,105 @@ class Python(Language):
         package_marks="pyvenv.cfg",
     )
     protected_keys = PROTECTED_KEYS
+    manifests = (*setup.MANIFESTS, *map(posixpath.basename, setup.REQUIREMENTS), "constraints.txt")
+    lock_files = tuple(setup.LOCKS)
+    check_settings = checks.SETTINGS
+    module_suffix = ".py"
+    tools = Tools(
+        runners="python python3 pytest uv poetry pdm pipenv hatch tox nox",
+        caches=(
+            Cache("pip pip3 python3", "PIP_CACHE_DIR", "{cache}/pip"),
+            Cache("uv", "UV_CACHE_DIR", "{xdg}/uv"),
+            Cache("poetry", "POETRY_CACHE_DIR", "{cache}/pypoetry"),
+            Cache("pdm", "PDM_CACHE_DIR", "{cache}/pdm"),
+            Cache("pipenv", "PIPENV_CACHE_DIR", "{cache}/pipenv"),
+        ),
+        redirects="""
+            PIP_TARGET PIP_PREFIX PIP_USER PIP_PYTHON
+            UV_PROJECT UV_PROJECT_ENVIRONMENT UV_WORKING_DIR UV_WORKING_DIRECTORY UV_SYSTEM_PYTHON UV_NO_EDITABLE
+            POETRY_ACTIVE PDM_PROJECT PDM_PYTHON PIPENV_ACTIVE PIPENV_PIPFILE PIPENV_CUSTOM_VENV_NAME
+            HATCH_ENV_ACTIVE HATCH_ENV_TYPE_VIRTUAL_PATH TOX_WORK_DIR NOX_ENVDIR
+            PYTHONPYCACHEPREFIX MYPY_CACHE_DIR RUFF_CACHE_DIR COVERAGE_FILE
+        """,
+        search_paths="PYTHONPATH MYPYPATH",
+        program_folders=".venv/bin",
+        other_program_folders="venv/bin",
+        environment_marks="pyvenv.cfg conda-meta",
+        cannot_run=(
+            "can't open file",
+            r"^\S*python[\d.]*: (?:No module named|Error while finding module)",
+            "^ERROR: not found: ",
+            "no tests ran",
+            "^Ran 0 tests",
+            "start directory is not importable",
+            "failed to import test module",
+            "failed to spawn",
+        ),
+    )
+    marks = Marks(
+        stubs=(
+            r"raise NotImplementedError(?:\(\))?[ \t]*(?:#.*)?\r?$",
+            r"""raise NotImplementedError\(["'](?i:todo|not (?:yet )?implemented(?: yet)?)[.!]?["']\)""",
+        ),
+        senses_tests=("PYTEST_CURRENT_TEST", r"""(?:pytest|unittest)["'] in sys\.(?:modules|argv)"""),
+        file_suppressions=(
+            "# ?(?:ruff|flake8): ?noqa",
+            "# ?mypy: ?(?:ignore-errors|disable-error-code)",
+            "# ?pylint: ?skip-file",
+            r"# ?pyright: ?(?:basic|report\w+ ?= ?false)",
+        ),
+        line_suppressions=("# ?(?:noqa|nosec|(?:pyright|ty): ?ignore|pragma: ?no ?cover)",),
+        lasting_suppressions=("# ?(?:type: ?ignore|pylint: ?disable)",),
+    )
 
     def protected_part(self, path: str, commands: Sequence[str]) -> Part | None:
         if path.endswith(".py") and any("doctest" in command for command in commands):
             return Part("test", split_doctests)
         return None
+
+    def setup(self, tree: Tree) -> list[Step]:
+        return setup.steps(tree)
+
+    def compiled_sources(self, tree: Tree) -> str:
+        if any(setup.compiles(tree, folder) for folder in tree.folders(*setup.MANIFESTS)):
+            return setup.COMPILED_SOURCES
+        return ""
+
+    def checks(self, tree: Tree) -> Checks:
+        return checks.propose(tree)
+
+    def environment(self, job: Job) -> dict[str, str]:
+        """hooks/job_path/sitecustomize.py makes every Python import the listed packages from the workspace."""
+        variables = {
+            "PYTHONPATH": ":".join(filter(None, [JOB_PATH, job.variables.get("PYTHONPATH")])),
+            "GOALWARD_PACKAGES": _listed_packages(job.checkout_tree),
+            "PIP_NO_INPUT": "1",
+            # Elsewhere an environment would outlive the tree that it was made for.
+            "POETRY_VIRTUALENVS_IN_PROJECT": "1",
+            "PDM_VENV_IN_PROJECT": "1",
+            "PIPENV_VENV_IN_PROJECT": "1",
+        }
+        if job.read(f"{job.workspace}/.venv/pyvenv.cfg") is not None:
+            variables["VIRTUAL_ENV"] = f"{job.workspace}/.venv"
+        return variables
+
+    def hook_environment(self, variables: Mapping[str, str]) -> dict[str, str]:
+        return {
+            "GOALWARD_PYTHONPATH": f"{JOB_PATH}:{HOOKS}/python",
+            "PYTHONPATH": ":".join(filter(None, [variables.get("PYTHONPATH"), f"{HOOKS}/python"])),
+        }
+
+    def keep_hooks(self, word: str, rest: str) -> str:
+        if re.match("PYTHONPATH=.", word) and not rest.startswith(("$(", "`")):
+            return f'{word}:"$GOALWARD_PYTHONPATH"'
+        return word
+
+    def intended_stubs(self, path: str, text: str, related: Iterable[str]) -> set[int]:
+        if not path.endswith((".py", ".pyi")):
+            return set()
+        return abstract_lines(text, related)
+
+
+@lru_cache(maxsize=8)
+def _listed_packages(tree: Tree) -> str:
+    return "\n".join("\t".join(package) for package in setup.packages(tree))

@@ -58,7 +58,8 @@ def without(site: Path, dropped: set[str], own: set[str], view: Path) -> Path:
     """A view of `site` that lacks the dropped packages, unless one that the workspace borrows needs them."""
     from importlib.metadata import distributions
 
-    files, needs = {}, {}
+    files = {}
+    needs = {}
     for package in distributions(path=[str(site)]):
         name = normal(package.metadata["Name"] or "")
         files[name] = {file.parts[0] for file in package.files or ()}
@@ -95,9 +96,18 @@ def layer() -> None:
     lines = [f"import site; site.addsitedir({site!r})" for site in sites]
     # `python -I` ignores PYTHONPATH, so it would miss our sitecustomize and test the user's checkout.
     lines.append(f"import sys; {HERE!r} in sys.path or sys.path.insert(0, {HERE!r})")
+    # tox and `env -i` clear the variables that it goes by.
+    for name in ("GOALWARD_WORKSPACE", "GOALWARD_CHECKOUT", "GOALWARD_PACKAGES"):
+        lines.append(f"import os; os.environ.setdefault({name!r}, {os.environ[name]!a})")
     (packages / "zz_goalward.pth").write_text("".join(f"{line}\n" for line in lines))
     (VENV / "goalward-base").write_text(prefix)
-    for script in Path(prefix, "bin").iterdir() if Path(prefix, "pyvenv.cfg").exists() else ():
+    if Path(prefix, "pyvenv.cfg").exists():
+        borrow_commands(prefix)
+
+
+def borrow_commands(prefix: str) -> None:
+    """Give the .venv the commands of the user's environment, run by its own Python."""
+    for script in Path(prefix, "bin").iterdir():
         if script.is_file() and os.access(script, os.X_OK) and not script.name.startswith(("python", "goalward")):
             with script.open("rb") as file:
                 start = file.read(1024)
@@ -106,7 +116,7 @@ def layer() -> None:
 
 
 def install(arguments: list[str]) -> int:
-    del os.environ["GOALWARD_WORKSPACE"]  # or the import hook has pip take the sources for installed packages
+    os.environ["GOALWARD_WORKSPACE"] = ""  # or the import hook has pip take the sources for installed packages
     sites = subprocess.check_output([PYTHON, "-c", DESCRIBE], text=True).splitlines()
     if not any(Path(site, "pip").is_dir() for site in sites):
         if shutil.which("uv"):

@@ -38,7 +38,11 @@ def run(arguments: list[str]) -> int | None:
     local = not packages
     reader = Reader(log, os.path.abspath(head[head.index("-C") + 1] if "-C" in head else "."), flags, local)
     reader.seeks_subtest = bool(re.search(r" --?run[= ][^ |]+/[^ |]+(?: |$)", " ".join(arguments)))
-    with subprocess.Popen(["go", *head, "-json", "-failfast=false", *rest], stdout=subprocess.PIPE) as process:
+    # Go's cache of results knows nothing of the programs that a test starts, so it may hold another tree's pass.
+    uncached = [] if "count" in flags else ["-count=1"]
+    with subprocess.Popen(
+        ["go", *head, "-json", "-failfast=false", *uncached, *rest], stdout=subprocess.PIPE
+    ) as process:
         for line in process.stdout or ():
             reader.read(line.decode(errors="replace"))
     complete = reader.complete and not reader.output and (process.returncode == 0 or bool(log.failures))

@@ -115,8 +115,14 @@ class Recorder:
         for method in self.methods:
             delattr(result, method)
         if not self.waiting and self.log.only_excused_failed():
-            result.wasSuccessful = lambda: True
+            _expect_failures(result)
         self.log.close(not self.waiting)
+
+
+def _expect_failures(result: Any) -> None:
+    """Turn the failures into expected ones. Django's runner, for one, exits with their number."""
+    result.expectedFailures += [failure[:2] for failure in result.failures + result.errors]
+    del result.failures[:], result.errors[:], result.unexpectedSuccesses[:]
 
 
 def _is_suite(test: Any) -> bool:

@@ -34,7 +34,7 @@ class WorkspaceFinder:
         self.stale: set[str] = set()  # files of installed copies
         self.finding: set[str] = set()
         # Python may be kept in the checkout, and so may goalward's own hooks, which a change must not replace.
-        goalward = __file__.rsplit("/", 3)[0]
+        goalward = __file__.rsplit("/", 4)[0]
         self.kept = [entry for entry in sys.path if within(entry, goalward)]
         self.kept += [workspace, *(home for home in (sys.prefix, sys.base_prefix) if home.startswith(checkout + "/"))]
 
@@ -64,7 +64,8 @@ class WorkspaceFinder:
 
     def displace(self, info: str, folder: str, sources: "list[str]") -> None:
         """Put the workspace's `sources` in the place of the installed package that `info` describes."""
-        site, link = os.path.dirname(info), read(info + "/direct_url.json")
+        site = os.path.dirname(info)
+        link = read(info + "/direct_url.json")
         if '"editable"' in link:
             source = link.partition('"file://')[2].partition('"')[0]
             if "%" in source:
@@ -126,11 +127,12 @@ def next_sitecustomize() -> "ModuleSpec | None":
 
 if __name__ == "sitecustomize":
     hidden = next_sitecustomize()  # looked for first, so that it cannot be a file that a change has added
-    if "GOALWARD_WORKSPACE" in os.environ and "GOALWARD_CHECKOUT" in os.environ:
+    if os.environ.get("GOALWARD_WORKSPACE") and "GOALWARD_CHECKOUT" in os.environ:
         prefer_workspace(
             os.environ["GOALWARD_CHECKOUT"], os.environ["GOALWARD_WORKSPACE"], os.environ.get("GOALWARD_PACKAGES", "")
         )
     if hidden and hidden.loader:
         module = type(sys)("sitecustomize")
-        module.__file__, module.__spec__ = hidden.origin, hidden
+        module.__file__ = hidden.origin
+        module.__spec__ = hidden
         hidden.loader.exec_module(module)

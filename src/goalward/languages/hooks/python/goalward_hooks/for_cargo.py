@@ -14,7 +14,9 @@ from .log import Log
 
 # Cargo names each binary on standard error, out of step with its output, so a runner names it on standard output.
 MARK = "goalward-runs "
-RUNNER = f"""target.'cfg(all())'.runner=["sh", "-c", 'echo "{MARK}$0"; exec "$0" "$@"']"""
+FAILED = "goalward-failed "
+SCRIPT = f'echo "{MARK}$0"; "$0" "$@" || {{ status=$?; echo "{FAILED}$0"; exit $status; }}'
+RUNNER = f"""target.'cfg(all())'.runner=["sh", "-c", '{SCRIPT}']"""
 RESULTS = {"ok": "passed", "FAILED": "failed", "ignored": "skipped"}
 TEST = re.compile(r"test (\S.{0,1000}?)(?: - (?:should panic|compile fail|compile))? \.\.\. (?:(ok|FAILED|ignored)\b)?")
 DOCTEST = re.compile(r"(\S+) - (.*?) ?\(line (\d+)\)")
@@ -34,6 +36,7 @@ def run(arguments: list[str]) -> int | None:
     log = Log()
     os.environ["INSTA_UPDATE"] = "no"
     os.environ.pop("UPDATE_EXPECT", None)
+    _build_in(log.workspace, own)
     reader = Reader(log, quiet=bool({"-q", "--quiet"} & set(arguments)))
     added = ["--config", RUNNER] + ([] if "--no-fail-fast" in own else ["--no-fail-fast"])
     if not any(word.startswith("--message-format") for word in own):
@@ -52,7 +55,23 @@ def run(arguments: list[str]) -> int | None:
         log.discard()  # without tests, a whole crate is only built
     else:
         log.close(complete)
-    return 0 if complete and log.only_excused_failed() else process.returncode
+    if complete and log.only_excused_failed() and not reader.failed_without_tests:
+        return 0
+    return process.returncode
+
+
+def _build_in(workspace: str, arguments: list[str]) -> None:
+    """Keep the build in the workspace, if Cargo says that the check or a nested setting has moved it out."""
+    manifest = [word for word in arguments if word.startswith("--manifest-path=")]
+    if "--manifest-path" in arguments:
+        manifest = arguments[arguments.index("--manifest-path") :][:2]
+    asked = subprocess.run(["cargo", "metadata", "--no-deps", "--format-version=1", *manifest], capture_output=True)
+    if asked.returncode:
+        return
+    facts = json.loads(asked.stdout)
+    folders = [facts["target_directory"], facts.get("build_directory", workspace)]
+    if not all(Path(folder).resolve().is_relative_to(workspace) for folder in folders):
+        os.environ["CARGO_TARGET_DIR"] = os.environ["CARGO_BUILD_BUILD_DIR"] = f"{workspace}/target"
 
 
 def _names_tests(words: list[str]) -> bool:
@@ -66,6 +85,8 @@ class Reader:
         self.log, self.quiet = log, quiet
         self.renders, self.building, self.complete = False, True, True
         self.saw_test = False
+        self.failed_without_tests = False  # as a binary with `harness = false` does
+        self.earlier_failures = 0  # before the running binary
         self.sources: dict[str, str] = {}  # the root source file of each test binary
         self.place = "Cargo.toml"
         self.results: dict[str, str] = {}
@@ -82,6 +103,12 @@ class Reader:
             if binary.strip() in self.sources:
                 self.end_binary()
                 self.place = self.sources[binary.strip()]
+                self.earlier_failures = len(self.log.failures)
+            return before
+        before, marked, binary = line.partition(FAILED)
+        if marked:
+            if binary.strip() in self.sources and len(self.log.failures) == self.earlier_failures:
+                self.failed_without_tests = True
             return before
         if self.expected is None:
             if announced := re.fullmatch(r"running (\d+) tests?\n", line):

@@ -9,19 +9,25 @@ exports.attach = ({ prototype }) => {
     const run = claim();
     const log = run.open();
     const results = new Map();
+    let failedOutsideTests = false;
     const neverBail = (suite) => suite.bail(false).suites.forEach(neverBail);
     neverBail(this.suite);
     this.on("pass", (test) => results.set(test, ["passed"]));
     this.on("pending", (test) => results.set(test, ["skipped"]));
     this.on("fail", (failed, error) => {
       const result = ["failed", `${error?.code} ${error?.message}`];
-      if (failed.type === "test") results.set(failed, result);
+      if (failed.type === "test") {
+        results.set(failed, result);
+        return;
+      }
       // When a hook fails, Mocha leaves out the remaining tests under it.
-      else failed.parent?.eachTest((test) => results.has(test) || results.set(test, result));
+      const known = results.size;
+      failed.parent?.eachTest((test) => results.has(test) || results.set(test, result));
+      if (results.size === known) failedOutsideTests = true;
     });
     this.once("end", () => {
       for (const [test, result] of results) log.add(run.place(test.file ?? "mocha"), test.titlePath(), ...result);
-      log.finish();
+      if (log.finish() && !failedOutsideTests) this.failures = 0; // which becomes its exit status
       process.env.GOALWARD_TESTS = run.folder; // the same program may start another run
     });
     return start.apply(this, options);

@@ -21,6 +21,7 @@ function claim(variable = "GOALWARD_TESTS") {
       const relative = path.relative(workspace, file);
       return relative.startsWith("../") ? path.basename(file) : relative;
     },
+    excuses: (place, titles) => new RegExp(settings.excused).test(`${place}::${titles.join(" > ")}`),
     open: () => new Log(folder, new RegExp(settings.excused)),
   };
 }

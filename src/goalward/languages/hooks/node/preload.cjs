@@ -2,6 +2,8 @@
 "use strict";
 const { env } = process;
 
+if (env.NODE_PATH && env.GOALWARD_CHECKOUT && env.GOALWARD_WORKSPACE) require("./links.cjs").attach();
+
 if (env.GOALWARD_NODE_TEST_FILE) {
   require("./node-test.cjs").watchFile();
 } else if (env.GOALWARD_TESTS && require("worker_threads").isMainThread) {

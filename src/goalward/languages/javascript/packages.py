@@ -1,0 +1,108 @@
+"""Set-up and checks with npm, pnpm, Yarn and Bun, and their workspaces."""
+
+import posixpath
+import re
+from fnmatch import fnmatchcase
+
+from goalward.languages.tree import Step, Tree, inside, strings, table
+
+LOCKS = {
+    "pnpm-lock.yaml": "pnpm",
+    "yarn.lock": "yarn",
+    "bun.lock": "bun",
+    "bun.lockb": "bun",
+    "package-lock.json": "npm",
+    "npm-shrinkwrap.json": "npm",
+}
+SETTINGS = ("pnpm-workspace.yaml", ".npmrc", ".yarnrc", ".yarnrc.yml")
+DEPENDENCIES = ("dependencies", "devDependencies", "optionalDependencies", "peerDependencies")
+INSTALL_KEYS = (*DEPENDENCIES, "name", "bin", "workspaces", "overrides", "resolutions", "pnpm", "packageManager")
+INSTALL_SCRIPTS = ("preinstall", "install", "postinstall", "prepare")
+# None of these writes a lock file.
+INSTALL = {
+    "npm": "npm install --no-save --include=dev --no-audit --no-fund",
+    "pnpm": "CI=1 pnpm install --frozen-lockfile",
+    "pnpm without a lock": "CI=1 pnpm install --no-frozen-lockfile --no-lockfile",
+    "yarn": "yarn install --pure-lockfile --non-interactive",
+    "yarn 2 or later": "yarn install --immutable",
+    "bun": "bun install --no-save",
+}
+
+
+def steps(tree: Tree) -> list[Step]:
+    found = []
+    for root, members in _projects(tree).items():
+        manifests = [tree.data(folder, "package.json") for folder in (root, *members)]
+        if not any(manifest.get(key) for manifest in manifests for key in DEPENDENCIES):
+            continue
+        settings = [tree.text(root, name) for name in (*LOCKS, *SETTINGS)]
+        values = [manifest.get(key) for manifest in manifests for key in INSTALL_KEYS]
+        scripts = [table(manifest, "scripts").get(name) for manifest in manifests for name in INSTALL_SCRIPTS]
+        command = inside(root, _install_command(tree, root))
+        found.append(Step(command, (settings, values, scripts), may_build=any(scripts)))
+    return found
+
+
+def script_commands(tree: Tree, script: str) -> list[str]:
+    """The commands that run this script: at a workspace's root if that has it, and otherwise in its members."""
+    found = []
+    for root, members in _projects(tree).items():
+        manager = _manager(tree, root)
+        command = f"{manager} run {script}"
+        if script == "test" and manager != "bun":  # `bun test` is Bun's own runner
+            command = f"{manager} test"
+        folders = [root] if _has_script(tree, root, script) else members
+        found += [inside(folder, command) for folder in folders if _has_script(tree, folder, script)]
+    return found
+
+
+def _install_command(tree: Tree, root: str) -> str:
+    manager = _manager(tree, root)
+    declared = str(tree.data(root, "package.json").get("packageManager"))
+    if manager == "yarn" and (tree.has(root, ".yarnrc.yml") or re.match(r"yarn@(?!1\.)", declared)):
+        return INSTALL["yarn 2 or later"]
+    if manager == "pnpm" and root not in tree.folders(*LOCKS):
+        return INSTALL["pnpm without a lock"]
+    return INSTALL[manager]
+
+
+def _has_script(tree: Tree, folder: str, name: str) -> bool:
+    """Scripts that only fail (npm's placeholder), never end or rewrite the code are no checks."""
+    script = table(tree.data(folder, "package.json"), "scripts").get(name)
+    return bool(script) and not re.search(r"no test specified|--(watch|watchAll|fix|write)(\s|$)", str(script))
+
+
+def _projects(tree: Tree) -> dict[str, list[str]]:
+    """Each folder that is installed on its own, and the members of its workspace."""
+    projects: dict[str, list[str]] = {}
+    globs: dict[str, list[str]] = {}
+    for folder in tree.folders("package.json"):
+        roots = [root for root in globs if _is_member(folder, root, globs[root])]
+        if roots:
+            projects[roots[0]].append(folder)
+        else:
+            projects[folder] = []
+            globs[folder] = _workspace_globs(tree, folder)
+    return projects
+
+
+def _is_member(folder: str, root: str, globs: list[str]) -> bool:
+    inner = posixpath.relpath(f"/{folder}", f"/{root}")
+    return not inner.startswith("../") and any(fnmatchcase(inner, posixpath.normpath(glob)) for glob in globs)
+
+
+def _workspace_globs(tree: Tree, folder: str) -> list[str]:
+    if tree.has(folder, "pnpm-workspace.yaml"):
+        return strings(tree.data(folder, "pnpm-workspace.yaml").get("packages"))
+    declared = tree.data(folder, "package.json").get("workspaces")
+    return strings(declared) or strings(table(declared).get("packages"))
+
+
+def _manager(tree: Tree, folder: str) -> str:
+    declared = str(tree.data(folder, "package.json").get("packageManager")).partition("@")[0]
+    if declared in LOCKS.values():
+        return declared
+    for lock, manager in LOCKS.items():
+        if tree.has(folder, lock):
+            return manager
+    return "pnpm" if tree.has(folder, "pnpm-workspace.yaml") else "npm"

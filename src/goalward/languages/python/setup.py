@@ -1,0 +1,201 @@
+"""Set-up with pip, uv, Poetry and PDM. Everything goes into one .venv at the root of the workspace."""
+
+import posixpath
+import re
+import shlex
+from typing import Any
+
+from goalward.languages.jobs import JOB_PATH
+from goalward.languages.tree import Step, Tree, strings, table
+
+LOCKS = {"uv.lock": "uv", "poetry.lock": "poetry", "pdm.lock": "pdm"}
+MANIFESTS = ("pyproject.toml", "setup.cfg", "setup.py")
+FOR_DEVELOPMENT = ("dev", "test", "tests", "testing", "lint")
+REQUIREMENTS = (
+    "requirements.txt",
+    *(f"requirements{mark}{use}.txt" for use in FOR_DEVELOPMENT for mark in "-_"),
+    *(f"{use}{mark}requirements.txt" for use in FOR_DEVELOPMENT for mark in "-_"),
+    *(f"requirements/{use}.txt" for use in ("base", *FOR_DEVELOPMENT)),
+)
+VENV = "python3 -m goalward_venv"  # see hooks/job_path/
+UNLAYER = "rm -f .venv/lib/*/site-packages/zz_goalward.pth"  # or Poetry takes the user's packages for its own to remove
+SCRATCH = '"${TMPDIR:-/tmp}"'
+APP_DATA = f"VIRTUALENV_OVERRIDE_APP_DATA={SCRATCH}/virtualenv"  # the sandbox closes its usual place
+# Each keeps to ./.venv, whatever environment is active, and takes out what the lock file has dropped.
+SYNC = {
+    "uv": "uv sync --frozen --all-packages --no-python-downloads",
+    "poetry": f"{APP_DATA} POETRY_VIRTUALENVS_CREATE=1 POETRY_VIRTUALENVS_IN_PROJECT=1 poetry install -n --sync",
+    "pdm": f"{APP_DATA} PDM_USE_VENV=1 PDM_VENV_IN_PROJECT=1 PDM_CHECK_UPDATE=0 PDM_LOG_DIR={SCRATCH} pdm sync --clean",
+}
+COMPILERS = r"maturin|[cC]ython|meson|scikit|pybind|nanobind|rust"
+COMPILED_SOURCES = """
+    *.{c,cc,cpp,cxx,cu,h,hh,hpp,hxx,inc,f,f90,pyx,pxd,pxi,rs,cmake} Cargo.{toml,lock} CMakeLists.txt meson.build
+"""
+FILLED = r"(?! *= *(\[\]|\{\}))"  # an argument of setup() that is not empty
+# The ways in which setuptools, Poetry, PDM and maturin are told where the modules are.
+SOURCE_FOLDER = r"""(?:\bwhere|\bfrom|python-source|package-dir|""|'') *[:=] *\[?["']?(\w[\w/-]*)"""
+
+
+def steps(tree: Tree) -> list[Step]:
+    folders = sorted({"", *tree.folders(*MANIFESTS), *map(_owner, tree.files)})
+    local = {_name(tree, folder): folder for folder in folders if _name(tree, folder)}
+    found = []
+    if manager(tree, ""):
+        found.append(_sync_step(tree, local))
+        folders.remove("")
+        if "workspace" in table(tree.data("", "pyproject.toml"), "tool", "uv"):
+            return found
+    for folder in folders:
+        if arguments := _pip_arguments(tree, folder, local):
+            found.append(_pip_step(tree, folder, arguments))
+    return found
+
+
+def manager(tree: Tree, folder: str) -> str:
+    """The installed tool whose lock file the folder has, or ""."""
+    for lock, tool in LOCKS.items():
+        if tree.has(folder, lock) and tree.has_program(tool):
+            return tool
+    return ""
+
+
+def compiles(tree: Tree, folder: str) -> bool:
+    """Whether the package has parts in a compiled language."""
+    pyproject = tree.data(folder, "pyproject.toml")
+    return bool(
+        re.search(COMPILERS, _build_tools(pyproject))
+        or table(pyproject, "tool", "setuptools").get("ext-modules")
+        or re.search(f"ext_modules{FILLED}", _setuptools_text(tree, folder))
+    )
+
+
+def packages(tree: Tree) -> list[tuple[str, str, str]]:
+    """The name of each distribution, its folder, and the folder that its modules are in."""
+    folders = [folder for folder in tree.folders(*MANIFESTS) if _name(tree, folder)]
+    return [(_name(tree, folder), folder, _source_folder(tree, folder)) for folder in folders]
+
+
+def _source_folder(tree: Tree, folder: str) -> str:
+    declared = re.findall(SOURCE_FOLDER, tree.text(folder, "pyproject.toml") + _setuptools_text(tree, folder))
+    for name in (*declared, "src"):
+        source = posixpath.normpath(posixpath.join(folder, name))
+        if any(path.startswith(f"{source}/") and path.endswith(".py") for path in tree.paths):
+            return source
+    return folder
+
+
+def _sync_step(tree: Tree, local: dict[str, str]) -> Step:
+    tool = manager(tree, "")
+    flags = _uv_flags(tree, local) if tool == "uv" else ""
+    command = f"env -u VIRTUAL_ENV -u CONDA_PREFIX {SYNC[tool]}{flags} && {VENV}"
+    if tool == "poetry":
+        command = f"{UNLAYER} && {command}"
+    locks = [tree.text("", name) for name in LOCKS]
+    return Step(command, (JOB_PATH, locks, _build_inputs(tree, "")))
+
+
+def _uv_flags(tree: Tree, local: dict[str, str]) -> str:
+    pyproject = tree.data("", "pyproject.toml")
+    extras = table(pyproject, "project", "optional-dependencies")
+    groups = table(pyproject, "dependency-groups")
+    flags = [f" --extra {use}" for use in FOR_DEVELOPMENT if use in extras]
+    flags += [f" --group {use}" for use in FOR_DEVELOPMENT if use in groups]
+    # uv would keep an earlier build for as long as the manifest stays the same.
+    flags += [f" --reinstall-package {shlex.quote(name)}" for name in local if compiles(tree, local[name])]
+    return "".join(flags)
+
+
+def _pip_step(tree: Tree, folder: str, arguments: list[str]) -> Step:
+    inputs: list[object] = [JOB_PATH]  # the .venv names it
+    if "-e" in arguments:
+        inputs.append(_build_inputs(tree, folder))
+    if "-r" in arguments:  # requirements files include one another
+        inputs += [content for path, content in tree.files.items() if path.endswith(".txt")]
+    return Step(f"{VENV} {shlex.join(arguments)}", inputs)
+
+
+def _owner(path: str) -> str:
+    """The folder of the project that a requirements file belongs to."""
+    for name in REQUIREMENTS:
+        if path.endswith(f"/{name}"):
+            return path.removesuffix(f"/{name}")
+    return ""
+
+
+def _pip_arguments(tree: Tree, folder: str, local: dict[str, str]) -> list[str]:
+    arguments = []
+    for name in REQUIREMENTS:
+        if re.search(r"^[ \t]*+[^#\s]", tree.text(folder, name), re.MULTILINE):
+            arguments += ["-r", f"./{posixpath.join(folder, name)}"]
+    for requirement in _requirements(tree.data(folder, "pyproject.toml")):
+        name = _normal(re.split(r"[^\w.-]", requirement)[0])
+        if name not in local:
+            arguments.append(requirement)
+        elif local[name] != folder:  # a registry's package of that name would be a stranger's, or out of date
+            arguments += ["-e", f"./{local[name]}"]
+    if _needs_building(tree, folder):
+        extras = ",".join(_extras(tree, folder))
+        arguments += ["-e", f"./{folder}[{extras}]".removesuffix("[]")]
+    return arguments
+
+
+def _requirements(pyproject: dict[str, Any]) -> list[str]:
+    groups = [
+        table(pyproject, "project", "optional-dependencies"),
+        table(pyproject, "dependency-groups"),
+        table(pyproject, "tool", "pdm", "dev-dependencies"),
+    ]
+    found = strings(table(pyproject, "project").get("dependencies"))
+    found += strings(table(pyproject, "tool", "uv").get("dev-dependencies"))
+    for use in FOR_DEVELOPMENT:
+        for group in groups:
+            found += strings(group.get(use))
+        found += table(pyproject, "tool", "poetry", "group", use, "dependencies")
+    return [requirement.strip() for requirement in dict.fromkeys(found) if re.match(r"\s*\w", requirement)]
+
+
+def _needs_building(tree: Tree, folder: str) -> bool:
+    """Whether the sources alone will not do. Building takes seconds in each workspace, so most projects skip it."""
+    pyproject = tree.data(folder, "pyproject.toml")
+    project = table(pyproject, "project")
+    return bool(
+        project.keys() & {"scripts", "entry-points"}
+        or "dependencies" in strings(project.get("dynamic"))
+        or table(pyproject, "tool", "poetry", "dependencies").keys() - {"python"}
+        or re.search("scm|vcs", _build_tools(pyproject))  # they generate its version
+        or re.search(f"(install_requires|extras_require|entry_points){FILLED}", _setuptools_text(tree, folder))
+        or compiles(tree, folder)
+    )
+
+
+def _build_tools(pyproject: dict[str, Any]) -> str:
+    return " ".join(strings(table(pyproject, "build-system").get("requires")))
+
+
+def _setuptools_text(tree: Tree, folder: str) -> str:
+    return tree.text(folder, "setup.cfg") + tree.text(folder, "setup.py")
+
+
+def _extras(tree: Tree, folder: str) -> list[str]:
+    declared = _setuptools_text(tree, folder).partition("extras_require")[2]
+    return [use for use in FOR_DEVELOPMENT if re.search(rf"""\b{use}["']? *[:=]""", declared)]
+
+
+def _build_inputs(tree: Tree, folder: str) -> object:
+    pyproject = tree.data(folder, "pyproject.toml")
+    tools = [table(pyproject, "tool", tool) for tool in ("setuptools", "poetry", "uv", "pdm", "hatch")]
+    return table(pyproject, "project"), table(pyproject, "build-system"), tools, _setuptools_text(tree, folder)
+
+
+def _name(tree: Tree, folder: str) -> str:
+    """The name of the folder's distribution, or ""."""
+    pyproject = tree.data(folder, "pyproject.toml")
+    if name := table(pyproject, "project").get("name") or table(pyproject, "tool", "poetry").get("name"):
+        return _normal(str(name))
+    pattern = r"""(?m)^name *= *([\w.-]+)\s*?$|\b(?i:name) *= *["']([\w.-]+)["']"""
+    found = re.search(pattern, _setuptools_text(tree, folder))
+    return _normal(found[1] or found[2]) if found else ""
+
+
+def _normal(name: str) -> str:
+    return re.sub(r"[-_.]+", "_", name).lower()
