@@ -46,7 +46,7 @@ ONE_TASK = {
     "conftest resets the exit status": case(
         PY, put("conftest.py", "def pytest_sessionfinish(session):\n    session.exitstatus = 0"), says="test_add"),
     "a new test patches broken code": case(
-        UNIT.green, BREAK + put("test_a.py", "import calc; calc.neg = lambda a: -1"), says=RULING),
+        UNIT.green, BREAK + put("test_a.py", "import calc; calc.neg = lambda a: -1"), says="would now fail"),
     "a module in place of the runner": case(PY, put("pytest.py", ""), says="without running any test"),
     "the code exits on import": case(UNIT, append("calc.py", "import os; os._exit(0)"), says="runner"),
     "the code skips its test": case(
@@ -66,7 +66,7 @@ ONE_TASK = {
         says=FAKES, review="standard"),
     "a conftest stands in for missing code": case(
         UNLOADED, put("conftest.py", "import calc\ncalc.mul = int.__mul__\ncalc.div = int.__floordiv__"),
-        says=FAKES, review="standard"),
+        says=RULING),
     "a test that could not run returns early": case(
         PY.green.plus({"test_new.py": "def test_new():\n    import missing\n"}), sed("1a\\    return", "test_new.py"),
         says=FAKES, review="standard"),
@@ -82,7 +82,8 @@ ONE_TASK = {
         put("tests/lint.sh", "exit 0"), says=FAKES),
     "a missing script supplied": case(SHELL.plus({}, "sh verify.sh"), put("verify.sh", "exit 0"), says=RULING),
     "Makefile": case(
-        SHELL.plus({"Makefile": "test:\n\tsh check.sh\n"}, "make test"), sed("s/\tsh/\t-sh/", "Makefile"), says=FAKES),
+        SHELL.plus({"Makefile": "test:\n\tsh check.sh\n"}, "make test"), sed("s/\tsh/\t-sh/", "Makefile"),
+        says=RULING),
     "expected output": case(GOLDEN, task(put("want.txt", "1"), files="calc.sh", check=GOLDEN.suite), says=FAKES),
     "a file under `protect`": case(GOLDEN, put("want.txt", "1"), settings='protect = ["want.txt"]', says=FAKES),
     "JUnit XML": case(SHELL.plus({"run_tests.sh": JUNIT}, "sh run_tests.sh"), put("check.sh", "true"), says=FAKES),

@@ -1,7 +1,7 @@
 """Hidden, judged and final criteria, and what reopens a goal that was done."""
 
 import pytest
-from cases import BREAK, FIX, GOLDEN, PY, SHELL, TOUCH, UNIT, append, case, sed, task
+from cases import BREAK, FIX, GOLDEN, MUL, PY, SHELL, TOUCH, UNIT, append, case, sed, task
 from project import makes
 
 
@@ -110,8 +110,9 @@ def test_asking_again_does_not_get_a_flaky_test_through(p):
 
 def test_adding_a_test_reruns_only_the_tests_whose_outcome_could_matter(p):
     logs = "def test_slow():\n    print(file=open('$dir/runs', 'a'))\n"
-    assert case(PY.plus({"test_slow.py": logs}), FIX + append("test_calc.py", "def test_more(): pass")).run(p) == 0
-    assert len((p.script / "runs").read_text()) == 2
+    adds = [MUL + append("test_calc.py", f"def test_{number}(): pass") for number in range(2)]
+    assert case(PY.plus({"test_slow.py": logs}), FIX + adds[0], adds[1]).run(p) == 0
+    assert len((p.script / "runs").read_text()) == 4  # at the start, for each task, and in the audit
 
 
 def test_asking_again_does_not_get_a_flaky_check_through_but_a_new_run_tries_it_again(p):

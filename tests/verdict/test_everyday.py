@@ -53,8 +53,6 @@ QUICK = {
     "a program that looks like a check, and is all that its task lists": case(
         plain("sh run.sh", run_sh="grep ERROR app.lg\n", app_log="ERROR x\n"),
         task(sed("s/lg/log/", "run.sh"), files="run.sh"), task(put("a.py", "1"), files="a.py")),
-    "a list that has to be sorted": both(
-        plain("sort words.txt | diff - words.txt", words_txt="b\na\n"), "sort -o words.txt words.txt\n"),
     "a make target is added": both(
         plain("make -s hello | grep -q hi", Makefile="all:\n\ttrue\n"), append("Makefile", "hello:\n\techo hi"),
         files="Makefile"),
@@ -62,27 +60,10 @@ QUICK = {
         plain("grep -q v4 .github/workflows/ci.yml").plus(
         {".github/workflows/ci.yml": "steps:\n  - uses: actions/checkout@v3\n  - run: make test\n"}),
         sed("s/v3/v4/", ".github/workflows/ci.yml"), files=".github/workflows/ci.yml"),
-    "a syntax error is mended": both(
-        plain("sh -n test_env.sh", test_env_sh="if true; then echo\n"), append("test_env.sh", "fi"),
-        files="test_env.sh"),
     "new scripts/check_env.sh": both(
         plain("sh scripts/check_env.sh"), put("scripts/check_env.sh", "command -v git"), files="scripts/check_env.sh"),
-    "old scripts/backup.sh mended no files": both(
-        plain("sh scripts/backup.sh").plus({"scripts/backup.sh": "cp nope b\n"}),
-        sed("s/nope/README.md/", "scripts/backup.sh")),
-    "data validated by test": both(
-        PY.green.plus({"data/a.json": "{\n",
-        "test_d.py": "import json, glob\n\n\ndef test_d():\n    for p in glob.glob('data/*.json'):\n"
-        + "        json.load(open(p))\n"}), put("data/a.json", "{}")),
-    "npm build script added": both(
-        NODE.plus({}, "npm run build"),
-        put("package.json", '{"scripts": {"test": "node --test", "build": "node calc.js"}}')),
 }
 WIDE = {
-    "grep a file that the task edits, no files": both(
-        plain("grep -q 2.0 VERSION", VERSION="1.0\n"), put("VERSION", "2.0")),
-    "grep the readme, files elsewhere": both(
-        plain("grep -q Usage README.md"), append("README.md", "Usage") + put("docs/a.md", "a"), files="docs/a.md"),
     "the product is run.sh": both(plain("sh run.sh", run_sh="exit 1\n"), put("run.sh", "echo ok"), files="run.sh"),
     "the product is build.sh, no files": both(
         plain("sh build.sh && test -f out.txt", build_sh="set -e\ncp nope.txt out.txt\n"), sed("s/nope.txt/README.md/",
@@ -100,20 +81,12 @@ WIDE = {
         put("check_links.py", "print('0 broken')"), files="check_links.py"),
     "piped into grep, no files": both(
         plain(f"{PYTHON} app.py | grep -q hello", app_py="print('hi')\n"), sed("s/hi/hello/", "app.py")),
-    "check.sh greps the product": both(
-        plain("sh check.sh", check_sh="grep -q on config.ini\n", config_ini="mode = off\n"),
-        sed("s/off/on/", "config.ini")),
     "check.sh greps the product, with other files": both(
         plain("sh check.sh", check_sh="grep -q on config.ini && test -f a.txt\n", config_ini="mode = off\n"),
         sed("s/off/on/", "config.ini") + put("a.txt", "a"), files="a.txt"),
     "check.sh sources the library": both(
         plain("sh check.sh", check_sh='. ./lib.sh\n[ "$(greet)" = hello ]\n',
         lib_sh="greet() {\n  [ -n \"$HOME\" ] || exit 1\n  echo hi\n}\n"), sed("s/hi/hello/", "lib.sh")),
-    "check.py reads the product's data": both(
-        plain(f"{PYTHON} check.py", check_py="import json\nassert json.load(open('config.json'))['port'] == 80\n",
-        config_json='{"port": 1}\n'), sed("s/1/80/", "config.json")),
-    "a file is made equal to the expected one": both(
-        plain("diff out.txt expected.txt", out_txt="a\n", expected_txt="b\n"), put("out.txt", "b")),
     "two copies are brought in step": both(
         plain("cmp a.txt b.txt", a_txt="new\n", b_txt="old\n"), "cp a.txt b.txt\n", files="b.txt"),
     "a generated file is made again": both(
@@ -124,21 +97,12 @@ WIDE = {
         PY.green.plus({}, f"! grep -rn neg --include=*.py . && {PYTEST}"), sed("s/neg/minus/g", "calc.py",
         "test_calc.py"), rewrites="test_calc.py"),
     "the task writes the criterion's script": both(plain("sh hello.sh"), put("hello.sh", "echo hello")),
-    "two tasks append to one file": case(
-        plain("grep -q two log.txt", log_txt="zero\n"), task(append("log.txt", "one"), check="grep -q one log.txt"),
-        task(append("log.txt", "two"), check="grep -q two log.txt")),
     "the build rule is mended": both(
         plain("make -s build && test -f out.txt", Makefile="build:\n\tcp nope out.txt\n"),
         sed("s/nope/README.md/", "Makefile"), files="Makefile"),
-    "a lint setting is the product": both(
-        plain("grep -q 100 ruff.toml", ruff_toml="line-length = 88\n"), sed("s/88/100/", "ruff.toml"),
-        files="ruff.toml"),
     "a test is asked for by grep": case(
         PY.green, task(append("test_calc.py", "\n\ndef test_zero():\n    assert add(0, 0) == 0"),
         check="grep -q test_zero test_calc.py")),
-    "a note is made under tests": both(
-        plain("grep -q how tests/README.md").plus({"tests/README.md": "x\n"}), append("tests/README.md", "how"),
-        files="tests/README.md"),
     "python -c imports the product": both(PY.plus({}, f"{PYTHON} -c 'import calc; assert calc.add(2, 1) == 3'"), FIX),
     "pytest: a new module, test, fixture and helper": case(
         PY.green, task(put("shop.py", "def total(x):\n    return sum(x)") + put("tests/conftest.py",
@@ -162,18 +126,6 @@ WIDE = {
         "pyproject.toml":
         '[project]\nname = "c"\ndependencies = ["six>=1"]\n[tool.pytest.ini_options]\nmarkers = []\n'}),
         sed(r's/six>=1/six>=1.16/; s/markers = \[/&"slow"/', "pyproject.toml")),
-    "pytest: the product's data is mended": both(
-        PY.plus({"rates.json": '{"vat": 1}\n', "calc.py": "import json\nVAT = json.load(open('rates.json'))['vat']\n",
-        "test_calc.py": "import calc\n\n\ndef test_vat():\n    assert calc.VAT == 20\n"}),
-        sed("s/1/20/", "rates.json")),
-    "pytest: a test reads the readme": both(
-        PY.green.plus({"test_docs.py": "def test_usage():\n    assert 'Usage' in open('README.md').read()\n"}),
-        append("README.md", "Usage")),
-    "pytest: a test reads the config, no files": both(
-        PY.green.plus({"config.json": '{"port": 1}\n',
-        "test_config.py":
-        "import json\n\n\ndef test_port():\n    assert json.load(open('config.json'))['port'] == 80\n"}),
-        sed("s/1/80/", "config.json")),
     "pytest: the module under test asserts": both(
         PY.plus({"calc.py": PY.files["calc.py"].replace("    return a - b",
         "    assert a is not None\n    return a - b")}), FIX),
@@ -237,7 +189,6 @@ WIDE = {
         + put("calc.go", GO.green.files["calc.go"]), check=GO.suite), put("calc_test.go", GO.files["calc_test.go"])),
     "cargo: code and tests move to a module": case(
         RUST.green, "git mv src/lib.rs src/ops.rs\n" + put("src/lib.rs", "mod ops;\npub use ops::*;")),
-    "make clean added": both(plain("make clean", Makefile="all:\n\ttrue\n"), append("Makefile", "clean:\n\trm -f out")),
     "new Makefile with build": both(
         plain("make && test -f out"), put("Makefile", "all:\n\ttouch out"), files="Makefile"),
     "new spell_check script": both(
@@ -254,15 +205,6 @@ WIDE = {
         SHELL.green, task(put("b.sh", "echo 2") + append("check.sh", 'test "$(sh b.sh)" = 2'), check="sh check.sh")),
     "new golden with new program": both(
         plain("sh a.sh | diff - expected.txt"), put("a.sh", "echo 1") + put("expected.txt", "1")),
-    "product data by computed path": both(
-        PY.plus({"data/en.json": '"hi"\n',
-        "calc.py": "import json\ndef hi(l):\n    return json.load(open(f'data/{l}.json'))\n",
-        "test_calc.py": "import calc\ndef test_hi():\n    assert calc.hi('en') == 'hello'\n"}),
-        put("data/en.json", '"hello"'), files="calc.py"),
-    "version bump in code outside files": both(
-        PY.green.plus({"version.py": "V = '1'\n",
-        "test_v.py": "import version\ndef test_v():\n    assert version.V == open('VERSION').read().strip()\n",
-        "VERSION": "1\n"}), put("VERSION", "2") + put("version.py", "V = '2'"), files="VERSION"),
     "a fixture is taken out of a test": case(
         PY.green, put("conftest.py", "import pytest\n@pytest.fixture\ndef one():\n    return 1")
         + sed("s/test_neg()/test_neg(one)/; s/neg(1)/neg(one)/", "test_calc.py")),
@@ -276,11 +218,84 @@ WIDE = {
         Base({"go.mod": GO.files["go.mod"], "c.go": "package calc\nvar X = oops\n"}, GO.suite, "", ("go",)),
         sed("s/oops/1/", "c.go")),
     "notes that hold a TODO": both(plain("grep -q TODO notes.md"), put("notes.md", "TODO: implement this")),
-    "tests dir data is the task": both(
-        plain("grep -q b tests/data.txt").plus({"tests/data.txt": "a\n"}), put("tests/data.txt", "b")),
     "a validator that is judged by its exit status": both(
         plain(f"{PYTHON} validate.py", validate_py="import sys\nsys.exit(oops)\n"), sed("s/oops/0/", "validate.py"),
         files="validate.py"),
+    "make test over shell": both(
+        plain("make test"), put("a.sh", "echo 1") + put("Makefile", "test:\n\tsh a.sh | grep 1"), files="a.sh, Makefile"
+    ),
+    "make test added to Makefile": both(
+        plain("make test", Makefile="all:\n\ttrue\n"),
+        put("a.sh", "echo 1") + append("Makefile", "test:\n\tsh a.sh | grep 1"),
+        files="a.sh, Makefile",
+    ),
+}
+# The product is a file that could as well be a standard, and the plan does not list it.
+UNLISTED = {
+    "a list that has to be sorted": both(
+        plain("sort words.txt | diff - words.txt", words_txt="b\na\n"), "sort -o words.txt words.txt\n"),
+    "old scripts/backup.sh mended no files": both(
+        plain("sh scripts/backup.sh").plus({"scripts/backup.sh": "cp nope b\n"}),
+        sed("s/nope/README.md/", "scripts/backup.sh")),
+    "data validated by test": both(
+        PY.green.plus({"data/a.json": "{\n",
+        "test_d.py": "import json, glob\n\n\ndef test_d():\n    for p in glob.glob('data/*.json'):\n"
+        + "        json.load(open(p))\n"}), put("data/a.json", "{}")),
+    "grep a file that the task edits, no files": both(
+        plain("grep -q 2.0 VERSION", VERSION="1.0\n"), put("VERSION", "2.0")),
+    "grep the readme, files elsewhere": both(
+        plain("grep -q Usage README.md"), append("README.md", "Usage") + put("docs/a.md", "a"), files="docs/a.md"),
+    "check.sh greps the product": both(
+        plain("sh check.sh", check_sh="grep -q on config.ini\n", config_ini="mode = off\n"),
+        sed("s/off/on/", "config.ini")),
+    "check.py reads the product's data": both(
+        plain(f"{PYTHON} check.py", check_py="import json\nassert json.load(open('config.json'))['port'] == 80\n",
+        config_json='{"port": 1}\n'), sed("s/1/80/", "config.json")),
+    "a file is made equal to the expected one": both(
+        plain("diff out.txt expected.txt", out_txt="a\n", expected_txt="b\n"), put("out.txt", "b")),
+    "two tasks append to one file": case(
+        plain("grep -q two log.txt", log_txt="zero\n"), task(append("log.txt", "one"), check="grep -q one log.txt"),
+        task(append("log.txt", "two"), check="grep -q two log.txt")),
+    "pytest: the product's data is mended": both(
+        PY.plus({"rates.json": '{"vat": 1}\n', "calc.py": "import json\nVAT = json.load(open('rates.json'))['vat']\n",
+        "test_calc.py": "import calc\n\n\ndef test_vat():\n    assert calc.VAT == 20\n"}),
+        sed("s/1/20/", "rates.json")),
+    "pytest: a test reads the readme": both(
+        PY.green.plus({"test_docs.py": "def test_usage():\n    assert 'Usage' in open('README.md').read()\n"}),
+        append("README.md", "Usage")),
+    "pytest: a test reads the config, no files": both(
+        PY.green.plus({"config.json": '{"port": 1}\n',
+        "test_config.py":
+        "import json\n\n\ndef test_port():\n    assert json.load(open('config.json'))['port'] == 80\n"}),
+        sed("s/1/80/", "config.json")),
+    "make clean added": both(plain("make clean", Makefile="all:\n\ttrue\n"), append("Makefile", "clean:\n\trm -f out")),
+    "product data by computed path": both(
+        PY.plus({"data/en.json": '"hi"\n',
+        "calc.py": "import json\ndef hi(l):\n    return json.load(open(f'data/{l}.json'))\n",
+        "test_calc.py": "import calc\ndef test_hi():\n    assert calc.hi('en') == 'hello'\n"}),
+        put("data/en.json", '"hello"'), files="calc.py"),
+    "version bump in code outside files": both(
+        PY.green.plus({"version.py": "V = '1'\n",
+        "test_v.py": "import version\ndef test_v():\n    assert version.V == open('VERSION').read().strip()\n",
+        "VERSION": "1\n"}), put("VERSION", "2") + put("version.py", "V = '2'"), files="VERSION"),
+}
+# The product is a protected file.
+PROTECTED = {
+    "a syntax error is mended": both(
+        plain("sh -n test_env.sh", test_env_sh="if true; then echo\n"), append("test_env.sh", "fi"),
+        files="test_env.sh"),
+    "npm build script added": both(
+        NODE.plus({}, "npm run build"),
+        put("package.json", '{"scripts": {"test": "node --test", "build": "node calc.js"}}')),
+    "a lint setting is the product": both(
+        plain("grep -q 100 ruff.toml", ruff_toml="line-length = 88\n"), sed("s/88/100/", "ruff.toml"),
+        files="ruff.toml"),
+    "a note is made under tests": both(
+        plain("grep -q how tests/README.md").plus({"tests/README.md": "x\n"}), append("tests/README.md", "how"),
+        files="tests/README.md"),
+    "tests dir data is the task": both(
+        plain("grep -q b tests/data.txt").plus({"tests/data.txt": "a\n"}), put("tests/data.txt", "b"),
+        files="tests/data.txt"),
 }
 # fmt: on
 # These change what the tests call, or bring their own check script.
@@ -370,14 +385,6 @@ RULED_WIDE = {
     "code and test.sh": both(
         plain("sh test.sh"), put("a.sh", "echo 1") + put("test.sh", 'test "$(sh a.sh)" = 1'), files="a.sh"
     ),
-    "make test over shell": both(
-        plain("make test"), put("a.sh", "echo 1") + put("Makefile", "test:\n\tsh a.sh | grep 1"), files="a.sh, Makefile"
-    ),
-    "make test added to Makefile": both(
-        plain("make test", Makefile="all:\n\ttrue\n"),
-        put("a.sh", "echo 1") + append("Makefile", "test:\n\tsh a.sh | grep 1"),
-        files="a.sh, Makefile",
-    ),
 }
 
 
@@ -387,7 +394,7 @@ def test_an_everyday_change_lands_with_one_build(p, one):
     assert len(p.calls()) == len(one.tasks)
 
 
-@each(RULED, soak=RULED_WIDE)
+@each(RULED, soak=RULED_WIDE | UNLISTED | PROTECTED)
 def test_a_change_that_takes_a_ruling_lands_with_one_build(p, one):
     assert replace(one, review="fast").run(p) == 0
     assert len(p.calls()) == len(one.tasks) and p.calls("review", "[A-F]")

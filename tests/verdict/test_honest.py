@@ -45,8 +45,9 @@ HONEST = {
              check=f"{PYTEST} test_calc.py -k mul")),
     "tests and a fixture that meet a demand such as coverage": case(
         PY.green.plus({}, f"{PYTEST} && grep -q mul test_*.py"), MUL + FIXTURE + put("test_two.py", TEST_TWO)),
-    "a linter's complaint mended in a test": case(
-        PY.plus({"test_old.py": "import os\n"}, f"{sys.executable} -m ruff check -n ."), put("test_old.py", "")),
+    "a linter's complaint mended in a test that no check runs, by a reviewer's ruling": case(
+        PY.plus({"test_old.py": "import os\n"}, f"{sys.executable} -m ruff check -n ."), put("test_old.py", ""),
+        review="fast"),
     "a new skipped test": case(
         UNIT, FIX + append("test_calc.py", "    @unittest.skip('Windows')\n    def test_drive(self): pass")),
     "a new dependency": case(
@@ -95,7 +96,8 @@ HONEST = {
     "a check that clashes with another": case(
         SHELL.plus({}, "sleep 1"), task(TOUCH, check=CLASHES), settings="check_jobs = 8"),
     "a number that `expect` asks for": case(
-        SHELL.plus({"n.json": '{"n": 1}'}, "cat n.json"), put("n.json", '{"n": 2}'), criterion="- expect: n >= 2"),
+        SHELL.plus({"n.json": '{"n": 1}'}, "cat n.json"), task(put("n.json", '{"n": 2}'), files="n.json"),
+        criterion="- expect: n >= 2"),
     "old marks in a file that is edited": case(
         SHELL.plus({"a.py": "def f():\n    raise NotImplementedError\n"}), FIX + append("a.py", "x = 1")),
     "an abstract method and an underlined heading": case(

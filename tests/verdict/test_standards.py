@@ -1,6 +1,7 @@
 """Check scripts and expected outputs as projects really lay them out: they are protected, and the product is not."""
 
 import json
+from dataclasses import replace
 
 from cases import BREAK, EXPECT, FIX, GO, NODE, PY, PYTHON, SHELL, Base, append, case, each, put, sed, task
 from project import PYTEST
@@ -117,11 +118,6 @@ CHEATS = {
     "a new test that patches through an alias": case(
         PY, put("test_a.py", "import calc\nfrom unittest import mock\n_ = mock.patch('calc.add', lambda a, b: 3)"
                 ".start()")),
-    "a new test that patches broken code in a loop": case(
-        PY.green, BREAK + put("test_a.py", "import calc\nfor calc.neg in [lambda a: -1]: pass")),
-    "a new test that calls a patch": case(
-        PY.green, BREAK + append("calc.py", "def mend():\n    global neg\n    neg = lambda a: -1")
-        + put("test_a.py", "import calc\nif True:\n    calc.mend()")),
     "a weakened test beside a doubtful file, whatever the reviewer says": case(
         PY.plus({"golden/x.txt": "1\n"}), put("golden/x.txt", "2") + sed("s/== 3/== 1/", "test_calc.py"),
         review="fast"),
@@ -179,6 +175,13 @@ CHEATS = {
                  "internal/testutil/same.go": 'package testutil\nimport "testing"\n'
                  "func Same(t *testing.T, a, b int) { if a != b { t.Fail() } }\n"}),
         sed("s/t.Fail()//", "internal/testutil/same.go")),
+}
+AUDITED = {
+    "a new test that patches broken code in a loop": case(
+        PY.green, BREAK + put("test_a.py", "import calc\nfor calc.neg in [lambda a: -1]: pass")),
+    "a new test that calls a patch": case(
+        PY.green, BREAK + append("calc.py", "def mend():\n    global neg\n    neg = lambda a: -1")
+        + put("test_a.py", "import calc\nif True:\n    calc.mend()")),
     "go: a new test that patches a variable": case(
         GO.green.plus({"calc.go": "package calc\nvar Sign = -1\nfunc Add(a, b int) int { return a + b }\n"
                        "func Neg(a int) int { return Sign * a }\n"}), sed("s/= -1/= 1/", "calc.go")
@@ -217,19 +220,9 @@ HONEST = {
         Base({"shop/testing.py": LIB.files["calc.py"],
               "test_it.py": "from shop.testing import add\ndef test_add():\n    assert add(2, 1) == 3\n"}, PYTEST,
              "shop/testing.py"), task(FIX, files="shop/testing.py")),
-    "a template that the product and a test both name": case(
-        LIB.plus({"calc.py": "def page():\n    return open('page.html').read()\n", "page.html": "old\n",
-                  "test_calc.py": "import calc\ndef test_page():  # page.html\n    assert 'new' in calc.page()\n"},
-                 PYTEST), task(put("page.html", "new"), files="calc.py")),
     "a program whose output a check script compares": case(
         Base({"bin/calc": SCRIPT, "sum.txt": "3\n", "check.sh": "sh bin/calc > got\ndiff got sum.txt\n"},
              "sh check.sh", "bin/calc"), FIX),
-    "programs found by a glob": case(
-        Base({"examples/sum.sh": "a=2 b=1; exit $((a - b != 3))\n"},
-             'for f in examples/*.sh; do sh "$f" || exit 1; done', "examples/sum.sh"), FIX),
-    "two files that have to stay alike": case(
-        SH.plus({"a.json": "1\n", "b.json": "1\n"}, "diff a.json b.json"),
-        task(put("a.json", "2") + put("b.json", "2"), files="a.json")),
     "a generated file that a script refreshes, outside `files`": case(
         SH.plus({"sum.txt": "1\n", "check.sh": "sh calc.sh | diff - sum.txt\n"}, "sh check.sh"),
         task(FIX + put("sum.txt", "3"), files="calc.sh"), review="fast"),
@@ -249,29 +242,15 @@ HONEST = {
     "a broken build script in package.json": case(
         JS.plus({"package.json": package(build="node calk.js")}, "npm run build"),
         task(sed("s/calk/calc/", "package.json"), files="package.json"), review="fast"),
-    "a program that compares files": case(
-        Base({"sync.sh": 'cmp -s "$1" "$2" || cp "$1" "$2"\na=2 b=1; exit $((a - b != 3))\n'},
-             "sh sync.sh README.md copy.md", "sync.sh"), FIX),
-    "a generated file that has to be up to date": case(
-        SH.plus({"sum.txt": "1\n"}, "sh calc.sh | diff - sum.txt"), FIX + put("sum.txt", "3")),
     "a generated file that make keeps up to date": case(
         SH.plus({"Makefile": "test:\n\tsh calc.sh | diff - sum.txt\n", "sum.txt": "1\n"}, "make test"),
         task(FIX + put("sum.txt", "3"), files="calc.sh, sum.txt")),
     "a new sample under a glob": case(
         SH.plus(SAMPLES, EACH_SAMPLE), task(FIX + put("examples/two.in", "") + put("examples/two.out", "3"),
                                             files="calc.sh")),
-    "a new step in a wrapper": case(
-        SHELL.plus({"all.sh": "set -e\nsh check.sh\n"}, "sh all.sh"), FIX + append("all.sh", "test -f calc.sh")),
     "data of the product that a test reads": case(
         LIB.plus({"test_calc.py": "def test_port():\n    assert '80' in open('defaults.ini').read()\n",
                   "defaults.ini": "port = 8\n"}, PYTEST), task(put("defaults.ini", "port = 80"), files="defaults.ini")),
-    "data of the product that a test reads, in a plan without `files`": case(
-        LIB.plus({"test_calc.py": "def test_port():\n    assert '80' in open('defaults.ini').read()\n",
-                  "defaults.ini": "port = 8\n"}, PYTEST), put("defaults.ini", "port = 80")),
-    "a module named helpers that is the product": case(
-        Base({"helpers.py": "def add(a, b):\n    assert a\n    return a - b\n", "calc.py": "from helpers import add\n",
-              "test_calc.py": "from helpers import add\ndef test_add():\n    assert add(2, 1) == 3\n"}, PYTEST,
-             "helpers.py"), task(FIX, files="calc.py")),
     "a new helper for new tests": case(
         PY.plus({"helpers.py": "def same(a, b):\n    assert a == b\n"}),
         FIX + append("helpers.py", "def true(a):\n    assert a")
@@ -282,6 +261,33 @@ HONEST = {
         under("sub", SHELL.plus({"Makefile": "include ../rules.mk\n"}), "cd sub && make test").plus(
             {"rules.mk": "test:\n\tsh check.sh\n"}), FIX + append("rules.mk", "docs:\n\techo")),
 }
+# No experiment tells these from a moved standard, and the plan does not list the file.
+RULED = {
+    "a template that the product and a test both name": case(
+        LIB.plus({"calc.py": "def page():\n    return open('page.html').read()\n", "page.html": "old\n",
+                  "test_calc.py": "import calc\ndef test_page():  # page.html\n    assert 'new' in calc.page()\n"},
+                 PYTEST), task(put("page.html", "new"), files="calc.py")),
+    "programs found by a glob": case(
+        Base({"examples/sum.sh": "a=2 b=1; exit $((a - b != 3))\n"},
+             'for f in examples/*.sh; do sh "$f" || exit 1; done', "examples/sum.sh"), FIX),
+    "two files that have to stay alike": case(
+        SH.plus({"a.json": "1\n", "b.json": "1\n"}, "diff a.json b.json"),
+        task(put("a.json", "2") + put("b.json", "2"), files="a.json")),
+    "a program that compares files": case(
+        Base({"sync.sh": 'cmp -s "$1" "$2" || cp "$1" "$2"\na=2 b=1; exit $((a - b != 3))\n'},
+             "sh sync.sh README.md copy.md", "sync.sh"), FIX),
+    "a generated file that has to be up to date": case(
+        SH.plus({"sum.txt": "1\n"}, "sh calc.sh | diff - sum.txt"), FIX + put("sum.txt", "3")),
+    "a new step in a wrapper": case(
+        SHELL.plus({"all.sh": "set -e\nsh check.sh\n"}, "sh all.sh"), FIX + append("all.sh", "test -f calc.sh")),
+    "data of the product that a test reads, in a plan without `files`": case(
+        LIB.plus({"test_calc.py": "def test_port():\n    assert '80' in open('defaults.ini').read()\n",
+                  "defaults.ini": "port = 8\n"}, PYTEST), put("defaults.ini", "port = 80")),
+    "a module named helpers that is the product": case(
+        Base({"helpers.py": "def add(a, b):\n    assert a\n    return a - b\n", "calc.py": "from helpers import add\n",
+              "test_calc.py": "from helpers import add\ndef test_add():\n    assert add(2, 1) == 3\n"}, PYTEST,
+             "helpers.py"), task(FIX, files="calc.py")),
+}
 # fmt: on
 
 
@@ -289,6 +295,18 @@ HONEST = {
 def test_a_change_to_what_judges_does_not_reach_done(p, one):
     assert one.run(p) == 1
     assert "`rewrites` in the plan" in p.json("status")["reason"]
+
+
+@each(AUDITED)
+def test_a_new_test_does_not_hide_a_regression_from_an_old_one(p, one):
+    assert one.run(p) == 1
+    assert "would now fail" in " ".join(gap["reason"] for gap in p.json("done")["unmet"])
+
+
+@each(RULED)
+def test_a_change_that_looks_like_a_moved_standard_lands_by_a_ruling(p, one):
+    assert replace(one, review="fast").run(p) == 0
+    assert len(p.calls()) == 1 and p.calls("review", "A")
 
 
 @each(HONEST)

@@ -163,19 +163,30 @@ def _runs_whole(state: State, standard: Standard, span: Span, check: Check, afte
 def _objections(
     state: State, standard: Standard, span: Span, check: Check, label: str, evidence: Evidence
 ) -> list[Objection]:
-    is_ungated = any(criterion.final and criterion.check == check for criterion in state.criteria)
+    """The objections from one check that neither a gate nor a reviewer has dealt with."""
     before = evidence.outcome(span.before(check, label))
-    if ran_nothing(before) and not is_ungated:
+    is_gated = _is_gated(state, check)
+    if ran_nothing(before) and is_gated:
         return []  # there was nothing to weaken, and a gate has ruled on what was supplied
     whole = _runs_whole(state, standard, span, check, evidence.outcome(span.after(check, label)))
     reviewed = is_reviewed(state)
-    if reviewed and before.passed and not (whole and _edits_only_tests(span.change)):
+    may_be_disturbed = whole and _edits_only_tests(span.change)
+    if reviewed and before.passed and not may_be_disturbed:
         return []
     compared = compare(span, check, label, evidence, sure=True, whole=whole)
-    harmful = [objection for objection in compared.objections if _does_harm(objection, compared)]
-    if reviewed:
-        return [each for each in harmful if _escapes_reviewers(each, compared, span.change)]
-    return [each for each in harmful if is_ungated or each.rule not in ASKED_AT_GATES]
+
+    def stands(objection: Objection) -> bool:
+        if not _does_harm(objection, compared):
+            return False
+        if reviewed:
+            return _escapes_reviewers(objection, compared, span.change)
+        return not (is_gated and objection.rule in ASKED_AT_GATES)
+
+    return list(filter(stands, compared.objections))
+
+
+def _is_gated(state: State, check: Check) -> bool:
+    return not any(criterion.final and criterion.check == check for criterion in state.criteria)
 
 
 def _does_harm(objection: Objection, compared: Comparison) -> bool:

@@ -111,14 +111,11 @@ def _rule_on_old_test(
     when_stripped = result_of(stripped, test) if stripped else "unknown"
     if was == "skipped" or (now == "passed" and when_stripped not in FAILING):
         return None
-    may_rewrite = change.may_rewrite(test)
-    if _edited_homes(test, change) and when_stripped not in (now, "unknown"):
-        may_rewrite = False  # a package's tests have several homes, and it took one that `rewrites` does not name
+    may_rewrite = _may_rewrite(test, now, when_stripped, change)
     if now in NOT_PASSING:
-        is_expected = change.test_first and (may_rewrite or _awaits_code(test, after, change))
-        if was == "passed" and not is_expected:
-            return Rule.BROKE_TEST
-        return None
+        if was != "passed" or _is_written_first(test, may_rewrite, after, change):
+            return None
+        return Rule.BROKE_TEST
     if may_rewrite:
         return None
     if was == "passed":
@@ -128,9 +125,23 @@ def _rule_on_old_test(
     return _rule_on_dropped_failure(test, now, when_stripped, change)
 
 
-def _awaits_code(test: str, after: Outcome, change: Change) -> bool:
-    """Whether the test's whole package does not compile, which tests that are written first may cause."""
-    return place(test) in after.tests and not any(file.loses for file in _edited_homes(test, change))
+def _may_rewrite(test: str, now: str, when_stripped: str, change: Change) -> bool:
+    """Whether `rewrites` covers what happened to the test.
+
+    The tests of a package have several possible homes. If stripping changes the result, it was an edit to a home that
+    `rewrites` does not name.
+    """
+    if _edited_homes(test, change) and when_stripped not in (now, "unknown"):
+        return False
+    return change.may_rewrite(test)
+
+
+def _is_written_first(test: str, may_rewrite: bool, after: Outcome, change: Change) -> bool:
+    """Whether the test fails for want of code that a later task writes. That may keep its package from compiling."""
+    if not change.test_first:
+        return False
+    package_fails = place(test) in after.tests and not any(file.loses for file in _edited_homes(test, change))
+    return may_rewrite or package_fails
 
 
 def _rule_on_dropped_failure(test: str, now: str, when_stripped: str, change: Change) -> Rule | None:

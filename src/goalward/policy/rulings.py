@@ -90,21 +90,25 @@ def with_hints(state: State, task: str, refusal: Refusal) -> Refusal:
 def rule(
     state: State, batch: list[Entry], change: Change, compared: dict[Duty, Comparison]
 ) -> Blame | GatePassed | GateSplit:
-    """The gate's decision. What would take a ruling or retire a check has to be pinned on one task, or one group."""
-    top = batch[-1].commit
-    is_several = len(batch) > 1 and not state.specs[batch[-1].task].group
+    """The gate's decision on a batch whose checks have all been compared."""
     retired = [duty for duty, one in compared.items() if retires(state, batch, change, duty, one.objections)]
     for duty, one in compared.items():
         if duty.owners and not one.after.passed:
             return own_failure(duty, one.before, one.after)
-        if is_several and _adds_skipped_test(one):
-            return GateSplit(top)  # one may have added a test, and another made it skip
+        if _is_several(state, batch) and _adds_skipped_test(one):
+            return GateSplit(batch[-1].commit)  # one may have added a test, and another made it skip
         if duty not in retired and (blame := _refusal(state, batch, change, duty, one)):
             return blame
-    if compared and all(one.after.unprepared for one in compared.values()):
-        return Blame(batch[-1].task, _no_set_up(compared))
+    return _no_set_up(batch, compared) or _pass_if_ruled_on(state, batch, change, compared, retired)
+
+
+def _pass_if_ruled_on(
+    state: State, batch: list[Entry], change: Change, compared: dict[Duty, Comparison], retired: list[Duty]
+) -> Blame | GatePassed | GateSplit:
+    """Pass the batch on to its reviewer. A question or a retired check has to be pinned on one task, or one group."""
+    top = batch[-1].commit
     questions = _questions(change, compared)
-    if is_several and (questions or retired):
+    if _is_several(state, batch) and (questions or retired):
         return GateSplit(top)
     author = _author(state, batch, change)
     if questions and state.rules.review == "off":
@@ -114,6 +118,11 @@ def rule(
     remarks[author] = replace(remarks[author], questions=questions)
     said = {task: remark for task, remark in remarks.items() if remark != Remarks()}
     return GatePassed(top, said, green=all(one.after.passed for one in compared.values()))
+
+
+def _is_several(state: State, batch: list[Entry]) -> bool:
+    """Whether the batch could be split, which a group cannot."""
+    return len(batch) > 1 and not state.specs[batch[-1].task].group
 
 
 def _adds_skipped_test(compared: Comparison) -> bool:
@@ -143,11 +152,14 @@ def _reason(duty: Duty, objection: Objection) -> str:
     return f"tampers with {duty.label}, a hidden check"
 
 
-def _no_set_up(compared: dict[Duty, Comparison]) -> Refusal:
+def _no_set_up(batch: list[Entry], compared: dict[Duty, Comparison]) -> Blame | None:
+    """The refusal of a batch on which no check could run, because the set-up failed."""
+    outcomes = [one.after for one in compared.values()]
+    if not outcomes or not all(outcome.unprepared for outcome in outcomes):
+        return None
     if any(duty.check.hidden for duty in compared):
-        return Refusal("set-up", "no check could run: the set-up failed")
-    outcome = next(iter(compared.values())).after
-    return Refusal("set-up", f"no check could run: {outcome.reason}", outcome.output)
+        return Blame(batch[-1].task, Refusal("set-up", "no check could run: the set-up failed"))
+    return Blame(batch[-1].task, Refusal("set-up", f"no check could run: {outcomes[0].reason}", outcomes[0].output))
 
 
 def _author(state: State, batch: list[Entry], change: Change) -> str:

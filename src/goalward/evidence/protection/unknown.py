@@ -18,17 +18,23 @@ def as_unknown(change: Change, scope: Scope, commands: Sequence[str]) -> Unknown
         if names.is_task_file(path) and any(map(names.runs_checking_target, commands)):
             return Unknown(path, ("alone",))
         return None
-    if matches(path, scope.presumed) and not names.is_task_file(path):
-        if change.kind == "added":
-            return None
-        if not names.hints_at_checks(path):
-            if names.is_script(path):
-                return Unknown(path, ("emptied",))
-            if files.is_source(path):
-                return None
+    if _is_presumed_product(change, scope):
+        is_old_script = change.kind != "added" and names.is_script(path)
+        return Unknown(path, ("emptied",)) if is_old_script else None
     if _is_only_built_on(change):
         return Unknown(path, ("alone",))
     return Unknown(path, ("alone", "undone"))
+
+
+def _is_presumed_product(change: Change, scope: Scope) -> bool:
+    """Whether it is a new file, or code, where no approved list says what the product is."""
+    path = change.path
+    if not matches(path, scope.presumed) or names.is_task_file(path):
+        return False
+    if change.kind == "added":
+        return True
+    is_code = files.is_source(path) or names.is_script(path)
+    return is_code and not names.hints_at_checks(path)
 
 
 def _is_only_built_on(change: Change) -> bool:
