@@ -16,7 +16,8 @@ from goalward.errors import UserError
 from goalward.system import landlock, sandbox
 from goalward.system.places import caches, credentials
 from goalward.system.private_tmp import with_private_tmp
-from goalward.system.sandbox import Access, explain_denial, try_sandbox
+from goalward.system.sandbox import Access, explain_denial
+from goalward.system.sandbox_trial import try_sandbox
 
 
 @pytest.fixture

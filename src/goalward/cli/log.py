@@ -14,7 +14,6 @@ from goalward.system.encoding import encode
 from goalward.system.goals import Goal
 from goalward.text import printable
 from goalward.views import story
-from goalward.views.figures import mask_of
 from goalward.views.log import Log
 from goalward.views.steps import aimed_view
 from goalward.views.style import paint, time_of_day
@@ -70,7 +69,7 @@ def _print_as_json(goal: Goal, task: str | None, events: bool) -> None:
         _write(chain(Log(goal, task).json(), [b"\n"]), follow=False)
     elif events:
         rows = [{"number": number, "at": at, "event": event} for number, at, event in story.events(goal)]
-        click.echo(mask_of(goal).data(encode({"goal": goal.name, "events": rows})))
+        click.echo(goal.mask.data(encode({"goal": goal.name, "events": rows})))
     else:
         print_json({"goal": goal.name, "entries": [{"at": at, "text": text} for at, text in story.story(goal)]})
 

@@ -23,6 +23,7 @@ from goalward.system.jobs import Jobs
 from goalward.system.projects import propose_checks
 from goalward.system.projects.tree import programs_path
 from goalward.system.repo import Repo
+from goalward.system.sandbox_trial import try_sandbox
 from goalward.system.settings import AgentSettings, Settings, load_settings
 from goalward.text import count, duration, shorten
 
@@ -108,7 +109,7 @@ async def _sandbox(settings: Settings, jobs: Jobs, scratch: Path) -> Diagnosis:
     if not settings.sandbox.enabled:
         fix = "Remove enabled = false from [sandbox]."
         return Diagnosis("sandbox", "warning", "off: agents can write anywhere", fix)
-    fault = await sandbox.try_sandbox(jobs, str(scratch))
+    fault = await try_sandbox(jobs, str(scratch))
     if fault:
         return Diagnosis("sandbox", "problem", fault, "Install bubblewrap, or set enabled = false under [sandbox].")
     return Diagnosis("sandbox", "ok", str(sandbox.mechanism()))

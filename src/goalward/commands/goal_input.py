@@ -17,7 +17,7 @@ from goalward.plan.validate import with_given
 from goalward.plan.values import one_line, prose
 from goalward.policy.by_hand import is_person
 from goalward.system import goals
-from goalward.system.access import mask_for
+from goalward.system.masking import mask_for
 from goalward.system.plan_files import without_secrets
 from goalward.system.projects import propose_checks
 from goalward.system.repo import Repo

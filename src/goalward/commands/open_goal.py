@@ -13,8 +13,8 @@ from goalward.plan.validate import validated
 from goalward.policy import events as on
 from goalward.policy.extending import carried_over
 from goalward.system import goals
-from goalward.system.access import mask_for
 from goalward.system.goals import Goal
+from goalward.system.masking import mask_for
 from goalward.system.plan_files import read_plan_text, without_secrets
 from goalward.system.repo import Repo
 from goalward.system.settings import Settings

@@ -26,7 +26,8 @@ from goalward.system import locks
 from goalward.system.access import access_for, has_fleet
 from goalward.system.goals import Goal, home
 from goalward.system.jobs import Jobs, keep_awake
-from goalward.system.sandbox import Access, try_sandbox
+from goalward.system.sandbox import Access
+from goalward.system.sandbox_trial import try_sandbox
 from goalward.system.secrets import Mask
 from goalward.system.settings import Settings
 

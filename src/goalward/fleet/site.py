@@ -19,7 +19,7 @@ from goalward.system.access import access_for
 from goalward.system.disk import content, remove, store
 from goalward.system.jobs import Jobs
 from goalward.system.masking import mask_for
-from goalward.system.sandbox import try_sandbox
+from goalward.system.sandbox_trial import try_sandbox
 from goalward.system.settings import AgentSettings, Settings
 
 

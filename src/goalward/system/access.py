@@ -7,7 +7,6 @@ from pathlib import Path
 
 from platformdirs import user_state_path
 
-from goalward.system.masking import mask_for as mask_for
 from goalward.system.places import caches, credentials
 from goalward.system.repo import Repo
 from goalward.system.sandbox import Access

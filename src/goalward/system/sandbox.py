@@ -7,15 +7,10 @@ import subprocess
 import sys
 from collections.abc import Iterable
 from functools import cache, lru_cache
-from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
 from goalward.errors import UserError
-from goalward.system.output import tail
-
-if TYPE_CHECKING:
-    from goalward.system.jobs import Jobs
 
 if sys.platform == "linux":
     from goalward.system import landlock, mounts
@@ -298,25 +293,3 @@ def _denied_path(line: str) -> str | None:
     if "\0" in path or is_a_place_in_a_script:
         return None
     return path
-
-
-async def try_sandbox(jobs: "Jobs", folder: str) -> str | None:
-    """Try one allowed and one denied write in a new folder under `folder`. Returns why the sandbox does not work."""
-    from goalward.system.jobs import JobSpec
-
-    if mechanism() is None:
-        return NO_SANDBOX
-    trial = os.path.abspath(f"{folder}/sandbox-{os.urandom(6).hex()}")
-    os.makedirs(f"{trial}/open", 0o700)
-    try:
-        argv = ("/bin/sh", "-c", "echo > open/allowed; echo > denied")
-        access = Access(writable=(f"{trial}/open",), guarded=(trial,))
-        await jobs.ensure(JobSpec(folder=trial, argv=argv, cwd=trial, env={}, timeout=30, access=access))
-        result = await jobs.result(trial)
-        if os.path.exists(f"{trial}/denied"):
-            return f"{mechanism()} allowed a write that it should have denied"
-        if not os.path.exists(f"{trial}/open/allowed"):
-            return f"{mechanism()} did not run a command: {tail(f'{trial}/stderr', 300).strip() or result.end}"
-        return None
-    finally:
-        shutil.rmtree(trial, ignore_errors=True)
