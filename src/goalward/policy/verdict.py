@@ -8,7 +8,6 @@ from goalward.policy.basis import changed_settings, new_criteria
 from goalward.policy.records import Basis, Record, Result
 from goalward.policy.redaction import failure_reason
 from goalward.policy.state import Progress, State, check_key
-from goalward.policy.testids import may_only_build
 
 SETTINGS = "settings"  # the id of the gap that changed settings leave
 
@@ -103,7 +102,11 @@ def result_of(state: State, check: Check, tree: str) -> Result | None:
 def _shows_nothing(state: State, check: Check, tree: str) -> bool:
     """Whether a runner passed without any test, and not because the goal mended the build."""
     now = result_of(state, check, tree)
-    if not now or now.tests or not now.outcome.passed or not may_only_build(check.command):
+    if not now or now.tests or not now.outcome.passed:
+        return False
+    from goalward.policy.testids import may_only_build  # it loads every language, which hooks seldom need
+
+    if not may_only_build(check.command):
         return False
     start = state.baseline and state.baseline.results.get(check_key(check))
     return not start or start.outcome.passed or start.outcome.could_not_run

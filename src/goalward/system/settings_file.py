@@ -10,7 +10,6 @@ from typing import Any, Literal, get_args, get_origin
 import msgspec
 
 from goalward.errors import UserError
-from goalward.plan.fields import criterion_from_fields, field_name
 from goalward.plan.model import Criterion
 from goalward.plan.values import nearest, parse_duration, shown
 from goalward.policy.records import Role
@@ -139,6 +138,8 @@ def _command(value: Any, folder: Path) -> tuple[str, ...]:
 
 
 def _criteria(entries: list[Any]) -> tuple[Criterion, ...]:
+    from goalward.plan.fields import criterion_from_fields, field_name  # late, for the stop hook's sake
+
     criteria: dict[str, Criterion] = {}
     for number, entry in enumerate(entries, 1):
         try:
