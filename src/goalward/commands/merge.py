@@ -165,7 +165,11 @@ def _why_not_merged(state: State, request: Merge) -> UserError:
     if task.phase == "blocked":
         fix = f"Settle it yourself: git merge {state.branch}"
         return UserError(f"The builder asks: {task.question}", fix, status=3)
+    return _why_not_accepted(state, request, again)
 
+
+def _why_not_accepted(state: State, request: Merge, again: str) -> UserError:
+    task = state.tasks[request.task.id]
     refusal = task.refusal if task.phase == "failed" else None
     if refusal and not request.conflicts:
         cause = f"On the combination of your branch and {state.branch}, {refusal.reason}. Neither was changed."

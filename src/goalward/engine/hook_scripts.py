@@ -8,6 +8,7 @@ from goalward.evidence.protection.names import is_script, is_task_file
 from goalward.git.plumbing import Change
 from goalward.languages.files import is_source, protected_keys
 from goalward.plan.paths import matches
+from goalward.policy.records import Guarded
 
 EXECUTABLE = "100755"
 TOOL_FOLDERS = {"scripts", "script", "tools", "hack"}
@@ -29,14 +30,7 @@ async def suspects(run: Run, tree: str, users_tree: str) -> Suspects:
     listed = [pattern for task in run.state.specs.values() for pattern in task.files]
     changes = [change for change in await git.changes(users_tree, tree) if change.kind != "added"]
     guarded, undo = await guard(git, changes, commands=(), files=listed)
-    found = Suspects()
-    for file in guarded:
-        has_unplanned_keys = protected_keys(file.path) and not matches(file.path, listed)
-        if file.kind == "script" or has_unplanned_keys:
-            found.scripts[file.path] = undo[file.path]
-        elif file.kind not in NOT_RUN_BY_HOOKS:
-            found.data[file.path] = undo[file.path]
-
+    found = _protected_suspects(guarded, undo, listed)
     plan_lists_files = all(task.files for task in run.state.specs.values())
     for change in await git.changes(tree, users_tree):  # backwards, so that the modes are the user's
         if change.kind == "deleted" or change.path in undo:
@@ -44,6 +38,17 @@ async def suspects(run: Run, tree: str, users_tree: str) -> Suspects:
         group = _group_of(found, change, listed, plan_lists_files)
         if group is not None and (content := await git.read(users_tree, change.path)) is not None:
             group[change.path] = content
+    return found
+
+
+def _protected_suspects(guarded: list[Guarded], undo: dict[str, bytes | None], listed: list[str]) -> Suspects:
+    found = Suspects()
+    for file in guarded:
+        has_unplanned_keys = protected_keys(file.path) and not matches(file.path, listed)
+        if file.kind == "script" or has_unplanned_keys:
+            found.scripts[file.path] = undo[file.path]
+        elif file.kind not in NOT_RUN_BY_HOOKS:
+            found.data[file.path] = undo[file.path]
     return found
 
 

@@ -36,15 +36,7 @@ def take_back(repo: Repo, target: str, git_folder: Path) -> None:
     head = _head(repo)
     changes = differences(repo, target)
     staged = _raw_diff(repo, "diff-index", "--cached", head)
-    uncommitted = set(repo.uncommitted())
-    touched = []
-    for path, change in changes.items():
-        is_staged_by_user = path in staged and staged[path].new != change.new
-        if not is_staged_by_user and (path in uncommitted or not change.old):  # new files may be ignored ones
-            touched.append(path)
-
-    ids = _content_ids(repo, [path for path in touched if _is_plain_file(repo.root / path)])
-    ours = [path for path in touched if _holds_nothing_else(repo, path, changes[path], ids.get(path, ""))]
+    ours = _left_by_git(repo, changes, staged)
     for path in ours:
         _remove(repo.root, path)
     if to_unstage := [path for path in ours if path in staged]:
@@ -53,6 +45,19 @@ def take_back(repo: Repo, target: str, git_folder: Path) -> None:
     if to_restore := [path for path in ours if changes[path].old and _is_free(repo.root, path)]:
         restore = ("checkout-index", "--index", "-z", "--stdin")
         repo.git("-c", "core.hooksPath=/dev/null", *restore, input="\0".join(to_restore))
+
+
+def _left_by_git(repo: Repo, changes: dict[str, Difference], staged: dict[str, Difference]) -> list[str]:
+    """The paths among the move's `changes` that differ from HEAD, and hold nothing of the user's."""
+    uncommitted = set(repo.uncommitted())
+    touched = []
+    for path, change in changes.items():
+        if path in staged and staged[path].new != change.new:
+            continue  # the user has staged something else
+        if path in uncommitted or not change.old:  # new files may be ignored ones
+            touched.append(path)
+    ids = _content_ids(repo, [path for path in touched if _is_plain_file(repo.root / path)])
+    return [path for path in touched if _holds_nothing_else(repo, path, changes[path], ids.get(path, ""))]
 
 
 def _head(repo: Repo) -> str:
