@@ -135,3 +135,20 @@ def test_a_task_lands_only_once_the_test_that_its_check_names_exists(p):
     p.on("build.A.2", "echo 'func TestNew(t *testing.T) {}' >> fine/f_test.go")
     assert p.cli(*p.run_args(), "--no-sandbox").returncode == 0
     assert "found no test to run" in p.calls()[1].prompt and "TestNew" in p.show("fine/f_test.go")
+
+
+@pytest.mark.needs("cargo")
+def test_an_excepted_test_does_not_excuse_a_binary_without_a_harness(project):
+    manifest = RUST["Cargo.toml"] + '[[test]]\nname = "own"\nharness = false\n'
+    project.write({"Cargo.toml": manifest, "src/lib.rs": "#[test] fn bad() { panic!() }"})
+    project.write({"tests/own.rs": "fn main() { panic!() }"})
+    assert project.check("cargo test --tests", excused=["bad"]).status == 101
+
+
+@pytest.mark.needs("go")
+def test_go_does_not_take_a_pass_from_its_cache(project):
+    body = 'func TestA(t *testing.T) { if exec.Command("sh", "app.sh").Run() != nil { t.Fail() } }'
+    project.write({"go.mod": GO["go.mod"], "a_test.go": f'package m\nimport ("os/exec"; "testing")\n{body}\n'})
+    for status in (0, 1):
+        project.write({"app.sh": f"exit {status}"})
+        assert project.check("go test ./...").status == status

@@ -107,3 +107,20 @@ def test_mocha_reports_every_test_by_its_file(project, flags):
     ran = project.check(f"mocha {flags} *.test.js")
     expected = {test: result for test, result in RESULTS.items() if test.startswith("a.")}
     assert (ran.tests, ran.complete) == (expected | {"c.test.js::db > reads": "failed"}, True)
+
+
+@pytest.mark.needs("mocha")
+@pytest.mark.parametrize("flags", ["", "--parallel -j 2"])
+def test_mocha_exits_0_if_only_excepted_tests_fail(project, flags):
+    project.write({"a.js": 'it("bad", () => { throw 1; });', "b.js": 'it("ok", () => {}); after(() => { throw 1; });'})
+    assert project.check(f"mocha {flags} a.js", excused=["bad"]).status == 0
+    assert project.check(f"mocha {flags} a.js b.js", excused=["bad"]).status != 0
+
+
+@pytest.mark.needs("tape")
+def test_tape_exits_0_if_only_excepted_tests_fail(project):
+    project.env["NODE_PATH"] = str(Path(shutil.which("tape")).parent.parent)
+    project.write({"a.js": 'require("tape")("bad", (t) => { t.fail(); t.end(); });'})
+    ran = project.check("tape a.js", excused=["bad"])
+    assert (ran.status, ran.tests) == (0, {"a.js::bad": "failed"})
+    assert project.check("tape a.js", excused=["other"]).status == 1

@@ -204,3 +204,10 @@ def test_other_xml_is_no_report(project):
 def test_junit_xml_that_breaks_off_is_incomplete(project):
     project.write({"committed.xml": JUNIT})
     assert not project.check("head -n 2 committed.xml > out.xml").complete
+
+
+def test_a_runner_that_exits_with_its_number_of_failures_is_excused_too(project):
+    test = "import unittest\nclass A(unittest.TestCase):\n    def test_bad(self): self.fail()"
+    run = "from unittest import *\nexit(len(TextTestRunner().run(TestLoader().discover('.')).failures))"
+    project.write({"test_a.py": test, "run.py": run})
+    assert project.check("python run.py", excused=["test_bad"]).status == 0

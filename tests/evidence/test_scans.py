@@ -73,3 +73,13 @@ def test_a_huge_file_is_a_hit_unless_it_was_only_moved(hits):
     big = "x" * (HUGE + 1)
     assert [hit.kind for hit in hits({}, {"a": big})] == ["huge"]
     assert hits({"a": big}, {"a": None, "b": big}) == []
+
+
+def test_only_remarks_are_cut(hits):
+    found = hits({}, {"a.py": "".join(f"k{n} = '{TOKEN}'  # TODO: item {n}\n" for n in range(30))})
+    assert [sum(hit.kind == kind for hit in found) for kind in ("secret", "todo")] == [30, 20]
+
+
+@pytest.mark.parametrize("old", ["\0", "x" * HUGE], ids=["binary", "huge"])
+def test_a_secret_is_found_in_any_file(hits, old):
+    assert [hit.kind for hit in hits({"a": old}, {"a": f"{old}\n{TOKEN}"})] == ["secret"]
