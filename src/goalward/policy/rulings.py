@@ -13,6 +13,7 @@ from goalward.policy.events import GatePassed, GateSplit
 from goalward.policy.records import Outcome, Record, Refusal, Remarks, Work
 from goalward.policy.span import is_answered
 from goalward.policy.state import Entry, State
+from goalward.policy.unprepared import blind_check
 
 WAY_OUT = (
     "Protected files (tests, snapshots, runner settings, check scripts) may change in this way only if the approved "
@@ -153,13 +154,13 @@ def _reason(duty: Duty, objection: Objection) -> str:
 
 
 def _no_set_up(batch: list[Entry], compared: dict[Duty, Comparison]) -> Blame | None:
-    """The refusal of a batch on which no check could run, because the set-up failed."""
-    outcomes = [one.after for one in compared.values()]
-    if not outcomes or not all(outcome.unprepared for outcome in outcomes):
+    """The refusal of a batch that a failed set-up or a missing runner has left unchecked."""
+    blind = blind_check([one.after for one in compared.values()])
+    if not blind:
         return None
-    if any(duty.check.hidden for duty in compared):
+    if any(duty.check.hidden and one.after is blind for duty, one in compared.items()):
         return Blame(batch[-1].task, Refusal("set-up", "no check could run: the set-up failed"))
-    return Blame(batch[-1].task, Refusal("set-up", f"no check could run: {outcomes[0].reason}", outcomes[0].output))
+    return Blame(batch[-1].task, Refusal("set-up", f"no check could run: {blind.reason}", blind.output))
 
 
 def _author(state: State, batch: list[Entry], change: Change) -> str:
