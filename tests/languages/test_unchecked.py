@@ -47,11 +47,11 @@ def test_an_excepted_test_hides_nothing_that_fails_after_it(p):
     assert p.run() == 1 and p.calls() and p.landed() == []
 
 
-@pytest.mark.parametrize(("check", "status"), [(f"{PYTEST} | grep -v warning", 1), (f"! {PYTEST}", 0)])
-def test_a_failing_test_fails_its_check_unless_that_demands_it(p, check, status):
+def test_a_failing_test_fails_its_check_behind_a_pipe(p):
     p.commit({"test_old.py": OLD})
-    p.plan([check], A=makes("A"))
-    assert p.run() == status
+    p.configure(limits="attempts = 1")
+    p.plan(["true"], A=makes("A") | {"check": f"{PYTEST} | grep -v warning"})
+    assert p.run() == 1 and p.landed() == []
 
 
 def test_a_secret_is_refused_however_many_remarks_come_first(p):

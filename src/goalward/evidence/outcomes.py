@@ -11,7 +11,7 @@ from goalward.evidence.runners import add_result, collect
 from goalward.languages import LANGUAGES
 from goalward.plan.conditions import unmet
 from goalward.plan.model import Check
-from goalward.policy.records import FAILING, Outcome, Report, TestResult
+from goalward.policy.records import Outcome, Report, TestResult
 from goalward.policy.screen import listed
 from goalward.policy.testids import excuses, shown
 from goalward.system.disk import remove
@@ -21,11 +21,6 @@ from goalward.system.secrets import Mask, MaskedStream
 from goalward.system.workspace import Workspace
 from goalward.text import duration, shorten
 
-# A check may demand that tests fail, as `! pytest new_test.py` and `pytest | grep '1 failed'` do.
-DEMANDS_FAILURE = (
-    r"(?:^|[;&|(]\s*)!\s+(?!(?:git )?[ef]?grep\b|rg\b|test\b|\[|ls\b|find\b)"
-    r"|\|\s*grep(?![^|;&]* -\w*v)[^|;&]*(?i:fail|error|not ok)[^|;&]*$"
-)
 CANNOT_RUN = (
     r"^\S*(?:sh|make|env): .{0,300}(?:not found|no such file|cannot open|can't open)",
     "directory not found",
@@ -92,16 +87,15 @@ def _why_it_failed(check: Check, result: JobResult, report: Report | None, stdou
     """Why the check did not pass, or "". It needs both its exit status and its runners' report to pass."""
     if result.end != "exited":
         return f"it timed out after {duration(result.seconds)}"
-    failing = [test for test, outcome in report.tests.items() if outcome in FAILING] if report else []
+    failing = Outcome(False, report=report).failing
     unexcused = [shown(test) for test in failing if not excuses(test, check.excepted)]
-    if unexcused and (result.status or not re.search(DEMANDS_FAILURE, check.command)):
+    if unexcused:
         return f"{listed(unexcused)} failed"
-    # The hooks make a runner exit 0 when only excepted tests fail, so any other status is another failure.
-    if result.status and failing:
-        return f"it exited with status {result.status}, which `except` does not excuse"
     if result.status:
-        return f"it exited with status {result.status}"
-    if report and not unexcused and (fault := _fault_of(report)):
+        # The hooks make a runner exit 0 when only excepted tests fail, so any other status is another failure.
+        despite = ", which `except` does not excuse" if failing else ""
+        return f"it exited with status {result.status}{despite}"
+    if report and (fault := _fault_of(report)):
         return fault
     if check.expect:
         return "; ".join(unmet(check.expect, tail(str(stdout), 4_000_000)))

@@ -32,7 +32,7 @@ def is_inconclusive(check: Check, outcome: Outcome) -> bool:
     """Whether a failure says nothing about the tree: the check could not run, or GitHub may have more to say."""
     if outcome.passed or "failed" in outcome.tests.values():
         return False
-    return outcome.could_not_run or asks_github(check.command)
+    return outcome.could_not_run or outcome.unprepared or asks_github(check.command)
 
 
 class Trial(Struct, frozen=True):

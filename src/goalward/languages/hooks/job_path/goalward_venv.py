@@ -11,6 +11,7 @@ import shlex
 import shutil
 import subprocess
 import sys
+from importlib.metadata import Distribution, distributions
 from pathlib import Path
 
 HERE = os.path.dirname(__file__)
@@ -56,20 +57,14 @@ def dropped_packages() -> set[str]:
 
 def without(site: Path, dropped: set[str], own: set[str], view: Path) -> Path:
     """A view of `site` that lacks the dropped packages, unless one that the workspace borrows needs them."""
-    from importlib.metadata import distributions
-
     files = {}
     needs = {}
     for package in distributions(path=[str(site)]):
         name = normal(package.metadata["Name"] or "")
-        files[name] = {file.parts[0] for file in package.files or ()}
-        for module in (package.read_text("top_level.txt") or "").split():  # Debian's packages list no files
-            files[name] |= {module, f"{module}.py"}
+        files[name] = top_files(package)
         if name not in own and not package.read_text("direct_url.json"):  # which is the project itself
-            always = (line for line in package.requires or () if "extra" not in line.partition(";")[2])
-            needs[name] = {normal(re.split(r"[^\w.-]", line)[0]) for line in always}
-    while needed := dropped & {need for name in needs.keys() - dropped for need in needs[name]}:
-        dropped = dropped - needed
+            needs[name] = requirements(package)
+    dropped = unneeded(dropped, needs)
     gone = {file for name in files.keys() & dropped for file in files[name]}
     shared = {file for name in files.keys() - dropped for file in files[name]}
     view.mkdir(parents=True)
@@ -79,7 +74,29 @@ def without(site: Path, dropped: set[str], own: set[str], view: Path) -> Path:
     return view
 
 
+def top_files(package: Distribution) -> set[str]:
+    found = {file.parts[0] for file in package.files or ()}
+    for module in (package.read_text("top_level.txt") or "").split():  # Debian's packages list no files
+        found |= {module, f"{module}.py"}
+    return found
+
+
+def requirements(package: Distribution) -> set[str]:
+    """The packages that it needs without any extra."""
+    always = [line for line in package.requires or () if "extra" not in line.partition(";")[2]]
+    return {normal(re.split(r"[^\w.-]", line)[0]) for line in always}
+
+
+def unneeded(dropped: set[str], needs: dict[str, set[str]]) -> set[str]:
+    """Those of the dropped packages that no remaining one needs, directly or through another."""
+    needed = {need for name in needs.keys() - dropped for need in needs[name]}
+    if dropped & needed:
+        return unneeded(dropped - needed, needs)
+    return dropped
+
+
 def layer() -> None:
+    """Make the .venv if need be, and let it see the user's packages."""
     base = users_python()
     version, prefix, *path = subprocess.check_output([base, "-E", "-c", DESCRIBE], text=True).splitlines()
     if not os.path.exists(PYTHON):

@@ -98,25 +98,34 @@ def add_workspace_venv(workspace: str) -> None:
 def prefer_workspace(checkout: str, workspace: str, listing: str) -> None:
     add_workspace_venv(workspace)
     finder = WorkspaceFinder(checkout, workspace)
-    packages = {
-        name: [os.path.normpath(f"{workspace}/{folder}") for folder in folders]
-        for name, *folders in (line.split("\t") for line in listing.splitlines())
-    }
-    for site in [entry for entry in sys.path if packages and entry.endswith("-packages") and os.path.isdir(entry)]:
-        for entry in os.listdir(site):
-            found = entry.endswith("-info") and packages.get(entry.split("-")[0].lower().replace(".", "_"))
-            if found:
-                finder.displace(f"{site}/{entry}", found[0], found[1:])
+    packages = {}
+    for line in listing.splitlines():
+        name, *folders = line.split("\t")
+        packages[name] = [os.path.normpath(f"{workspace}/{folder}") for folder in folders]
+    if packages:
+        displace_installed(finder, packages)
     for index, entry in enumerate(sys.path):
-        real = os.path.realpath(entry) if os.path.isabs(entry) and "/lib/python3" not in entry else ""
-        if finder.moved(real) != real:
-            sys.path[index] = finder.moved(real)
+        if os.path.isabs(entry) and "/lib/python3" not in entry:
+            real = os.path.realpath(entry)
+            if finder.moved(real) != real:
+                sys.path[index] = finder.moved(real)
     # A package that is not installed at all imports as if it were.
-    sources = [source for folders in packages.values() for source in folders[1:]]
+    sources = [source for _, source in packages.values()]
     if not sources and "[project]" in read(workspace + "/pyproject.toml"):
         sources = [workspace + "/src" if os.path.isdir(workspace + "/src") else workspace]
     sys.path += [source for source in sources if source not in sys.path]
     sys.meta_path.insert(0, finder)
+
+
+def displace_installed(finder: WorkspaceFinder, packages: "dict[str, list[str]]") -> None:
+    """Put the workspace's packages in the place of their installed copies. Each has its folder and its sources."""
+    sites = [entry for entry in sys.path if entry.endswith("-packages") and os.path.isdir(entry)]
+    for site in sites:
+        for entry in os.listdir(site):
+            name = entry.split("-")[0].lower().replace(".", "_")
+            if entry.endswith("-info") and name in packages:
+                folder, *sources = packages[name]
+                finder.displace(f"{site}/{entry}", folder, sources)
 
 
 def next_sitecustomize() -> "ModuleSpec | None":

@@ -50,5 +50,6 @@ def _run_next_sitecustomize() -> None:
     spec: Any = PathFinder.find_spec("sitecustomize", sys.path[sys.path.index(here) + 1 :])
     if spec and spec.origin:
         module = sys.modules["sitecustomize"] = type(sys)("sitecustomize")
-        module.__file__, module.__spec__ = spec.origin, spec
+        module.__file__ = spec.origin
+        module.__spec__ = spec
         spec.loader.exec_module(module)

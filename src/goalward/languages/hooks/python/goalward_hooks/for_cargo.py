@@ -28,8 +28,10 @@ VALUED = re.compile(
 
 
 def run(arguments: list[str]) -> int | None:
+    """The exit status, or None if the command runs no tests."""
     split = arguments.index("--") if "--" in arguments else len(arguments)
-    own, harness = arguments[:split], arguments[split + 1 :]
+    own = arguments[:split]
+    harness = arguments[split + 1 :]
     at = next((index for index, word in enumerate(own) if word[:1] not in "+-"), 0)
     if own[at] not in ("test", "t") or NO_TESTS & {word.partition("=")[0] for word in arguments}:
         return None
@@ -37,27 +39,25 @@ def run(arguments: list[str]) -> int | None:
     os.environ["INSTA_UPDATE"] = "no"
     os.environ.pop("UPDATE_EXPECT", None)
     _build_in(log.workspace, own)
-    reader = Reader(log, quiet=bool({"-q", "--quiet"} & set(arguments)))
-    added = ["--config", RUNNER] + ([] if "--no-fail-fast" in own else ["--no-fail-fast"])
-    if not any(word.startswith("--message-format") for word in own):
-        added.append("--message-format=json")
-        reader.renders = True
-    # With -q the harness prints dots, which name no test.
-    harness += ["--format=pretty"] if reader.quiet else []
+    added = _added_flags(own)
+    reader = Reader(log, quiet=bool({"-q", "--quiet"} & set(arguments)), renders="--message-format=json" in added)
+    if reader.quiet:  # the harness would print dots, which name no test
+        harness.append("--format=pretty")
     command = ["cargo", *own[: at + 1], *added, *own[at + 1 :], "--", *harness]
     with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
         for line in process.stdout or ():
             sys.stdout.buffer.write(reader.read(line.decode(errors="surrogateescape")).encode(errors="surrogateescape"))
             sys.stdout.flush()
-    reader.end_binary()
-    complete = reader.complete and (process.returncode == 0 or bool(log.failures))
-    if complete and not reader.saw_test and not _names_tests(own[at + 1 :] + harness):
-        log.discard()  # without tests, a whole crate is only built
-    else:
-        log.close(complete)
-    if complete and log.only_excused_failed() and not reader.failed_without_tests:
-        return 0
-    return process.returncode
+    return reader.conclude(process.returncode, _names_tests(own[at + 1 :] + harness))
+
+
+def _added_flags(given: list[str]) -> list[str]:
+    added = ["--config", RUNNER]
+    if "--no-fail-fast" not in given:
+        added.append("--no-fail-fast")
+    if not any(word.startswith("--message-format") for word in given):
+        added.append("--message-format=json")
+    return added
 
 
 def _build_in(workspace: str, arguments: list[str]) -> None:
@@ -81,9 +81,14 @@ def _names_tests(words: list[str]) -> bool:
 
 
 class Reader:
-    def __init__(self, log: Log, quiet: bool) -> None:
-        self.log, self.quiet = log, quiet
-        self.renders, self.building, self.complete = False, True, True
+    """Logs the results in Cargo's output. If it `renders`, it shows the compiler's JSON as text."""
+
+    def __init__(self, log: Log, quiet: bool, renders: bool) -> None:
+        self.log = log
+        self.quiet = quiet
+        self.renders = renders
+        self.building = True
+        self.complete = True
         self.saw_test = False
         self.failed_without_tests = False  # as a binary with `harness = false` does
         self.earlier_failures = 0  # before the running binary
@@ -92,6 +97,18 @@ class Reader:
         self.results: dict[str, str] = {}
         self.expected: int | None = None  # how many tests the running binary announced
         self.pending = self.explained = ""  # the test whose result is still to come, and whose output is being shown
+
+    def conclude(self, status: int, names_tests: bool) -> int:
+        """End the log, and return the status to exit with."""
+        self.end_binary()
+        complete = self.complete and (status == 0 or bool(self.log.failures))
+        if complete and not self.saw_test and not names_tests:
+            self.log.discard()  # without tests, a whole crate is only built
+        else:
+            self.log.close(complete)
+        if complete and self.log.only_excused_failed() and not self.failed_without_tests:
+            return 0
+        return status
 
     def read(self, line: str) -> str:
         """What to print for the line."""
@@ -110,6 +127,9 @@ class Reader:
             if binary.strip() in self.sources and len(self.log.failures) == self.earlier_failures:
                 self.failed_without_tests = True
             return before
+        return self.hear_binary(line)
+
+    def hear_binary(self, line: str) -> str:
         if self.expected is None:
             if announced := re.fullmatch(r"running (\d+) tests?\n", line):
                 self.expected = int(announced[1])
@@ -127,7 +147,8 @@ class Reader:
 
     def hear_cargo(self, message: Any) -> None:
         if message["reason"] == "build-finished":
-            self.building, self.complete = False, message["success"]
+            self.building = False
+            self.complete = message["success"]
         elif message.get("executable"):
             self.sources[message["executable"]] = self.log.place(message["target"]["src_path"])
         elif message["reason"] == "compiler-message":
@@ -151,7 +172,8 @@ class Reader:
         word = (test and test[2]) or (late and late[1])
         if not word or not self.pending:
             return line
-        self.results[self.pending], self.pending = RESULTS[word], ""
+        self.results[self.pending] = RESULTS[word]
+        self.pending = ""
         return {"ok": ".", "ignored": "i"}.get(word, line) if self.quiet else line
 
     def end_binary(self, finished: bool = False) -> None:
@@ -159,7 +181,9 @@ class Reader:
             self.complete &= finished and len(self.results) >= self.expected
         for (test, _), result in sorted((self.id(name), result) for name, result in self.results.items()):
             self.log.add(test, result)
-        self.results, self.expected, self.pending, self.explained = {}, None, "", ""
+        self.results = {}
+        self.expected = None
+        self.pending = self.explained = ""
 
     def id(self, name: str) -> tuple[str, int]:
         """The id, and the line of a documentation test, which puts those of one item in order."""

@@ -17,49 +17,53 @@ NO_TESTS = {"c", "n", "h", "help", "list", "fuzz", "bench"}
 DROPPED = {"failfast", "update", "update-snapshots"}  # the last two rewrite golden files, by convention
 # `-run '^$'`, `-run NONE` and `-run xxx` are how people ask only for a build.
 ONLY_BUILDS = re.compile(r" --?run[= ]\W*(?i:none|x{3,})?\W*?(?: |$)")
+# A test binary ends with one of these lines, unless it panicked or exited.
+LAST_WORD = re.compile(r"PASS\n|FAIL\n|.*\[(?:no test files|\w+ failed)\]\n|\s.*coverage.*\n")
 VALUED = re.compile(r"--?(?:C|run|skip|count|timeout|tags|p|parallel|cpu|shuffle|vet|mod|cover\w+|\w+flags|\w+profile)")
 
 
 def run(arguments: list[str]) -> int | None:
+    """The exit status, or None if the command runs no tests."""
     at = 2 if arguments[0] == "-C" else 0
     flags = {_flag(word) for word in arguments + os.environ.get("GOFLAGS", "").split()}
     if arguments[at : at + 1] != ["test"] or flags & NO_TESTS:
         return None
+    if arguments[at + 1 : at + 2] == ["-C"]:  # it has to stay the first flag
+        at += 2
+    head = arguments[: at + 1]
+    rest = [word for word in arguments[at + 1 :] if _flag(word) not in DROPPED]
     log = Log()
-    head, rest = arguments[: at + 1], [word for word in arguments[at + 1 :] if _flag(word) not in DROPPED]
-    if rest[:1] == ["-C"]:
-        head, rest = head + rest[:2], rest[2:]
-    wanted = [re.match(r"(?:.*::((?:Test|Example|Fuzz)\w*)(?:/|$))?", test) for test in log.only]
-    narrow = sorted({match[1] for match in wanted if match and match[1]})
-    if narrow and "run" not in flags and all("::" in test for test in log.only):
-        rest.insert(0, f"-run=^({'|'.join(narrow)})$")
-    # Go shows the output of passing tests only where it is given no package.
-    packages = [word for before, word in zip(["", *rest], rest) if word[:1] != "-" and not VALUED.fullmatch(before)]  # noqa: B905
-    local = not packages
-    reader = Reader(log, os.path.abspath(head[head.index("-C") + 1] if "-C" in head else "."), flags, local)
+    packages = _packages(rest)
+    folder = head[head.index("-C") + 1] if "-C" in head else "."
+    reader = Reader(log, os.path.abspath(folder), flags, local=not packages)
     reader.seeks_subtest = bool(re.search(r" --?run[= ][^ |]+/[^ |]+(?: |$)", " ".join(arguments)))
-    # Go's cache of results knows nothing of the programs that a test starts, so it may hold another tree's pass.
-    uncached = [] if "count" in flags else ["-count=1"]
-    with subprocess.Popen(
-        ["go", *head, "-json", "-failfast=false", *uncached, *rest], stdout=subprocess.PIPE
-    ) as process:
+    with subprocess.Popen(["go", *head, *_added_flags(flags, log.only), *rest], stdout=subprocess.PIPE) as process:
         for line in process.stdout or ():
             reader.read(line.decode(errors="replace"))
-    complete = reader.complete and not reader.output and (process.returncode == 0 or bool(log.failures))
-    names_tests = "run" in flags or not all(package.endswith("...") or package == "." for package in packages)
-    if (
-        complete
-        and not (reader.saw_test or log.failures)
-        and (not names_tests or ONLY_BUILDS.search(" ".join(arguments)))
-    ):
-        log.discard()  # without tests, a whole module is only built
-    else:
-        log.close(complete)
-    if complete and log.only_excused_failed():
-        return 0
-    if process.returncode == 1 and not local and "json" not in flags and log.failures:
-        print("FAIL")
-    return process.returncode
+    return reader.conclude(process.returncode, _may_only_build(arguments, flags, packages))
+
+
+def _packages(words: list[str]) -> list[str]:
+    pairs = zip(["", *words], words)  # noqa: B905
+    return [word for before, word in pairs if not word.startswith("-") and not VALUED.fullmatch(before)]
+
+
+def _added_flags(flags: set[str], only: list[str]) -> list[str]:
+    added = ["-json", "-failfast=false"]
+    # Go's cache of results knows nothing of the programs that a test starts, so it may hold another tree's pass.
+    if "count" not in flags:
+        added.append("-count=1")
+    names = re.findall(r"::((?:Test|Example|Fuzz)\w*)(?:/|$)", "\n".join(only), re.MULTILINE)
+    if names and "run" not in flags and all("::" in test for test in only):
+        added.append(f"-run=^({'|'.join(sorted(set(names)))})$")
+    return added
+
+
+def _may_only_build(arguments: list[str], flags: set[str], packages: list[str]) -> bool:
+    """Whether it is right for the command to find no test: it names a whole module, or asks only for a build."""
+    if ONLY_BUILDS.search(" ".join(arguments)):
+        return True
+    return "run" not in flags and all(package.endswith("...") or package == "." for package in packages)
 
 
 def _flag(word: str) -> str:
@@ -67,22 +71,45 @@ def _flag(word: str) -> str:
 
 
 class Reader:
+    """Logs the results in Go's JSON. Go shows the output of passing tests only if it is `local`: given no package."""
+
     def __init__(self, log: Log, folder: str, flags: set[str], local: bool) -> None:
-        self.log, self.folder, self.flags, self.local = log, folder, flags, local
+        self.log = log
+        self.folder = folder
+        self.flags = flags
+        self.local = local
         self.output: dict[str, list[tuple[str, str]]] = {}  # of each unfinished package: the test, and a line
         self.ended: dict[str, dict[str, str]] = {}
-        self.complete, self.saw_test, self.seeks_subtest = True, False, False
+        self.complete = True
+        self.saw_test = False
+        self.seeks_subtest = False
+
+    def conclude(self, status: int, may_only_build: bool) -> int:
+        """End the log, and return the status to exit with."""
+        failures = self.log.failures
+        complete = self.complete and not self.output and (status == 0 or bool(failures))
+        if complete and may_only_build and not (self.saw_test or failures):
+            self.log.discard()
+        else:
+            self.log.close(complete)
+        if complete and self.log.only_excused_failed():
+            return 0
+        if status == 1 and failures and not self.local and "json" not in self.flags:
+            print("FAIL")
+        return status
 
     def read(self, line: str) -> None:
         try:
             event: Any = json.loads(line)
-            action, package, test = event["Action"], event.get("Package", ""), event.get("Test", "")
+            action = event["Action"]
         except (ValueError, KeyError, TypeError):
             # Before Go 1.24, a failed build is plain text.
             if failed := re.match(r"FAIL\s+(\S+) \[\w+ failed\]", line):
                 self.unbuilt(self.place(failed[1]))
             sys.stdout.write(line)
             return
+        package = event.get("Package", "")
+        test = event.get("Test", "")
         if "json" in self.flags:
             sys.stdout.write(line)
         elif action == "build-output":
@@ -98,32 +125,35 @@ class Reader:
             self.finish(package, action == "fail")
 
     def finish(self, package: str, failed: bool) -> None:
-        output, tests, place = self.output.pop(package, []), self.ended.pop(package, {}), self.place(package)
+        output = self.output.pop(package, [])
+        tests = self.ended.pop(package, {})
+        place = self.place(package)
         said: dict[str, list[str]] = {}
         for test, line in output:
-            said.setdefault(test, []).extend([] if re.match(r"\s*(?:===|---) [A-Z]+", line) else [line])
+            if not re.match(r"\s*(?:===|---) [A-Z]+", line):
+                said.setdefault(test, []).append(line)
         if self.seeks_subtest and not failed and not any("/" in test for test in tests):
             tests = dict.fromkeys(tests, "skip")  # they ran only to look for a subtest, which is not there
+        self.log_tests(place, tests, said)
+        if failed and "fail" not in tests.values():
+            self.unbuilt(place)
+        if "run" in tests.values() or not any(map(LAST_WORD.fullmatch, said.get("", []))):
+            self.complete = False
+        if not self.flags & {"json", "v"}:
+            self.show(output, tests, failed)
+        sys.stdout.flush()
+
+    def log_tests(self, place: str, tests: dict[str, str], said: dict[str, list[str]]) -> None:
         parents = {test.rpartition("/")[0] for test, action in tests.items() if action == "fail"}
         for test, action in tests.items():
             text = "".join(said.get(test, ()))
             # A test fails with its subtests. Unless it says why, the failure is theirs, so that it can be excused.
             if test in parents and not text:
                 self.log.add(f"{place}::{test}", "passed")
+            elif action == "fail" and "no such file or directory" in text:
+                self.log.add(f"{place}::{test}", "error")
             elif action in RESULTS:
-                missing = action == "fail" and "no such file or directory" in text
-                self.log.add(f"{place}::{test}", "error" if missing else RESULTS[action])
-        if failed and "fail" not in tests.values():
-            self.unbuilt(place)
-        # The test binary's last word is PASS or FAIL, unless it panicked or exited.
-        own = said.get("", [])
-        ended = any(
-            re.fullmatch(r"PASS\n|FAIL\n|.*\[(?:no test files|\w+ failed)\]\n|\s.*coverage.*\n", line) for line in own
-        )
-        self.complete &= ended and "run" not in tests.values()
-        if not self.flags & {"json", "v"}:
-            self.show(output, tests, failed)
-        sys.stdout.flush()
+                self.log.add(f"{place}::{test}", RESULTS[action])
 
     def unbuilt(self, place: str) -> None:
         """A package without tests is no place: once it was mended, it would seem to have been removed."""

@@ -83,7 +83,8 @@ class Worker:
     @hook(hookwrapper=True, trylast=True)
     def pytest_runtest_makereport(self, item: Any, call: Any) -> Any:
         report = (yield).get_result()
-        raised, self.raised = (call.excinfo.value if call.excinfo else self.raised), None
+        raised = call.excinfo.value if call.excinfo else self.raised
+        self.raised = None
         if report.skipped or hasattr(report, "wasxfail"):
             result = "skipped"
         elif isinstance(raised, MISSING) or type(raised).__name__ == "FixtureLookupError":

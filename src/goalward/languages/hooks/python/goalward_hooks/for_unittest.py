@@ -24,7 +24,8 @@ RESULTS = {
 def attach(unittest: Any) -> None:
     if not hasattr(unittest, "TestSuite"):  # a project's own module of that name
         return
-    run, create_tests = unittest.TestSuite.run, unittest.TestProgram.createTests
+    run = unittest.TestSuite.run
+    create_tests = unittest.TestProgram.createTests
 
     def create_tests_and_log(program: Any, *args: Any, **options: Any) -> None:
         """Importing a test module can end the process before any suite runs."""
@@ -41,7 +42,8 @@ def attach(unittest: Any) -> None:
         recorder.finish(result)
         return result
 
-    unittest.TestSuite.run, unittest.TestProgram.createTests = run_and_log, create_tests_and_log
+    unittest.TestSuite.run = run_and_log
+    unittest.TestProgram.createTests = create_tests_and_log
 
 
 class Recorder:
