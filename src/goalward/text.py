@@ -8,13 +8,17 @@ CONTROLS = r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff
 
 def printable(text: str) -> str:
     """The text without anything that a terminal would obey."""
-    return text if text.replace("\n", "").isprintable() else re.sub(f"{ESCAPES}|{CONTROLS}", "", text)
+    if text.replace("\n", "").isprintable():
+        return text
+    return re.sub(f"{ESCAPES}|{CONTROLS}", "", text)
 
 
 def shorten(text: str, width: int = 100) -> str:
     """One line of at most `width` characters."""
     line = " ".join(text[: width * 8].split())
-    return line if len(line) <= width else line[: width - 1] + "…"
+    if len(line) <= width:
+        return line
+    return line[: width - 1] + "…"
 
 
 def last_lines(text: str, number: int = 20) -> str:
@@ -24,13 +28,19 @@ def last_lines(text: str, number: int = 20) -> str:
 
 
 def count(number: int, noun: str, plural: str = "") -> str:
-    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+    """A number with its noun: "1 task", "1,200 tasks"."""
+    if number == 1:
+        return f"{number:,} {noun}"
+    return f"{number:,} {plural or noun + 's'}"
 
 
 def duration(seconds: float) -> str:
+    """A length of time: "4.2s", "42s", "3m 05s" or "1h 20m"."""
     if seconds < 10:
         return f"{seconds:.1f}s"
     minutes, rest = divmod(round(seconds), 60)
+    if not minutes:
+        return f"{rest}s"
     if minutes < 60:
-        return f"{minutes}m {rest:02}s" if minutes else f"{rest}s"
+        return f"{minutes}m {rest:02}s"
     return f"{minutes // 60}h {minutes % 60:02}m"

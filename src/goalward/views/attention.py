@@ -1,4 +1,4 @@
-"""What a verdict rests on that no check has shown, and so deserves a person's look first."""
+"""The "Look first" list: what a verdict rests on that no check has shown."""
 
 from collections.abc import Iterator
 
@@ -6,50 +6,97 @@ from msgspec import Struct
 
 from goalward.plan.shell import OLD_FINDINGS, spares_old_findings
 from goalward.policy.redaction import redacted
-from goalward.policy.state import State
+from goalward.policy.state import Progress, State
 from goalward.policy.verdict import required_checks
 from goalward.views.style import brief, listed
 
 
 class Point(Struct, frozen=True):
+    """One thing for a person to look at."""
+
     kind: str
     text: str
     task: str = ""
 
 
 def points(state: State) -> Iterator[Point]:
+    """Everything that a person should look at, in the order in which it is shown."""
     landed = {task: progress for task, progress in state.tasks.items() if progress.phase == "landed"}
     for task, progress in landed.items():
-        guarded = progress.work.guarded if progress.work else ()
-        changed = [file for file in guarded if file.change == "deleted" or file.loses or file.kind != "test"]
-        if paths := [f"{file.path} ({file.change})" for file in changed if file.change != "added"]:
-            ruled = f", on the ruling of {progress.reviewer}" if progress.ruled else ""
-            allowed = ruled or (", under the plan's `rewrites`" if state.specs[task].rewrites else "")
-            yield Point("changed tests", f"{listed(paths)}{allowed}", task)
-    if ids := [name for _, name, check in required_checks(state) if spares_old_findings(check.command)]:
-        yield Point("old findings", f"{listed(ids)}: {OLD_FINDINGS}, since it has no --all")
-    for name, tracked in state.findings.items():
-        if tracked.state == "waived":
-            yield Point("waived", f"{name} {brief(tracked.finding.title)}: {brief(tracked.waiver, 300)}")
-    for criterion in state.current.criteria:
-        if not criterion.check:
-            yield Point("judged", f"{criterion.id} {brief(criterion.title)}: no check, only an agent's word")
-        elif criterion.check.excepted:
-            yield Point("excepted", f"{criterion.id} may leave failing: {listed(criterion.check.excepted)}")
-    flaky = [test for progress in state.tasks.values() for test in progress.remarks.flaky]
-    if proof := redacted(state).proof:
-        flaky += [test for result in proof.results.values() for test in result.outcome.flaky]
-    if flaky:
-        yield Point("flaky", listed(dict.fromkeys(flaky), 10))
-    for task, progress in state.tasks.items():
-        if progress.phase == "cancelled" and not progress.replacements and not progress.fixes:
-            yield Point("cancelled", f"{brief(state.specs[task].title)}: {brief(progress.reason)}", task)
-    for question in state.questions.values():
-        if not question.answer:
-            yield Point("assumed", f"{question.id} {brief(question.question, 200)} {brief(question.default, 200)}")
+        yield from _changed_tests(state, task, progress)
+    yield from _spared_old_findings(state)
+    yield from _waived_findings(state)
+    yield from _partly_checked_criteria(state)
+    yield from _flaky_tests(state)
+    yield from _cancelled_tasks(state)
+    yield from _unanswered_questions(state)
     if state.amended_from:
         yield Point("amended", f"the branch was changed from outside after {state.amended_from[:7]}")
     if landed and state.rules.review == "off":
         yield Point("unreviewed", "review was off, so no second agent has read these changes")
     for task, progress in landed.items():
-        yield from (Point("note", brief(note, 300), task) for note in progress.remarks.notes)
+        for note in progress.remarks.notes:
+            yield Point("note", brief(note, 300), task)
+
+
+def _changed_tests(state: State, task: str, progress: Progress) -> Iterator[Point]:
+    """The protected files that a task changed. New files, and tests that only grew, are left out."""
+    if not progress.work:
+        return
+    paths = []
+    for file in progress.work.guarded:
+        may_be_weaker = file.change == "deleted" or file.loses or file.kind != "test"
+        if may_be_weaker and file.change != "added":
+            paths.append(f"{file.path} ({file.change})")
+    if not paths:
+        return
+    text = listed(paths)
+    if progress.ruled:
+        text += f", on the ruling of {progress.reviewer}"
+    elif state.specs[task].rewrites:
+        text += ", under the plan's `rewrites`"
+    yield Point("changed tests", text, task)
+
+
+def _spared_old_findings(state: State) -> Iterator[Point]:
+    ids = [name for _, name, check in required_checks(state) if spares_old_findings(check.command)]
+    if ids:
+        yield Point("old findings", f"{listed(ids)}: {OLD_FINDINGS}, since it has no --all")
+
+
+def _waived_findings(state: State) -> Iterator[Point]:
+    for name, tracked in state.findings.items():
+        if tracked.state == "waived":
+            yield Point("waived", f"{name} {brief(tracked.finding.title)}: {brief(tracked.waiver, 300)}")
+
+
+def _partly_checked_criteria(state: State) -> Iterator[Point]:
+    for criterion in state.current.criteria:
+        if not criterion.check:
+            yield Point("judged", f"{criterion.id} {brief(criterion.title)}: no check, only an agent's word")
+        elif criterion.check.excepted:
+            yield Point("excepted", f"{criterion.id} may leave failing: {listed(criterion.check.excepted)}")
+
+
+def _flaky_tests(state: State) -> Iterator[Point]:
+    flaky: list[str] = []
+    for progress in state.tasks.values():
+        flaky += progress.remarks.flaky
+    proof = redacted(state).proof
+    if proof:
+        for result in proof.results.values():
+            flaky += result.outcome.flaky
+    if flaky:
+        yield Point("flaky", listed(dict.fromkeys(flaky), 10))
+
+
+def _cancelled_tasks(state: State) -> Iterator[Point]:
+    for task, progress in state.tasks.items():
+        if progress.phase == "cancelled" and not progress.replacements and not progress.fixes:
+            yield Point("cancelled", f"{brief(state.specs[task].title)}: {brief(progress.reason)}", task)
+
+
+def _unanswered_questions(state: State) -> Iterator[Point]:
+    for question in state.questions.values():
+        if not question.answer:
+            yield Point("assumed", f"{question.id} {brief(question.question, 200)} {brief(question.default, 200)}")

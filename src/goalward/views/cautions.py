@@ -17,22 +17,34 @@ from goalward.views.style import brief, capped, listed
 
 
 def cautions(goal: Goal, plan: Plan, has_setup: bool) -> list[str]:
-    unchecked = [task.id for task in plan.tasks if not task.check]  # one warning each would bury the others
-    found = [*_at_the_start(goal.state, plan), *(() if has_setup else _missing_programs(goal, plan))]
+    """The warnings to show under a plan. Only those about single tasks and criteria are capped."""
+    found = list(_baseline_warnings(goal.state, plan))
+    if not has_setup:
+        found += _missing_programs(goal, plan)
     found += [message for _, message in advice(plan)]
     lines = capped([f"  ! {brief(line, 600)}" for line in found], 20, ": goalward plan check lists them")
-    rest = [f"no check of their own: {listed(unchecked)}"] if unchecked else []
-    rest += _written_down(goal, plan)
+    return lines + [f"  ! {line}" for line in _general_warnings(goal, plan)]
+
+
+def _general_warnings(goal: Goal, plan: Plan) -> Iterator[str]:
+    unchecked = [task.id for task in plan.tasks if not task.check]
+    if unchecked:  # one warning each would bury the others
+        yield f"no check of their own: {listed(unchecked)}"
+    yield from _readable_hidden_checks(goal, plan)
     already_read = (goal.repo.root / "goalward.toml", Path(goal.state.source))
-    if changed := [path for path in goal.repo.uncommitted() if goal.repo.root / path not in already_read]:
-        rest.append(f"the goal will not see your uncommitted changes: {listed(changed, 10)}")
-    return lines + [f"  ! {line}" for line in rest]
+    changed = [path for path in goal.repo.uncommitted() if goal.repo.root / path not in already_read]
+    if changed:
+        yield f"the goal will not see your uncommitted changes: {listed(changed, 10)}"
 
 
-def _at_the_start(state: State, plan: Plan) -> Iterator[str]:
+def _baseline_warnings(state: State, plan: Plan) -> Iterator[str]:
+    """Warns of criteria whose checks cannot run, pass already or have failing tests at the start."""
     results = state.baseline.results if state.baseline else {}
     for criterion in plan.criteria:
-        if not criterion.check or not (result := results.get(check_key(criterion.check))):
+        if not criterion.check:
+            continue
+        result = results.get(check_key(criterion.check))
+        if not result:
             continue
         if result.outcome.could_not_run:
             yield f"{criterion.id}: its check cannot run: {result.outcome.reason}"
@@ -44,19 +56,23 @@ def _at_the_start(state: State, plan: Plan) -> Iterator[str]:
 
 
 def _missing_programs(goal: Goal, plan: Plan) -> Iterator[str]:
-    """For the checks that may not run before approval."""
+    """Warns of programs that are not installed, for the checks that may not run before approval."""
     tried = goal.state.baseline.results if goal.state.baseline else {}
     users: dict[str, list[str]] = {}
     for items in (plan.criteria, plan.tasks):
         for item in items:
-            if item.check and check_key(item.check) not in tried and (program := needed_program(item.check.command)):
+            if not item.check or check_key(item.check) in tried:
+                continue
+            program = needed_program(item.check.command)
+            if program:
                 users.setdefault(program, []).append(item.id)
     for program, ids in users.items():
         if not shutil.which(program, path=programs_path(goal.repo.root)):
             yield f"{listed(ids)}: the check cannot run here: {program}: command not found"
 
 
-def _written_down(goal: Goal, plan: Plan) -> Iterator[str]:
+def _readable_hidden_checks(goal: Goal, plan: Plan) -> Iterator[str]:
+    """Warns of hidden checks whose command stands in a tracked file."""
     for criterion in plan.criteria:
         if criterion.check and criterion.check.hidden:
             # A settings file may quote or wrap the command in its own way.

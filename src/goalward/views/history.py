@@ -1,4 +1,4 @@
-"""The journal as spans of time: every agent call, check and wait, and what became of each task."""
+"""The journal as periods of time: every agent call, check and wait, and what became of each task."""
 
 from typing import Literal
 
@@ -7,11 +7,14 @@ from msgspec import Struct
 
 from goalward.plan.model import Check
 from goalward.policy import events as on
+from goalward.policy import evidence
 from goalward.policy.records import Call, Outcome
 from goalward.system.journal import Journal
 
 
-class Span(Struct):
+class Period(Struct):
+    """Something that took time, such as a call, or that happened at one instant, such as a landing."""
+
     kind: Literal["call", "check", "question", "rest", "refused", "landed", "told", "fleet"]
     name: str  # a job; for a rest, the agent; for a landing, the commit
     text: str
@@ -25,76 +28,92 @@ class Span(Struct):
     check: Check | None = None
 
 
-class Order(Struct):
-    """This and `Runs` are the parts of the engine's records that a view needs, since it may not import them."""
-
-    check: Check
-    tasks: tuple[str, ...] = ()
-
-
-class Runs(Struct):
-    runs: list[Outcome] = []
-
-
 class History:
+    """The periods of one goal, in the order in which they began and by task."""
+
     def __init__(self, journal: Journal) -> None:
-        self.journal, self.number, self.now = journal, 0, 0.0
-        self.spans: list[Span] = []
-        self.by_task: dict[str, list[Span]] = {}
-        self._open: dict[str, Span] = {}  # by job; a question is under "?TASK", and a rest under "‖AGENT"
+        self.journal = journal
+        self.number = 0  # of the last event that was read
+        self.now = 0.0  # the running time of that event
+        self.spans: list[Period] = []
+        self.by_task: dict[str, list[Period]] = {}
+        self._open: dict[str, Period] = {}  # by job; a question is under "?TASK", and a rest under "‖AGENT"
         self.update()
 
     def update(self) -> None:
+        """Reads the events that were added since the last update."""
         for number, at, elapsed, event in self.journal.read(self.number):
-            self.number, self.now = number, max(self.now, elapsed)
-            self._take(event, at)
+            self.number = number
+            self.now = max(self.now, elapsed)
+            self._take_job_event(event, at)
+            self._take_instant_event(event, at)
 
-    def outcome(self, span: Span) -> Outcome | None:
-        """Of a check that ran to its end. The journal keeps the last few runs of each check on each tree."""
+    def outcome(self, span: Period) -> Outcome | None:
+        """The outcome of a check that ran to its end, if the journal still has it among the last few runs."""
         ended = span.ended
-        if isinstance(ended, on.CheckEnded) and ended.evidence and (stored := self.journal.get(ended.evidence)):
-            runs = msgspec.json.decode(stored, type=Runs).runs
-            return next((run for run in runs if run.seconds == ended.seconds), None)
-        return None
+        if not isinstance(ended, on.CheckEnded) or not ended.evidence:
+            return None
+        stored = self.journal.get(ended.evidence)
+        if not stored:
+            return None
+        runs = msgspec.json.decode(stored, type=evidence.History).runs
+        return next((run for run in runs if run.seconds == ended.seconds), None)
 
-    def _add(self, span: Span, *tasks: str) -> Span:
+    def _add(self, span: Period, *tasks: str) -> Period:
         self.spans.append(span)
         for task in filter(None, tasks):
             self.by_task.setdefault(task, []).append(span)
         return span
 
-    def _close(self, name: str) -> Span | None:
-        if span := self._open.pop(name, None):
+    def _close(self, name: str) -> Period | None:
+        span = self._open.pop(name, None)
+        if span:
             span.end = self.now
         return span
 
-    def _take(self, event: on.Event, at: float) -> None:
+    def _take_job_event(self, event: on.Event, at: float) -> None:
         now = self.now
         match event:
             case on.CheckStarted(job, label, order, _, node) if job not in self._open:
-                ordered = msgspec.json.decode(order, type=Order)
-                span = Span("check", job, label, at, now, node=node, check=ordered.check)
+                ordered = msgspec.json.decode(order, type=evidence.CheckRun)
+                span = Period("check", job, label, at, now, node=node, check=ordered.check)
                 self._open[job] = self._add(span, *ordered.tasks)
-            case on.CheckEnded(job) if checked := self._close(job):
-                checked.ended = event
+            case on.CheckEnded(job):
+                checked = self._close(job)
+                if checked:
+                    checked.ended = event
             case on.CallStarted(call):
                 self._close(f"‖{call.choice.agent}")
-                self._open[call.id] = self._add(Span("call", call.id, "", at, now, call=call), call.task)
+                self._open[call.id] = self._add(Period("call", call.id, "", at, now, call=call), call.task)
             case on.CallPlaced(call=name, node=node) if name in self._open:
                 self._open[name].node = node
-            case on.CallEnded(name) if (made := self._close(name)) and made.call:
-                made.ended, task, agent, failure = event, made.call.task, made.call.choice.agent, event.failure
-                if event.question:
-                    self._open[f"?{task}"] = self._add(Span("question", "", event.question, at, now), task)
-                if failure and failure.kind in ("limit", "quota") and f"‖{agent}" not in self._open:
-                    self._open[f"‖{agent}"] = self._add(Span("rest", agent, failure.message, at, now))
+            case on.CallEnded():
+                self._end_call(event, at)
+
+    def _end_call(self, event: on.CallEnded, at: float) -> None:
+        """Closes a call's period, and opens one for the question or the rest that follows it."""
+        made = self._close(event.call)
+        if not made or not made.call:
+            return
+        made.ended = event
+        task = made.call.task
+        agent = made.call.choice.agent
+        failure = event.failure
+        if event.question:
+            self._open[f"?{task}"] = self._add(Period("question", "", event.question, at, self.now), task)
+        if failure and failure.kind in ("limit", "quota") and f"‖{agent}" not in self._open:
+            self._open[f"‖{agent}"] = self._add(Period("rest", agent, failure.message, at, self.now))
+
+    def _take_instant_event(self, event: on.Event, at: float) -> None:
+        now = self.now
+        match event:
             case on.Refused(task, refusal):
-                self._add(Span("refused", "", refusal.reason, at, now, now, detail=refusal.detail), task)
+                self._add(Period("refused", "", refusal.reason, at, now, now, detail=refusal.detail), task)
             case on.Landed(commits):
                 for task, commit in commits.items():
-                    self._add(Span("landed", commit, "", at, now, now), task)
+                    self._add(Period("landed", commit, "", at, now, now), task)
             case on.Steered(task, text) | on.Cancelled(task, text):
                 self._close(f"?{task}")
-                self._add(Span("told", "", text or "try again", at, now, now), task)
+                self._add(Period("told", "", text or "try again", at, now, now), task)
             case on.Noted("fleet", text):
-                self._add(Span("fleet", "fleet", text, at, now, now))
+                self._add(Period("fleet", "fleet", text, at, now, now))

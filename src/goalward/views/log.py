@@ -12,7 +12,7 @@ from goalward.policy.records import Call
 from goalward.system.goals import Goal
 from goalward.text import duration, printable
 from goalward.views.figures import protocol_of, settings_of
-from goalward.views.history import History, Span
+from goalward.views.history import History, Period
 from goalward.views.narration import subject
 from goalward.views.steps import aimed
 from goalward.views.story import Pause
@@ -35,7 +35,7 @@ class Log:
             fix = "`goalward status` lists its tasks and criteria, and `goalward log` its calls."
             raise UserError(f"The goal {goal.name} has no task {name!r}.", fix)
 
-    def spans(self) -> Iterator[Span]:
+    def spans(self) -> Iterator[Period]:
         state, seen = self.goal.state, 0
         is_task = any(task.id == self.name for task in state.current.tasks)
         while True:
@@ -51,7 +51,7 @@ class Log:
             if not self.wait(not over) and self.history.number == before:
                 return
 
-    def _is_named(self, span: Span) -> bool:
+    def _is_named(self, span: Period) -> bool:
         if span.call:
             return self.name in (span.name, span.call.role)
         return any(c.id == self.name and c.check and c.check == span.check for c in self.goal.state.current.criteria)
@@ -65,18 +65,18 @@ class Log:
         self.history.update()
         return more
 
-    def _growing(self, span: Span) -> Callable[[], bool]:
+    def _growing(self, span: Period) -> Callable[[], bool]:
         return lambda: self.wait(span.end is None)
 
-    def _prompt(self, span: Span) -> str:
+    def _prompt(self, span: Period) -> str:
         file = self._folder(span) / "prompt.md"
         return file.read_text(encoding="utf-8", errors="replace") if file.exists() else ""
 
-    def _activity(self, span: Span, call: Call) -> Iterator[Activity]:
+    def _activity(self, span: Period, call: Call) -> Iterator[Activity]:
         agent = call.choice.agent
         return read_transcript(agent, protocol_of(self.settings, agent), self._folder(span), self._growing(span))
 
-    def _folder(self, span: Span) -> Path:
+    def _folder(self, span: Period) -> Path:
         return self.goal.job_folder(span.name)
 
     def raw(self) -> Iterator[bytes]:
@@ -94,7 +94,7 @@ class Log:
                 pass
             yield from self.span_lines(span)
 
-    def span_lines(self, span: Span) -> Iterator[str]:
+    def span_lines(self, span: Period) -> Iterator[str]:
         at = time_of_day(span.at)
         if span.call:
             yield from self._call(span, span.call)
@@ -109,7 +109,7 @@ class Log:
         else:
             yield f"{at} {'? asks' if span.kind == 'question' else '· is told'}:\n{quoted(span.text)}"
 
-    def _call(self, span: Span, call: Call) -> Iterator[str]:
+    def _call(self, span: Period, call: Call) -> Iterator[str]:
         who = " ".join(filter(None, (call.choice.agent, call.choice.model))) + on_node(span.node)
         yield f"\n{time_of_day(span.at)} ▶ {subject(call)}: {brief(who)} [{call.id}]"
         if call.role == "plan" and self.name == call.task:  # its long prompt would bury why the task failed
@@ -133,7 +133,7 @@ class Log:
             how = f"✗ {brief(trouble, 600)}," if trouble else "ended"
             yield f"  {how} after {duration(ended.seconds)}, {cost}"
 
-    def _check(self, span: Span, command: str) -> Iterator[str]:
+    def _check(self, span: Period, command: str) -> Iterator[str]:
         if outcome := self.history.outcome(span):
             result = f"✓ {span.text}: passed" if outcome.passed else f"✗ {span.text}: {brief(outcome.reason, 600)}"
             yield f"{time_of_day(span.at)} {result} ({duration(outcome.seconds)}{on_node(span.node)})"
@@ -151,7 +151,7 @@ class Log:
         yield from _array(map(self._entry, self.spans()))
         yield b"}"
 
-    def _entry(self, span: Span) -> Iterator[bytes]:
+    def _entry(self, span: Period) -> Iterator[bytes]:
         encode, fields = msgspec.json.encode, msgspec.structs.asdict(span)
         fields = {key: value for key, value in fields.items() if value not in (None, "")}
         if not span.call:

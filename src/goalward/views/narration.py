@@ -1,6 +1,6 @@
 """Each event that a person would want to hear of, in one line."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from goalward.policy import events as on
 from goalward.policy.by_hand import is_by_hand
@@ -27,16 +27,23 @@ DOING = {
 
 
 def doing(call: Call) -> str:
+    """What a call is for, such as "building" or "planning an area (storage)"."""
     words = DOING.get(call.purpose, call.purpose)
-    return f"{words} ({brief(call.subject, 40)})" if call.purpose in ("area", "final") else words
+    if call.purpose in ("area", "final"):
+        return f"{words} ({brief(call.subject, 40)})"
+    return words
 
 
 def subject(call: Call) -> str:
+    """What a call is for, with its task, such as "reviewing T2"."""
     return f"{doing(call)} {call.task}".rstrip()
 
 
 def titled(state: State, task: str) -> str:
-    return f"{task} {brief(state.specs[task].title, 72)}" if task in state.specs else task
+    """A task's id, followed by its title if the plan has the task."""
+    if task not in state.specs:
+        return task
+    return f"{task} {brief(state.specs[task].title, 72)}"
 
 
 def _attempt(state: State, task: str, number: int) -> str:
@@ -45,25 +52,104 @@ def _attempt(state: State, task: str, number: int) -> str:
 
 
 def cost_of(state: State, task: str, refusal: Refusal | None) -> str:
+    """Says which attempt a refusal used up, if any."""
     failures = state.tasks[task].failures
-    is_free = not failures or (refusal and refusal.kind in ("conflict", "unreviewed"))
-    return "costs no attempt" if is_free else _attempt(state, task, failures)
+    if not failures or (refusal and refusal.kind in ("conflict", "unreviewed")):
+        return "costs no attempt"
+    return _attempt(state, task, failures)
 
 
 def located(finding: Finding) -> str:
-    place = finding.file + (f":{finding.line}" if finding.line else "")
-    return brief(finding.title, 200) + (f" ({brief(place)})" if finding.file else "")
+    """A finding's title, with its file and line where they are known."""
+    title = brief(finding.title, 200)
+    if not finding.file:
+        return title
+    place = finding.file
+    if finding.line:
+        place += f":{finding.line}"
+    return f"{title} ({brief(place)})"
+
+
+def _plan_lines(state: State, event: on.Event) -> Iterator[str]:
+    """Tells of changes to the plan, and of its review."""
+    match event:
+        case on.Critiqued(findings) if findings:
+            yield f"! the review of the plan has {count(len(findings), 'finding')}"
+        case on.Extended(tasks, replaces, fixes):
+            why = ""
+            if replaces:
+                why = f" in place of {replaces}"
+            elif fixes:
+                why = f" to fix {fixes}"
+            yield f"+ added{why}: {listed([titled(state, task.id) for task in tasks], 3)}"
+        case on.Replanned(added=0):
+            yield "· the planner has nothing to add"
+
+
+def _review_lines(event: on.Event) -> Iterator[str]:
+    """Tells what reviewers and the judge said."""
+    match event:
+        case on.Reviewed(call, ()) if not call.task:
+            yield f"✓ {doing(call)}: no findings"
+        case on.Reviewed(call, findings):
+            for finding in findings:
+                yield f"! {call.task or 'review'}: {finding.severity}: {located(finding)}"
+        case on.Judged(decision="complete", reason=reason):
+            yield f"≈ the judge says complete: {brief(reason, 400)}"
+        case on.Judged(decision=decision, reason=reason):
+            yield f"! the judge says {decision}: {brief(reason, 400)}"
+
+
+def _user_lines(state: State, event: on.Event) -> Iterator[str]:
+    """Tells what came of the user's requests."""
+    match event:
+        case on.Claimed(task, holds) if holds:
+            yield f"✓ {titled(state, task)}: marked as done"
+        case on.Claimed(task):
+            yield f"! {titled(state, task)}: marked as done, but is not"
+        case on.Steered(task, text) if text:
+            yield f"· {task} is told: {brief(text, 200)}"
+        case on.Steered(task):
+            yield f"· {task} is tried again"
+        case on.Cancelled(task, reason):
+            yield f"- {titled(state, task)}: {brief(reason)}"
+        case on.Waived(finding, reason):
+            yield f"- {finding} is waived: {brief(reason, 200)}"
+
+
+def _run_lines(state: State, event: on.Event) -> Iterator[str]:
+    """Tells what happened to the run as a whole."""
+    match event:
+        case on.Moved(commit) if commit != state.base:
+            yield f"! {state.branch} was moved to {commit[:7]} from outside"
+        case on.Noted("fleet" | "hook" | "sandbox", text):
+            yield f"! {brief(text, 400)}"
+        case on.Noted("set-up", text):
+            yield f"· {brief(text, 400)}"
+        case on.Paused():
+            yield "‖ paused: nothing new is started"
+        case on.Stopped(reason) | on.Obstructed(reason) if reason:
+            yield f"! {brief(reason, 400)}"
 
 
 class Narrator:
-    """Hears each event just after the state has taken it in."""
+    """Puts events into words. Give it each event just after the state has taken that event in."""
 
     def __init__(self, state: State) -> None:
-        self.state, self._calls = state, dict(state.calls)
+        self.state = state
+        self._calls = dict(state.calls)
         self._told: set[str] = set()
 
     def lines(self, event: on.Event) -> Iterator[str]:
-        state = self.state
+        """The lines to show for an event. Most events have none."""
+        yield from self._call_lines(event)
+        yield from self._gate_lines(event)
+        yield from _plan_lines(self.state, event)
+        yield from _review_lines(event)
+        yield from _user_lines(self.state, event)
+        yield from _run_lines(self.state, event)
+
+    def _call_lines(self, event: on.Event) -> Iterator[str]:
         match event:
             case on.CallStarted(call):
                 self._calls[call.id] = call
@@ -72,6 +158,10 @@ class Narrator:
                 yield f"▶ {subject(self._calls[name])}{on_node(node)}"
             case on.CallEnded() if event.call in self._calls:
                 yield from self._ended(self._calls.pop(event.call), event)
+
+    def _gate_lines(self, event: on.Event) -> Iterator[str]:
+        state = self.state
+        match event:
             case on.Landed(commits):
                 total = len(state.tasks)
                 before = total - len(state.unfinished) - len(commits)
@@ -79,52 +169,24 @@ class Narrator:
                     yield f"✓ {titled(state, task)}: landed as {commit[:7]} ({number}/{total})"
             case on.Refused(task, refusal):
                 yield f"✗ {titled(state, task)}: {brief(refusal.reason, 400)} ({cost_of(state, task, refusal)})"
-            case on.GatePassed(remarks=remarks):
-                yield from self._flaky([test for said in remarks.values() for test in said.flaky])
+            case on.GatePassed(remarks=by_task):
+                for remarks in by_task.values():
+                    yield from self._flaky(remarks.flaky)
             case on.Proved():
                 yield from self._proved(event)
-            case on.Reviewed(call, ()) if not call.task:
-                yield f"✓ {doing(call)}: no findings"
-            case on.Reviewed(call, findings):
-                yield from (f"! {call.task or 'review'}: {found.severity}: {located(found)}" for found in findings)
-            case on.Critiqued(findings) if findings:
-                yield f"! the review of the plan has {count(len(findings), 'finding')}"
-            case on.Extended(tasks, replaces, fixes):
-                why = f" in place of {replaces}" if replaces else f" to fix {fixes}" if fixes else ""
-                yield f"+ added{why}: {listed([titled(state, task.id) for task in tasks], 3)}"
-            case on.Replanned(added=0):
-                yield "· the planner has nothing to add"
-            case on.Judged(decision=decision, reason=reason):
-                yield f"{'≈' if decision == 'complete' else '!'} the judge says {decision}: {brief(reason, 400)}"
-            case on.Claimed(task, holds):
-                yield f"{'✓' if holds else '!'} {titled(state, task)}: marked as done{'' if holds else ', but is not'}"
-            case on.Steered(task, text):
-                yield f"· {task} is told: {brief(text, 200)}" if text else f"· {task} is tried again"
-            case on.Cancelled(task, reason):
-                yield f"- {titled(state, task)}: {brief(reason)}"
-            case on.Waived(finding, reason):
-                yield f"- {finding} is waived: {brief(reason, 200)}"
-            case on.Moved(commit) if commit != state.base:
-                yield f"! {state.branch} was moved to {commit[:7]} from outside"
-            case on.Noted("fleet" | "hook" | "sandbox", text):
-                yield f"! {brief(text, 400)}"
-            case on.Noted("set-up", text):
-                yield f"· {brief(text, 400)}"
-            case on.Paused():
-                yield "‖ paused: nothing new is started"
-            case on.Stopped(reason) | on.Obstructed(reason) if reason:
-                yield f"! {brief(reason, 400)}"
 
     def _started(self, call: Call) -> str:
         who = "left to you" if is_by_hand(call) else call.choice.agent
         if call.purpose != "build":
             return f"▶ {subject(call)} ({who})"
         number = self.state.tasks[call.task].attempts
-        again = f", {_attempt(self.state, call.task, number)}" if number > 1 else ""
-        return f"▶ {titled(self.state, call.task)} ({who}{again})"
+        if number > 1:
+            who += f", {_attempt(self.state, call.task, number)}"
+        return f"▶ {titled(self.state, call.task)} ({who})"
 
     def _ended(self, call: Call, event: on.CallEnded) -> Iterator[str]:
-        agent, failure = call.choice.agent, event.failure
+        agent = call.choice.agent
+        failure = event.failure
         if event.question:
             answer = f'goalward answer {call.task} "..."'
             yield f"? {titled(self.state, call.task)} asks:\n{quoted(event.question)}\n  Answer:  {answer}"
@@ -140,20 +202,27 @@ class Narrator:
     def _proved(self, event: on.Proved) -> Iterator[str]:
         event = redacted_proof(self.state, event)
         for criterion in redacted(self.state).criteria:
-            if criterion.check and (result := event.results.get(check_key(criterion.check))):
-                why = brief(result.outcome.reason, 300)
-                if event.stage == "base" and not result.outcome.passed:
-                    yield from self._once(f"· {criterion.id} fails at the start", why)
-                elif not result.outcome.passed:
-                    yield f"✗ {criterion.id} {brief(criterion.title, 72)}: {why}"
-        yield from self._flaky([test for result in event.results.values() for test in result.outcome.flaky])
-        yield from (f"! {finding.severity}: {located(finding)}" for finding in event.findings)
+            if not criterion.check:
+                continue
+            result = event.results.get(check_key(criterion.check))
+            if not result or result.outcome.passed:
+                continue
+            why = brief(result.outcome.reason, 300)
+            if event.stage == "base":
+                yield from self._once(f"· {criterion.id} fails at the start", why)
+            else:
+                yield f"✗ {criterion.id} {brief(criterion.title, 72)}: {why}"
+        for result in event.results.values():
+            yield from self._flaky(result.outcome.flaky)
+        for finding in event.findings:
+            yield f"! {finding.severity}: {located(finding)}"
 
-    def _flaky(self, tests: list[str]) -> Iterator[str]:
+    def _flaky(self, tests: Iterable[str]) -> Iterator[str]:
         for test in tests:
             yield from self._once(f"! {brief(test, 200)} is flaky", "it failed, then passed on the same tree")
 
     def _once(self, news: str, detail: str) -> Iterator[str]:
+        """Yields a line unless the same news has been told before."""
         if news not in self._told:
             self._told.add(news)
             yield f"{news}: {brief(detail, 300)}" if detail else news

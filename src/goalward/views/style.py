@@ -22,7 +22,7 @@ MARKS = {
     "judged": "≈",
 }
 COLOURS = {"✓": "green", "✗": "red", "▶": "cyan", "◆": "blue"} | dict.fromkeys("?!‖≈", "yellow")
-ANSI = {"red": 31, "green": 32, "yellow": 33, "blue": 34, "cyan": 36}
+ANSI = {"bold": 1, "dim": 2, "red": 31, "green": 32, "yellow": 33, "blue": 34, "cyan": 36}
 PAINTED = (
     r"(?m)^(?P<lead>[ \d:]*)(?P<mark>[✓✗▶◆?!‖≈])(?= )|(?P<bar>━+)|(?P<dim>╌+|^ *│)"
     r"|(?P<bold>^[A-Z][a-z-]+(?: [a-z]+){0,4}$|(?:(?<=: )|(?<=  )|(?<=\$ ))goalward [a-z].*$)"
@@ -30,28 +30,41 @@ PAINTED = (
 
 
 def paint(text: str) -> str:
-    """Colour for text that is already printable, so that the only escapes in it are ours."""
+    """Adds colour to text that is already printable, so that the only escapes in it are ours."""
+    if os.environ.get("NO_COLOR") or os.environ.get("TERM") == "dumb":
+        return text
+    return re.sub(PAINTED, _coloured, text)
 
-    def coloured(found: re.Match[str]) -> str:
-        mark = found["mark"]
-        code = ANSI[COLOURS[mark]] if mark else ANSI["green"] if found["bar"] else 2 if found["dim"] else 1
-        return f"{found['lead'] or ''}\x1b[{code}m{mark or found[0]}\x1b[0m"
 
-    return text if os.environ.get("NO_COLOR") or os.environ.get("TERM") == "dumb" else re.sub(PAINTED, coloured, text)
+def _coloured(found: re.Match[str]) -> str:
+    mark = found["mark"]
+    if mark:
+        return found["lead"] + _styled(mark, COLOURS[mark])
+    if found["bar"]:
+        return _styled(found[0], "green")
+    if found["dim"]:
+        return _styled(found[0], "dim")
+    return _styled(found[0], "bold")
+
+
+def _styled(text: str, style: str) -> str:
+    return f"\x1b[{ANSI[style]}m{text}\x1b[0m"
 
 
 def brief(text: str, width: int = 100) -> str:
+    """One printable line of at most `width` characters."""
     return shorten(printable(text[: width * 16]), width)
 
 
 def verbatim(text: str) -> str:
-    """For what the user consents to: nothing is dropped, and what a terminal would hide or obey is spelt out."""
+    """Spells out what a terminal would hide or obey. It drops nothing, since the user consents to this text."""
     if text.isprintable():
         return text
     return "".join(char if char.isprintable() or char == "\n" else ascii(char)[1:-1] for char in text)
 
 
 def shell(command: str, indent: str = "  ") -> str:
+    """Shows a command in full, as it would look at a shell's prompt."""
     return f"{indent}$ " + verbatim(command).replace("\n", f"\n{indent}> ")
 
 
@@ -61,35 +74,50 @@ def quoted(text: str, indent: str = "  ") -> str:
 
 
 def listed(items: Collection[str], most: int = 5, separator: str = ", ") -> str:
+    """Joins the first `most` items and counts the rest: "a, b and 3 more"."""
     rest = len(items) - most
     shown = separator.join(brief(item, 160) for item in islice(items, most))
-    return f"{shown} and {rest:,} more" if rest > 0 else shown
+    if rest > 0:
+        return f"{shown} and {rest:,} more"
+    return shown
 
 
 def capped(lines: list[str], most: int, where: str = "") -> list[str]:
-    return lines if len(lines) <= most + 1 else [*lines[:most], f"  … and {len(lines) - most:,} more{where}"]
+    """The first `most` lines, and one that counts the rest. `where` says how to see them."""
+    if len(lines) <= most + 1:
+        return lines
+    return [*lines[:most], f"  … and {len(lines) - most:,} more{where}"]
 
 
 def section(title: str, lines: Iterable[str]) -> list[str]:
-    return ["", title, *found] if (found := list(lines)) else []
+    """A blank line, the title and the lines; or nothing if there are no lines."""
+    found = list(lines)
+    if not found:
+        return []
+    return ["", title, *found]
 
 
 def bar(done: int, total: int, width: int = 24) -> str:
+    """A progress bar of `width` characters."""
     filled = width * done // max(total, 1)
     return "━" * filled + "╌" * (width - filled)
 
 
 def money(spent: Spent) -> str:
-    """A cost that an agent did not report is unknown, which is not zero."""
+    """The cost in words. A cost that an agent did not report is unknown, which is not zero."""
     if spent.unpriced and not spent.cost:
         return "unknown"
-    return f"at least ${spent.cost:,.2f}" if spent.unpriced else f"${spent.cost:,.2f}"
+    if spent.unpriced:
+        return f"at least ${spent.cost:,.2f}"
+    return f"${spent.cost:,.2f}"
 
 
 def clock(at: float) -> str:
     """A time of day, with its date if that is far from now."""
     at = min(at, 1e11)  # an agent can name any time at all
-    return time.strftime("%H:%M" if abs(at - time.time()) < 12 * 3600 else "%d %b %H:%M", time.localtime(at))
+    if abs(at - time.time()) < 12 * 3600:
+        return time.strftime("%H:%M", time.localtime(at))
+    return time.strftime("%d %b %H:%M", time.localtime(at))
 
 
 def on_node(node: str) -> str:

@@ -2,77 +2,149 @@
 
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator
+from typing import NamedTuple
 
 from goalward.policy import events as on
 from goalward.policy.state import State
 from goalward.text import duration
-from goalward.views.history import History, Span
+from goalward.views.history import History, Period
 from goalward.views.narration import doing
 from goalward.views.report.markup import Content, Markup, tag, task_link
 from goalward.views.style import brief, listed, on_node
 
-LEGEND = {"build": "build", "review": "review", "plan": "plan, judge", "check": "check"}
-LEGEND |= {"check.unmet": "failing check", "wait": "waiting", "dot.bad": "refused", "dot": "landed"}
+LEGEND = {
+    "build": "build",
+    "review": "review",
+    "plan": "plan, judge",
+    "check": "check",
+    "check.unmet": "failing check",
+    "wait": "waiting",
+    "dot.bad": "refused",
+    "dot": "landed",
+}
+DOTS = {"landed": "dot", "refused": "dot.bad", "told": "dot.plan"}
 MOST_BARS = 300  # in one row
 
 
+class _Look(NamedTuple):
+    """How a bar is drawn: its CSS classes, and its tooltip."""
+
+    classes: str
+    words: str
+
+
 def critical_path(state: State, history: History) -> list[str]:
-    """Back from the task that ended last, through what each one waited for: a task that it needs, or a free builder."""
-    builds = {
-        task: found
-        for task, spans in history.by_task.items()
-        if task in state.specs and (found := [span for span in spans if span.call and span.call.role == "build"])
-    }
-    built = {task: history.now if spans[-1].end is None else spans[-1].end for task, spans in builds.items()}
-    in_order = sorted(built, key=built.__getitem__)
-    path, task = dict[str, None](), in_order[-1] if in_order else None
-    while task and task not in path:
+    """The chain of tasks that set the goal's length.
+
+    It is traced back from the task that was built last, through what each waited for: a needed task, or a free builder.
+    """
+    started, ended = _building_times(state, history)
+    in_order = sorted(ended, key=ended.__getitem__)
+    if not in_order:
+        return []
+    path: dict[str, None] = {}
+    task = in_order[-1]
+    while task not in path:
         path[task] = None
-        needs = [need for need in state.specs[task].after if need in built]
-        earlier = bisect_right(in_order, builds[task][0].start, key=built.__getitem__)
-        task = max(needs, key=built.__getitem__) if needs else in_order[earlier - 1] if earlier else None
+        needs = [need for need in state.specs[task].after if need in ended]
+        earlier = bisect_right(in_order, started[task], key=ended.__getitem__)
+        if needs:
+            task = max(needs, key=ended.__getitem__)
+        elif earlier:
+            task = in_order[earlier - 1]
+        else:
+            break
     return list(reversed(path))
 
 
+def _building_times(state: State, history: History) -> tuple[dict[str, float], dict[str, float]]:
+    """When each task's first build started, and when its last one ended."""
+    started = {}
+    ended = {}
+    for task, periods in history.by_task.items():
+        builds = [period for period in periods if period.call and period.call.role == "build"]
+        if builds and task in state.specs:
+            started[task] = builds[0].start
+            ended[task] = _end_of(builds[-1], history.now)
+    return started, ended
+
+
+def _end_of(period: Period, now: float) -> float:
+    return now if period.end is None else period.end
+
+
 def timeline(state: State, history: History, tasks: Iterable[str]) -> Iterator[Content]:
+    """The chart and its legend, or nothing if the goal has not run yet."""
     if not history.now or not history.spans:
         return
-    path, total = critical_path(state, history), history.now
-    critical, in_tasks = set(path), {id(span) for spans in history.by_task.values() for span in spans}
-    others: dict[str, list[Span]] = {}
-    for span in history.spans:
-        if id(span) not in in_tasks:
-            others.setdefault(span.call.role if span.call else "checks" if span.check else span.name, []).append(span)
-    rows = [_row("div.row", tag("span", "plan"), others.pop("plan"), total)] if "plan" in others else []
-    for task in (task for task in tasks if task in history.by_task and task in state.specs):
-        title, spans = tag("span", task_link(task), " ", state.specs[task].title), history.by_task[task]
-        rows.append(_row("div.row.critical" if task in critical else "div.row", title, spans, total))
-    rows += [_row("div.row", tag("span", name), spans, total) for name, spans in others.items()]
-    ticks = (tag("span", duration(total * quarter / 4) if quarter else "0") for quarter in range(5))
+    path = critical_path(state, history)
+    rows = list(_rows(state, history, tasks, set(path)))
+    ticks = ["0", *(duration(history.now * quarter / 4) for quarter in range(1, 5))]
+    axis = tag("div.row.axis", tag("span"), tag("div", [tag("span", tick) for tick in ticks]))
     keys = (tag("span", tag(f"i.{kind}"), words) for kind, words in LEGEND.items())
-    yield tag("div.card.timeline", tag("div.row.axis", tag("span"), tag("div", ticks)), tag("div.rows", rows))
+    yield tag("div.card.timeline", axis, tag("div.rows", rows))
     yield tag("p.legend", keys, path and tag("span.critical", f"Critical path: {listed(path, 12, ' → ')}"))
 
 
-def _row(element: str, title: Markup, spans: list[Span], total: float) -> Markup:
-    def bar(kind: str, start: float, end: float | None, words: str) -> Markup:
-        length = (total if end is None else end) - start
-        place = f"left:{100 * start / total:.2f}%;width:{100 * length / total:.2f}%"
-        return tag(f"i.{kind}", style=place, title=f"{words}, {duration(length)}" if length else words)
+def _rows(state: State, history: History, tasks: Iterable[str], critical: set[str]) -> Iterator[Markup]:
+    """A row for planning, one for each task, then one for each other kind of work."""
+    others = _periods_outside_tasks(history)
+    if "plan" in others:
+        yield _row("div.row", tag("span", "plan"), others.pop("plan"), history.now)
+    for task in tasks:
+        if task in history.by_task and task in state.specs:
+            element = "div.row.critical" if task in critical else "div.row"
+            title = tag("span", task_link(task), " ", state.specs[task].title)
+            yield _row(element, title, history.by_task[task], history.now)
+    for name, periods in others.items():
+        yield _row("div.row", tag("span", name), periods, history.now)
 
-    bars = []
-    if landed := next((span for span in spans if span.kind == "landed"), None):
-        bars.append(bar("life", spans[0].start, landed.end, "from its start to its landing"))
-    for span in spans[-MOST_BARS:]:
-        ended, kind = span.ended, "wait"
-        if span.call:
-            kind = "bad" if isinstance(ended, on.CallEnded) and ended.failure else span.call.role
-            words = f"{doing(span.call)}: {span.call.choice.agent}"
-        elif span.check:
-            failed = isinstance(ended, on.CheckEnded) and ended.evidence and not ended.passed
-            kind, words = ("check.unmet", f"{span.text}: failed") if failed else ("check", span.text)
+
+def _periods_outside_tasks(history: History) -> dict[str, list[Period]]:
+    """The periods that belong to no task, by the name of their row."""
+    in_tasks = {id(period) for periods in history.by_task.values() for period in periods}
+    others: dict[str, list[Period]] = {}
+    for period in history.spans:
+        if id(period) in in_tasks:
+            continue
+        if period.call:
+            name: str = period.call.role
+        elif period.check:
+            name = "checks"
         else:
-            kind = {"landed": "dot", "refused": "dot.bad", "told": "dot.plan"}.get(span.kind, kind)
-            words = f"{span.kind} {brief(span.text, 200)}"
-        bars.append(bar(kind, span.start, span.end, words + on_node(span.node)))
+            name = period.name
+        others.setdefault(name, []).append(period)
+    return others
+
+
+def _row(element: str, title: Markup, periods: list[Period], total: float) -> Markup:
+    bars = []
+    landed = next((period for period in periods if period.kind == "landed"), None)
+    if landed:
+        bars.append(_bar("life", "from its start to its landing", periods[0].start, _end_of(landed, total), total))
+    for period in periods[-MOST_BARS:]:
+        look = _look_of(period)
+        bars.append(_bar(look.classes, look.words + on_node(period.node), period.start, _end_of(period, total), total))
     return tag(element, title, tag("div", bars))
+
+
+def _look_of(period: Period) -> _Look:
+    ended = period.ended
+    if period.call:
+        words = f"{doing(period.call)}: {period.call.choice.agent}"
+        if isinstance(ended, on.CallEnded) and ended.failure:
+            return _Look("bad", words)
+        return _Look(period.call.role, words)
+    if period.check:
+        if isinstance(ended, on.CheckEnded) and ended.evidence and not ended.passed:
+            return _Look("check.unmet", f"{period.text}: failed")
+        return _Look("check", period.text)
+    return _Look(DOTS.get(period.kind, "wait"), f"{period.kind} {brief(period.text, 200)}")
+
+
+def _bar(classes: str, words: str, start: float, end: float, total: float) -> Markup:
+    length = end - start
+    if length:
+        words += f", {duration(length)}"
+    place = f"left:{100 * start / total:.2f}%;width:{100 * length / total:.2f}%"
+    return tag(f"i.{classes}", style=place, title=words)

@@ -15,7 +15,7 @@ from textual.widgets import Footer, Static, TabbedContent, TabPane
 from goalward.system.goals import Goal
 from goalward.text import printable
 from goalward.views.figures import activity_of
-from goalward.views.history import Span
+from goalward.views.history import Period
 from goalward.views.log import Log
 from goalward.views.narration import titled
 from goalward.views.patches import patches, revisions
@@ -46,7 +46,7 @@ class Follower:
                     self._count += 1
             more = seen < len(self._spans()) or self._log.wait()
 
-    def _spans(self) -> list[Span]:
+    def _spans(self) -> list[Period]:
         return self._log.history.by_task.get(self._log.name, [])
 
     def _pause(self) -> bool:
