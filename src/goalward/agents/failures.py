@@ -43,16 +43,31 @@ CLOCK = (
 
 
 def classify(trouble: Trouble, said: float) -> Failure:
-    """`said` is when the CLI reported the trouble, which may be long before we read it."""
+    """Turns a CLI's error into a failure. `said` is when it was reported, which may be long before we read it."""
     message = printable(trouble.message[-4000:])
-    named = re.search(STATUS, message)
-    by_status = STATUSES.get(trouble.status or (int(named[1] or named[2]) if named else 0))
-    by_words = next((kind for kind, words in WORDING.items() if re.search(words, message, re.IGNORECASE)), None)
-    kind = by_status if by_status and not (by_status == "limit" and by_words == "quota") else by_words or "crash"
+    kind = _kind_of(message, trouble.status)
     until = None
     if kind in ("limit", "quota"):
-        until = trouble.until or reset_time(message, said) or (said + trouble.wait if trouble.wait else None)
-    return Failure(kind, shorten(message, 500), until)
+        until = trouble.until or reset_time(message, said)
+        if not until and trouble.wait:
+            until = said + trouble.wait
+    return Failure(kind, shorten(message, 500), until or None)
+
+
+def _kind_of(message: str, status: int | None) -> Kind:
+    """The HTTP status decides, if it is a known one. Only the words can tell a spent quota from a rate limit."""
+    by_status = STATUSES.get(status or _status_in(message))
+    by_words = next((kind for kind, words in WORDING.items() if re.search(words, message, re.IGNORECASE)), None)
+    if by_status == "limit" and by_words == "quota":
+        return "quota"
+    return by_status or by_words or "crash"
+
+
+def _status_in(message: str) -> int:
+    named = re.search(STATUS, message)
+    if not named:
+        return 0
+    return int(named[1] or named[2])
 
 
 def reset_time(message: str, said: float) -> float | None:
@@ -73,6 +88,7 @@ def reset_time(message: str, said: float) -> float | None:
 
 
 def next_on_clock(found: re.Match[str], said: float, zone: tzinfo | None) -> float:
+    """The next time after `said` at which the clock shows the time that CLOCK has matched."""
     now = datetime.fromtimestamp(said, zone)
     hour = int(found["hour"])
     if found["half"]:

@@ -29,27 +29,24 @@ PASSWORD_START = r"(://[^\s:/@;&|<>()$`]{0,200}+:)[^\s/@;&|<>(`$]++(?=[;&|<>(`$]
 
 
 def plan_for_approval(goal: Goal, settings: Settings) -> str:
+    """The whole text that the user is asked to approve, without secrets."""
     state = goal.state
     plan = state.draft or state.current
     setup = _detected_setup(goal) if settings.setup is None else settings.setup
-    findings = [
-        f"  ! {finding.severity}: {brief(finding.title, 200)}" + (finding.detail and f": {brief(finding.detail, 300)}")
-        for finding in (() if state.plan else state.drafting.critique or ())
-    ]
     asked = [f"  {brief(question.line[2:], 600)}" for question in state.questions.values()]
     lines = [
         f"Plan: {brief(plan.title, 200)}",
         *capped([quoted(brief(line, 400)) for line in _prose(plan, state)[:200]], 8),
-        *section("Changes since approval", _changes(state.plan, plan) if state.plan else ()),
+        *section("Changes since approval", _changes(state.plan, plan)),
         *section("Criteria", (line for criterion in plan.criteria for line in _criterion(criterion))),
         *section("Tasks", (line for task in plan.tasks[:IN_FULL] for line in _task(task))),
         *_other_tasks(plan.tasks[IN_FULL:]),
-        *section("Order", _order(plan.tasks) if len(plan.tasks) > 1 else ()),
+        *section("Order", _order(plan.tasks)),
         *section("Set-up", _setup(setup, settings)),
         *section("Commit hooks", (shell(str(hook)) for hook in commit_hooks.installed(goal.repo).values())),
         *section("Agents", _agents(state, plan, settings)),
         *section("Assumptions", asked),
-        *section("Open findings", capped(findings, 20)),
+        *section("Open findings", capped(list(_open_findings(state)), 20)),
         *section("Warnings", cautions(goal, plan, bool(setup))),
         "",
         f"{count(len(plan.tasks), 'task')} will land on {state.branch}. The plan is in {_plan_path(goal)}.",
@@ -57,9 +54,23 @@ def plan_for_approval(goal: Goal, settings: Settings) -> str:
     return _masked("\n".join(lines), goal.mask)
 
 
+def _open_findings(state: State) -> Iterator[str]:
+    """What the review of the first draft found. It no longer applies once a plan has been approved."""
+    if state.plan or not state.drafting.critique:
+        return
+    for finding in state.drafting.critique:
+        line = f"  ! {finding.severity}: {brief(finding.title, 200)}"
+        if finding.detail:
+            line += f": {brief(finding.detail, 300)}"
+        yield line
+
+
 def _masked(text: str, mask: Mask) -> str:
-    """The user's own secrets go whole. What only has the shape of one goes up to the first shell syntax in it, and a
-    word at a time, or a command could hide from approval as a private key or as a URL's password."""
+    """Hides secrets without letting a command hide from approval.
+
+    The user's own secrets go whole. What only has the shape of one goes a word at a time, and up to the first shell
+    syntax in it. Otherwise a command could pose as a private key or as a URL's password.
+    """
     for needle in sorted(mask.needles, key=len, reverse=True):
         pieces = re.split(r"(?=\W)", verbatim(os.fsdecode(needle)))
         if max(pieces, key=len) in text:  # a command may have quoted or escaped the rest
@@ -73,7 +84,8 @@ def _masked(text: str, mask: Mask) -> str:
 def _prose(plan: Plan, state: State) -> list[str]:
     """The goal's words without the assumptions, which are shown apart, and without headings that have nothing below."""
     assumptions = {question.line for question in state.questions.values()}
-    kept, level_below = [], 1  # the end of the text closes every section
+    kept = []
+    level_below = 1  # the end of the text closes every section
     for line in reversed(plan.body.split("\n")):
         heading = re.match(r"(#+) ", line)
         level = len(heading[1]) if heading else 0
@@ -84,8 +96,10 @@ def _prose(plan: Plan, state: State) -> list[str]:
 
 
 def _plan_path(goal: Goal) -> str:
-    file, root = goal.plan_file, goal.repo.root
-    return verbatim(str(file.relative_to(root) if file.is_relative_to(root) else file))
+    file = goal.plan_file
+    if file.is_relative_to(goal.repo.root):
+        file = file.relative_to(goal.repo.root)
+    return verbatim(str(file))
 
 
 def _field(name: str, values: Sequence[str]) -> Iterator[str]:
@@ -100,55 +114,100 @@ def _check(check: Check | None) -> Iterator[str]:
         yield from _field("except", check.excepted)
 
 
-def _heading(item: Criterion | Task, *notes: object) -> str:
+def _heading(item: Criterion | Task, notes: list[str]) -> str:
+    """An item's id and title, followed in brackets by the notes on it and on its check."""
     check = item.check or Check("")
-    notes += (check.hidden and "hidden from agents", check.exclusive and "exclusive")
-    said = "; ".join(str(note) for note in (*notes, check.timeout and f"timeout {duration(check.timeout)}") if note)
+    line = f"  {item.id:<3}"
     # A check from the settings or from --check has its command for a title.
-    title = "" if brief(item.title, 60) == brief(check.command, 60) else brief(item.title)
-    return f"  {item.id:<3} {title}".rstrip() + (said and f"  ({brief(said, 300)})")
+    if brief(item.title, 60) != brief(check.command, 60):
+        line += f" {brief(item.title)}"
+    line = line.rstrip()
+    said = "; ".join(notes + _check_notes(check))
+    if said:
+        line += f"  ({brief(said, 300)})"
+    return line
+
+
+def _check_notes(check: Check) -> list[str]:
+    notes = []
+    if check.hidden:
+        notes.append("hidden from agents")
+    if check.exclusive:
+        notes.append("exclusive")
+    if check.timeout:
+        notes.append(f"timeout {duration(check.timeout)}")
+    return notes
 
 
 def _criterion(criterion: Criterion) -> Iterator[str]:
-    judged = not criterion.check and "no check: judged by an agent"
-    yield _heading(criterion, judged, criterion.final and "at milestones and at the end")
+    notes = []
+    if not criterion.check:
+        notes.append("no check: judged by an agent")
+    if criterion.final:
+        notes.append("at milestones and at the end")
+    yield _heading(criterion, notes)
     yield from _check(criterion.check)
 
 
 def _consents(task: Task) -> Iterator[str]:
+    """The commands and permissions of a task, which are shown however long the plan is."""
     yield from _check(task.check)
     yield from _field("rewrites protected files", task.rewrites)
     yield from _field("forbid", task.forbid)
-    yield from _field("no browser check", [task.ui if task.ui != "yes" else ""])
+    if task.ui != "yes":
+        yield from _field("no browser check", [task.ui])
     yield from _field("agent", [task.agent])
-    yield from _field("may use", ["web search" if task.web else ""])
+    if task.web:
+        yield from _field("may use", ["web search"])
 
 
 def _task(task: Task) -> Iterator[str]:
-    after, group = task.after and f"after {listed(task.after)}", task.group and f"group {task.group}"
-    mode = "left to a person" if task.mode == "direct" else task.mode
-    yield _heading(task, after, group, mode, task.claimed_done and "marked as done", task.milestone and "milestone")
+    notes = []
+    if task.after:
+        notes.append(f"after {listed(task.after)}")
+    if task.group:
+        notes.append(f"group {task.group}")
+    if task.mode == "direct":
+        notes.append("left to a person")
+    elif task.mode:
+        notes.append(task.mode)
+    if task.claimed_done:
+        notes.append("marked as done")
+    if task.milestone:
+        notes.append("milestone")
+    yield _heading(task, notes)
     yield from _field("files", [listed(task.files)])
     yield from _consents(task)
 
 
 def _other_tasks(tasks: Sequence[Task]) -> Iterator[str]:
+    """Counts the tasks that are not shown in full, and shows what needs consent in them."""
     sharing: dict[str, list[str]] = {}
     for task in tasks:
         for line in _consents(task):
             sharing.setdefault(line, []).append(task.id)
-    if tasks:
-        yield f"  … and {count(len(tasks), 'more task')}{', with these commands and permissions:' if sharing else ''}"
-    yield from (f"  {listed(ids, 3)}  {line.lstrip()}" for line, ids in sharing.items())
+    if sharing:
+        yield f"  … and {count(len(tasks), 'more task')}, with these commands and permissions:"
+    elif tasks:
+        yield f"  … and {count(len(tasks), 'more task')}"
+    for line, ids in sharing.items():
+        yield f"  {listed(ids, 3)}  {line.lstrip()}"
 
 
 def _order(tasks: Sequence[Task]) -> Iterator[str]:
-    graph, after = Graph(tasks), {task.id: task.after for task in tasks}
+    """The tasks by how many others must land before them, and the longest chain."""
+    if len(tasks) <= 1:
+        return
+    graph = Graph(tasks)
+    after = {task.id: task.after for task in tasks}
     depth: dict[str, int] = {}
     levels: dict[int, list[str]] = {}
     for task in graph.order:
         depth[task] = 1 + max((depth.get(need, 0) for need in after[task]), default=0)
-        levels.setdefault(depth[task], []).append(task + (f" ← {'+'.join(after[task][:4])}" if after[task] else ""))
+        label = task
+        if after[task]:
+            label += f" ← {'+'.join(after[task][:4])}"
+        levels.setdefault(depth[task], []).append(label)
     if len(levels) == 1:
         yield "  No task needs another."
         return
@@ -158,18 +217,27 @@ def _order(tasks: Sequence[Task]) -> Iterator[str]:
     yield f"  Longest chain: {' → '.join(shown)} ({len(chain):,} of {count(len(tasks), 'task')})"
 
 
-def _changes(approved: Plan, plan: Plan) -> Iterator[str]:
+def _changes(approved: Plan | None, plan: Plan) -> Iterator[str]:
+    """How the plan differs from the one that was approved before, if there is one."""
+    if not approved:
+        return
     if (approved.title, approved.body) != (plan.title, plan.body):
         yield "  changed: the goal's own words"
-    for before, after in ((approved.criteria, plan.criteria), (approved.tasks, plan.tasks)):
-        old, new = {item.id: item for item in before}, {item.id: item for item in after}
-        for verb, ids in (
-            ("added", [id for id in new if id not in old]),
-            ("changed", [id for id in new if id in old and old[id] != new[id]]),
-            ("removed", [id for id in old if id not in new]),
-        ):
-            if ids:
-                yield f"  {verb}: {listed(ids, 50)}"
+    yield from _changed_items(approved.criteria, plan.criteria)
+    yield from _changed_items(approved.tasks, plan.tasks)
+
+
+def _changed_items(before: Sequence[Criterion | Task], after: Sequence[Criterion | Task]) -> Iterator[str]:
+    old = {item.id: item for item in before}
+    new = {item.id: item for item in after}
+    by_verb = {
+        "added": [id for id in new if id not in old],
+        "changed": [id for id in new if id in old and old[id] != new[id]],
+        "removed": [id for id in old if id not in new],
+    }
+    for verb, ids in by_verb.items():
+        if ids:
+            yield f"  {verb}: {listed(ids, 50)}"
 
 
 def _setup(command: str, settings: Settings) -> Iterator[str]:
@@ -194,25 +262,54 @@ def _detected_setup(goal: Goal) -> str:
 
 
 def _agents(state: State, plan: Plan, settings: Settings) -> Iterator[str]:
-    rules, flags = state.rules, state.flags
+    """Who will do the work, within which limits, and with which unusual permissions."""
+    yield from _roles(state)
+    yield from _agent_settings(state, plan, settings)
+    yield f"  {', '.join(_limits(state))}"
+    yield from _permissions(state, settings)
+
+
+def _roles(state: State) -> Iterator[str]:
+    """The agents of each role. Roles with the same agents share a line."""
     roles: dict[str, list[str]] = {}
-    for role, choices in rules.roles.items():
-        if role != "review" or rules.review != "off":
-            names = (" ".join(filter(None, (choice.agent, choice.model, choice.effort))) for choice in choices)
-            roles.setdefault(", then ".join(names), []).append(role)
-    yield from (f"  {', '.join(theirs)}: {verbatim(names)}" for names, theirs in roles.items())
-    used = {choice.agent for choices in rules.roles.values() for choice in choices}
-    used |= {task.agent.partition(":")[0] for task in plan.tasks}
+    for role, choices in state.rules.roles.items():
+        if role == "review" and state.rules.review == "off":
+            continue
+        names = [" ".join(filter(None, (choice.agent, choice.model, choice.effort))) for choice in choices]
+        roles.setdefault(", then ".join(names), []).append(role)
+    for agents, shared_by in roles.items():
+        yield f"  {', '.join(shared_by)}: {verbatim(agents)}"
+
+
+def _agent_settings(state: State, plan: Plan, settings: Settings) -> Iterator[str]:
+    """The models and commands that the settings give to the agents in use."""
+    used = {task.agent.partition(":")[0] for task in plan.tasks}
+    for choices in state.rules.roles.values():
+        used.update(choice.agent for choice in choices)
     for name, agent in settings.agents.items():
-        if name in used and agent.model:
+        if name not in used:
+            continue
+        if agent.model:
             yield f"  {verbatim(name)} uses the model {verbatim(agent.model)} unless another is named"
-        if name in used and agent.command:
+        if agent.command:
             yield f"  {verbatim(name)} is\n{shell(shlex.join(agent.command), INDENT)}"
-    limits = [f"{count(rules.jobs, 'builder')} at once", f"{count(rules.attempts, 'attempt')} a task"]
-    limits += [f"review {rules.review}", *(f"on {name}" for name in flags.nodes)]
-    limits += [f"at most {duration(rules.time)}"] if rules.time else []
-    limits += [f"at most ${rules.cost:,.2f}"] if rules.cost else []
-    yield f"  {', '.join(limits)}"
+
+
+def _limits(state: State) -> Iterator[str]:
+    rules = state.rules
+    yield f"{count(rules.jobs, 'builder')} at once"
+    yield f"{count(rules.attempts, 'attempt')} a task"
+    yield f"review {rules.review}"
+    for name in state.flags.nodes:
+        yield f"on {name}"
+    if rules.time:
+        yield f"at most {duration(rules.time)}"
+    if rules.cost:
+        yield f"at most ${rules.cost:,.2f}"
+
+
+def _permissions(state: State, settings: Settings) -> Iterator[str]:
+    flags = state.flags
     if flags.no_sandbox or not settings.sandbox.enabled:
         yield "  ! no sandbox: agents and checks can change whatever you can"
     if flags.push:

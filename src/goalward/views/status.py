@@ -22,7 +22,9 @@ FAILURES_SHOWN = 5
 
 
 def as_text(goal: Goal, standing: Standing) -> str:
-    state, running = goal.state, standing.state == "running"
+    """The whole output of `goalward status`."""
+    state = goal.state
+    running = standing.state == "running"
     now = figures.under_way(goal, figures.settings_of(goal)) if running else figures.resting(state)
     lines = [
         headline(goal, standing),
@@ -42,7 +44,7 @@ def as_text(goal: Goal, standing: Standing) -> str:
 
 
 def overview(goal: Goal, standing: Standing) -> str:
-    """One goal among several."""
+    """A few lines about one goal, for a list of several."""
     return "\n".join(
         [
             headline(goal, standing),
@@ -54,17 +56,20 @@ def overview(goal: Goal, standing: Standing) -> str:
 
 def _totals(state: State, standing: Standing) -> str:
     running = standing.state == "running"
-    return f"  {figures.tally(state)} · {figures.spending(state, running, estimate(state) if running else None)}"
+    left = estimate(state) if running else None
+    return f"  {figures.tally(state)} · {figures.spending(state, running, left)}"
 
 
 def ending(goal: Goal, standing: Standing) -> str:
-    """The last words of a run."""
-    state, done = goal.state, standing.state == "done"
-    if done:
+    """The summary that is printed when a run ends."""
+    state = goal.state
+    if standing.state == "done":
         above = [line[2:] for line in capped(list(criteria(state, state.tree)), 10) + look_first(state)]
     else:
         above = list(needs(goal))
-    lines = ["", *above, ""] if above else [""]
+    lines = [""]
+    if above:
+        lines += [*above, ""]
     lines.append(headline(goal, standing))
     if state.plan:
         lines.append(_totals(state, standing))
@@ -72,6 +77,7 @@ def ending(goal: Goal, standing: Standing) -> str:
 
 
 def headline(goal: Goal, standing: Standing) -> str:
+    """One line with the goal's state and the reason for it."""
     width = 100 if standing.next.startswith(("goalward answer", "goalward task retry")) else 800  # `needs` has it all
     reason = f"the checks passed on {goal.state.branch}" if standing.state == "done" else brief(standing.reason, width)
     return f"{MARKS[standing.state]} {goal.name} is {standing.state}{reason and ': ' + reason}"
@@ -79,24 +85,46 @@ def headline(goal: Goal, standing: Standing) -> str:
 
 def needs(goal: Goal) -> Iterator[str]:
     """Every question in full, each failure and the findings that block, with the way out of each."""
+    yield from _questions(goal)
+    yield from _failed_tasks(goal)
+    if not goal.state.unfinished:
+        yield from _failed_criteria(goal)
+    yield from _unattended_findings(goal.state)
+
+
+def _questions(goal: Goal) -> Iterator[str]:
     state = goal.state
     for task, progress in state.tasks.items():
         if progress.phase == "blocked":
             yield f"? {titled(state, task)} asks:\n{quoted(progress.question)}"
             yield from steps(goal, ("Answer", f'goalward answer {task} "..."'))
+
+
+def _failed_tasks(goal: Goal) -> Iterator[str]:
+    state = goal.state
     for task in list(state.failed)[:FAILURES_SHOWN]:
         tried = cost_of(state, task, state.tasks[task].refusal)
         yield f"✗ {titled(state, task)}: {brief(task_reason(state, task), 600)} ({tried})"
         yield from steps(goal, ("See why", f"goalward log {task}"), ("Try again", f"goalward task retry {task}"))
     if len(state.failed) > FAILURES_SHOWN:
         yield f"✗ and {count(len(state.failed) - FAILURES_SHOWN, 'more failed task')}: goalward status --json"
-    if not state.unfinished:
-        for row in [row for row in criterion_rows(state, state.tree) if row.state == "failed"][:FAILURES_SHOWN]:
-            yield f"✗ {row.criterion.id} {brief(row.criterion.title, 72)}: {row.words}"
-            yield from steps(goal, ("See why", f"goalward log {row.criterion.id if row.after else 'judge'}"))
-    stuck = [t for t in state.open_findings() if not t.task or t.task in state.failed]
-    lines = [f"✗ {t.finding.id} {t.finding.severity}: {located(t.finding)}" for t in stuck]
-    yield from capped(lines, FAILURES_SHOWN, ": goalward review")
+
+
+def _failed_criteria(goal: Goal) -> Iterator[str]:
+    failed = [row for row in criterion_rows(goal.state, goal.state.tree) if row.state == "failed"]
+    for row in failed[:FAILURES_SHOWN]:
+        yield f"✗ {row.criterion.id} {brief(row.criterion.title, 72)}: {row.words}"
+        log = row.criterion.id if row.after else "judge"
+        yield from steps(goal, ("See why", f"goalward log {log}"))
+
+
+def _unattended_findings(state: State) -> list[str]:
+    """The open findings that no task is going to mend."""
+    lines = []
+    for tracked in state.open_findings():
+        if not tracked.task or tracked.task in state.failed:
+            lines.append(f"✗ {tracked.finding.id} {tracked.finding.severity}: {located(tracked.finding)}")
+    return capped(lines, FAILURES_SHOWN, ": goalward review")
 
 
 def _tasks(state: State) -> list[str]:
@@ -113,19 +141,27 @@ def urgent_first(rows: list[TaskRow]) -> list[TaskRow]:
 
 
 def task_lines(rows: list[TaskRow], columns: int) -> Iterator[str]:
+    """One line for each task, aligned to fit in `columns`."""
     ids = max((len(row.id) for row in rows), default=0)
     room = max(columns - ids - 6, 40)  # for a title and its state, on one line
     width = min(max((len(row.title) for row in rows), default=0), room // 2)
     for row in rows:
-        title, words = brief(row.title, width), brief(_task_words(row), room - width)
+        title = brief(row.title, width)
+        words = brief(_task_words(row), room - width)
         yield f"{MARKS[row.state]} {row.id:<{ids}}  {title:<{width}}  {words}"
 
 
 def _task_words(row: TaskRow) -> str:
-    words = f"{row.state} {row.commit[:7]}" if row.commit else row.state
-    words += f", attempt {row.attempts}" if row.attempts > 1 else ""
-    earlier = "; last refusal" if row.state in ("running", "landing") else ""
-    return f"{words}{earlier}: {row.reason}" if row.reason else words
+    words = row.state
+    if row.commit:
+        words += f" {row.commit[:7]}"
+    if row.attempts > 1:
+        words += f", attempt {row.attempts}"
+    if not row.reason:
+        return words
+    if row.state in ("running", "landing"):
+        words += "; last refusal"
+    return f"{words}: {row.reason}"
 
 
 def _costs(totals: dict[str, Spent]) -> list[str]:

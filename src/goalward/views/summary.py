@@ -13,6 +13,8 @@ from goalward.views.steps import aimed
 
 
 class TaskRow(Struct, frozen=True):
+    """One task as `status --json` shows it."""
+
     id: str
     title: str
     state: str = "pending"
@@ -24,7 +26,8 @@ class TaskRow(Struct, frozen=True):
 def task_rows(state: State) -> list[TaskRow]:
     rows = []
     for task in state.current.tasks:
-        if progress := state.tasks.get(task.id):
+        progress = state.tasks.get(task.id)
+        if progress:
             reason = task_reason(state, task.id)
             said = None if reason in ("", "has not landed") else reason
             word = task_state(state, task.id)
@@ -36,13 +39,12 @@ def task_rows(state: State) -> list[TaskRow]:
 
 def estimate(state: State) -> float | None:
     """Seconds left: the longest remaining chain or all remaining work, at the pace of the tasks that have landed."""
-    from goalward.plan.graph import Graph
+    from goalward.plan.graph import Graph  # here, to keep `status --json` quick for a goal that is not running
 
-    timed = [task for task, progress in state.tasks.items() if progress.commit and progress.spent.seconds]
+    pace = _pace(state)
     left = [state.specs[task] for task in state.unfinished if task not in state.failed]
-    if not timed or not left:
+    if pace is None or not left:
         return None
-    pace = sum(state.tasks[task].spent.seconds for task in timed) / sum(state.specs[task].size for task in timed)
     baseline = state.baseline.results if state.baseline else {}
     gate = max((result.outcome.seconds for result in baseline.values()), default=0)
     share = {"running": 0.5, "held": 0, "queued": 0}  # of the task's work that is still to do
@@ -51,12 +53,26 @@ def estimate(state: State) -> float | None:
     return max(chain, sum(sizes.values()) / state.rules.jobs) * pace + gate
 
 
+def _pace(state: State) -> float | None:
+    """Seconds for each unit of size, over the tasks that have landed."""
+    timed = [task for task, progress in state.tasks.items() if progress.commit and progress.spent.seconds]
+    if not timed:
+        return None
+    return sum(state.tasks[task].spent.seconds for task in timed) / sum(state.specs[task].size for task in timed)
+
+
 def elapsed(state: State, running: bool) -> float:
-    return state.elapsed + (max(time.time() - state.updated_at, 0) if running else 0)
+    """The goal's running time in seconds, up to now if it is running."""
+    if not running:
+        return state.elapsed
+    return state.elapsed + max(time.time() - state.updated_at, 0)
 
 
 def as_json(goal: Goal, standing: Standing) -> dict[str, object]:
-    state, running, standing = goal.state, standing.state == "running", unless_merged(goal, standing)
+    """The data of `status --json`."""
+    state = goal.state
+    running = standing.state == "running"
+    standing = unless_merged(goal, standing)
     return {
         "goal": state.name,
         "branch": state.branch,
