@@ -44,14 +44,21 @@ def read_update(update: Json) -> Iterator[Signal]:
 
 
 def permit(request: Json, web: bool) -> Json:
-    """The sandbox is the guard, so all but the web is allowed. Once, if it can be: "always" may be saved for good."""
+    """Answers a request for permission: the sandbox is the guard, so all but the web is allowed.
+
+    It prefers "once", since an agent may save "always" for good.
+    """
     answer = "reject" if request.get("toolCall", {}).get("kind") == "fetch" and not web else "allow"
     offered = {option.get("kind"): option.get("optionId") for option in reversed(request.get("options", []))}
     choice = offered.get(f"{answer}_once") or offered.get(f"{answer}_always")
-    return {"outcome": {"outcome": "selected", "optionId": choice} if choice else {"outcome": "cancelled"}}
+    if not choice:
+        return {"outcome": {"outcome": "cancelled"}}
+    return {"outcome": {"outcome": "selected", "optionId": choice}}
 
 
 class Turn:
+    """One prompt to an ACP agent, and the answers to what the agent asks meanwhile."""
+
     def __init__(self, options: argparse.Namespace) -> None:
         self.options = options
         self.prompted = False  # until then, updates replay the session's past
@@ -70,6 +77,7 @@ class Turn:
         return None
 
     async def take(self, agent: Connection, prompt: str) -> Finished:
+        """Opens or resumes a session, sends the prompt and waits for the turn to end."""
         hello = await agent.send_request("initialize", {"protocolVersion": PROTOCOL_VERSION, "clientCapabilities": {}})
         where = {"cwd": os.getcwd(), "mcpServers": []}
         if self.options.resume:
@@ -82,6 +90,19 @@ class Turn:
             opened = await agent.send_request("session/new", where)
             session = {"sessionId": opened["sessionId"]}
         emit(Session(session["sessionId"]))
+        await self._choose_model(agent, session, opened)
+        self.prompted = True
+        reply = await agent.send_request("session/prompt", {**session, "prompt": [{"type": "text", "text": prompt}]})
+        _emit_usage(reply)
+        if (hello.get("agentInfo") or {}).get("name") == "Copilot" and self.last.startswith("Error: "):
+            return Finished(error=Trouble(self.last))  # it reports a failure as a message, and ends the turn as usual
+        reason = reply.get("stopReason")
+        if reason != "end_turn":
+            return Finished(error=Trouble(f"the agent stopped early: {reason}"))
+        return Finished()
+
+    async def _choose_model(self, agent: Connection, session: Json, opened: Json) -> None:
+        """Sets the model and the effort, in whichever way the opened session offers."""
         choices = {option.get("category"): option.get("id") for option in opened.get("configOptions") or []}
         for category, value in (("model", self.options.model), ("thought_level", self.options.effort)):
             if value and category in choices:
@@ -89,17 +110,24 @@ class Turn:
                 await agent.send_request("session/set_config_option", session | choice)
             elif value and category == "model":
                 await agent.send_request("session/set_model", session | {"modelId": value})
-        self.prompted = True
-        reply = await agent.send_request("session/prompt", {**session, "prompt": [{"type": "text", "text": prompt}]})
-        if usage := reply.get("usage") or (reply.get("_meta") or {}).get("usage"):
-            emit(Spent(Usage(usage.get("inputTokens"), usage.get("outputTokens")), "call"))
-        if (hello.get("agentInfo") or {}).get("name") == "Copilot" and self.last.startswith("Error: "):
-            return Finished(error=Trouble(self.last))  # it reports a failure as a message, and ends the turn as usual
-        reason = reply.get("stopReason")
-        return Finished(error=None if reason == "end_turn" else Trouble(f"the agent stopped early: {reason}"))
+
+
+def _emit_usage(reply: Json) -> None:
+    usage = reply.get("usage") or (reply.get("_meta") or {}).get("usage")
+    if usage:
+        emit(Spent(Usage(usage.get("inputTokens"), usage.get("outputTokens")), "call"))
+
+
+def _http_status(error: RequestError) -> int | None:
+    if error.code == AUTHENTICATION_REQUIRED:
+        return 401
+    if 400 <= error.code < 600:
+        return error.code
+    return None
 
 
 async def converse(options: argparse.Namespace, prompt: str) -> int:
+    """Starts the agent and takes one turn. Returns this program's exit status."""
     turn = Turn(options)
     async with (
         spawn_stdio_transport(*options.command, env=os.environ, shutdown_timeout=0.5) as (reader, writer, process),
@@ -108,8 +136,7 @@ async def converse(options: argparse.Namespace, prompt: str) -> int:
         try:
             emit(await turn.take(agent, prompt))
         except RequestError as error:
-            status = 401 if error.code == AUTHENTICATION_REQUIRED else error.code if 400 <= error.code < 600 else None
-            emit(Finished(error=Trouble(f"{error} {error.data or ''}", status)))
+            emit(Finished(error=Trouble(f"{error} {error.data or ''}", _http_status(error))))
         except ConnectionError:  # it died, so end as it did
             with suppress(TimeoutError):
                 if await asyncio.wait_for(process.wait(), 2) == -signal.SIGKILL:

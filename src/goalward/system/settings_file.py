@@ -21,6 +21,7 @@ Key = tuple[str, ...]
 
 
 def read_settings(files: list[Path]) -> Settings:
+    """Reads the files in order. A later file overrides an earlier one, key by key."""
     merged: dict[str, Any] = {}
     for file in files:
         try:
@@ -56,13 +57,14 @@ def _fields(hint: Any) -> dict[str, Any]:
 
 
 def _read(value: Any, hint: Any, key: Key, folder: Path) -> Any:
-    dotted, fields = ".".join(key), _fields(hint)
+    """Checks a table or a value against its type, and converts it."""
+    dotted = ".".join(key)
+    fields = _fields(hint)
     if not fields and get_origin(hint) is not dict:
         try:
             return _leaf(value, hint, key, folder)
         except ValueError as error:
-            private = key in (("notify",), ("checks",))  # addresses hold tokens, and a check may be hidden
-            raise ValueError(f"`{dotted if private else f'{dotted} = {shown(value)}'}`: {error}") from None
+            raise ValueError(f"`{_quoted_setting(key, value)}`: {error}") from None
     if not isinstance(value, dict):
         raise ValueError(f"`{dotted}` must be a table, under a line [{dotted}]")
     known = get_args(Role) if key == ("roles",) else fields
@@ -72,13 +74,22 @@ def _read(value: Any, hint: Any, key: Key, folder: Path) -> Any:
     return {name: _read(value[name], fields.get(name) or get_args(hint)[1], (*key, name), folder) for name in value}
 
 
+def _quoted_setting(key: Key, value: Any) -> str:
+    dotted = ".".join(key)
+    if key in (("notify",), ("checks",)):  # addresses hold tokens, and a check may be hidden
+        return dotted
+    return f"{dotted} = {shown(value)}"
+
+
 def _advice(name: str, known: Collection[str]) -> str:
+    """What to do about an unknown key."""
     if name in _fields(Settings):
         return "it belongs at the top of the file, above the first [table]"
     for table, hint in _fields(Settings).items():
         if name in _fields(hint):
             return f"it belongs under [{table}]"
-    if near := nearest(name.lower(), known, cutoff=0.5):
+    near = nearest(name.lower(), known, cutoff=0.5)
+    if near:
         return f"did you mean `{near}`?"
     return f"the keys here are {', '.join(known)}"
 
@@ -134,26 +145,38 @@ def _command(value: Any, folder: Path) -> tuple[str, ...]:
     program, *arguments = _converted(value, list[str]) or [""]
     if not program.strip():
         raise ValueError("it names no program")
-    return _path(program, folder) if "/" in program else program, *map(os.path.expanduser, arguments)
+    if "/" in program:
+        program = _path(program, folder)
+    return program, *map(os.path.expanduser, arguments)
 
 
 def _criteria(entries: list[Any]) -> tuple[Criterion, ...]:
-    from goalward.plan.fields import criterion_from_fields, field_name  # late, for the stop hook's sake
-
     criteria: dict[str, Criterion] = {}
     for number, entry in enumerate(entries, 1):
         try:
-            if not isinstance(entry, str | dict):
-                raise ValueError("expected a command or a table")
-            given = {"check": entry} if isinstance(entry, str) else {field_name(k): v for k, v in entry.items()}
-            criterion = criterion_from_fields({"id": f"C-{number}", **given})
-            if not (criterion.check or given.get("title") or criterion.body):
-                raise ValueError("it needs a `check`, or a `title` for a judge")
+            criterion = _criterion(entry, f"C-{number}")
             if criterion.id in criteria:
                 raise ValueError(f"the id {criterion.id} is taken")
         except ValueError as error:
             raise ValueError(f"entry {number}: {error}") from None
-        if criterion.check and criterion.check.hidden and not given.get("title"):
-            criterion = msgspec.structs.replace(criterion, title="A hidden check")  # titles go into prompts
         criteria[criterion.id] = criterion
     return tuple(criteria.values())
+
+
+def _criterion(entry: Any, default_id: str) -> Criterion:
+    """Reads one entry of `checks`, which is a command or a table."""
+    from goalward.plan.fields import criterion_from_fields, field_name  # late, for the stop hook's sake
+
+    given: dict[str, Any]
+    if isinstance(entry, str):
+        given = {"check": entry}
+    elif isinstance(entry, dict):
+        given = {field_name(key): value for key, value in entry.items()}
+    else:
+        raise ValueError("expected a command or a table")
+    criterion = criterion_from_fields({"id": default_id, **given})
+    if not (criterion.check or given.get("title") or criterion.body):
+        raise ValueError("it needs a `check`, or a `title` for a judge")
+    if criterion.check and criterion.check.hidden and not given.get("title"):
+        return msgspec.structs.replace(criterion, title="A hidden check")  # titles go into prompts
+    return criterion

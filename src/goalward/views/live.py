@@ -16,31 +16,50 @@ from goalward.views import figures
 from goalward.views.style import paint
 from goalward.views.summary import estimate
 
-SLOWEST, FASTEST = 0.5, 0.1  # seconds between two drawings
+# Seconds between two drawings.
+SLOWEST = 0.5
+FASTEST = 0.1
 
 
 def display(goal: Goal, news: SimpleQueue[str | None], stream: TextIO) -> None:
     """Draw until the news ends with None."""
-    console, settings = Console(file=stream, highlight=False), figures.settings_of(goal)
+    console = Console(file=stream, highlight=False)
+    settings = figures.settings_of(goal)
     fold = partial(textwrap.fill, width=console.width, subsequent_indent="  ", break_on_hyphens=False)
-    counted, tally, left, ended = -1, "", None, False
+    counted = -1
+    tally = ""
+    left = None
+    ended = False
     with Live(
         console=console, auto_refresh=False, transient=True, redirect_stdout=False, redirect_stderr=False
     ) as live:
         while not ended:
-            lines = []
-            with suppress(Empty):
-                lines.append(news.get(timeout=SLOWEST))
-                while True:
-                    lines.append(news.get_nowait())
-            if text := "\n".join(line if "\n" in line else fold(line) for line in lines if line):
+            lines = _take_all(news)
+            text = "\n".join(line if "\n" in line else fold(line) for line in lines if line)
+            if text:
                 console.print(Text.from_ansi(paint(text)), soft_wrap=True)
-            ended, state = None in lines, goal.state
+            ended = None in lines
+            state = goal.state
             with suppress(RuntimeError, LookupError):  # the engine's thread changed the state under us: next time
                 if counted != goal.number:
-                    counted, tally, left = goal.number, figures.tally(state), estimate(state)
+                    counted = goal.number
+                    tally = figures.tally(state)
+                    left = estimate(state)
                 now = figures.under_way(goal, settings, max(console.height // 2 - 5, 1))
-                total = (f"{tally} · " if state.plan else "") + figures.spending(state, True, left)
+                total = figures.spending(state, True, left)
+                if state.plan:
+                    total = f"{tally} · {total}"
                 footer = Text.from_ansi(paint("\n".join(["", *now, total])), no_wrap=True, overflow="ellipsis")
                 live.update(footer, refresh=True)
-            time.sleep(0 if ended else FASTEST + min(len(state.tasks) / 5000, 1))  # counting takes the engine's time
+            if not ended:
+                time.sleep(FASTEST + min(len(state.tasks) / 5000, 1))  # counting takes the engine's time
+
+
+def _take_all(news: SimpleQueue[str | None]) -> list[str | None]:
+    """Waits a while for news, then takes all that there is."""
+    lines = []
+    with suppress(Empty):
+        lines.append(news.get(timeout=SLOWEST))
+        while True:
+            lines.append(news.get_nowait())
+    return lines

@@ -22,10 +22,13 @@ RESULT_LINES = 6  # of what a tool gave back; --raw has the rest
 
 
 class Log:
-    """Of one task, criterion, role or call. With `pause`, it waits for what has yet to be written."""
+    """The log of one task, criterion, role or call. With `pause`, it waits for what has yet to be written."""
 
     def __init__(self, goal: Goal, name: str, pause: Pause | None = None) -> None:
-        self.goal, self.pause, self.settings, self.history = goal, pause, settings_of(goal), History(goal.journal)
+        self.goal = goal
+        self.pause = pause
+        self.settings = settings_of(goal)
+        self.history = History(goal.journal)
         self.mask = goal.mask  # for commands: all else was masked before it was stored
         plan = goal.state.current
         calls = (span.name for span in self.history.spans if span.call)
@@ -36,12 +39,14 @@ class Log:
             raise UserError(f"The goal {goal.name} has no task {name!r}.", fix)
 
     def spans(self) -> Iterator[Period]:
-        state, seen = self.goal.state, 0
+        state = self.goal.state
+        seen = 0
         is_task = any(task.id == self.name for task in state.current.tasks)
         while True:
             spans = self.history.by_task.get(self.name, []) if is_task else self.history.spans
             while seen < len(spans):
-                span, seen = spans[seen], seen + 1
+                span = spans[seen]
+                seen = seen + 1
                 if is_task or self._is_named(span):
                     yield span
             progress = state.tasks.get(self.name)
@@ -57,7 +62,7 @@ class Log:
         return any(c.id == self.name and c.check and c.check == span.check for c in self.goal.state.current.criteria)
 
     def wait(self, worth_it: bool = True) -> bool:
-        """Whether more may come. Whatever the answer, the history is then up to date."""
+        """Waits a while and brings the history up to date. Returns whether more may come."""
         if not self.pause:
             return False
         more = worth_it and self.pause()
@@ -80,6 +85,7 @@ class Log:
         return self.goal.job_folder(span.name)
 
     def raw(self) -> Iterator[bytes]:
+        """The lines that agents and checks printed, unchanged."""
         for span in self.spans():
             outcome = self.history.outcome(span)
             if span.call or (outcome and outcome.job):
@@ -106,8 +112,10 @@ class Log:
             yield f"{at} ✗ refused: {brief(span.text, 2000)}"
             if span.detail:
                 yield quoted(span.detail)
+        elif span.kind == "question":
+            yield f"{at} ? asks:\n{quoted(span.text)}"
         else:
-            yield f"{at} {'? asks' if span.kind == 'question' else '· is told'}:\n{quoted(span.text)}"
+            yield f"{at} · is told:\n{quoted(span.text)}"
 
     def _call(self, span: Period, call: Call) -> Iterator[str]:
         who = " ".join(filter(None, (call.choice.agent, call.choice.model))) + on_node(span.node)
@@ -115,51 +123,73 @@ class Log:
         if call.role == "plan" and self.name == call.task:  # its long prompt would bury why the task failed
             yield f"  Read it: {aimed(self.goal, f'goalward log {call.id}')}"
             return
-        while not (prompt := self._prompt(span)) and self.wait(span.end is None):
-            pass
+        prompt = self._prompt(span)
+        while not prompt and self.wait(span.end is None):
+            prompt = self._prompt(span)
         yield f"Prompt\n{quoted(prompt)}\nTranscript"
-        for each in self._activity(span, call):
-            if each.kind == "tool":
-                yield "  → " + printable(each.text).replace("\n", "\n  │ ")
-            elif each.kind != "result":
-                yield quoted(each.text)
-            elif each.text.strip():
-                lines = each.text.strip().split("\n", RESULT_LINES)
-                shown = [line[:200] for line in lines[:RESULT_LINES]] + (["…"] if len(lines) > RESULT_LINES else [])
-                yield quoted("\n".join(shown), "    ")
-        if isinstance(ended := span.ended, on.CallEnded):
-            cost = "cost unknown" if ended.usage.cost is None else f"${ended.usage.cost:,.2f}"
-            trouble = f"{ended.failure.kind}: {ended.failure.message}" if ended.failure else ended.unusable
-            how = f"✗ {brief(trouble, 600)}," if trouble else "ended"
-            yield f"  {how} after {duration(ended.seconds)}, {cost}"
+        for activity in self._activity(span, call):
+            yield from _activity_lines(activity)
+        if isinstance(span.ended, on.CallEnded):
+            yield _ending(span.ended)
 
     def _check(self, span: Period, command: str) -> Iterator[str]:
-        if outcome := self.history.outcome(span):
+        outcome = self.history.outcome(span)
+        if outcome:
             result = f"✓ {span.text}: passed" if outcome.passed else f"✗ {span.text}: {brief(outcome.reason, 600)}"
             yield f"{time_of_day(span.at)} {result} ({duration(outcome.seconds)}{on_node(span.node)})"
             yield shell(self.mask.text(command))
             if outcome.output.strip() and not outcome.passed:
                 yield quoted(outcome.output)
-            yield from (f"  artifact: {verbatim(str(self._folder(span) / 'artifacts' / n))}" for n in outcome.artifacts)
+            for name in outcome.artifacts:
+                yield f"  artifact: {verbatim(str(self._folder(span) / 'artifacts' / name))}"
         elif span.end is None:
             yield f"{time_of_day(span.at)} ◆ {span.text}: running{on_node(span.node)}"
 
     def json(self) -> Iterator[bytes]:
-        """One object in pieces, because a transcript may not fit in memory."""
+        """The log as one JSON object, in pieces, because a transcript may not fit in memory."""
         encode = msgspec.json.encode
         yield encode({"goal": self.goal.name, "task": self.name})[:-1] + b',"entries":'
         yield from _array(map(self._entry, self.spans()))
         yield b"}"
 
     def _entry(self, span: Period) -> Iterator[bytes]:
-        encode, fields = msgspec.json.encode, msgspec.structs.asdict(span)
+        encode = msgspec.json.encode
+        fields = msgspec.structs.asdict(span)
         fields = {key: value for key, value in fields.items() if value not in (None, "")}
         if not span.call:
-            yield self.mask.data(encode(fields | ({"outcome": self.history.outcome(span)} if span.check else {})))
+            if span.check:
+                fields["outcome"] = self.history.outcome(span)
+            yield self.mask.data(encode(fields))
             return
         yield encode(fields | {"prompt": self._prompt(span)})[:-1] + b',"activity":'
         yield from _array([encode({"kind": a.kind, "text": a.text})] for a in self._activity(span, span.call))
         yield b"}"
+
+
+def _activity_lines(activity: Activity) -> Iterator[str]:
+    if activity.kind == "tool":
+        yield "  → " + printable(activity.text).replace("\n", "\n  │ ")
+    elif activity.kind != "result":
+        yield quoted(activity.text)
+    elif activity.text.strip():
+        lines = activity.text.strip().split("\n", RESULT_LINES)
+        shown = [line[:200] for line in lines[:RESULT_LINES]]
+        if len(lines) > RESULT_LINES:
+            shown.append("…")
+        yield quoted("\n".join(shown), "    ")
+
+
+def _ending(ended: on.CallEnded) -> str:
+    """How a call ended, how long it took and what it cost."""
+    how = "ended"
+    if ended.failure:
+        how = f"✗ {brief(f'{ended.failure.kind}: {ended.failure.message}', 600)},"
+    elif ended.unusable:
+        how = f"✗ {brief(ended.unusable, 600)},"
+    cost = "cost unknown"
+    if ended.usage.cost is not None:
+        cost = f"${ended.usage.cost:,.2f}"
+    return f"  {how} after {duration(ended.seconds)}, {cost}"
 
 
 def _array(items: Iterable[Iterable[bytes]]) -> Iterator[bytes]:

@@ -9,7 +9,7 @@ from queue import SimpleQueue
 from threading import Thread
 from typing import TextIO
 
-from goalward.policy.events import Event
+from goalward.policy.events import CallPlaced, CallStarted, Event
 from goalward.system.goals import Goal
 from goalward.views.narration import Narrator
 from goalward.views.steps import aimed_view
@@ -29,21 +29,26 @@ class Relay(StringIO):
 
 @contextmanager
 def progress(goal: Goal, err: bool = False) -> Iterator[None]:
-    stream, narrator = sys.stderr if err else sys.stdout, Narrator(goal.state)
+    """Prints the goal's events while the block runs: to standard error with `err`, and live in a terminal."""
+    stream = sys.stderr if err else sys.stdout
+    narrator = Narrator(goal.state)
     news: SimpleQueue[str | None] = SimpleQueue()
     live = stream.isatty() and os.environ.get("TERM") != "dumb"
 
     def hear(event: Event) -> None:
-        for line in narrator.lines(event):
-            if not (live and line.startswith("▶")):  # the live display shows what is running
-                news.put(aimed_view(goal, line))
+        lines = list(narrator.lines(event))  # the narrator has to hear every event
+        if live and isinstance(event, CallStarted | CallPlaced):
+            return  # the live display shows what is running
+        for line in lines:
+            news.put(aimed_view(goal, line))
 
     def write() -> None:
         try:
             if live:
-                from goalward.views.live import display
+                from goalward.views.live import display  # here, since only a terminal needs rich, which loads slowly
 
-                return display(goal, news, stream)
+                display(goal, news, stream)
+                return
             while (line := news.get()) is not None:
                 stream.write(f"{line}\n")
                 stream.flush()
@@ -53,8 +58,9 @@ def progress(goal: Goal, err: bool = False) -> Iterator[None]:
     writer = Thread(target=write, daemon=True)
     writer.start()
     goal.listeners.append(hear)
+    redirect = redirect_stderr if err else redirect_stdout
     try:
-        with (redirect_stderr if err else redirect_stdout)(Relay(news)) if live else nullcontext():
+        with redirect(Relay(news)) if live else nullcontext():
             yield
     finally:
         goal.listeners.remove(hear)
@@ -63,6 +69,6 @@ def progress(goal: Goal, err: bool = False) -> Iterator[None]:
 
 
 def _mute(stream: TextIO) -> None:
-    """Nobody is there any more, and whatever else the command prints must not fail for that."""
+    """Sends a stream whose reader has left to /dev/null, so that later writes do not fail."""
     with open(os.devnull, "wb") as nowhere:
         os.dup2(nowhere.fileno(), stream.fileno())

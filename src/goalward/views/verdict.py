@@ -6,7 +6,7 @@ from typing import Literal
 from msgspec import Struct
 from msgspec.structs import asdict
 
-from goalward.plan.model import Criterion
+from goalward.plan.model import Check, Criterion
 from goalward.policy.records import Result
 from goalward.policy.redaction import redacted
 from goalward.policy.state import State, Tracked, check_key
@@ -23,6 +23,8 @@ SEVERITIES = ("critical", "high", "medium", "low")
 
 
 class CriterionRow(Struct, frozen=True):
+    """How one criterion stands, with its check's results at the start and now."""
+
     criterion: Criterion
     state: Literal["passed", "failed", "judged", "pending"]
     words: str
@@ -34,13 +36,8 @@ def criterion_rows(state: State, tree: str) -> Iterator[CriterionRow]:
     state = redacted(state)
     judgement = state.judgement if state.judgement and state.judgement.tree == tree else None
     for criterion in state.current.criteria:
-        if check := criterion.check:
-            before = state.baseline.results.get(check_key(check)) if state.baseline else None
-            if after := result_of(state, check, tree):
-                word: Literal["passed", "failed"] = "passed" if after.outcome.passed else "failed"
-                yield CriterionRow(criterion, word, _result_words(after), before, after)
-            else:
-                yield CriterionRow(criterion, "pending", "not yet checked on this tree", before)
+        if criterion.check:
+            yield _checked_row(state, criterion, criterion.check, tree)
         elif not judgement:
             yield CriterionRow(criterion, "pending", "has no check, and is not judged yet")
         elif judgement.decision == "complete":
@@ -49,15 +46,30 @@ def criterion_rows(state: State, tree: str) -> Iterator[CriterionRow]:
             yield CriterionRow(criterion, "failed", f"judged unmet: {brief(judgement.reason, 300)}")
 
 
+def _checked_row(state: State, criterion: Criterion, check: Check, tree: str) -> CriterionRow:
+    before = state.baseline.results.get(check_key(check)) if state.baseline else None
+    after = result_of(state, check, tree)
+    if not after:
+        return CriterionRow(criterion, "pending", "not yet checked on this tree", before)
+    if after.outcome.passed:
+        return CriterionRow(criterion, "passed", _result_words(after), before, after)
+    return CriterionRow(criterion, "failed", _result_words(after), before, after)
+
+
 def _result_words(result: Result) -> str:
     outcome = result.outcome
     if not outcome.passed:
         return brief(outcome.reason, 300) or "failed"
-    excepted = f", {len(result.failing):,} excepted" if result.failing else ""
-    return f"passed{on_node(outcome.node)}" + (f", {count(result.tests, 'test')}{excepted}" if result.tests else "")
+    words = f"passed{on_node(outcome.node)}"
+    if result.tests:
+        words += f", {count(result.tests, 'test')}"
+        if result.failing:
+            words += f", {len(result.failing):,} excepted"
+    return words
 
 
 def verdict(goal: Goal, tree: str, gaps: list[Gap]) -> str:
+    """The output of `goalward done`."""
     state = goal.state
     rest = [f"  ✗ {gap.id}: {brief(gap.reason, 300)}" for gap in gaps if gap.kind != "criterion"]
     lines = [
@@ -72,6 +84,7 @@ def verdict(goal: Goal, tree: str, gaps: list[Gap]) -> str:
 
 
 def criteria(state: State, tree: str) -> Iterator[str]:
+    """One line for each criterion."""
     for row in criterion_rows(state, tree):
         line = f"  {MARKS[row.state]} {row.criterion.id} {brief(row.criterion.title, 60)}: {row.words}"
         if row.before and row.state != "failed":
@@ -80,7 +93,7 @@ def criteria(state: State, tree: str) -> Iterator[str]:
 
 
 def look_first(state: State) -> list[str]:
-    """Beside `criteria`, which marks the judged ones itself."""
+    """The first few things to look at. Judged criteria are left out, since `criteria` marks them."""
     lines = [f"  ! {p.task and p.task + ' '}{p.kind}: {p.text}" for p in points(state) if p.kind != "judged"]
     return capped(lines, 5, ": goalward report")
 
@@ -99,14 +112,19 @@ def findings_as_json(state: State) -> dict[str, object]:
 
 
 def findings(goal: Goal) -> str:
-    state, lines = goal.state, []
+    """Every finding as text, and the command that waives one."""
+    state = goal.state
+    lines = []
     for tracked in ranked(state):
-        found, is_open = tracked.finding, tracked.state == "open"
+        found = tracked.finding
+        is_open = tracked.state == "open"
         mark = "·" if is_open and not found.blocks else MARKS[tracked.state]
         where = f" in {tracked.task}" if tracked.task else ""
         lines.append(f"{mark} {found.id} {found.severity}, {tracked.state}{where}: {located(found)}")
-        if words := found.detail if is_open else tracked.waiver:
+        words = found.detail if is_open else tracked.waiver
+        if words:
             lines.append(quoted(words))
-    if blocking := state.open_findings():
+    blocking = state.open_findings()
+    if blocking:
         lines += ["", *steps(goal, ("Accept one as it is", f'goalward waive {blocking[0].finding.id} --reason "..."'))]
     return "\n".join(lines) or "There are no findings."

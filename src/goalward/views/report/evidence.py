@@ -1,6 +1,8 @@
 """The evidence in the report: each criterion before and after, and the screenshots that checks left."""
 
 from binascii import b2a_base64
+from collections.abc import Iterator
+from pathlib import Path
 
 from goalward.policy.records import Result
 from goalward.policy.redaction import redacted
@@ -13,11 +15,14 @@ from goalward.views.style import brief, on_node
 from goalward.views.verdict import CriterionRow
 
 IMAGES = {".png": "image/png", ".jpg": "image/jpeg", ".jpeg": "image/jpeg"}
-IMAGE_BYTES, MOST_IMAGES = 6_000_000, 24
+IMAGE_BYTES = 6_000_000
+MOST_IMAGES = 24
 
 
 def criterion_block(state: State, row: CriterionRow, mask: Mask) -> Markup:
-    criterion, check = row.criterion, row.criterion.check
+    """One criterion, with its results before and after and the output of those that failed."""
+    criterion = row.criterion
+    check = row.criterion.check
     evidence: list[Content] = []
     if not check:
         if row.state == "judged" and state.judgement:
@@ -55,19 +60,33 @@ def _output(result: Result | None, when: str) -> Markup | None:
 
 
 def screenshots(goal: Goal) -> Markup | None:
-    state = redacted(goal.state)
+    """The images that the proof's checks left, embedded in the page as far as there is room."""
     room = IMAGE_BYTES
     shown: list[Markup] = []
-    results = state.proof.results if state.proof else {}
+    for name, artifact, file in _artifacts(goal):
+        kind = IMAGES.get(file.suffix.lower())
+        if kind and len(shown) < MOST_IMAGES and file.is_file() and file.stat().st_size <= room:
+            data = file.read_bytes()
+            room -= len(data)
+            source = f"data:{kind};base64,{b2a_base64(data, newline=False).decode()}"
+            image = tag("img", src=source, alt=artifact)
+            shown.append(tag("figure", image, tag("figcaption", f"{name}: {artifact}")))
+    if not shown:
+        return None
+    return tag("div.shots", shown)
+
+
+def _artifacts(goal: Goal) -> Iterator[tuple[str, str, Path]]:
+    """Yields each artifact of the proof: the first criterion or task with that check, its name, and its file."""
+    state = redacted(goal.state)
+    if not state.proof:
+        return
     checks = [(criterion.id, criterion.check) for criterion in state.criteria]
     checks += [(task, state.check_of(task)) for task in state.tasks]
-    for key, name in {check_key(check): name for name, check in reversed(checks) if check}.items():
-        for artifact in results[key].outcome.artifacts if key in results else ():
-            file = goal.job_folder(results[key].outcome.job) / "artifacts" / artifact
-            kind = IMAGES.get(file.suffix.lower())
-            if kind and len(shown) < MOST_IMAGES and file.is_file() and file.stat().st_size <= room:
-                room -= len(data := file.read_bytes())
-                source = f"data:{kind};base64,{b2a_base64(data, newline=False).decode()}"
-                image = tag("img", src=source, alt=artifact)
-                shown.append(tag("figure", image, tag("figcaption", f"{name}: {artifact}")))
-    return tag("div.shots", shown) if shown else None
+    names = {check_key(check): name for name, check in reversed(checks) if check}
+    for key, name in names.items():
+        result = state.proof.results.get(key)
+        if not result:
+            continue
+        for artifact in result.outcome.artifacts:
+            yield name, artifact, goal.job_folder(result.outcome.job) / "artifacts" / artifact

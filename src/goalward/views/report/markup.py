@@ -16,12 +16,14 @@ class Markup(str):
 
 
 def tag(name: str, /, *children: Content, **attributes: str) -> Markup:
-    """`name` is ours, never a user's, and may carry classes as in CSS: "span.bar.failed"."""
+    """Makes an element. `name` is ours, never a user's, and may carry classes as in CSS: "span.bar.failed"."""
     name, _, classes = name.partition(".")
     head = f'{name} class="{classes.replace(".", " ")}"' if classes else name
     for key, value in attributes.items():
         head += f' {key}="{escape(printable(value))}"'
-    return Markup(f"<{head}>" if name in ("meta", "img") else f"<{head}>{_joined(children)}</{name}>")
+    if name in ("meta", "img"):
+        return Markup(f"<{head}>")
+    return Markup(f"<{head}>{_joined(children)}</{name}>")
 
 
 def _joined(children: Iterable[Content]) -> str:
@@ -29,18 +31,25 @@ def _joined(children: Iterable[Content]) -> str:
     for child in children:
         if isinstance(child, Markup):
             parts.append(child)
+        elif isinstance(child, str):
+            parts.append(escape(printable(child)))
         elif child:
-            parts.append(escape(printable(child)) if isinstance(child, str) else _joined(child))
+            parts.append(_joined(child))
     return "".join(parts)
 
 
 def section(title: str, *children: Content) -> Markup | None:
     body = Markup(_joined(children))
-    return tag("section", tag("h2", title), body, id=title.lower().replace(" ", "-")) if body else None
+    if not body:
+        return None
+    return tag("section", tag("h2", title), body, id=title.lower().replace(" ", "-"))
 
 
 def card(rows: Iterable[Content]) -> Markup | None:
-    return tag("div.card", body) if (body := Markup(_joined(rows))) else None
+    body = Markup(_joined(rows))
+    if not body:
+        return None
+    return tag("div.card", body)
 
 
 def mark(state: str) -> Markup:

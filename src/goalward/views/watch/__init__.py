@@ -49,14 +49,17 @@ class Watch(App[None]):
 
     def __init__(self, goal: Goal) -> None:
         super().__init__()
-        self.goal, self.settings = goal, figures.settings_of(goal)
-        self.tasks, self.standing = Chooser("tasks"), goal.standing()
+        self.goal = goal
+        self.settings = figures.settings_of(goal)
+        self.tasks = Chooser("tasks")
+        self.standing = goal.standing()
         self.panels = {name: Static(id=name) for name in ("headline", "now", "criteria")}
         self.rows: list[TaskRow] = []
         self._seen: object = None
         self._texts: dict[str, str] = {}
         self._left: float | None = None
-        self._tally, self._fleet = "", deque[str](maxlen=2)
+        self._tally = ""
+        self._fleet = deque[str](maxlen=2)
         goal.listeners.append(self._hear)
 
     def _hear(self, event: Event) -> None:
@@ -79,10 +82,12 @@ class Watch(App[None]):
     def _poll(self) -> None:
         goal = self.goal
         if not goal.folder.exists():
-            return self.exit(message=f"{goal.name} was cleared.")
+            self.exit(message=f"{goal.name} was cleared.")
+            return
         goal.refresh()
         coordinated = goal.running()
-        if self._seen != (seen := (goal.number, coordinated, self.size)):
+        seen = (goal.number, coordinated, self.size)
+        if self._seen != seen:
             self._seen = seen
             self._recount()
         running = self.standing.state == "running"
@@ -92,11 +97,14 @@ class Watch(App[None]):
         now = figures.under_way(goal, self.settings, most) if coordinated else figures.resting(goal.state)
         asking = [f"? {row.id} asks: {brief(row.reason or '', 300)}" for row in self.rows if row.state == "blocked"]
         ending = [] if running else [f"Next: {aimed(goal, unless_merged(goal, self.standing).next)}"]
-        return self._put("now", [*now, *self._fleet, *capped(asking, 2), *ending])
+        self._put("now", [*now, *self._fleet, *capped(asking, 2), *ending])
 
     def _recount(self) -> None:
-        state, chosen = self.goal.state, self._chosen()
-        self.standing, self._tally, self._left = self.goal.standing(), figures.tally(state), estimate(state)
+        state = self.goal.state
+        chosen = self._chosen()
+        self.standing = self.goal.standing()
+        self._tally = figures.tally(state)
+        self._left = estimate(state)
         self.rows = task_rows(state)
         if len(self.rows) > self.size.height // 2:
             self.rows = status.urgent_first(self.rows)
@@ -106,7 +114,8 @@ class Watch(App[None]):
         self._put("criteria", capped(sorted(met, key=lambda line: line[0] != "✗"), max(self.size.height // 8, 1)))
 
     def _put(self, panel: str, lines: list[str]) -> None:
-        text, before = "\n".join(lines), self._texts.get(panel)
+        text = "\n".join(lines)
+        before = self._texts.get(panel)
         if text != before:
             self._texts[panel] = text
             self.panels[panel].update(painted(text), layout=before is None or text.count("\n") != before.count("\n"))
@@ -117,20 +126,23 @@ class Watch(App[None]):
         return self.rows[self.tasks.cursor].id if self.rows else ""
 
     def on_chooser_chosen(self) -> None:
-        if task := self._chosen():
+        task = self._chosen()
+        if task:
             self.push_screen(TaskScreen(self.goal, task))
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         return not (isinstance(self.screen, TaskScreen) and action in ("waive", "pause", "resume", "stop"))
 
     async def _do(self, command: str, *arguments: str) -> None:
-        """In a process of its own, since it may become the goal's coordinator, and must outlive this view."""
+        """Runs a goalward command in its own process, since it may become the coordinator and outlive this view."""
         words = [sys.executable, "-P", "-m", "goalward", *command.split(), "-g", self.goal.name, *arguments]
         ran = await asyncio.to_thread(
             subprocess.run, words, stdin=subprocess.DEVNULL, capture_output=True, start_new_session=True
         )
         ending = ran.stdout.rpartition(b"\n\n")[2]  # `run` may print a whole plan first
-        said = printable(((ran.stderr or ending) if ran.returncode else ending).decode(errors="replace")).strip()
+        if ran.returncode and ran.stderr:
+            ending = ran.stderr
+        said = printable(ending.decode(errors="replace")).strip()
         if ran.returncode:
             self.notify(said.removeprefix("✗ "), severity="error", markup=False)
         else:
@@ -143,34 +155,42 @@ class Watch(App[None]):
         state = self.goal.state
         blocked = [task for task, progress in state.tasks.items() if progress.phase == "blocked"]
         if not blocked:
-            return self.notify("No task has a question.")
+            self.notify("No task has a question.")
+            return
         task = self._chosen() if self._chosen() in blocked else blocked[0]
-        if text := await self.push_screen_wait(Ask(f"Answer {titled(state, task)}", state.tasks[task].question)):
+        text = await self.push_screen_wait(Ask(f"Answer {titled(state, task)}", state.tasks[task].question))
+        if text:
             await self._do("answer", "--", task, text)
-        return None
 
     @work
     async def action_steer(self) -> None:
-        task, words = self._chosen(), "Its builder goes on from its work so far, and that costs no attempt."
-        if task and (text := await self.push_screen_wait(Ask(f"Steer {titled(self.goal.state, task)}", words))):
+        task = self._chosen()
+        words = "Its builder goes on from its work so far, and that costs no attempt."
+        if not task:
+            return
+        text = await self.push_screen_wait(Ask(f"Steer {titled(self.goal.state, task)}", words))
+        if text:
             await self._do("steer", "--", task, text)
 
     @work
     async def action_retry(self) -> None:
-        if task := self._chosen():
+        task = self._chosen()
+        if task:
             await self._do("task retry", "--", task)
 
     @work
     async def action_waive(self) -> None:
         found = {tracked.finding.id: tracked.finding for tracked in self.goal.state.open_findings()}
         if not found:
-            return self.notify("No finding is in the way.")
+            self.notify("No finding is in the way.")
+            return
         choices = {name: f"{name} {finding.severity}: {located(finding)}" for name, finding in found.items()}
-        if name := await self.push_screen_wait(Ask("Waive", "Which finding?", choices)):
+        name = await self.push_screen_wait(Ask("Waive", "Which finding?", choices))
+        if name:
             words = f"{choices[name]}\n{found[name].detail}\n\nWhy can it stay? The proof shows your reason."
-            if reason := await self.push_screen_wait(Ask(f"Waive {name}", words)):
+            reason = await self.push_screen_wait(Ask(f"Waive {name}", words))
+            if reason:
                 await self._do("waive", name, "--reason", reason)
-        return None
 
     @work
     async def action_pause(self) -> None:

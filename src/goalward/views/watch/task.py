@@ -21,7 +21,8 @@ from goalward.views.narration import titled
 from goalward.views.patches import patches, revisions
 from goalward.views.watch.widgets import Lines
 
-KEPT, LONGEST = 5000, 100_000  # lines, and characters of one message; `goalward log` has them all
+KEPT = 5000  # lines; `goalward log` has them all
+LONGEST = 100_000  # characters of one message
 POLL = 0.5
 TABS = ("transcript", "diff", "checks")
 
@@ -31,17 +32,22 @@ class Follower:
 
     def __init__(self, goal: Goal, task: str, width: int) -> None:
         self._log = Log(Goal(goal.repo, goal.name), task, self._pause)  # a goal of its own, for a thread of its own
-        self.width, self.closed = width, Event()
+        self.width = width
+        self.closed = Event()
         self.tabs: dict[str, list[str]] = {tab: [] for tab in TABS}
-        self._said, self._count = deque[str](maxlen=KEPT), 0
+        self._said = deque[str](maxlen=KEPT)
+        self._count = 0
         self._drawn: dict[str, object] = {}
 
     def run(self) -> None:
-        seen, more = 0, True
+        seen = 0
+        more = True
         while more:
             for span in self._spans()[seen:]:
                 seen += 1
-                for text in () if span.check else self._log.span_lines(span):
+                if span.check:
+                    continue
+                for text in self._log.span_lines(span):
                     self._said.append(text[-LONGEST:])
                     self._count += 1
             more = seen < len(self._spans()) or self._log.wait()
@@ -50,25 +56,43 @@ class Follower:
         return self._log.history.by_task.get(self._log.name, [])
 
     def _pause(self) -> bool:
-        """The log has caught up, which is the time to draw."""
-        log, width = self._log, self.width
-        # Standard error and a message that is still arriving join the transcript only when they are complete.
-        calls = [call for call in log.goal.state.calls.values() if call.task == log.name]
-        latest = [f"▶ {activity}" for call in calls if (activity := activity_of(log.goal, log.settings, call))]
-        if self._is_stale("transcript", (self._count, latest, width)):
-            self.tabs["transcript"] = _fitted([*self._said, *latest], width)
-        checks = [span for span in self._spans() if span.check or span.kind == "refused"]
-        if self._is_stale("checks", ([span.end for span in checks], width)):
-            self.tabs["checks"] = _fitted((line for span in checks for line in log.span_lines(span)), width)
-        progress = log.goal.state.tasks.get(log.name)
-        if self._is_stale("diff", change := revisions(progress) if progress else ""):
-            files = patches(log.goal.repo, [change]).get(change, [])
-            diff = "".join(f"▌{file.path}\n{file.text(log.mask)}{'… cut short' * file.cut}\n" for file in files)
-            self.tabs["diff"] = (diff or "No change yet.").split("\n")
+        """Updates the tabs, now that the log has caught up, and waits. Returns whether the screen is still open."""
+        self._update_transcript(self.width)
+        self._update_checks(self.width)
+        self._update_diff()
         return not self.closed.wait(POLL)
 
+    def _update_transcript(self, width: int) -> None:
+        log = self._log
+        # Standard error and a message that is still arriving join the transcript only when they are complete.
+        calls = [call for call in log.goal.state.calls.values() if call.task == log.name]
+        activities = [activity_of(log.goal, log.settings, call) for call in calls]
+        latest = [f"▶ {activity}" for activity in activities if activity]
+        if self._is_stale("transcript", (self._count, latest, width)):
+            self.tabs["transcript"] = _fitted([*self._said, *latest], width)
+
+    def _update_checks(self, width: int) -> None:
+        checks = [span for span in self._spans() if span.check or span.kind == "refused"]
+        if self._is_stale("checks", ([span.end for span in checks], width)):
+            self.tabs["checks"] = _fitted((line for span in checks for line in self._log.span_lines(span)), width)
+
+    def _update_diff(self) -> None:
+        log = self._log
+        progress = log.goal.state.tasks.get(log.name)
+        change = revisions(progress) if progress else ""
+        if not self._is_stale("diff", change):
+            return
+        diff = ""
+        for file in patches(log.goal.repo, [change]).get(change, []):
+            diff += f"▌{file.path}\n{file.text(log.mask)}"
+            if file.cut:
+                diff += "… cut short"
+            diff += "\n"
+        self.tabs["diff"] = (diff or "No change yet.").split("\n")
+
     def _is_stale(self, tab: str, source: object) -> bool:
-        before, self._drawn[tab] = self._drawn.get(tab), source
+        before = self._drawn.get(tab)
+        self._drawn[tab] = source
         return source != before
 
 
@@ -86,7 +110,9 @@ class TaskScreen(Screen[None]):
 
     def __init__(self, goal: Goal, task: str) -> None:
         super().__init__()
-        self.goal, self.shown, self._follower = goal, task, Follower(goal, task, self.app.size.width - 4)
+        self.goal = goal
+        self.shown = task
+        self._follower = Follower(goal, task, self.app.size.width - 4)
 
     def compose(self) -> ComposeResult:
         yield Static(Text(titled(self.goal.state, self.shown), "bold"), id="headline")
@@ -115,7 +141,13 @@ class TaskScreen(Screen[None]):
 
 def _fitted(texts: Iterable[str], width: int) -> list[str]:
     """The last lines, folded to the width. A quoted line stays quoted."""
-    last, lines = deque((text[-LONGEST:] for text in texts), KEPT), list[str]()
+    last = deque((text[-LONGEST:] for text in texts), KEPT)
+    if not last:
+        return ["Nothing yet."]
+    lines: list[str] = []
     for line in "\n".join(last).strip("\n").expandtabs(4).split("\n")[-KEPT:]:
-        lines += wrap(line[:5000], max(width, 20), subsequent_indent="  │ ") if len(line) > width else [line]
-    return lines if last else ["Nothing yet."]
+        if len(line) > width:
+            lines += wrap(line[:5000], max(width, 20), subsequent_indent="  │ ")
+        else:
+            lines.append(line)
+    return lines
