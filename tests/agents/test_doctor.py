@@ -14,7 +14,7 @@ from click.testing import CliRunner
 from platformdirs import user_state_path
 
 from goalward import agents
-from goalward.agents.upkeep import Installation
+from goalward.agents.installation import Installation
 from goalward.cli import goalward
 from goalward.commands import doctor
 from goalward.errors import UserError

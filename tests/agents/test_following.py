@@ -12,7 +12,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from goalward import agents
-from goalward.agents import follow
+from goalward.agents import output_reader
 from goalward.agents.transcript import current_activity, read_transcript
 from goalward.policy.records import Usage
 from goalward.system.settings import AgentSettings
@@ -110,12 +110,12 @@ def test_a_wait_that_is_too_long_is_not_sat_out(stand_in, wait, has_fallback):
 
 @pytest.mark.parametrize("event", [retry(429, 0.1), retry(500, 600)])
 def test_a_short_limit_or_a_server_error_is_left_to_the_cli(stand_in, monkeypatch, event):
-    monkeypatch.setattr(follow, "HASTE", 0.2)
+    monkeypatch.setattr(output_reader, "HASTE", 0.2)
     assert stand_in(INIT, event, "sleep 1", RESULT).call(has_fallback=True).failure is None
 
 
 def test_a_silent_sleep_is_ended_even_with_no_other_agent(stand_in, monkeypatch):
-    monkeypatch.setattr(follow, "PATIENCE", 0.5)
+    monkeypatch.setattr(output_reader, "PATIENCE", 0.5)
     assert stand_in(GEMINI_RETRY, "sleep 1000", name="gemini").call().failure.kind == "limit"
 
 

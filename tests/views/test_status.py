@@ -11,7 +11,7 @@ from goalward.policy.records import Call, Choice, Finding, Guarded, Remarks, Rul
 from goalward.policy.state import Spent, State, Tracked
 from goalward.system.goals import Goal
 from goalward.system.repo import Repo
-from goalward.views.attention import points
+from goalward.views.look_first import points
 from goalward.views.style import money
 from goalward.views.summary import estimate
 

@@ -126,7 +126,7 @@ def _pinned(reply: Reply, pin: str) -> Reply:
 async def _reply(jobs: Jobs, driver: Driver | None, request: Request, folder: Path, scratch: Path) -> Reply:
     """Wait for the job, and read what the agent said."""
     if driver:
-        from goalward.agents.follow import follow
+        from goalward.agents.output_reader import follow
 
         return await follow(jobs, driver, request, folder, scratch)
     result = await jobs.result(str(folder))

@@ -13,7 +13,7 @@ from goalward.errors import UserError
 from goalward.system.encoding import encode
 from goalward.system.goals import Goal
 from goalward.text import printable
-from goalward.views import story
+from goalward.views import journal_lines
 from goalward.views.log import Log
 from goalward.views.steps import aimed_view
 from goalward.views.style import paint, time_of_day
@@ -49,9 +49,9 @@ def log(task: str | None, follow: bool, raw: bool, events: bool, name: str | Non
     elif task:
         _show(Log(goal, task, pause).lines(), follow, f"Nothing has been done for {task} yet.")
     elif events:
-        _show(story.audit_trail(goal, pause), follow)
+        _show(journal_lines.audit_trail(goal, pause), follow)
     else:
-        lines = (f"{time_of_day(at)} {aimed_view(goal, text)}" for at, text in story.story(goal, pause))
+        lines = (f"{time_of_day(at)} {aimed_view(goal, text)}" for at, text in journal_lines.narrated(goal, pause))
         _show(lines, follow, "Nothing has happened yet.")
 
 
@@ -68,10 +68,12 @@ def _print_as_json(goal: Goal, task: str | None, events: bool) -> None:
     if task:
         _write(chain(Log(goal, task).json(), [b"\n"]), follow=False)
     elif events:
-        rows = [{"number": number, "at": at, "event": event} for number, at, event in story.events(goal)]
+        rows = [{"number": number, "at": at, "event": event} for number, at, event in journal_lines.events(goal)]
         click.echo(goal.mask.data(encode({"goal": goal.name, "events": rows})))
     else:
-        print_json({"goal": goal.name, "entries": [{"at": at, "text": text} for at, text in story.story(goal)]})
+        print_json(
+            {"goal": goal.name, "entries": [{"at": at, "text": text} for at, text in journal_lines.narrated(goal)]}
+        )
 
 
 def _wait_while_running(goal: Goal) -> bool:

@@ -11,7 +11,7 @@ from msgspec import Struct
 
 from goalward import agents
 from goalward.agents.call import Reply, Request, call_agent
-from goalward.agents.upkeep import Installation, is_newer
+from goalward.agents.installation import Installation, is_newer
 from goalward.agents.withholding import granted_variables
 from goalward.commands.diagnosis import Diagnosis
 from goalward.errors import UserError

@@ -9,7 +9,7 @@ from pathlib import Path
 import msgspec
 
 from goalward import __version__, agents
-from goalward.agents.upkeep import Installation
+from goalward.agents.installation import Installation
 from goalward.commands.diagnosis import Diagnosis, with_jobs
 from goalward.errors import UserError
 from goalward.hosts.installing import stale_installs

@@ -51,7 +51,7 @@ def held() -> list[Held]:
 
 
 async def facts() -> Facts:
-    from goalward.agents.upkeep import Installation
+    from goalward.agents.installation import Installation
 
     names = agents.installed(Settings())
     with TemporaryDirectory() as scratch, closing(Jobs(Mask())) as jobs:

@@ -18,7 +18,7 @@ from goalward.system.projects import setup_for, setup_names
 from goalward.system.secrets import Mask
 from goalward.system.settings import Settings
 from goalward.text import count, duration
-from goalward.views.cautions import cautions
+from goalward.views.plan_warnings import plan_warnings
 from goalward.views.style import brief, capped, listed, quoted, section, shell, verbatim
 
 IN_FULL = 40  # tasks; of the others, only what needs consent is shown
@@ -47,7 +47,7 @@ def plan_for_approval(goal: Goal, settings: Settings) -> str:
         *section("Agents", _agents(state, plan, settings)),
         *section("Assumptions", asked),
         *section("Open findings", capped(list(_open_findings(state)), 20)),
-        *section("Warnings", cautions(goal, plan, bool(setup))),
+        *section("Warnings", plan_warnings(goal, plan, bool(setup))),
         "",
         f"{count(len(plan.tasks), 'task')} will land on {state.branch}. The plan is in {_plan_path(goal)}.",
     ]

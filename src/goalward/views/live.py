@@ -12,7 +12,7 @@ from rich.live import Live
 from rich.text import Text
 
 from goalward.system.goals import Goal
-from goalward.views import figures
+from goalward.views import status_lines
 from goalward.views.style import paint
 from goalward.views.summary import estimate
 
@@ -24,7 +24,7 @@ FASTEST = 0.1
 def display(goal: Goal, news: SimpleQueue[str | None], stream: TextIO) -> None:
     """Draw until the news ends with None."""
     console = Console(file=stream, highlight=False)
-    settings = figures.settings_of(goal)
+    settings = status_lines.settings_of(goal)
     fold = partial(textwrap.fill, width=console.width, subsequent_indent="  ", break_on_hyphens=False)
     counted = -1
     tally = ""
@@ -43,10 +43,10 @@ def display(goal: Goal, news: SimpleQueue[str | None], stream: TextIO) -> None:
             with suppress(RuntimeError, LookupError):  # the engine's thread changed the state under us: next time
                 if counted != goal.number:
                     counted = goal.number
-                    tally = figures.tally(state)
+                    tally = status_lines.tally(state)
                     left = estimate(state)
-                now = figures.under_way(goal, settings, max(console.height // 2 - 5, 1))
-                total = figures.spending(state, True, left)
+                now = status_lines.under_way(goal, settings, max(console.height // 2 - 5, 1))
+                total = status_lines.spending(state, True, left)
                 if state.plan:
                     total = f"{tally} · {total}"
                 footer = Text.from_ansi(paint("\n".join(["", *now, total])), no_wrap=True, overflow="ellipsis")

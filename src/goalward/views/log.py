@@ -11,11 +11,11 @@ from goalward.policy import events as on
 from goalward.policy.records import Call
 from goalward.system.goals import Goal
 from goalward.text import duration, printable
-from goalward.views.figures import protocol_of, settings_of
 from goalward.views.history import History, Period
+from goalward.views.journal_lines import Pause
 from goalward.views.narration import subject
+from goalward.views.status_lines import protocol_of, settings_of
 from goalward.views.steps import aimed
-from goalward.views.story import Pause
 from goalward.views.style import brief, on_node, quoted, shell, time_of_day, verbatim
 
 RESULT_LINES = 6  # of what a tool gave back; --raw has the rest

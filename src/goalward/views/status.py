@@ -8,7 +8,7 @@ from goalward.policy.status import Standing
 from goalward.policy.verdict import task_reason
 from goalward.system.goals import Goal
 from goalward.text import count, duration
-from goalward.views import figures
+from goalward.views import status_lines
 from goalward.views.merged import unless_merged
 from goalward.views.narration import cost_of, located, titled
 from goalward.views.steps import aimed_view, next_steps, steps
@@ -25,7 +25,7 @@ def as_text(goal: Goal, standing: Standing) -> str:
     """The whole output of `goalward status`."""
     state = goal.state
     running = standing.state == "running"
-    now = figures.under_way(goal, figures.settings_of(goal)) if running else figures.resting(state)
+    now = status_lines.under_way(goal, status_lines.settings_of(goal)) if running else status_lines.resting(state)
     lines = [
         headline(goal, standing),
         _totals(state, standing),
@@ -57,7 +57,7 @@ def overview(goal: Goal, standing: Standing) -> str:
 def _totals(state: State, standing: Standing) -> str:
     running = standing.state == "running"
     left = estimate(state) if running else None
-    return f"  {figures.tally(state)} · {figures.spending(state, running, left)}"
+    return f"  {status_lines.tally(state)} · {status_lines.spending(state, running, left)}"
 
 
 def ending(goal: Goal, standing: Standing) -> str:

@@ -14,7 +14,7 @@ from goalward.policy.status import standing
 from goalward.policy.verdict import Gap, result_of
 from goalward.system.goals import Goal
 from goalward.text import count
-from goalward.views.attention import points
+from goalward.views.look_first import points
 from goalward.views.narration import located
 from goalward.views.steps import aimed_view, next_steps, steps
 from goalward.views.style import MARKS, brief, capped, on_node, quoted, section

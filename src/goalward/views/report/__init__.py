@@ -14,8 +14,8 @@ from goalward.policy.verdict import Gap
 from goalward.system.goals import Goal
 from goalward.system.secrets import Mask
 from goalward.text import count, duration
-from goalward.views.attention import points
 from goalward.views.history import History
+from goalward.views.look_first import points
 from goalward.views.merged import unless_merged
 from goalward.views.narration import located
 from goalward.views.patches import patches, revisions

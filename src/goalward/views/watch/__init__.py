@@ -17,7 +17,7 @@ from textual.widgets import Footer, Static
 from goalward.policy.events import Event, Noted
 from goalward.system.goals import Goal
 from goalward.text import printable
-from goalward.views import figures, status
+from goalward.views import status, status_lines
 from goalward.views.merged import unless_merged
 from goalward.views.narration import located, titled
 from goalward.views.steps import aimed
@@ -50,7 +50,7 @@ class Watch(App[None]):
     def __init__(self, goal: Goal) -> None:
         super().__init__()
         self.goal = goal
-        self.settings = figures.settings_of(goal)
+        self.settings = status_lines.settings_of(goal)
         self.tasks = Chooser("tasks")
         self.standing = goal.standing()
         self.panels = {name: Static(id=name) for name in ("headline", "now", "criteria")}
@@ -91,10 +91,10 @@ class Watch(App[None]):
             self._seen = seen
             self._recount()
         running = self.standing.state == "running"
-        totals = f"{self._tally} · {figures.spending(goal.state, running, self._left)}"
+        totals = f"{self._tally} · {status_lines.spending(goal.state, running, self._left)}"
         self._put("headline", [status.headline(goal, self.standing), f"  {totals}"])
         most = self.size.height // 6
-        now = figures.under_way(goal, self.settings, most) if coordinated else figures.resting(goal.state)
+        now = status_lines.under_way(goal, self.settings, most) if coordinated else status_lines.resting(goal.state)
         asking = [f"? {row.id} asks: {brief(row.reason or '', 300)}" for row in self.rows if row.state == "blocked"]
         ending = [] if running else [f"Next: {aimed(goal, unless_merged(goal, self.standing).next)}"]
         self._put("now", [*now, *self._fleet, *capped(asking, 2), *ending])
@@ -103,7 +103,7 @@ class Watch(App[None]):
         state = self.goal.state
         chosen = self._chosen()
         self.standing = self.goal.standing()
-        self._tally = figures.tally(state)
+        self._tally = status_lines.tally(state)
         self._left = estimate(state)
         self.rows = task_rows(state)
         if len(self.rows) > self.size.height // 2:

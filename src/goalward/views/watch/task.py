@@ -14,11 +14,11 @@ from textual.widgets import Footer, Static, TabbedContent, TabPane
 
 from goalward.system.goals import Goal
 from goalward.text import printable
-from goalward.views.figures import activity_of
 from goalward.views.history import Period
 from goalward.views.log import Log
 from goalward.views.narration import titled
 from goalward.views.patches import patches, revisions
+from goalward.views.status_lines import activity_of
 from goalward.views.watch.widgets import Lines
 
 KEPT = 5000  # lines; `goalward log` has them all

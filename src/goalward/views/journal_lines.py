@@ -37,7 +37,7 @@ def audit_trail(goal: Goal, pause: Pause | None = None) -> Iterator[str]:
         yield f"{number:>5} {day} {kind} {verbatim(details)}".rstrip()
 
 
-def story(goal: Goal, pause: Pause | None = None) -> Iterator[tuple[float, str]]:
+def narrated(goal: Goal, pause: Pause | None = None) -> Iterator[tuple[float, str]]:
     """Yields the lines that a run showed, each with its time."""
     narrator = Narrator(State())
     for _, at, event in events(goal, pause):

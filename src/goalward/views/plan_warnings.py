@@ -16,7 +16,7 @@ from goalward.text import count
 from goalward.views.style import brief, capped, listed
 
 
-def cautions(goal: Goal, plan: Plan, has_setup: bool) -> list[str]:
+def plan_warnings(goal: Goal, plan: Plan, has_setup: bool) -> list[str]:
     """The warnings to show under a plan. Only those about single tasks and criteria are capped."""
     found = list(_baseline_warnings(goal.state, plan))
     if not has_setup:
