@@ -24,7 +24,9 @@ class Installation:
     """One built-in CLI on this machine. Its commands run as jobs in `scratch`, so that a hung one ends whole."""
 
     def __init__(self, name: str, settings: AgentSettings, jobs: Jobs, scratch: Path, sandboxed: bool) -> None:
-        self.driver, self.jobs, self.scratch = agents.load_driver(name), jobs, scratch
+        self.driver = agents.load_driver(name)
+        self.jobs = jobs
+        self.scratch = scratch
         program, *arguments = agents.command(name, settings)
         self.command = (agents.locate(program) or program, *arguments)
         self.program = Path(self.command[0]).resolve()

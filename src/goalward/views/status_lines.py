@@ -1,4 +1,4 @@
-"""What every view of a goal shows: how far it is, and what is going on."""
+"""The lines that `status`, `watch` and a live run share: how far a goal is, and what is going on."""
 
 import time
 from collections import Counter
@@ -16,12 +16,11 @@ from goalward.views.style import bar, brief, capped, clock, listed, money, on_no
 from goalward.views.summary import elapsed
 
 if TYPE_CHECKING:
-    from goalward.system.secrets import Mask
     from goalward.system.settings import Settings
 
 
 def tally(state: State) -> str:
-    """The bar, and the tasks by state."""
+    """The progress bar, and the number of tasks in each state."""
     phases = Counter(progress.phase for progress in state.tasks.values())
     total = len(state.current.tasks) - phases["cancelled"]
     others = (f", {phases[phase]:,} {phase}" for phase in ("failed", "blocked", "cancelled") if phases[phase])
@@ -29,11 +28,17 @@ def tally(state: State) -> str:
 
 
 def spending(state: State, running: bool, left: float | None = None) -> str:
-    parts = [duration(elapsed(state, running))] + ([f"about {duration(left)} left"] if left and running else [])
-    return " · ".join([*parts, f"cost {money(state.spent)}"] if state.spent.calls else parts)
+    """The time so far, the time left and the cost."""
+    parts = [duration(elapsed(state, running))]
+    if left and running:
+        parts.append(f"about {duration(left)} left")
+    if state.spent.calls:
+        parts.append(f"cost {money(state.spent)}")
+    return " · ".join(parts)
 
 
 def resting(state: State) -> list[str]:
+    """A line for each agent that is waiting out a limit."""
     return [
         f"‖ {agent} rests until {clock(health.until)}: {brief(health.reason)}"
         for agent, health in list(state.health.items())
@@ -42,8 +47,8 @@ def resting(state: State) -> list[str]:
 
 
 def settings_of(goal: Goal) -> "Settings":
-    """A mistake in the settings is for `run` to name: it must not keep anybody from looking."""
-    from goalward.system.settings import Settings, load_settings
+    """The settings, or the defaults if they have a mistake. `run` names that; it must not stop a view."""
+    from goalward.system.settings import Settings, load_settings  # here, to keep `status --json` quick
 
     try:
         return load_settings(goal.repo.root)
@@ -51,17 +56,13 @@ def settings_of(goal: Goal) -> "Settings":
         return Settings()
 
 
-def mask_of(goal: Goal) -> "Mask":
-    return goal.mask
-
-
 def protocol_of(settings: "Settings", agent: str) -> str:
     return settings.agents[agent].protocol if agent in settings.agents else ""
 
 
 def activity_of(goal: Goal, settings: "Settings", call: Call) -> str:
-    """The last thing that its agent did."""
-    from goalward.agents.transcript import current_activity
+    """The last thing that a call's agent did."""
+    from goalward.agents.transcript import current_activity  # here, to keep `status --json` quick
 
     if is_by_hand(call):
         return ""
@@ -82,13 +83,18 @@ def _who(goal: Goal, call: Call) -> str:
 
 def under_way(goal: Goal, settings: "Settings", most: int = 8) -> list[str]:
     """A line for each agent at work, the checks, the landing queue and each resting agent."""
-    state, lines = goal.state, list[str]()
+    state = goal.state
+    lines = list[str]()
     for call in list(state.calls.values()):
-        details = (_who(goal, call), activity_of(goal, settings, call)) if len(lines) <= most else ()
-        lines.append(" · ".join(filter(None, (f"▶ {call.task and call.task + ' '}{doing(call)}", *details))))
+        parts = [f"▶ {call.task and call.task + ' '}{doing(call)}"]
+        if len(lines) <= most:  # the others are only counted, so their files need no reading
+            parts += [_who(goal, call), activity_of(goal, settings, call)]
+        lines.append(" · ".join(filter(None, parts)))
     lines = capped(lines, most)
-    if checks := [check.label + on_node(check.node) for check in list(state.checks.values())]:
+    checks = [check.label + on_node(check.node) for check in list(state.checks.values())]
+    if checks:
         lines.append(f"◆ checking: {listed(checks, 4, '; ')}")
-    if queue := [entry.task for entry in list(state.queue)]:
+    queue = [entry.task for entry in list(state.queue)]
+    if queue:
         lines.append(f"◆ landing queue: {listed(queue, 8)}")
     return lines + resting(state)

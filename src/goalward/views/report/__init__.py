@@ -45,7 +45,8 @@ def write_report(goal: Goal, path: Path | None = None, running: bool = False) ->
 
 
 def page(goal: Goal, running: bool) -> str:
-    state, (tree, gaps) = goal.state, goal.verdict()
+    state = goal.state
+    tree, gaps = goal.verdict()
     shown = worth_showing(state)
     names = [row.id for row in shown if row.id in state.tasks]
     with ThreadPoolExecutor() as meanwhile:  # git needs as long for the changes as we do for the history
@@ -54,7 +55,8 @@ def page(goal: Goal, running: bool) -> str:
         history = History(goal.journal)
         mask = goal.mask
         when = section("Timeline", timeline(state, history, names))
-    rows, title = list(criterion_rows(redacted(state), tree)), mask.text(state.current.title)
+    rows = list(criterion_rows(redacted(state), tree))
+    title = mask.text(state.current.title)
     head = tag(
         "head",
         tag("meta", charset="utf-8"),
@@ -100,7 +102,8 @@ def _header(goal: Goal, title: str, where: Standing, tree: str, mask: Mask) -> M
 
 
 def _tiles(state: State, rows: list[CriterionRow], running: bool) -> Markup:
-    phases, met = [progress.phase for progress in state.tasks.values()], [row.state for row in rows]
+    phases = [progress.phase for progress in state.tasks.values()]
+    met = [row.state for row in rows]
     judged = f", {met.count('judged')} judged" if "judged" in met else ""
     tiles = (
         (f"{phases.count('landed'):,} of {len(state.current.tasks) - phases.count('cancelled'):,}", "tasks landed"),

@@ -30,11 +30,13 @@ class Lines(ScrollView, can_focus=True):
     def __init__(self, id: str, painter: Callable[[str], Text] = painted, follows: bool = False) -> None:
         super().__init__(id=id)
         self.lines: Sequence[str] = ()
-        self.painter, self.follows = painter, follows
+        self.painter = painter
+        self.follows = follows
 
     def show(self, lines: Sequence[str]) -> None:
         if lines is not self.lines:
-            at_end, self.lines = self.is_vertical_scroll_end, lines
+            at_end = self.is_vertical_scroll_end
+            self.lines = lines
             self.virtual_size = Size(max(map(len, lines), default=0), len(lines))
             if at_end:
                 self.on_show()
@@ -99,11 +101,14 @@ class Ask(ModalScreen[str]):
 
     def __init__(self, heading: str, words: str, choices: dict[str, str] | None = None) -> None:
         super().__init__()
-        self.heading, self.words, self.choices = heading, words, choices
+        self.heading = heading
+        self.words = words
+        self.choices = choices
 
     def compose(self) -> ComposeResult:
         with Vertical(classes="panel") as box:
-            box.border_title, box.border_subtitle = Text(self.heading), "Enter sends · Esc cancels"
+            box.border_title = Text(self.heading)
+            box.border_subtitle = "Enter sends · Esc cancels"
             yield VerticalScroll(Static(Text(printable(self.words))))
             if self.choices:
                 yield OptionList(*(Option(Text(printable(words)), key) for key, words in self.choices.items()))
