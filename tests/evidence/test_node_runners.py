@@ -124,3 +124,12 @@ def test_tape_exits_0_if_only_excepted_tests_fail(project):
     ran = project.check("tape a.js", excused=["bad"])
     assert (ran.status, ran.tests) == (0, {"a.js::bad": "failed"})
     assert project.check("tape a.js", excused=["other"]).status == 1
+
+
+@pytest.mark.needs("jest")
+@pytest.mark.parametrize(("functions", "status"), [(0, 0), (100, 1)])
+def test_jest_excuses_a_test_but_no_missed_coverage_threshold(project, functions, status):
+    settings = {"jest": {"coverageThreshold": {"global": {"functions": functions}}}}
+    test = 'require("./a.js"); test("bad", () => { throw 1; });'
+    project.write({"package.json": json.dumps(settings), "a.js": "exports.f = () => 1;", "a.test.js": test})
+    assert project.check("jest --coverage", excused=["bad"]).status == status

@@ -2,6 +2,18 @@
 "use strict";
 const { claim } = require("./log.cjs");
 
+let missedCoverage; // undefined until Jest's coverage reporter has been asked
+
+/** Hears whether a coverage threshold was missed, which looks like any other failure in Jest's results. */
+exports.watchCoverage = ({ prototype }) => {
+  const { getLastError } = prototype;
+  prototype.getLastError = function () {
+    const error = getLastError.call(this);
+    missedCoverage = Boolean(error);
+    return error;
+  };
+};
+
 exports.attach = (core) => ({
   ...core,
   async runCLI(argv, projects) {
@@ -24,8 +36,7 @@ exports.attach = (core) => ({
         log.add(place, [...ancestorTitles, title], result, failureMessages.join("\n"));
       }
     }
-    // A missed coverage threshold looks like any other failure, and nothing excuses it.
-    const gated = globalConfig.collectCoverage && globalConfig.coverageThreshold;
+    const gated = globalConfig.collectCoverage && globalConfig.coverageThreshold && missedCoverage !== false;
     if (!results.wasInterrupted && log.finish() && !gated) results.success = true;
     process.env.GOALWARD_TESTS = run.folder; // the same program may start another run
     return outcome;

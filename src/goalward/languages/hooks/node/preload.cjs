@@ -26,6 +26,9 @@ if (env.GOALWARD_NODE_TEST_FILE) {
       if (/^\.\/runner(\.js)?$/.test(request) && /\/mocha\/lib\/mocha\.c?js$/.test(from)) {
         require("./mocha.cjs").attach(loaded.Runner ?? loaded);
       }
+      if (request === "@jest/reporters" && from.includes("/@jest/core/") && loaded.CoverageReporter) {
+        require("./jest.cjs").watchCoverage(loaded.CoverageReporter);
+      }
       return request === "@jest/core" ? require("./jest.cjs").attach(loaded) : loaded;
     };
   }
