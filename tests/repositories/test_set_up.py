@@ -16,7 +16,7 @@ def set_ups(p):
 def test_set_up_runs_once_for_each_workspace_and_lock_file_and_its_files_never_land(p):
     p.commit({"uv.lock": "one\n"})
     p.configure(f"setup = 'mkdir -p deps && cp uv.lock deps/ && echo $PWD $(cat uv.lock) >> {p.script}/set-ups'")
-    lock = {"after": "B", "does": "echo two > uv.lock", "check": "grep two deps/uv.lock"}
+    lock = {"after": "B", "files": "uv.lock", "does": "echo two > uv.lock", "check": "grep two deps/uv.lock"}
     p.plan(["cmp uv.lock deps/uv.lock"], A=makes("A"), B=makes("B", after="A"), L=lock, C=makes("C") | {"after": "L"})
     assert p.run(jobs=1) == 0
     assert {lock for _, lock in set_ups(p)} == {"one", "two"} and "deps" not in p.git("ls-tree", "goalward/g")
