@@ -18,11 +18,11 @@ from goalward.plan.model import Check, Criterion, Plan, Task
 from goalward.policy import audit, gate, merges, proof, queue, rulings, schedule, status, verdict
 from goalward.policy import decide as policy
 from goalward.policy import events as on
+from goalward.policy.by_hand import HOST
 from goalward.policy.duties import duties
 from goalward.policy.fold import apply
 from goalward.policy.index import with_replacements
 from goalward.policy.records import (
-    HOST,
     Basis,
     Choice,
     Failure,

@@ -7,9 +7,10 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from goalward.policy.events import CallEnded
 from goalward.policy.health import is_crashing, usable
-from goalward.policy.records import HOST, Call, Choice, Failure, Role
+from goalward.policy.records import Call, Choice, Failure, Role
 from goalward.policy.state import State
 
+HOST = "host"  # the agent's name in `--agent`, in `[roles]` and in the journal
 PERSON = Choice(HOST)
 CLOSING = "closing review"  # in `Rules.roles`: who makes the final reviews and the judgement in a person's place
 

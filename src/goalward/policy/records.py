@@ -195,7 +195,6 @@ class Choice(Record, frozen=True):
     effort: str = ""
 
 
-HOST = "host"  # stands for a person, or the agent that they are talking to, who takes calls with `task take`
 Purpose = Literal[
     "build",
     "draft",  # the first plan
@@ -227,7 +226,7 @@ class Call(Record, frozen=True):
     since: str = ""  # where a review's difference starts
     upon: tuple[str, ...] = ()  # tasks whose unlanded candidates a builder starts from
     session: str = ""
-    owner: str = ""  # who took it, for a call to HOST
+    owner: str = ""  # who took it, for a call that is left to a person
 
     @property
     def key(self) -> str:
