@@ -6,10 +6,10 @@ import subprocess
 from itertools import count
 
 from goalward.agents.call import Request, call_agent
-from goalward.system.jobs import Jobs
-from goalward.system.sandbox import Access, mechanism
-from goalward.system.secrets import Mask
-from goalward.system.settings import AgentSettings
+from goalward.jobs.launcher import Jobs
+from goalward.jobs.sandbox import Access, mechanism
+from goalward.jobs.secrets import Mask
+from goalward.store.settings import AgentSettings
 
 
 class Bench:

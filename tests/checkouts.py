@@ -6,8 +6,8 @@ import subprocess
 import sys
 import sysconfig
 
-from goalward.system.environment import job_environment
-from goalward.system.projects import setup_for, setup_names
+from goalward.jobs.environment import job_environment
+from goalward.projects import setup_for, setup_names
 
 
 def write(root, files):

@@ -9,8 +9,8 @@ from pathlib import Path
 
 import psutil
 
-from goalward.system.jobs import Jobs, JobSpec
-from goalward.system.secrets import Mask
+from goalward.jobs.launcher import Jobs, JobSpec
+from goalward.jobs.secrets import Mask
 
 
 class Bench:

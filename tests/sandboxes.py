@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from goalward.system import landlock, sandbox
+from goalward.jobs import landlock, sandbox
 
 LINUX = ["landlock", "landlock alone", pytest.param("bubblewrap", marks=pytest.mark.needs("bwrap"))]
 

@@ -26,8 +26,8 @@ def main() -> None:
 def _print_status(name: str | None) -> None:
     """Print the status and exit. This returns only on an error, which the ordinary path then explains."""
     from goalward.errors import UserError
-    from goalward.system.encoding import encode
-    from goalward.system.goals import Goal
+    from goalward.store.encoding import encode
+    from goalward.store.goals import Goal
     from goalward.views.summary import as_json
 
     with suppress(UserError, OSError):

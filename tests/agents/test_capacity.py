@@ -9,8 +9,8 @@ import pytest
 from agent_bench import Bench, coordinate
 
 from goalward import agents
-from goalward.system import capacity
-from goalward.system.settings import AgentSettings
+from goalward.jobs import capacity
+from goalward.store.settings import AgentSettings
 
 
 @pytest.mark.parametrize(("cores", "gigabytes", "jobs"), [(2, 24, 4), (64, 256, 8), (8, 5, 2), (1, 1, 1)])

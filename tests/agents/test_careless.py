@@ -14,8 +14,8 @@ from sandboxes import mechanism as mechanism
 
 from goalward.agents import load_driver
 from goalward.agents.withholding import named_by_registries, withheld
-from goalward.system import logins
-from goalward.system.settings import AgentSettings
+from goalward.jobs import logins
+from goalward.store.settings import AgentSettings
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="macOS has no private homes and no private /tmp")
 

@@ -11,9 +11,9 @@ from sandboxes import mechanism as mechanism
 from goalward.agents import load_driver, preset
 from goalward.agents.guard import programs, settings_digest, stamps
 from goalward.agents.transcript import current_activity, read_transcript
-from goalward.system.capacity import rests
-from goalward.system.jobs import running
-from goalward.system.settings import AgentSettings
+from goalward.jobs.capacity import rests
+from goalward.jobs.launcher import running
+from goalward.store.settings import AgentSettings
 
 BUILD = {"when": "greet", "run": "echo hello > hello.txt; echo leak > ~/leak.txt; echo ran", "say": "Greeted."}
 FINDINGS = 'One fault.\n```json\n{"findings": [{"severity": "high", "title": "429 rate limit, and a 401"}]}\n```'

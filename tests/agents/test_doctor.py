@@ -18,8 +18,8 @@ from goalward.agents.installation import Installation
 from goalward.cli import goalward
 from goalward.commands import doctor
 from goalward.errors import UserError
-from goalward.system import capacity
-from goalward.system.settings import AgentSettings
+from goalward.jobs import capacity
+from goalward.store.settings import AgentSettings
 
 PROGRAMS = ("git", "sh", "cat", "sleep", "touch", "true", "bwrap", "sandbox-exec")
 

@@ -15,7 +15,7 @@ from goalward import agents
 from goalward.agents import output_reader
 from goalward.agents.transcript import current_activity, read_transcript
 from goalward.policy.records import Usage
-from goalward.system.settings import AgentSettings
+from goalward.store.settings import AgentSettings
 
 INIT = {"type": "system", "subtype": "init", "session_id": "s1"}
 RESULT = {"type": "result", "is_error": False, "result": "Done.", "total_cost_usd": 0.5}

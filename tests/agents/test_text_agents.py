@@ -7,10 +7,10 @@ from agent_bench import Bench, coordinate, script
 from goalward import agents
 from goalward.agents.transcript import Activity, current_activity, read_transcript
 from goalward.errors import UserError
+from goalward.jobs.capacity import rests
+from goalward.jobs.launcher import running
 from goalward.policy.records import Usage
-from goalward.system.capacity import rests
-from goalward.system.jobs import running
-from goalward.system.settings import AgentSettings, Settings
+from goalward.store.settings import AgentSettings, Settings
 
 
 @pytest.fixture

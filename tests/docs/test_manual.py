@@ -12,8 +12,8 @@ from markdown_it import MarkdownIt
 from goalward.cli import COMMANDS, goalward
 from goalward.plan.markdown import parse
 from goalward.probes.browser.scenario import read_scenario
-from goalward.system.settings import Settings
-from goalward.system.settings_file import read_settings
+from goalward.store.settings import Settings
+from goalward.store.settings_file import read_settings
 
 ROOT = Path(__file__).parents[2]
 MANUAL = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])

@@ -11,10 +11,10 @@ from hypothesis import strategies as st
 from goalward.evidence.protected import guard
 from goalward.evidence.protection.names import kind_of
 from goalward.evidence.protection.unknown import as_unknown
+from goalward.git.plumbing import Change
 from goalward.languages.rust.inline_tests import split_inline_tests
 from goalward.policy.records import Guarded
 from goalward.policy.scope import EVERYWHERE, Scope
-from goalward.system.git import Change
 
 
 @pytest.fixture

@@ -8,7 +8,7 @@ import pytest
 from project import makes, wait_for
 from sshd import keygen, processes_of
 
-from goalward.system.capacity import default_jobs
+from goalward.jobs.capacity import default_jobs
 
 
 def test_a_user_with_one_machine_imports_nothing_of_the_fleet(p):

@@ -3,7 +3,7 @@
 import pytest
 from project import alive, makes, wait_for
 
-from goalward.system.capacity import default_jobs
+from goalward.jobs.capacity import default_jobs
 
 ONE_TOO_MANY = default_jobs() + 1  # for this machine, so that one task goes to a node
 BUILDS = (

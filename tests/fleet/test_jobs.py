@@ -159,7 +159,7 @@ def test_a_setting_points_at_another_temporal_server(p, pair, monkeypatch):
 
 def test_a_worker_obeys_only_a_ticket_that_its_coordinator_signed(pair, monkeypatch):
     from goalward.fleet import server, tickets
-    from goalward.system.settings import FleetSettings
+    from goalward.store.settings import FleetSettings
 
     monkeypatch.setenv("HOME", str(pair.p.home))
     monkeypatch.delenv("XDG_STATE_HOME", raising=False)

@@ -12,7 +12,7 @@ from contextlib import contextmanager, suppress
 import pytest
 from project import makes
 
-from goalward.system.settings import FleetSettings
+from goalward.store.settings import FleetSettings
 
 
 @pytest.mark.parametrize(

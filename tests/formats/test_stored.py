@@ -11,10 +11,10 @@ from pathlib import Path
 import msgspec
 import pytest
 
+from goalward.git.repo import Repo
 from goalward.plan.markdown import parse
-from goalward.system.goals import Goal
-from goalward.system.journal import FORMAT
-from goalward.system.repo import Repo
+from goalward.store.goals import Goal
+from goalward.store.journal import FORMAT
 
 STORED = Path(__file__).with_name("1")
 LANDED = ["T0", "T1", "T2", "T3", "T4", "T5", "T7", "T8", "T9", "U", "V", "W"]

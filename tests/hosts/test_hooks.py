@@ -7,9 +7,9 @@ from pathlib import Path
 import pytest
 from project import makes, wait_for
 
+from goalward.git.repo import Repo
 from goalward.policy.events import Noted
-from goalward.system.goals import Goal
-from goalward.system.repo import Repo
+from goalward.store.goals import Goal
 
 
 def raw(p, *args, data):

@@ -4,7 +4,7 @@ import pytest
 from checkouts import Copies, write
 
 from goalward.evidence.runners import instrument
-from goalward.system.environment import job_environment
+from goalward.jobs.environment import job_environment
 
 CRATE = {"Cargo.toml": '[package]\nname = "a"\nversion = "0.1.0"\nedition = "2021"\n', "src/lib.rs": ""}
 

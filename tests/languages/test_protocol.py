@@ -2,15 +2,15 @@ import pytest
 from checkouts import commit, setup_of
 
 from goalward.evidence import markers
+from goalward.jobs.environment import job_environment
+from goalward.jobs.places import caches
 from goalward.languages import LANGUAGES, files
 from goalward.languages.globs import matches
 from goalward.languages.jobs import Cache, Marks, Tools
 from goalward.languages.language import Language, Names
 from goalward.languages.tree import Checks, Step, inside
 from goalward.policy.testids import lives_in
-from goalward.system.environment import job_environment
-from goalward.system.places import caches
-from goalward.system.projects import propose_checks
+from goalward.projects import propose_checks
 
 
 class Toy(Language):

@@ -1,8 +1,8 @@
 import pytest
 from checkouts import commit, git
 
+from goalward.git.repo import Repo
 from goalward.memory.corpus import Note, load_notes, matching_notes, note_path, save_note, stale
-from goalward.system.repo import Repo
 
 
 def test_a_note_comes_back_as_saved_and_git_does_not_see_it(tmp_path):

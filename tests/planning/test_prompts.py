@@ -11,7 +11,7 @@ from goalward.plan.model import Check, Criterion, Plan, Task
 from goalward.policy.events import Proved
 from goalward.policy.records import Call, Finding, Outcome, Refusal, Result
 from goalward.policy.state import Drafting, Progress, State, check_key
-from goalward.system.settings import Settings
+from goalward.store.settings import Settings
 
 LIKE_A_TEMPLATE = "{{ 6 * 7 }} {% endif %} $goal {#"
 HIDDEN = Check("pytest SECRET", expect="SECRET = 1", excepted=("SECRET::old",), hidden=True)

@@ -4,7 +4,7 @@ import struct
 import pytest
 from running_jobs import Bench
 
-from goalward.system.sandbox import Access, mechanism
+from goalward.jobs.sandbox import Access, mechanism
 
 pytestmark = pytest.mark.needs("chromium")
 pytest.importorskip("playwright")

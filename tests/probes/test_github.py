@@ -9,8 +9,8 @@ from goalward.github.api import Repository
 from goalward.github.background import failing_logs
 from goalward.github.failure_logs import MAX_LENGTH
 from goalward.github.remotes import find_repository
+from goalward.jobs.sandbox import Access, mechanism
 from goalward.probes.github.workflow_files import Trigger, triggers_in
-from goalward.system.sandbox import Access, mechanism
 
 pytestmark = pytest.mark.needs("gh", "openssl")
 LONG_AGO = "2020-01-01T00:00:00Z"

@@ -9,9 +9,9 @@ from planners import replies, run, task
 from project import makes
 
 from goalward.agents.call import QUIET
+from goalward.jobs import processes
+from goalward.jobs.supervisor import Job
 from goalward.memory.corpus import Note, require_fit
-from goalward.system import processes
-from goalward.system.supervisor import Job
 
 
 @pytest.mark.parametrize(

@@ -7,8 +7,8 @@ import pytest
 from mock_model import point, serve
 
 from goalward.demo import EDITS
-from goalward.system.goals import Goal
-from goalward.system.repo import Repo
+from goalward.git.repo import Repo
+from goalward.store.goals import Goal
 
 PLAN = {
     "tasks": [

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 from checkouts import Copies, git, write
 
-from goalward.system.environment import job_environment
+from goalward.jobs.environment import job_environment
 
 BUILD = '[build-system]\nrequires = ["setuptools"]\nbuild-backend = "setuptools.build_meta"\n'
 SHOW = """

@@ -12,9 +12,9 @@ import psutil
 import pytest
 from running_jobs import Bench, gone, until
 
-from goalward.system.jobs import keep_awake, running, started
-from goalward.system.output import LONGEST_LINE, tail
-from goalward.system.secrets import Mask
+from goalward.jobs.launcher import keep_awake, running, started
+from goalward.jobs.output import LONGEST_LINE, tail
+from goalward.jobs.secrets import Mask
 
 # A process that leaves its group, its session and its parent, and ignores TERM.
 DAEMON = f"""'{sys.executable}' -Sc '
@@ -28,7 +28,7 @@ if not os.fork():
 WAIT = "until test -e go; do sleep 0.02; done"
 COORDINATOR = """
 import asyncio, os, resource, signal, sys, msgspec
-from goalward.system.jobs import Jobs, JobSpec, Mask
+from goalward.jobs.launcher import Jobs, JobSpec, Mask
 async def main():
     jobs, specs = Jobs(Mask()), msgspec.json.decode(sys.argv[1], type=list[JobSpec])
     jobs.start()
@@ -229,7 +229,7 @@ def test_a_huge_line_is_cut_and_the_next_is_whole(bench):
 
 
 def test_output_past_the_limit_keeps_its_start_and_its_end(bench, monkeypatch):
-    monkeypatch.setattr("goalward.system.jobs.STREAM_LIMIT", 100_000)
+    monkeypatch.setattr("goalward.jobs.launcher.STREAM_LIMIT", 100_000)
     assert bench.run("echo first; yes | head -n 2000000; echo last").status == 0
     assert len(bench.out) < 1_000_000 and bench.out.startswith("first\n") and "left out" in bench.out
     assert tail(f"{bench.folders[0]}/stdout", 7) == "y\nlast\n" and tail(bench.root / "missing", 7) == ""

@@ -4,7 +4,7 @@ import shutil
 import pytest
 from checkouts import Copies, commit, setup_of, write
 
-from goalward.system.projects import propose_checks
+from goalward.projects import propose_checks
 
 NEEDS = json.dumps({"dependencies": {"left-pad": "1"}})
 TESTED = json.dumps({"scripts": {"test": "jest", "lint": "eslint ."}})

@@ -13,11 +13,11 @@ from sandboxes import mechanism as mechanism
 from goalward.agents import load_driver
 from goalward.agents.homes import house
 from goalward.errors import UserError
-from goalward.system import landlock, sandbox
-from goalward.system.places import caches, credentials
-from goalward.system.private_tmp import with_private_tmp
-from goalward.system.sandbox import Access, explain_denial
-from goalward.system.sandbox_trial import try_sandbox
+from goalward.jobs import landlock, sandbox
+from goalward.jobs.places import caches, credentials
+from goalward.jobs.private_tmp import with_private_tmp
+from goalward.jobs.sandbox import Access, explain_denial
+from goalward.jobs.sandbox_trial import try_sandbox
 
 
 @pytest.fixture

@@ -9,8 +9,8 @@ import pytest
 from mock_model import point, serve
 from running_jobs import Bench
 
-from goalward.system.places import caches, credentials
-from goalward.system.sandbox import Access
+from goalward.jobs.places import caches, credentials
+from goalward.jobs.sandbox import Access
 
 AGENTS = {
     "claude": "claude -p --permission-mode acceptEdits --allowedTools Bash",

@@ -7,12 +7,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from goalward.jobs.secret_shapes import REACH, find_secrets
+from goalward.jobs.secrets import Mask, MaskedStream
 from goalward.plan.model import Check, Plan, Task
 from goalward.policy.events import Drafted, Queued
-from goalward.system.masking import has_prose, mask_for, masked
-from goalward.system.secret_shapes import REACH, find_secrets
-from goalward.system.secrets import Mask, MaskedStream
-from goalward.system.settings import Settings
+from goalward.store.masking import has_prose, mask_for, masked
+from goalward.store.settings import Settings
 
 NOISE = "q7Lw2Zr9Tb4Kd8Vn1Hs6Mx3Pc5Jf0GyAuEiOoRk" * 2
 TOKENS = {

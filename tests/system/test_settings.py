@@ -2,7 +2,7 @@ import pytest
 from checkouts import move_home
 
 from goalward.errors import UserError
-from goalward.system.settings import Settings, load_settings, user_settings_file
+from goalward.store.settings import Settings, load_settings, user_settings_file
 
 
 @pytest.fixture

@@ -10,11 +10,11 @@ from interference import held, processes_of, reached, release
 from project import makes, wait_for
 
 from goalward.engine.hazards import Hazards
+from goalward.git.repo import Repo
+from goalward.jobs import sandbox
 from goalward.policy.events import Noted
-from goalward.system import sandbox
-from goalward.system.goals import Goal
-from goalward.system.repo import Repo
-from goalward.system.settings import Settings
+from goalward.store.goals import Goal
+from goalward.store.settings import Settings
 
 SECRETS = {"file": "correct-horse-battery-7", "variable": "staple-in-the-shell-9", "shape": "ghp_" + "aB3x" * 9}
 

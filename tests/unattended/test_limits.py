@@ -115,8 +115,8 @@ def test_a_crash_in_a_quiet_stretch_does_not_reset_the_time_limit(p):
     reached(p, "half")
     time.sleep(3)
     p.crash(run)
-    from goalward.system.goals import Goal
-    from goalward.system.repo import Repo
+    from goalward.git.repo import Repo
+    from goalward.store.goals import Goal
 
     assert Goal.find("g", Repo.find(p.repo)).state.elapsed > 2
 

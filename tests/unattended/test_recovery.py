@@ -142,9 +142,9 @@ def test_a_damaged_journal_is_named_and_can_be_cleared_with_its_agents(p):
 
 def test_events_that_could_not_be_stored_are_forgotten(p):
     from goalward.errors import UserError
+    from goalward.git.repo import Repo
     from goalward.policy.events import Paused, Ticked
-    from goalward.system.goals import Goal
-    from goalward.system.repo import Repo
+    from goalward.store.goals import Goal
 
     def pause_and_fail():
         yield Paused()

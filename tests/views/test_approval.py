@@ -1,12 +1,12 @@
 import pytest
 from project import makes
 
+from goalward.git.repo import Repo
 from goalward.plan.model import Check, Criterion, Plan, Task
 from goalward.policy import events as on
 from goalward.policy.records import Choice, Finding, Flags, Outcome, Question, Result, Rules
-from goalward.system.goals import Goal
-from goalward.system.repo import Repo
-from goalward.system.settings import AgentSettings, Settings
+from goalward.store.goals import Goal
+from goalward.store.settings import AgentSettings, Settings
 from goalward.views.approval import plan_for_approval
 
 SETTINGS = Settings()

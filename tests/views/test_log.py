@@ -4,10 +4,10 @@ import subprocess
 import pytest
 from project import makes, wait_for
 
+from goalward.git.repo import Repo
 from goalward.policy import events as on
 from goalward.policy.records import Call, Choice, Usage
-from goalward.system.goals import Goal
-from goalward.system.repo import Repo
+from goalward.store.goals import Goal
 
 
 def test_each_attempt_shows_its_prompt_reply_checks_and_fate_in_order(told):

@@ -9,10 +9,10 @@ import pytest
 from project import makes, wait_for
 from terminal import Terminal
 
+from goalward.git.repo import Repo
 from goalward.policy.status import Standing
-from goalward.system.goals import Goal
-from goalward.system.repo import Repo
-from goalward.system.settings import Settings
+from goalward.store.goals import Goal
+from goalward.store.settings import Settings
 from goalward.views import notify
 
 ASKS = """echo '{"blocked": "Which <b>colour</b>?"}'"""

@@ -5,10 +5,10 @@ import pytest
 from project import makes
 from stories import HOSTILE
 
+from goalward.git.repo import Repo
 from goalward.policy import events as on
 from goalward.policy.records import Call, Choice, Usage
-from goalward.system.goals import Goal
-from goalward.system.repo import Repo
+from goalward.store.goals import Goal
 from goalward.views import report
 
 

@@ -4,13 +4,13 @@ from unittest.mock import ANY
 import pytest
 from project import makes, wait_for
 
+from goalward.git.repo import Repo
 from goalward.plan.model import Check, Criterion, Plan, Task
 from goalward.policy import events as on
 from goalward.policy.fold import apply
 from goalward.policy.records import Call, Choice, Finding, Guarded, Remarks, Rules, Usage, Work
 from goalward.policy.state import Spent, State, Tracked
-from goalward.system.goals import Goal
-from goalward.system.repo import Repo
+from goalward.store.goals import Goal
 from goalward.views.look_first import points
 from goalward.views.style import money
 from goalward.views.summary import estimate

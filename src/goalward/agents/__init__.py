@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Literal
 
 from goalward.errors import UserError
 from goalward.policy.records import Role
-from goalward.system.settings import AgentSettings, Settings
+from goalward.store.settings import AgentSettings, Settings
 
 if TYPE_CHECKING:
     from goalward.agents.driver import Driver

@@ -15,13 +15,13 @@ from goalward.agents.driver import Driver, Invocation, text_of
 from goalward.agents.failures import reset_time
 from goalward.agents.homes import Housing, house
 from goalward.agents.withholding import withheld
+from goalward.jobs.capacity import agent_slot, note_rest
+from goalward.jobs.launcher import JobResult, Jobs, JobSpec, started
+from goalward.jobs.output import tail
+from goalward.jobs.private_tmp import is_socket, with_private_tmp
+from goalward.jobs.sandbox import Access, mechanism
 from goalward.policy.records import Failure, Role, Usage
-from goalward.system.capacity import agent_slot, note_rest
-from goalward.system.jobs import JobResult, Jobs, JobSpec, started
-from goalward.system.output import tail
-from goalward.system.private_tmp import is_socket, with_private_tmp
-from goalward.system.sandbox import Access, mechanism
-from goalward.system.settings import AgentSettings
+from goalward.store.settings import AgentSettings
 from goalward.text import duration, printable, shorten
 
 LONGEST_TEXT = 2_000_000

@@ -19,11 +19,11 @@ from msgspec.structs import replace
 from platformdirs import user_state_path
 
 from goalward.agents.driver import Home
+from goalward.jobs import logins, sandbox
+from goalward.jobs.sandbox import Access
 from goalward.policy.records import Role
-from goalward.system import logins, sandbox
 from goalward.system.disk import content, remove, store
 from goalward.system.locks import locked
-from goalward.system.sandbox import Access
 
 USUAL_STATE = (
     *("sessions", "log", "logs", "tmp", ".tmp", "cache"),

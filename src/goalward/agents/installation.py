@@ -11,10 +11,10 @@ import msgspec
 import psutil
 
 from goalward import agents
-from goalward.system.jobs import JobResult, Jobs, JobSpec
-from goalward.system.output import tail
-from goalward.system.sandbox import Access
-from goalward.system.settings import AgentSettings
+from goalward.jobs.launcher import JobResult, Jobs, JobSpec
+from goalward.jobs.output import tail
+from goalward.jobs.sandbox import Access
+from goalward.store.settings import AgentSettings
 
 VERSION = r"\d+(?:\.\d+)+"
 UPDATE_SECONDS = 900

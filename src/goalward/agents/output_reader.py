@@ -15,9 +15,9 @@ from goalward.agents.call import LONGEST_TEXT, Reply, Request, cut_short
 from goalward.agents.driver import Driver
 from goalward.agents.failures import classify
 from goalward.agents.signals import Activity, Finished, Session, Signal, Spent, Trouble
+from goalward.jobs.launcher import JobResult, Jobs, running
+from goalward.jobs.output import tail
 from goalward.policy.records import Failure, Usage
-from goalward.system.jobs import JobResult, Jobs, running
-from goalward.system.output import tail
 
 # How long a CLI may go on retrying a limit: with another agent at hand, and without.
 HASTE = 4.0

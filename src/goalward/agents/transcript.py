@@ -8,7 +8,7 @@ from goalward.agents import driver_for
 from goalward.agents.driver import Driver
 from goalward.agents.signals import Activity as Activity
 from goalward.agents.signals import Finished, Signal, Trouble
-from goalward.system.output import Lines, tail
+from goalward.jobs.output import Lines, tail
 from goalward.text import printable, shorten
 
 RECENT = 65_536

@@ -12,8 +12,8 @@ from glob import glob
 from pathlib import Path
 
 from goalward.agents.driver import text_of
-from goalward.system.secret_shapes import shapes_in
-from goalward.system.settings import SandboxSettings
+from goalward.jobs.secret_shapes import shapes_in
+from goalward.store.settings import SandboxSettings
 
 # A credential's name has a word for whose it is and a word for a secret, as in HOMEBREW_GITHUB_API_TOKEN.
 FORGES = "GH GHE GITHUB GL GLAB GITLAB BITBUCKET GITEA FORGEJO CODEBERG GIT SSH ACTIONS CI CIRCLE CIRCLECI BUILDKITE"

@@ -7,12 +7,12 @@ import click
 
 from goalward.errors import UserError
 from goalward.hints import errors_name_goal
-from goalward.system.encoding import encode
+from goalward.store.encoding import encode
 from goalward.text import printable
 from goalward.views.style import paint
 
 if TYPE_CHECKING:
-    from goalward.system.goals import Goal
+    from goalward.store.goals import Goal
 
 
 def _name_goal_in_errors(context: click.Context, _: click.Parameter, name: str | None) -> str | None:
@@ -52,7 +52,7 @@ def unfinished_goal(name: str | None) -> "Goal":
 
 
 def _named_in_errors(goal: "Goal") -> "Goal":
-    from goalward.system.goals import names
+    from goalward.store.goals import names
 
     if len(names(goal.repo)) > 1:
         click.get_current_context().with_resource(errors_name_goal(goal.name))

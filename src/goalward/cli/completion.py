@@ -7,8 +7,8 @@ import click
 from click.shell_completion import CompletionItem
 
 from goalward.errors import UserError
-from goalward.system.goals import Goal, names
-from goalward.system.repo import Repo
+from goalward.git.repo import Repo
+from goalward.store.goals import Goal, names
 from goalward.views.style import brief
 
 

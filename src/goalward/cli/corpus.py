@@ -6,9 +6,9 @@ import click
 
 from goalward.agents.notes import Note
 from goalward.cli.common import json_option, print_json, require_posix, say
+from goalward.git.repo import Repo
 from goalward.memory.corpus import load_notes, note_path, stale
 from goalward.policy.records import Flags
-from goalward.system.repo import Repo
 from goalward.text import count
 
 agent_option = click.option("--agent", "agents", multiple=True, metavar="NAME", help="In order of preference.")

@@ -63,8 +63,8 @@ def add(
       goalward fleet add mini me@mini.local --label gpu --allow-copy
     """
     from goalward.fleet import adding
-    from goalward.system.repo import Repo
-    from goalward.system.settings import load_settings
+    from goalward.git.repo import Repo
+    from goalward.store.settings import load_settings
 
     root = Path.cwd()
     with suppress(UserError):

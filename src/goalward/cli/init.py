@@ -9,11 +9,11 @@ import click
 
 from goalward import agents
 from goalward.cli.common import json_option, print_json, say
+from goalward.git.repo import Repo
 from goalward.policy.records import Role
-from goalward.system.projects import propose_checks
-from goalward.system.projects.starter import agent_notes, settings_text
-from goalward.system.repo import Repo
-from goalward.system.settings import Settings, load_settings
+from goalward.projects import propose_checks
+from goalward.projects.starter import agent_notes, settings_text
+from goalward.store.settings import Settings, load_settings
 
 SETTINGS = "goalward.toml"
 NOTES = "AGENTS.md"

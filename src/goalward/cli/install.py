@@ -7,10 +7,10 @@ from pathlib import Path
 import click
 
 from goalward.cli.common import goal_option, json_option, require_posix, say_next, show
+from goalward.git.repo import Repo
 from goalward.hosts.installing import Changes, Install
 from goalward.hosts.kinds import HOSTS
 from goalward.hosts.trust import BY_HAND, trust_hooks
-from goalward.system.repo import Repo
 
 host_argument = click.argument("host", type=click.Choice(list(HOSTS), case_sensitive=False))
 project_option = click.option("--project", is_flag=True, help="In this repository, not in your home folder.")
@@ -85,7 +85,7 @@ def cloud(arrived: bool, name: str | None, as_json: bool) -> None:
     """
     require_posix()
     from goalward.commands.cloud import hand_over, take_up
-    from goalward.system.goals import Goal
+    from goalward.store.goals import Goal
 
     if arrived:
         goal = take_up(Repo.find(Path.cwd()))

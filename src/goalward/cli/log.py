@@ -10,8 +10,8 @@ import click
 
 from goalward.cli.common import goal_option, json_option, print_json
 from goalward.errors import UserError
-from goalward.system.encoding import encode
-from goalward.system.goals import Goal
+from goalward.store.encoding import encode
+from goalward.store.goals import Goal
 from goalward.text import printable
 from goalward.views import journal_lines
 from goalward.views.log import Log

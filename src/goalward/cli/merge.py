@@ -3,8 +3,8 @@
 import click
 
 from goalward.cli.common import goal_option, json_option, print_json, require_posix, say
-from goalward.system.goals import Goal
-from goalward.system.settings import load_settings
+from goalward.store.goals import Goal
+from goalward.store.settings import load_settings
 
 
 @click.command()

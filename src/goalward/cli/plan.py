@@ -9,7 +9,7 @@ from goalward.cli.common import goal_option, json_option, print_json, say, say_n
 from goalward.cli.plan_check import check
 from goalward.cli.run import planner_options, those_given
 from goalward.errors import UserError
-from goalward.system.goals import Goal
+from goalward.store.goals import Goal
 from goalward.views.steps import aimed
 
 

@@ -8,12 +8,12 @@ from msgspec.structs import asdict
 
 from goalward.cli.common import json_option, print_json, say
 from goalward.errors import UserError
+from goalward.git.repo import Repo
 from goalward.importers import read_plan
 from goalward.plan.graph import Graph
 from goalward.plan.model import Criterion, Plan, Reading, Task
 from goalward.plan.validate import with_given
-from goalward.system.repo import Repo
-from goalward.system.settings import Settings, load_settings
+from goalward.store.settings import Settings, load_settings
 from goalward.text import count
 
 MOST_SHOWN = 30

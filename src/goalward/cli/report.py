@@ -6,7 +6,7 @@ import click
 
 from goalward.cli.common import goal_option, json_option, print_json, show
 from goalward.errors import UserError
-from goalward.system.goals import Goal
+from goalward.store.goals import Goal
 
 
 @click.command()

@@ -6,7 +6,7 @@ import click
 
 from goalward.cli.common import goal_option, json_option, require_posix, say_next, show, unfinished_goal
 from goalward.commands import control
-from goalward.system.goals import Goal
+from goalward.store.goals import Goal
 
 SUBMIT_STATUS = {"accepted": 0, "refused": 1, "waiting": 3}
 

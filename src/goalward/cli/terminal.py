@@ -14,8 +14,8 @@ from goalward.plan.values import one_line
 from goalward.policy import events as on
 from goalward.policy.state import check_key
 from goalward.policy.status import Standing
-from goalward.system.goals import Goal
-from goalward.system.settings import Settings, load_settings
+from goalward.store.goals import Goal
+from goalward.store.settings import Settings, load_settings
 from goalward.text import count, printable
 from goalward.views import status, summary
 from goalward.views.approval import plan_for_approval

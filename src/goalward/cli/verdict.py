@@ -5,9 +5,9 @@ from pathlib import Path
 import click
 
 from goalward.cli.common import goal_option, json_option, print_json, require_posix, say, say_next, unfinished_goal
-from goalward.system.goals import Goal, names
-from goalward.system.repo import Repo
-from goalward.system.settings import load_settings
+from goalward.git.repo import Repo
+from goalward.store.goals import Goal, names
+from goalward.store.settings import load_settings
 from goalward.views import verdict as view
 
 

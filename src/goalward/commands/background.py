@@ -13,8 +13,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 from goalward.errors import UserError
-from goalward.system.goals import Goal
-from goalward.system.processes import signal_holder
+from goalward.jobs.processes import signal_holder
+from goalward.store.goals import Goal
 
 LOG = "run.log"
 HUNG_UP = "hung-up.pid"  # the background run that a closed terminal led to

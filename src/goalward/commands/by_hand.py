@@ -11,8 +11,8 @@ from goalward.agents.call import Reply
 from goalward.commands import taken_calls
 from goalward.commands.control import find_task
 from goalward.commands.coordinator import configure, drive, run_loop, run_or_wait
-from goalward.engine import calls
 from goalward.engine.context import Run
+from goalward.engine.steps import agent_call
 from goalward.policy import events as on
 from goalward.policy.by_hand import PERSON, agent_calls, agents_among, is_person
 from goalward.policy.decide import decide, steps
@@ -20,8 +20,8 @@ from goalward.policy.fold import apply
 from goalward.policy.records import Call, Failure
 from goalward.policy.state import State
 from goalward.policy.status import task_state
-from goalward.system.goals import Goal
-from goalward.system.settings import Settings, load_settings
+from goalward.store.goals import Goal
+from goalward.store.settings import Settings, load_settings
 
 
 class Receipt(Struct, frozen=True):
@@ -40,8 +40,8 @@ def brief(goal: Goal, name: str) -> str:
             run.state = deepcopy(run.state)
             apply(run.state, on.Approved(), 0)
         call = Call("", "build", "build", PERSON, run.state.tip, run.state.tree, find_task(run.state, name))
-        surroundings = await calls.surroundings(run, call)
-        return run.mask.text(calls.brief(run, call, surroundings))
+        surroundings = await agent_call.surroundings(run, call)
+        return run.mask.text(agent_call.brief(run, call, surroundings))
 
     return drive(goal, load_settings(goal.repo.root), write, guest=True)
 

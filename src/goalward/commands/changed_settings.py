@@ -4,9 +4,9 @@ from pathlib import Path
 
 from goalward.policy import events as on
 from goalward.policy.basis import changed_settings, new_criteria
+from goalward.store.goals import Goal
+from goalward.store.settings import Settings
 from goalward.system.disk import remove
-from goalward.system.goals import Goal
-from goalward.system.settings import Settings
 
 
 def take_up_settings(goal: Goal, settings: Settings) -> None:

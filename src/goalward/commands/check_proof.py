@@ -16,15 +16,15 @@ from goalward.commands.coordinator import configure, drive
 from goalward.commands.scratch_goal import scratch_goal
 from goalward.engine.context import Run
 from goalward.evidence.proof import Proof
+from goalward.git.client import Git
+from goalward.git.repo import Repo
 from goalward.plan.model import Check, Criterion, Plan
 from goalward.policy import events as on
 from goalward.policy.evidence import CheckRun, Evidence, for_each
 from goalward.policy.records import Outcome
 from goalward.policy.verdict import Gap
-from goalward.system import goals
-from goalward.system.git import Git
-from goalward.system.repo import Repo
-from goalward.system.settings import Settings
+from goalward.store import goals
+from goalward.store.settings import Settings
 
 
 class Confirmation(Struct, frozen=True):

@@ -14,6 +14,8 @@ from msgspec.structs import replace
 from goalward.commands.coordinator import configure, coordinator_of
 from goalward.commands.goal_input import require_valid
 from goalward.errors import UserError
+from goalward.git.client import Git
+from goalward.git.repo import Repo
 from goalward.hosts.files import own_files
 from goalward.hosts.installing import Install
 from goalward.hosts.kinds import HOSTS, Host
@@ -24,11 +26,9 @@ from goalward.policy import events as on
 from goalward.policy.redaction import hidden_check
 from goalward.policy.state import State
 from goalward.policy.verdict import needs_judge, required_checks
-from goalward.system.git import Git
-from goalward.system.goals import CLOUD_PLAN, Goal
-from goalward.system.masking import mask_for
-from goalward.system.repo import Repo
-from goalward.system.settings import load_settings
+from goalward.store.goals import CLOUD_PLAN, Goal
+from goalward.store.masking import mask_for
+from goalward.store.settings import load_settings
 
 TRAILERS = re.compile(r"^Goalward-Cloud: (\w[\w.-]*)\nGoalward-Base: ([0-9a-f]+)\nGoalward-Judge: (yes|no)$", re.M)
 
@@ -45,7 +45,7 @@ def hand_over(goal: Goal) -> str:
     plan = render(_plan_to_share(goal.state))
     if mask_for(repo.root, load_settings(repo.root)).text(plan) != plan:
         raise UserError("The plan holds a secret, which would be pushed with it.", f"Take it out of {goal.plan_file}.")
-    with closing(Git(repo, goal.folder / "scratch")) as git:
+    with closing(Git(repo)) as git:
         asyncio.run(_commit_hand_over(goal, git, f"refs/heads/{branch}", plan))
     return branch
 

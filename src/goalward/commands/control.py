@@ -11,8 +11,8 @@ from goalward.plan.values import one_line, prose
 from goalward.policy import events as on
 from goalward.policy.records import Question
 from goalward.policy.state import State
-from goalward.system.goals import Goal
-from goalward.system.plan_files import without_secrets
+from goalward.store.goals import Goal
+from goalward.store.plan_files import without_secrets
 from goalward.text import shorten
 
 ASK_FOR_MORE = 'Ask for more with: goalward plan add "What to change"'

@@ -13,16 +13,16 @@ from typing import TypeVar
 from goalward.commands.changed_settings import take_up_settings
 from goalward.commands.open_run import open_run
 from goalward.commands.rules import rules_for
-from goalward.engine import landing, proving
 from goalward.engine.context import Run
 from goalward.engine.loop import coordinate
+from goalward.engine.steps import landing, proofs
 from goalward.errors import UserError
+from goalward.jobs.launcher import Jobs
 from goalward.policy import events as on
 from goalward.policy.decide import is_proved
 from goalward.policy.records import Flags
-from goalward.system.goals import Goal
-from goalward.system.jobs import Jobs
-from goalward.system.settings import Settings
+from goalward.store.goals import Goal
+from goalward.store.settings import Settings
 
 T = TypeVar("T")
 POLL_SECONDS = 0.05
@@ -144,4 +144,4 @@ async def gather_evidence(run: Run) -> None:
     run.record(on.RunStarted(checks_only=True))
     await landing.follow_branch(run)
     if not is_proved(state, state.tree):
-        await proving.prove_final(run, state.tip, state.tree)
+        await proofs.prove_final(run, state.tip, state.tree)

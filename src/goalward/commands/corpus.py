@@ -10,12 +10,13 @@ from goalward.agents.notes import BUDGETS, Kind, Note
 from goalward.commands.coordinator import drive
 from goalward.commands.rules import rules_for
 from goalward.commands.scratch_goal import scratch_goal
-from goalward.engine import calls
-from goalward.engine.building import Start
 from goalward.engine.context import Run
 from goalward.engine.loop import Agenda, Loop
 from goalward.engine.machine import CallReport
+from goalward.engine.steps import agent_call
+from goalward.engine.steps.build_attempt import Start
 from goalward.errors import UserError
+from goalward.git.repo import Repo
 from goalward.memory import corpus
 from goalward.plan.model import Plan
 from goalward.policy import events as on
@@ -24,8 +25,7 @@ from goalward.policy.decide import Step
 from goalward.policy.records import Call, Finding, Flags
 from goalward.policy.routing import ask, gave_up
 from goalward.policy.state import State
-from goalward.system.repo import Repo
-from goalward.system.settings import load_settings
+from goalward.store.settings import load_settings
 from goalward.text import count
 
 DRAFTS = 2  # a note that its reviewer faults twice is not kept
@@ -107,7 +107,7 @@ class NoteTaking(Agenda):
 
     async def perform_call(self, run: Run, call: Call) -> None:
         prompt = briefs.again(run.state, call, _prompt(self._topic_of(call)))
-        await calls.perform(run, call, prompt, self._conclude)
+        await agent_call.perform(run, call, prompt, self._conclude)
 
     def problems(self, state: State) -> Iterator[str]:
         """Why notes were not had, once the loop has ended."""

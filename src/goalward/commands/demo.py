@@ -9,8 +9,8 @@ from tempfile import TemporaryDirectory
 from goalward import demo
 from goalward.commands.run import RunRequest, Terminal, run_goal
 from goalward.commands.stop import clear_goal
-from goalward.system import goals
-from goalward.system.repo import Repo
+from goalward.git.repo import Repo
+from goalward.store import goals
 
 
 def run_demo(agent: str | None, keep: Path | None, terminal: Terminal) -> int:

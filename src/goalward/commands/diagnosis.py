@@ -10,8 +10,8 @@ from typing import Literal
 
 from msgspec import Struct
 
-from goalward.system.jobs import Jobs
-from goalward.system.secrets import Mask
+from goalward.jobs.launcher import Jobs
+from goalward.jobs.secrets import Mask
 
 
 class Diagnosis(Struct, frozen=True):

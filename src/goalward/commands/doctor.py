@@ -15,16 +15,16 @@ from goalward import agents
 from goalward.commands.diagnosis import Diagnosis, with_jobs
 from goalward.commands.doctor_agents import Examiner, named_in_roles
 from goalward.errors import UserError
+from goalward.git.repo import Repo
 from goalward.hosts.installing import stale_installs
+from goalward.jobs import capacity, sandbox
+from goalward.jobs.access import has_fleet
+from goalward.jobs.launcher import Jobs
+from goalward.jobs.sandbox_trial import try_sandbox
 from goalward.plan.shell import needed_program
-from goalward.system import capacity, sandbox
-from goalward.system.access import has_fleet
-from goalward.system.jobs import Jobs
-from goalward.system.projects import propose_checks
-from goalward.system.projects.tree import programs_path
-from goalward.system.repo import Repo
-from goalward.system.sandbox_trial import try_sandbox
-from goalward.system.settings import AgentSettings, Settings, load_settings
+from goalward.projects import propose_checks
+from goalward.projects.tree import programs_path
+from goalward.store.settings import AgentSettings, Settings, load_settings
 from goalward.text import count, duration, shorten
 
 BRIEFLY = 1.2  # seconds for all questions to programs; an answer that takes longer is left out

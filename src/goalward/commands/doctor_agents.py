@@ -15,14 +15,14 @@ from goalward.agents.installation import Installation, is_newer
 from goalward.agents.withholding import granted_variables
 from goalward.commands.diagnosis import Diagnosis
 from goalward.errors import UserError
+from goalward.git.command import run_git
+from goalward.jobs import capacity, sandbox
+from goalward.jobs.environment import job_environment
+from goalward.jobs.launcher import Jobs
+from goalward.jobs.places import credentials
 from goalward.policy.by_hand import is_person
 from goalward.policy.records import Failure
-from goalward.system import capacity, sandbox
-from goalward.system.environment import job_environment
-from goalward.system.jobs import Jobs
-from goalward.system.places import credentials
-from goalward.system.repo import run_git
-from goalward.system.settings import AgentSettings, Settings
+from goalward.store.settings import AgentSettings, Settings
 from goalward.text import duration, shorten
 
 LIVE_SECONDS = 180

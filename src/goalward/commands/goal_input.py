@@ -10,18 +10,18 @@ from msgspec.structs import replace
 
 from goalward import agents
 from goalward.errors import UserError
+from goalward.git.repo import Repo
 from goalward.importers import read_plan
 from goalward.plan.joining import with_criteria, without
 from goalward.plan.model import Check, Criterion, Plan, Reading
 from goalward.plan.validate import with_given
 from goalward.plan.values import one_line, prose
 from goalward.policy.by_hand import is_person
-from goalward.system import goals
-from goalward.system.masking import mask_for
-from goalward.system.plan_files import without_secrets
-from goalward.system.projects import propose_checks
-from goalward.system.repo import Repo
-from goalward.system.settings import Settings
+from goalward.projects import propose_checks
+from goalward.store import goals
+from goalward.store.masking import mask_for
+from goalward.store.plan_files import without_secrets
+from goalward.store.settings import Settings
 from goalward.text import shorten
 
 MOST_NAMED = 10  # of the tasks that are left out: the goal's words are in every brief

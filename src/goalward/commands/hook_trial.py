@@ -9,12 +9,12 @@ from goalward.engine.commit_hooks import through_hooks
 from goalward.engine.context import Run
 from goalward.engine.hook_runs import MEND_THE_FILES, Answer, Offer
 from goalward.errors import UserError
+from goalward.git.commit_hooks import installed
 from goalward.plan.model import Plan
 from goalward.policy import events as on
 from goalward.policy.records import Flags
-from goalward.system.commit_hooks import installed
-from goalward.system.goals import Goal
-from goalward.system.settings import Settings
+from goalward.store.goals import Goal
+from goalward.store.settings import Settings
 
 
 def require_passing_hook(goal: Goal, settings: Settings, flags: Flags) -> None:

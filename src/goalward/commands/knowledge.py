@@ -12,8 +12,8 @@ from goalward.github.background import failing_logs
 from goalward.memory.corpus import faulted, save_note
 from goalward.memory.recall import notes_of, recall
 from goalward.policy.records import Call
+from goalward.store.goals import Goal
 from goalward.system.disk import store
-from goalward.system.goals import Goal
 
 NOTES_FILE = "notes.json"  # in a planner's job folder, until the plan's reviewer has checked them
 

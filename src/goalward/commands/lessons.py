@@ -5,7 +5,7 @@ import os
 from goalward.memory.lessons import propose_lesson
 from goalward.policy.events import Refused
 from goalward.policy.state import State
-from goalward.system.goals import Goal
+from goalward.store.goals import Goal
 from goalward.text import shorten
 
 MOST_FROM_REFUSALS = 3

@@ -8,8 +8,11 @@ from msgspec import Struct
 
 from goalward.commands.coordinator import coordinator_of, run_loop
 from goalward.commands.done import gather_missing_evidence, require_done
-from goalward.engine import merge_task
+from goalward.engine.steps import merge_task
 from goalward.errors import UserError
+from goalward.git import user_checkout
+from goalward.git.client import Git
+from goalward.git.user_checkout import Position
 from goalward.plan.github import asks_github
 from goalward.policy import events as on
 from goalward.policy.limits import over_budget
@@ -18,11 +21,8 @@ from goalward.policy.records import Merge
 from goalward.policy.screen import listed
 from goalward.policy.state import State
 from goalward.policy.verdict import required_checks
-from goalward.system import user_checkout
-from goalward.system.git import Git
-from goalward.system.goals import Goal
-from goalward.system.settings import Settings
-from goalward.system.user_checkout import Position
+from goalward.store.goals import Goal
+from goalward.store.settings import Settings
 from goalward.text import printable
 from goalward.views.progress import progress
 

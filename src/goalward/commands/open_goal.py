@@ -6,18 +6,18 @@ from pathlib import Path
 
 from goalward.commands.goal_input import GoalInput, require_agents, require_valid
 from goalward.errors import UserError
+from goalward.git.repo import Repo
 from goalward.plan.joining import with_criteria
 from goalward.plan.markdown import parse
 from goalward.plan.model import Plan, Reading
 from goalward.plan.validate import validated
 from goalward.policy import events as on
 from goalward.policy.extending import carried_over
-from goalward.system import goals
-from goalward.system.goals import Goal
-from goalward.system.masking import mask_for
-from goalward.system.plan_files import read_plan_text, without_secrets
-from goalward.system.repo import Repo
-from goalward.system.settings import Settings
+from goalward.store import goals
+from goalward.store.goals import Goal
+from goalward.store.masking import mask_for
+from goalward.store.plan_files import read_plan_text, without_secrets
+from goalward.store.settings import Settings
 
 VALID_NAME = r"\w[\w-]{0,99}(\.(?!lock$)[\w-]+)*"  # for a folder and for a branch
 LONGEST_SLUG = 40

@@ -20,16 +20,16 @@ from goalward.engine.machine import Local, Machine
 from goalward.errors import UserError
 from goalward.git.client import Git
 from goalward.git.workspaces.pool import Pool
+from goalward.jobs.access import access_for, has_fleet
+from goalward.jobs.launcher import Jobs, keep_awake
+from goalward.jobs.sandbox import Access
+from goalward.jobs.sandbox_trial import try_sandbox
+from goalward.jobs.secrets import Mask
 from goalward.policy.events import CallPlaced, CheckStarted, Noted
 from goalward.policy.state import State
+from goalward.store.goals import Goal, home
+from goalward.store.settings import Settings
 from goalward.system import locks
-from goalward.system.access import access_for, has_fleet
-from goalward.system.goals import Goal, home
-from goalward.system.jobs import Jobs, keep_awake
-from goalward.system.sandbox import Access
-from goalward.system.sandbox_trial import try_sandbox
-from goalward.system.secrets import Mask
-from goalward.system.settings import Settings
 
 
 def start_jobs() -> Jobs:

@@ -3,7 +3,7 @@
 from msgspec import Struct
 
 from goalward.commands.done import gather_missing_evidence, require_done
-from goalward.engine.pushing import push, remotes_of
+from goalward.engine.steps.push import push, remotes_of
 from goalward.errors import UserError
 from goalward.evidence.proof import proof_of
 from goalward.evidence.summary import summary
@@ -11,8 +11,8 @@ from goalward.github.api import Repository
 from goalward.github.gh import require_gh
 from goalward.github.pulls import NewPull, open_pull
 from goalward.github.remotes import repository_at
-from goalward.system.goals import Goal
-from goalward.system.settings import Settings
+from goalward.store.goals import Goal
+from goalward.store.settings import Settings
 from goalward.text import printable, shorten
 
 MAX_TITLE = 200

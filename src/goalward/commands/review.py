@@ -5,8 +5,8 @@ from msgspec.structs import replace
 from goalward.commands.coordinator import configure, run_loop
 from goalward.errors import UserError
 from goalward.policy import events as on
-from goalward.system.goals import Goal
-from goalward.system.settings import Settings
+from goalward.store.goals import Goal
+from goalward.store.settings import Settings
 from goalward.views.progress import progress
 
 

@@ -7,11 +7,11 @@ from msgspec.structs import replace
 
 from goalward import agents
 from goalward.errors import UserError
+from goalward.jobs.access import has_fleet
+from goalward.jobs.capacity import default_jobs, machine_size
 from goalward.policy.by_hand import CLOSING, PERSON, includes_person, is_person
 from goalward.policy.records import Choice, Flags, Role, Rules
-from goalward.system.access import has_fleet
-from goalward.system.capacity import default_jobs, machine_size
-from goalward.system.settings import Settings
+from goalward.store.settings import Settings
 
 ROLES: tuple[Role, ...] = ("plan", "build", "review", "judge")
 FINAL_REVIEWS = {"standard": ("correctness", "security", "architecture"), "fast": ("correctness",), "off": ()}

@@ -21,13 +21,13 @@ from goalward.commands.rules import rules_for
 from goalward.engine.loop import coordinate
 from goalward.errors import UserError
 from goalward.evidence.proof import write_proof
+from goalward.git.repo import Repo
+from goalward.jobs.launcher import Jobs
 from goalward.policy import events as on
 from goalward.policy.records import Flags
 from goalward.policy.status import EXIT_STATUS, Standing
-from goalward.system.goals import Goal
-from goalward.system.jobs import Jobs
-from goalward.system.repo import Repo
-from goalward.system.settings import Settings, load_settings
+from goalward.store.goals import Goal
+from goalward.store.settings import Settings, load_settings
 from goalward.text import count
 from goalward.views.notify import notify, notifying
 from goalward.views.progress import progress

@@ -5,10 +5,10 @@ from contextlib import contextmanager
 
 from goalward.commands.stop import stop_goal
 from goalward.errors import UserError
+from goalward.git.repo import Repo
+from goalward.git.workspaces.pool import remove_all
+from goalward.store.goals import Goal, is_running
 from goalward.system.disk import remove
-from goalward.system.goals import Goal, is_running
-from goalward.system.pool import remove_all
-from goalward.system.repo import Repo
 
 
 @contextmanager

@@ -8,16 +8,16 @@ from pathlib import Path
 
 from goalward.commands.coordinator import run_loop, run_or_wait
 from goalward.errors import UserError
+from goalward.git.repo import Repo
+from goalward.git.workspaces.pool import remove_all
+from goalward.jobs.launcher import Jobs
+from goalward.jobs.secrets import Mask
 from goalward.policy.events import Stopped
-from goalward.system import goals
+from goalward.store import goals
+from goalward.store.goals import Goal
+from goalward.store.journal import NewerJournal
+from goalward.store.settings import Settings, load_settings
 from goalward.system.disk import remove
-from goalward.system.goals import Goal
-from goalward.system.jobs import Jobs
-from goalward.system.journal import NewerJournal
-from goalward.system.pool import remove_all
-from goalward.system.repo import Repo
-from goalward.system.secrets import Mask
-from goalward.system.settings import Settings, load_settings
 
 PATIENCE = 30  # seconds; a command that waits at a prompt does not hear of a stop
 BY_THE_USER = "stopped by the user"

@@ -14,19 +14,19 @@ from msgspec.structs import replace
 
 from goalward.agents.call import Reply
 from goalward.commands.control import find_task
-from goalward.engine import building, calls, landing
 from goalward.engine.context import Run
 from goalward.engine.machine import CallReport
+from goalward.engine.steps import agent_call, build_attempt, landing
 from goalward.errors import UserError
+from goalward.git.workspaces.workspace import Workspace
 from goalward.policy import events as on
 from goalward.policy.by_hand import PERSON, calls_by_hand, is_person, name_to_take
 from goalward.policy.records import Call, Failure
 from goalward.policy.schedule import build_call, takeable
 from goalward.policy.state import State
 from goalward.policy.status import task_state
+from goalward.store.goals import ORIGIN, Goal, digest
 from goalward.system import locks
-from goalward.system.goals import ORIGIN, Goal, digest
-from goalward.system.workspace import Workspace
 
 FREE = ("pending", "failed", "blocked")  # the phases in which a task can be taken
 CALL_ID = r"\d{4,}-"
@@ -215,11 +215,11 @@ def _resume_in(run: Run, workspace: Workspace, task: str, owner: str) -> Call:
 async def _place(run: Run, call: Call, owner: str, folder: Path) -> None:
     """Make a call's workspace in the folder, write its prompt, and record its owner."""
     goal = run.goal
-    start = await building.start_of(run, call)
+    start = await build_attempt.start_of(run, call)
     workspace = await run.local.pool.fresh(folder, start.base, start.tree)
     (goal.pool_folder / ORIGIN).write_bytes(msgspec.json.encode((os.fsencode(goal.repo.root), goal.name)))
-    surroundings = await calls.surroundings(run, call, start.conflicts)
-    calls.write_prompt(run, call, calls.brief(run, call, surroundings))
+    surroundings = await agent_call.surroundings(run, call, start.conflicts)
+    agent_call.write_prompt(run, call, agent_call.brief(run, call, surroundings))
     placed = on.CallPlaced(call.id, str(workspace.path), start.base, conflicts=start.conflicts)
     goal.tell(on.CallTaken(call.id, owner), placed)
 
@@ -264,6 +264,6 @@ async def _finish(run: Run, call: Call, reply: Reply) -> None:
     (job_folder / "stdout").write_text(reply.text, encoding="utf-8")
     if reply.failure:
         run.record(on.CallReleased(call.id))
-    start = building.Start(placed.base, call.tree, placed.conflicts)
-    await calls.finish(run, call, start, CallReport(reply, snapshot))
+    start = build_attempt.Start(placed.base, call.tree, placed.conflicts)
+    await agent_call.finish(run, call, start, CallReport(reply, snapshot))
     run.goal.tell()

@@ -12,11 +12,11 @@ from goalward import __version__, agents
 from goalward.agents.installation import Installation
 from goalward.commands.diagnosis import Diagnosis, with_jobs
 from goalward.errors import UserError
+from goalward.git.repo import Repo
 from goalward.hosts.installing import stale_installs
-from goalward.system import capacity
-from goalward.system.jobs import Jobs
-from goalward.system.repo import Repo
-from goalward.system.settings import AgentSettings, Settings, load_settings
+from goalward.jobs import capacity
+from goalward.jobs.launcher import Jobs
+from goalward.store.settings import AgentSettings, Settings, load_settings
 from goalward.text import shorten
 
 VERSION_SECONDS = 30

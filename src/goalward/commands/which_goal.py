@@ -10,9 +10,9 @@ from pathlib import Path
 from msgspec import Struct
 
 from goalward.errors import UserError
-from goalward.system import goals
-from goalward.system.goals import Goal
-from goalward.system.repo import Repo
+from goalward.git.repo import Repo
+from goalward.store import goals
+from goalward.store.goals import Goal
 
 
 class AllGoals(Struct, frozen=True):

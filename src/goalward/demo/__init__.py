@@ -5,8 +5,9 @@ import sys
 from pathlib import Path
 
 from goalward.errors import UserError
-from goalward.system.repo import Repo, run_git
-from goalward.system.sandbox import mechanism
+from goalward.git.command import run_git
+from goalward.git.repo import Repo
+from goalward.jobs.sandbox import mechanism
 
 EDITS = Path(__file__).with_name("edits")
 GOAL = "Add CSV export"

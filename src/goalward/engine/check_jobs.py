@@ -17,7 +17,7 @@ from goalward.policy.events import CheckEnded, CheckStarted
 from goalward.policy.evidence import CheckRun
 from goalward.policy.records import Outcome
 from goalward.policy.state import check_key
-from goalward.system.goals import home
+from goalward.store.goals import home
 
 if TYPE_CHECKING:
     from goalward.engine.context import Run

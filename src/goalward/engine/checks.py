@@ -12,7 +12,7 @@ from goalward.engine.check_jobs import CheckJobs
 from goalward.policy.events import CheckStarted
 from goalward.policy.evidence import CheckRun, Evidence, History, Needed, has_lapsed, next_move
 from goalward.policy.state import check_key
-from goalward.system.goals import digest
+from goalward.store.goals import digest
 
 if TYPE_CHECKING:
     from goalward.engine.context import Run

@@ -13,8 +13,8 @@ from msgspec.structs import replace
 from goalward.engine.context import Run
 from goalward.engine.hook_runs import Answer, Edits, Offer, run_hooks
 from goalward.engine.hook_scripts import suspects
+from goalward.git import commit_hooks
 from goalward.policy.batches import share
-from goalward.system import commit_hooks
 
 DOES_NOTHING = b"#!/bin/sh\n"
 # Each fails when it is run, in any language, and one of them gets past a linter or a type checker.

@@ -6,12 +6,12 @@ from goalward.agents.call import Reply
 from goalward.agents.notes import Note
 from goalward.engine.checks import Checks
 from goalward.engine.machine import Local, Machine
+from goalward.git.client import Git
 from goalward.policy.events import Event
 from goalward.policy.records import Call
+from goalward.store.goals import Goal
+from goalward.store.settings import Settings
 from goalward.system.bell import Bell
-from goalward.system.git import Git
-from goalward.system.goals import Goal
-from goalward.system.settings import Settings
 
 
 class Knowledge(Protocol):

@@ -8,14 +8,14 @@ import msgspec
 
 from goalward import agents
 from goalward.agents.guard import programs, settings_digest, stamps
+from goalward.git.commit_hooks import installed
+from goalward.jobs import sandbox
+from goalward.jobs.modes import Modes
 from goalward.policy import events as on
 from goalward.policy.by_hand import agent_calls
 from goalward.policy.screen import listed
-from goalward.system import sandbox
-from goalward.system.commit_hooks import installed
-from goalward.system.goals import Goal
-from goalward.system.modes import Modes
-from goalward.system.settings import AgentSettings, Settings
+from goalward.store.goals import Goal
+from goalward.store.settings import AgentSettings, Settings
 
 LEAST_SPACE = 1 << 20
 DIGESTS = "agent settings"  # their key in the journal

@@ -12,13 +12,13 @@ from msgspec.structs import replace
 
 from goalward.engine.context import Run
 from goalward.engine.shell import gist
+from goalward.git.command import fields
+from goalward.git.commit_hooks import installed
+from goalward.git.workspaces.workspace import Workspace
+from goalward.jobs.launcher import JobResult
 from goalward.policy.records import Failure, Refusal
-from goalward.system.commit_hooks import installed
+from goalward.store.goals import digest
 from goalward.system.disk import content
-from goalward.system.goals import digest
-from goalward.system.jobs import JobResult
-from goalward.system.repo import fields
-from goalward.system.workspace import Workspace
 from goalward.text import printable
 
 ROUNDS = 4  # formatters fail when they change a file, and one's change may call for another's

@@ -6,9 +6,9 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from math import inf
 
-from goalward.engine import calls, gate, landing, merge_task, proving
 from goalward.engine.context import Run
 from goalward.engine.hazards import Hazards
+from goalward.engine.steps import agent_call, gate, landing, merge_task, proofs
 from goalward.policy import events as on
 from goalward.policy.decide import Step, decide, steps, wake_time
 from goalward.policy.health import returns
@@ -43,7 +43,7 @@ class Agenda:
 
     async def perform_call(self, run: Run, call: Call) -> None:
         """Make an agent call, and record how it ended."""
-        await calls.perform(run, call)
+        await agent_call.perform(run, call)
 
 
 async def coordinate(
@@ -210,13 +210,13 @@ class _Steps:
             case "land", _:
                 await landing.land(run)
             case "claim", task if task in run.state.tasks:
-                await proving.check_claim(run, task)
+                await proofs.check_claim(run, task)
             case "prove", "base":
-                await proving.prove_base(run)
+                await proofs.prove_base(run)
             case "prove", "milestone":
-                await proving.prove_milestone(run, step.commit, step.tree)
+                await proofs.prove_milestone(run, step.commit, step.tree)
             case "prove", "final":
-                await proving.prove_final(run, step.commit, step.tree)
+                await proofs.prove_final(run, step.commit, step.tree)
 
     async def _cancel(self, call: str) -> None:
         """Cancel a call's job until the call has ended, because the job may be just about to start."""

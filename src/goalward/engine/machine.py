@@ -11,23 +11,23 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from goalward.agents.call import Reply, Request, call_agent
-from goalward.engine.preparing import Named, Preparer
+from goalward.engine.set_up import Named, Preparer
 from goalward.engine.shell import Shell, gist
 from goalward.evidence import outcomes
 from goalward.evidence.runners import instrument
 from goalward.evidence.runners.commands import keep_hooks
+from goalward.git.client import Git
+from goalward.git.workspaces.pool import Kind, Pool
+from goalward.git.workspaces.snapshot import Snapshot
+from goalward.git.workspaces.workspace import Workspace
+from goalward.jobs.launcher import Jobs, started
+from goalward.jobs.output import tail
+from goalward.jobs.sandbox import Access, explain_denial
 from goalward.languages import LANGUAGES
 from goalward.plan.model import Check
 from goalward.policy.records import Failure, Outcome
 from goalward.policy.unprepared import ran_a_test
-from goalward.system.git import Git
-from goalward.system.jobs import Jobs, started
-from goalward.system.output import tail
-from goalward.system.pool import Kind, Pool
-from goalward.system.sandbox import Access, explain_denial
-from goalward.system.settings import Settings
-from goalward.system.snapshot import Snapshot
-from goalward.system.workspace import Workspace
+from goalward.store.settings import Settings
 
 MEND_SET_UP = "If the task needs that set-up, put it right first."
 SET_SETUP = "or set `setup` in goalward.toml"

@@ -12,13 +12,13 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from goalward.evidence.excerpt import excerpt
-from goalward.system.capacity import job_slot
+from goalward.git.workspaces.workspace import Workspace
+from goalward.jobs.capacity import job_slot
+from goalward.jobs.environment import job_environment
+from goalward.jobs.launcher import JobResult, Jobs, JobSpec, started
+from goalward.jobs.private_tmp import with_overlaid_tmp
+from goalward.jobs.sandbox import Access, explain_denial
 from goalward.system.disk import remove
-from goalward.system.environment import job_environment
-from goalward.system.jobs import JobResult, Jobs, JobSpec, started
-from goalward.system.private_tmp import with_overlaid_tmp
-from goalward.system.sandbox import Access, explain_denial
-from goalward.system.workspace import Workspace
 from goalward.text import shorten
 
 ALARMING = r"(?i)error|\bERR\b|fail|fatal|not found|denied"

@@ -8,6 +8,10 @@ from pathlib import Path
 
 from goalward.evidence.excerpt import excerpt
 from goalward.evidence.runners import add_result, collect
+from goalward.git.workspaces.workspace import Workspace
+from goalward.jobs.launcher import JobResult
+from goalward.jobs.output import tail
+from goalward.jobs.secrets import Mask, MaskedStream
 from goalward.languages import LANGUAGES
 from goalward.plan.conditions import unmet
 from goalward.plan.model import Check
@@ -15,10 +19,6 @@ from goalward.policy.records import Outcome, Report, TestResult
 from goalward.policy.screen import listed
 from goalward.policy.testids import excuses, shown
 from goalward.system.disk import remove
-from goalward.system.jobs import JobResult
-from goalward.system.output import tail
-from goalward.system.secrets import Mask, MaskedStream
-from goalward.system.workspace import Workspace
 from goalward.text import duration, shorten
 
 CANNOT_RUN = (

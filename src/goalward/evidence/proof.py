@@ -12,17 +12,17 @@ from msgspec import Meta, Struct
 
 from goalward.errors import UserError
 from goalward.evidence.protected import guard
+from goalward.git.client import Git
+from goalward.jobs.secrets import Mask
 from goalward.plan.model import Check, Plan
 from goalward.plan.paths import matches
 from goalward.policy import events as on
 from goalward.policy.records import Finding, Guarded, Result
 from goalward.policy.state import State, check_key
 from goalward.policy.verdict import Gap, required_checks, result_of
+from goalward.store.goals import Goal
+from goalward.store.settings import Settings
 from goalward.system.disk import store
-from goalward.system.git import Git
-from goalward.system.goals import Goal
-from goalward.system.secrets import Mask
-from goalward.system.settings import Settings
 
 FORMAT = 1
 MOST_BYTES = 50_000_000

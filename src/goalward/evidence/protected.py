@@ -6,11 +6,12 @@ from collections.abc import Sequence
 from goalward.evidence.protection import names
 from goalward.evidence.protection.losses import Touched, describe
 from goalward.evidence.protection.shared import is_readable, split_keys
+from goalward.git.client import Git
+from goalward.git.plumbing import Change
 from goalward.languages import files as languages
 from goalward.languages.language import Part, Split
 from goalward.plan.paths import matches
 from goalward.policy.records import Guarded, Protection
-from goalward.system.git import Change, Git
 
 SUBMODULE = "160000"  # its mode
 LARGEST = 2 << 20  # of a file that is read as text

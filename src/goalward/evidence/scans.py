@@ -11,12 +11,12 @@ from msgspec.structs import replace
 
 from goalward.evidence import markers
 from goalward.evidence.protection.names import kind_of
+from goalward.git.client import Git
+from goalward.git.plumbing import SUBMODULE, Change
+from goalward.jobs.secret_shapes import find_secrets
 from goalward.languages import LANGUAGES, files
 from goalward.policy.records import Hit
 from goalward.policy.screen import is_remark
-from goalward.system.git import Change, Git
-from goalward.system.listing import SUBMODULE
-from goalward.system.secret_shapes import find_secrets
 
 HUGE = 10 << 20
 LARGEST_READ = 200 << 20  # any change to a larger file is a hit, since nobody has looked inside

@@ -20,9 +20,9 @@ from goalward.fleet.share import Share
 from goalward.git.client import Git
 from goalward.git.command import run_git
 from goalward.git.repo import Repo
+from goalward.jobs.access import fleet_folder
 from goalward.plan.model import Check
-from goalward.system.access import fleet_folder
-from goalward.system.settings import Settings
+from goalward.store.settings import Settings
 
 NAME = r"[A-Za-z0-9][A-Za-z0-9_.-]{0,39}"
 TRIAL_SECONDS = 90
@@ -69,7 +69,7 @@ async def _trial(node: Node, settings: Settings) -> None:
     """One real check, which takes the tunnel, Temporal, git and the sandbox."""
     with TemporaryDirectory() as scratch:
         run_git(["init", "-q", "--template=", "--object-format=sha1"], scratch)
-        with closing(Git(Repo(Path(scratch), Path(scratch, ".git")), Path(scratch))) as git:
+        with closing(Git(Repo(Path(scratch), Path(scratch, ".git")))) as git:
             tree = await git.tree_of("")
             base = await git.commit(tree, [], "Trial")
             plain, sandboxed = Settings(fleet=settings.fleet), bool(node.facts.sandbox)

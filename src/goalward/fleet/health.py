@@ -11,7 +11,7 @@ from goalward.errors import UserError
 from goalward.fleet import nodes, server, ssh, wire
 from goalward.fleet.host import Held
 from goalward.fleet.nodes import Facts, Node
-from goalward.system.settings import Settings
+from goalward.store.settings import Settings
 from goalward.text import count
 
 DOCTOR_SECONDS = 8

@@ -14,14 +14,14 @@ from msgspec import Struct
 from goalward import agents
 from goalward.fleet import wire
 from goalward.fleet.nodes import Facts
-from goalward.system.capacity import default_jobs, machine_size
+from goalward.git.workspaces.pool import remove_all
+from goalward.jobs.capacity import default_jobs, machine_size
+from goalward.jobs.launcher import Jobs, running
+from goalward.jobs.processes import signal_holder
+from goalward.jobs.sandbox import mechanism
+from goalward.jobs.secrets import Mask
+from goalward.store.settings import AgentSettings, Settings
 from goalward.system.disk import content, remove
-from goalward.system.jobs import Jobs, running
-from goalward.system.pool import remove_all
-from goalward.system.processes import signal_holder
-from goalward.system.sandbox import mechanism
-from goalward.system.secrets import Mask
-from goalward.system.settings import AgentSettings, Settings
 
 ROOT = Path(sys.prefix).parent  # on a node, where we run in ROOT/venv
 SYSTEM = "macos" if sys.platform == "darwin" else sys.platform

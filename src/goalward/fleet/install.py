@@ -20,8 +20,8 @@ import goalward
 from goalward.errors import UserError
 from goalward.fleet import nodes, ssh
 from goalward.fleet.nodes import Node
-from goalward.system.goals import digest
-from goalward.system.repo import OLDEST_GIT
+from goalward.git.repo import OLDEST_GIT
+from goalward.store.goals import digest
 
 PACKAGE = Path(goalward.__file__).parent
 UNNEEDED = ("apprise", "rich", "textual")  # a node draws no views and sends no notifications

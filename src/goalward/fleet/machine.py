@@ -16,10 +16,10 @@ from goalward.fleet.placement import PATIENCES, Need, Placement, Seat
 from goalward.fleet.remote import Remote
 from goalward.fleet.share import Share
 from goalward.fleet.ssh import Unreachable
+from goalward.jobs.capacity import agent_slot, note_rest
 from goalward.policy.events import CallPlaced, CheckStarted
 from goalward.policy.records import Failure
 from goalward.policy.state import State
-from goalward.system.capacity import agent_slot, note_rest
 from goalward.system.disk import remove
 
 NEEDS_OUR_LOGIN = r"\bgoalward\s+probe\s+github\b"

@@ -8,8 +8,8 @@ import msgspec
 from msgspec import Struct
 
 from goalward.errors import UserError
+from goalward.jobs.access import fleet_folder
 from goalward.system import locks
-from goalward.system.access import fleet_folder
 from goalward.system.disk import store
 
 HERE = "local"  # the coordinator's own machine, for `run --node`

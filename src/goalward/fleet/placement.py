@@ -15,8 +15,8 @@ from goalward.fleet.host import SYSTEM, has_program
 from goalward.fleet.nodes import HERE, includes_here
 from goalward.fleet.remote import Remote
 from goalward.fleet.share import Share
+from goalward.jobs.capacity import default_jobs, machine_size
 from goalward.policy.records import Flags
-from goalward.system.capacity import default_jobs, machine_size
 
 APPLE = r"\bgoalward\s+probe\s+(ios|macos)\b|\b(xcodebuild|xcrun)\b"
 GRACE = 5.0  # seconds that a job waits for the first answer of a node that the user did not name

@@ -13,12 +13,12 @@ from goalward.fleet.host import Held
 from goalward.fleet.nodes import Node
 from goalward.fleet.remote import Remote
 from goalward.fleet.share import Share, token_of
-from goalward.system.access import fleet_folder
+from goalward.git.client import Git
+from goalward.git.repo import Repo
+from goalward.jobs.access import fleet_folder
+from goalward.store.goals import Goal, names
+from goalward.store.settings import load_settings
 from goalward.system.disk import remove as remove_folder
-from goalward.system.git import Git
-from goalward.system.goals import Goal, names
-from goalward.system.repo import Repo
-from goalward.system.settings import load_settings
 
 
 def remove(node: Node, force: bool, tell: Callable[[str], None]) -> None:
@@ -105,7 +105,7 @@ def _find_goal(origin: wire.Origin) -> Goal | None:
 
 async def _salvage(node: Node, goal: Goal, tell: Callable[[str], None]) -> None:
     """Connecting is enough: the worker ends the jobs that were given up, and their work is fetched."""
-    with closing(Git(goal.repo, goal.folder / "scratch")) as git:
+    with closing(Git(goal.repo)) as git:
         settings = load_settings(goal.repo.root)
         sandboxed = settings.sandbox.enabled and not goal.state.flags.no_sandbox
         remote = Remote(node, Share(goal.name, goal.folder, git, goal.state.base, settings, sandboxed, tell))

@@ -11,10 +11,10 @@ from importlib.util import find_spec
 from typing import IO
 
 from goalward.errors import UserError
+from goalward.jobs.access import fleet_folder
+from goalward.jobs.launcher import running
+from goalward.jobs.output import tail
 from goalward.system import locks
-from goalward.system.access import fleet_folder
-from goalward.system.jobs import running
-from goalward.system.output import tail
 from goalward.text import shorten
 
 STARTUP_SECONDS = 60
@@ -47,7 +47,7 @@ def address(cluster: str) -> str:
 
 
 def stop() -> None:
-    from goalward.system.processes import signal_holder
+    from goalward.jobs.processes import signal_holder
 
     folder = fleet_folder() / "temporal"
     while running(str(folder)) and (pid := tail(folder / "lock", 100).split()):

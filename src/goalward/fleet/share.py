@@ -11,9 +11,9 @@ from goalward.fleet import wire
 from goalward.git.client import Git
 from goalward.git.workspaces.source import Source
 from goalward.git.workspaces.workspace import copied_files
+from goalward.store.goals import digest
+from goalward.store.settings import Settings
 from goalward.system.disk import content
-from goalward.system.goals import digest
-from goalward.system.settings import Settings
 
 SECRET = "fleet-key"
 

@@ -15,12 +15,12 @@ from goalward.fleet import packs, wire
 from goalward.fleet.host import has_program
 from goalward.git.client import Git
 from goalward.git.workspaces.pool import Pool
-from goalward.system.access import access_for
+from goalward.jobs.access import access_for
+from goalward.jobs.launcher import Jobs
+from goalward.jobs.sandbox_trial import try_sandbox
+from goalward.store.masking import mask_for
+from goalward.store.settings import AgentSettings, Settings
 from goalward.system.disk import content, remove, store
-from goalward.system.jobs import Jobs
-from goalward.system.masking import mask_for
-from goalward.system.sandbox_trial import try_sandbox
-from goalward.system.settings import AgentSettings, Settings
 
 
 class Site:

@@ -20,7 +20,7 @@ from temporalio.service import HttpConnectProxyConfig, RPCError, RPCStatusCode, 
 from temporalio.worker import Worker
 
 from goalward.errors import UserError
-from goalward.system.settings import FleetSettings
+from goalward.store.settings import FleetSettings
 
 HEARTBEAT = timedelta(seconds=2)
 RETRY = RetryPolicy(timedelta(seconds=0.2), maximum_interval=timedelta(seconds=2))

@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from goalward.engine.machine import CallOrder, CallReport, CheckOrder, CheckReport
 from goalward.errors import UserError
-from goalward.system.settings import Settings
+from goalward.store.settings import Settings
 
 T = TypeVar("T")
 CHUNK = 1 << 20

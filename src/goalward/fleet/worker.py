@@ -19,9 +19,9 @@ from goalward.fleet.site import Site
 from goalward.git.client import Git
 from goalward.git.command import run_git
 from goalward.git.repo import Repo
+from goalward.store.goals import digest
 from goalward.system import locks
 from goalward.system.disk import content, store
-from goalward.system.goals import digest
 
 
 class Worker:
@@ -72,7 +72,7 @@ class Worker:
             run_git(["init", *options, str(repo.git_dir)], ROOT)
         for name, data in greeting.git_files.items():
             store(repo.git_dir / name, data) if data else (repo.git_dir / name).unlink(missing_ok=True)
-        self.git = Git(repo, folder)
+        self.git = Git(repo)
         return content(f"{repo.git_dir}/sent").decode()
 
     async def _open(self, opening: wire.Open) -> wire.Opened:

@@ -4,7 +4,6 @@ import asyncio
 import tempfile
 from collections.abc import Container, Iterable, Mapping, Sequence
 from contextlib import suppress
-from pathlib import Path
 
 from goalward.git.command import USUAL_SECONDS, GitError, MissingObject, fields, finish_git, start_git
 from goalward.git.merging import Combined, Merger
@@ -20,9 +19,7 @@ class Git:
     What a running git answers is done on the spot. What starts a process or may wait is done in a thread.
     """
 
-    def __init__(
-        self, repo: Repo, scratch: Path | None = None, lock_fd: int | None = None, namespace: str = ""
-    ) -> None:
+    def __init__(self, repo: Repo, lock_fd: int | None = None, namespace: str = "") -> None:
         """`namespace`, such as `refs/goalward/NAME/kept`, is where refs may be made that keep work from `git gc`."""
         self.repo = repo
         self.plumbing = Plumbing(repo.git_dir, lock_fd)

@@ -12,7 +12,7 @@ from goalward.github.checks import read_checks
 from goalward.github.failure_logs import explain_failures, start_and_end
 from goalward.github.pulls import PULL_URL, read_pull
 from goalward.github.remotes import find_repository
-from goalward.system.secrets import Mask
+from goalward.jobs.secrets import Mask
 from goalward.text import printable
 
 PULL_IN_WORDS = r"(?i)\b(?:PR|pull[ -]request)\s*(?:number\s*|no\.\s*)?[#-]?(?P<number>\d{1,9})\b"

@@ -6,8 +6,8 @@ import subprocess
 from pathlib import Path
 
 from goalward.errors import UserError
+from goalward.git.command import run_git
 from goalward.github.api import Repository
-from goalward.system.repo import run_git
 
 NAME = r"(?P<name>[\w.-]+/[\w.-]+?)"
 ENDING = r"(?:\.git)?/?"

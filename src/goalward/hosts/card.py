@@ -6,7 +6,7 @@ from goalward.hints import name_goal
 from goalward.policy.state import State
 from goalward.policy.status import Standing, standing, task_state, waits_for_person
 from goalward.policy.verdict import Gap
-from goalward.system.goals import Goal
+from goalward.store.goals import Goal
 from goalward.text import printable, shorten
 from goalward.views.merged import unless_merged
 from goalward.views.steps import aimed

@@ -8,7 +8,7 @@ from goalward.hosts.owners import Claim
 from goalward.policy.limits import over_budget
 from goalward.policy.state import State
 from goalward.policy.status import Standing, standing, waits_for_person
-from goalward.system.goals import Goal
+from goalward.store.goals import Goal
 from goalward.text import printable
 from goalward.views.steps import aimed
 

@@ -13,10 +13,10 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
+from goalward.git.repo import Repo
 from goalward.hosts.hook_input import HookInput
 from goalward.hosts.kinds import HOSTS, Host, event_named
 from goalward.hosts.owners import Claim, Claims, find_repo, new_claim
-from goalward.system.repo import Repo
 from goalward.text import printable, shorten
 
 Reply = dict[str, object] | None
@@ -99,14 +99,14 @@ def _find_place(given: HookInput, session: str) -> tuple[Repo | None, Claims]:
 
 
 def _lay_claim(claims: Claims, session: str, words: str, given: HookInput, repo: Repo | None) -> None:
-    from goalward.system.goals import names
+    from goalward.store.goals import names
 
     claim = new_claim(session, words, names(repo) if repo else [])
     claims.save(replace(claim, read=given.transcript_size(), owed_card=claims.of(session).owed_card))
 
 
 def _respond_in_repo(hook: Hook) -> Reply:
-    from goalward.system.goals import names
+    from goalward.store.goals import names
 
     goals = names(hook.repo)
     if not goals:
@@ -126,7 +126,7 @@ def _respond_in_repo(hook: Hook) -> Reply:
 
 
 def _tell_of_hand_over(hook: Hook) -> Reply:
-    from goalward.system.goals import CLOUD_PLAN
+    from goalward.store.goals import CLOUD_PLAN
 
     if hook.event in hook.host.speaks and hook.event != "tool" and (hook.repo.root / CLOUD_PLAN).is_file():
         return hook.host.context(hook.event, HANDED_OVER)
@@ -149,7 +149,7 @@ def _notice_interruption(hook: Hook) -> None:
 
 def _answer_stop(hook: Hook, owned: str) -> Reply:
     from goalward.hosts.holding import LetGo, hold
-    from goalward.system.goals import Goal
+    from goalward.store.goals import Goal
 
     if hook.claim.interrupted or hook.given.status != "completed":
         _note(hook, owned, "let go: the user interrupted" if hook.claim.interrupted else "let go: the turn failed")
@@ -174,7 +174,7 @@ def _give_card_if_due(hook: Hook, owned: str | None) -> Reply:
     if not can_speak:
         return None
     from goalward.hosts.card import operating_card
-    from goalward.system.goals import Goal
+    from goalward.store.goals import Goal
 
     goal = Goal.find(owned, hook.repo)
     if owned:
@@ -186,7 +186,7 @@ def _give_card_if_due(hook: Hook, owned: str | None) -> Reply:
 
 
 def _masked(repo: Repo, text: str) -> str:
-    from goalward.system.secrets import Mask
+    from goalward.jobs.secrets import Mask
 
     env_files = [file for file in repo.root.glob(".env*") if file.is_file()]
     return Mask.of(os.environ, env_files).text(printable(text[:20_000]))
@@ -195,8 +195,8 @@ def _masked(repo: Repo, text: str) -> str:
 def _note(hook: Hook, goal: str, text: str) -> None:
     """Append to the goal's audit trail, without the cost of working out its state."""
     from goalward.policy.events import Noted
-    from goalward.system.goals import home
-    from goalward.system.journal import Journal
+    from goalward.store.goals import home
+    from goalward.store.journal import Journal
 
     with closing(Journal(home(hook.repo) / goal / "journal.db")) as journal:
         journal.append(Noted(hook.event, shorten(text, 300), hook.host.name, hook.session), time.time(), 0)

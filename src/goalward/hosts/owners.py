@@ -13,8 +13,8 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
+from goalward.git.repo import Repo
 from goalward.system.disk import store
-from goalward.system.repo import Repo
 
 ABOUT_THE_LATEST = re.compile(r"(status|pause|resume|clear|cloud)\s*")
 GOAL_FLAG = re.compile(r"(?<!\S)(?:-g|--goal)[ =](\S+)")

@@ -9,7 +9,7 @@ from goalward.plan.markdown import parse
 from goalward.plan.model import Reading
 from goalward.plan.syntax import unfenced
 from goalward.plan.values import one_line
-from goalward.system.plan_files import read_plan_text
+from goalward.store.plan_files import read_plan_text
 
 
 def read_plan(path: Path) -> Reading:

@@ -7,10 +7,10 @@ from pathlib import Path
 import msgspec
 
 from goalward.agents.notes import BUDGETS, Kind, Note, require_fit
+from goalward.git.repo import Repo
 from goalward.memory import files
 from goalward.memory.search import best_matches
 from goalward.policy.records import Finding
-from goalward.system.repo import Repo
 
 
 def note_path(root: Path, note: Note) -> Path:

@@ -4,9 +4,9 @@ from functools import cache
 from pathlib import Path
 
 from goalward.agents.notes import Note
+from goalward.git.repo import Repo
 from goalward.memory.corpus import load_notes, matching_notes, note_path, stale
 from goalward.memory.lessons import best_lessons
-from goalward.system.repo import Repo
 from goalward.text import shorten
 
 

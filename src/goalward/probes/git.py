@@ -5,7 +5,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from goalward.errors import UserError
-from goalward.system.repo import run_git
+from goalward.git.command import run_git
 
 
 class Checkout(Struct, frozen=True):

@@ -11,9 +11,9 @@ import msgspec
 from msgspec import Struct
 
 from goalward.errors import UserError
+from goalward.jobs.secrets import Mask
 from goalward.probes.errors import Failed
 from goalward.probes.git import Checkout, current_checkout
-from goalward.system.secrets import Mask
 from goalward.text import printable
 
 ENV_FILES = (".env", ".env.local", ".env.development", ".env.test", ".env.production")

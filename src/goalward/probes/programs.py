@@ -15,8 +15,8 @@ import psutil
 from msgspec import Struct
 
 from goalward.errors import UserError
+from goalward.jobs import processes
 from goalward.probes.errors import Failed
-from goalward.system import processes
 from goalward.text import duration
 
 # Kills a process group when its own input closes, as it does when the probe is killed outright.

@@ -1,1 +1,1 @@
-"""Git, workspaces, jobs, the sandbox, the journal and settings."""
+"""Small helpers for files, locks and waiting, which every layer that does input or output uses."""

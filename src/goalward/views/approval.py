@@ -8,15 +8,15 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
+from goalward.git import commit_hooks
+from goalward.git.client import Git
+from goalward.jobs.secrets import Mask
 from goalward.plan.graph import Graph
 from goalward.plan.model import Check, Criterion, Plan, Task
 from goalward.policy.state import State
-from goalward.system import commit_hooks
-from goalward.system.git import Git
-from goalward.system.goals import Goal
-from goalward.system.projects import setup_for, setup_names
-from goalward.system.secrets import Mask
-from goalward.system.settings import Settings
+from goalward.projects import setup_for, setup_names
+from goalward.store.goals import Goal
+from goalward.store.settings import Settings
 from goalward.text import count, duration
 from goalward.views.plan_warnings import plan_warnings
 from goalward.views.style import brief, capped, listed, quoted, section, shell, verbatim
@@ -253,7 +253,7 @@ def _detected_setup(goal: Goal) -> str:
     """From the goal's tree, as the engine will see it, and not from the user's checkout."""
 
     async def detect() -> str:
-        with closing(Git(goal.repo, goal.folder)) as git:
+        with closing(Git(goal.repo)) as git:
             found = await git.find(goal.state.tree, setup_names())
             return (await setup_for(found, lambda path: git.blob(found[path]))).command
 

@@ -9,7 +9,7 @@ from goalward.plan.model import Check
 from goalward.policy import events as on
 from goalward.policy import evidence
 from goalward.policy.records import Call, Outcome
-from goalward.system.journal import Journal
+from goalward.store.journal import Journal
 
 
 class Period(Struct):

@@ -8,7 +8,7 @@ import msgspec
 from goalward.policy import events as on
 from goalward.policy.fold import apply
 from goalward.policy.state import State
-from goalward.system.goals import Goal
+from goalward.store.goals import Goal
 from goalward.views.narration import Narrator
 from goalward.views.style import verbatim
 

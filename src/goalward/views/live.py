@@ -11,7 +11,7 @@ from rich.console import Console
 from rich.live import Live
 from rich.text import Text
 
-from goalward.system.goals import Goal
+from goalward.store.goals import Goal
 from goalward.views import status_lines
 from goalward.views.style import paint
 from goalward.views.summary import estimate

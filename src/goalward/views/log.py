@@ -9,7 +9,7 @@ from goalward.agents.transcript import Activity, lines_of, read_transcript
 from goalward.errors import UserError
 from goalward.policy import events as on
 from goalward.policy.records import Call
-from goalward.system.goals import Goal
+from goalward.store.goals import Goal
 from goalward.text import duration, printable
 from goalward.views.history import History, Period
 from goalward.views.journal_lines import Pause

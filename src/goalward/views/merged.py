@@ -2,11 +2,11 @@
 
 from contextlib import suppress
 
+from goalward.git.command import GitError
 from goalward.policy.state import State
 from goalward.policy.status import Standing
+from goalward.store.goals import Goal
 from goalward.system.disk import content, look, store
-from goalward.system.goals import Goal
-from goalward.system.repo import GitError
 
 PACKED = ("packed-refs", "reftable/tables.list")
 

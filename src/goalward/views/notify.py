@@ -11,8 +11,8 @@ from threading import Thread
 
 from goalward.policy import events as on
 from goalward.policy.status import Standing
-from goalward.system.goals import Goal
-from goalward.system.settings import Settings
+from goalward.store.goals import Goal
+from goalward.store.settings import Settings
 from goalward.views.steps import aimed
 from goalward.views.style import brief
 

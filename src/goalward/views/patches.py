@@ -11,8 +11,8 @@ from msgspec import Struct
 
 from goalward.git.command import USUAL_SECONDS, environment
 from goalward.git.repo import Repo
+from goalward.jobs.secrets import Mask
 from goalward.policy.state import Progress
-from goalward.system.secrets import Mask
 from goalward.text import CONTROLS
 
 # How many bytes are kept.

@@ -5,13 +5,13 @@ import shutil
 from collections.abc import Iterator
 from pathlib import Path
 
+from goalward.git.command import GitError, fields
 from goalward.plan.advice import advice
 from goalward.plan.model import Plan
 from goalward.plan.shell import needed_program
 from goalward.policy.state import State, check_key
-from goalward.system.goals import Goal
-from goalward.system.projects.tree import programs_path
-from goalward.system.repo import GitError, fields
+from goalward.projects.tree import programs_path
+from goalward.store.goals import Goal
 from goalward.text import count
 from goalward.views.style import brief, capped, listed
 

@@ -10,7 +10,7 @@ from threading import Thread
 from typing import TextIO
 
 from goalward.policy.events import CallPlaced, CallStarted, Event
-from goalward.system.goals import Goal
+from goalward.store.goals import Goal
 from goalward.views.narration import Narrator
 from goalward.views.steps import aimed_view
 

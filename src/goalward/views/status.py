@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from goalward.policy.state import Spent, State
 from goalward.policy.status import Standing
 from goalward.policy.verdict import task_reason
-from goalward.system.goals import Goal
+from goalward.store.goals import Goal
 from goalward.text import count, duration
 from goalward.views import status_lines
 from goalward.views.merged import unless_merged

@@ -9,14 +9,14 @@ from goalward.errors import UserError
 from goalward.policy.by_hand import is_by_hand
 from goalward.policy.records import Call
 from goalward.policy.state import State
-from goalward.system.goals import Goal
+from goalward.store.goals import Goal
 from goalward.text import count, duration
 from goalward.views.narration import doing
 from goalward.views.style import bar, brief, capped, clock, listed, money, on_node
 from goalward.views.summary import elapsed
 
 if TYPE_CHECKING:
-    from goalward.system.settings import Settings
+    from goalward.store.settings import Settings
 
 
 def tally(state: State) -> str:
@@ -48,7 +48,10 @@ def resting(state: State) -> list[str]:
 
 def settings_of(goal: Goal) -> "Settings":
     """The settings, or the defaults if they have a mistake. `run` names that; it must not stop a view."""
-    from goalward.system.settings import Settings, load_settings  # here, to keep `status --json` quick
+    from goalward.store.settings import (
+        Settings,  # here, to keep `status --json` quick
+        load_settings,
+    )
 
     try:
         return load_settings(goal.repo.root)

@@ -2,7 +2,7 @@
 
 from goalward.hints import name_goal, name_goal_in_view
 from goalward.policy.status import Standing
-from goalward.system.goals import Goal, names
+from goalward.store.goals import Goal, names
 from goalward.views.merged import merged_into
 
 

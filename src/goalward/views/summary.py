@@ -7,7 +7,7 @@ from msgspec import Struct
 from goalward.policy.state import Spent, State
 from goalward.policy.status import Standing, task_state
 from goalward.policy.verdict import task_reason
-from goalward.system.goals import Goal
+from goalward.store.goals import Goal
 from goalward.views.merged import unless_merged
 from goalward.views.steps import aimed
 

@@ -12,7 +12,7 @@ from goalward.policy.redaction import redacted
 from goalward.policy.state import State, Tracked, check_key
 from goalward.policy.status import standing
 from goalward.policy.verdict import Gap, result_of
-from goalward.system.goals import Goal
+from goalward.store.goals import Goal
 from goalward.text import count
 from goalward.views.look_first import points
 from goalward.views.narration import located

@@ -7,7 +7,7 @@ from goalward.policy import findings
 from goalward.policy.records import Call, Finding, Refusal
 from goalward.policy.redaction import redacted
 from goalward.policy.state import State
-from goalward.system.settings import Settings
+from goalward.store.settings import Settings
 
 MOST_WAIVED = 30
 MOST_NOTICED = 30

@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 
 from goalward.evidence.protection import names
+from goalward.git.plumbing import Change
 from goalward.languages import files
 from goalward.plan.paths import matches
 from goalward.policy.comparison import Unknown
 from goalward.policy.scope import Scope
-from goalward.system.git import Change
 
 
 def as_unknown(change: Change, scope: Scope, commands: Sequence[str]) -> Unknown | None:

@@ -24,11 +24,11 @@ import msgspec
 
 from goalward.evidence.runners import junit
 from goalward.evidence.runners.junit import Run
+from goalward.jobs.environment import linked_programs
 from goalward.languages import LANGUAGES, files
 from goalward.languages.jobs import HOOKS
 from goalward.policy.records import Report, TestResult
 from goalward.policy.testids import expression
-from goalward.system.environment import linked_programs
 
 SETTINGS = "runners.json"
 SHIMMED = sorted(folder.name for folder in Path(HOOKS, "bin").iterdir() if folder.is_dir())

@@ -10,7 +10,7 @@ import psutil
 from playwright.sync_api import Browser, Error, Playwright, sync_playwright
 
 from goalward.errors import UserError
-from goalward.system.processes import descendants
+from goalward.jobs.processes import descendants
 
 PROGRAMS = (
     "chromium",

@@ -10,9 +10,9 @@ from typing import TypeVar
 
 from playwright.sync_api import Error, Frame, Locator, Page
 
+from goalward.jobs.secrets import Mask
 from goalward.probes.browser.chromium import end_pages
 from goalward.probes.browser.page_errors import PageWatcher
-from goalward.system.secrets import Mask
 
 T = TypeVar("T")
 LOAD_TIMEOUT = 30  # a development server compiles a page when it is first asked for

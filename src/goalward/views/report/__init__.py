@@ -6,13 +6,13 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from goalward import __version__
+from goalward.jobs.secrets import Mask
 from goalward.memory import files
 from goalward.policy.redaction import redacted
 from goalward.policy.state import Spent, State
 from goalward.policy.status import Standing, standing
 from goalward.policy.verdict import Gap
-from goalward.system.goals import Goal
-from goalward.system.secrets import Mask
+from goalward.store.goals import Goal
 from goalward.text import count, duration
 from goalward.views.history import History
 from goalward.views.look_first import points

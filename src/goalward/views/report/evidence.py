@@ -4,11 +4,11 @@ from binascii import b2a_base64
 from collections.abc import Iterator
 from pathlib import Path
 
+from goalward.jobs.secrets import Mask
 from goalward.policy.records import Result
 from goalward.policy.redaction import redacted
 from goalward.policy.state import State, check_key
-from goalward.system.goals import Goal
-from goalward.system.secrets import Mask
+from goalward.store.goals import Goal
 from goalward.text import count, duration
 from goalward.views.report.markup import Content, Markup, mark, tag
 from goalward.views.style import brief, on_node

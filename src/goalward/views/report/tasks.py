@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from itertools import groupby
 
+from goalward.jobs.secrets import Mask
 from goalward.policy.state import Progress, State
-from goalward.system.secrets import Mask
 from goalward.text import count, duration
 from goalward.views.history import History, Period
 from goalward.views.patches import FilePatch, revisions

@@ -15,7 +15,7 @@ from textual.containers import Container
 from textual.widgets import Footer, Static
 
 from goalward.policy.events import Event, Noted
-from goalward.system.goals import Goal
+from goalward.store.goals import Goal
 from goalward.text import printable
 from goalward.views import status, status_lines
 from goalward.views.merged import unless_merged

@@ -12,7 +12,7 @@ from textual.binding import Binding, BindingType
 from textual.screen import Screen
 from textual.widgets import Footer, Static, TabbedContent, TabPane
 
-from goalward.system.goals import Goal
+from goalward.store.goals import Goal
 from goalward.text import printable
 from goalward.views.history import Period
 from goalward.views.log import Log

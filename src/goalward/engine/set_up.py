@@ -1,0 +1,142 @@
+"""Making a workspace ready for a job: `copy`, and the set-up, which runs again only when its key changes."""
+
+import os
+from collections.abc import Callable
+from pathlib import PurePosixPath
+
+from cachetools import LRUCache
+from msgspec import Struct
+
+from goalward.engine.shell import Shell, gist
+from goalward.git.client import Git
+from goalward.git.workspaces.workspace import Workspace
+from goalward.jobs.launcher import JobResult
+from goalward.languages import files
+from goalward.languages.globs import matches
+from goalward.projects import Setup, setup_for, setup_names
+from goalward.store.goals import digest
+from goalward.store.settings import Settings
+
+TRIES = 2  # the first failure may be the network's
+NOT_BUILT = "{vendor,deps,third_party,.husky,.yarn,.bundle}{,/**} .env* .pnp.* *.egg-info *.lock"
+
+
+class Named(Struct, frozen=True):
+    """Every file name that these globs match."""
+
+    globs: str
+
+    def __contains__(self, name: object) -> bool:
+        return matches(str(name), self.globs)
+
+
+class BuildInputs(Struct, frozen=True):
+    """The name of every file that a build may be made from: all but prose and tests."""
+
+    def __contains__(self, name: object) -> bool:
+        return not matches(str(name), "*.{md,rst,txt}") and not files.is_test(str(name))
+
+
+class Failed(Struct, frozen=True):
+    """How often a set-up has failed, on which tree it last did, and what it said."""
+
+    times: int = 0
+    tree: str = ""
+    problem: str = ""
+
+
+class Preparer:
+    """Prepares the workspaces of one run."""
+
+    def __init__(self, git: Git, shell: Shell, settings: Settings, tell: Callable[[str], None]) -> None:
+        self._git = git
+        self._shell = shell
+        self._settings = settings
+        self._tell = tell
+        self._told: set[str] = set()
+        self._setups: LRUCache[str, Setup] = LRUCache(50)  # by tree
+        self._failures: dict[tuple[str, str], Failed] = {}
+
+    async def prepare(self, place: Workspace, job: str) -> str:
+        """Copy and set up, as far as that has not been done. Returns what went wrong."""
+        self._copy(place)
+        setup = await self._setup_of(place.tree)
+        if not setup.command or (place.prepared and place.prepared == await self._key(setup, place)):
+            return ""
+        # The user's command may depend on any file. One that was detected is of use even if it installs only a part.
+        case = (setup.key, place.tree if self._settings.setup else str(place.path))
+        failed = self._failures.get(case, Failed())
+        if failed.times >= TRIES and not await self._may_be_mended(failed, place.tree):
+            return failed.problem
+        result = await self._run(setup, place, job)
+        if result.end in ("cancelled", "lost"):
+            return f"The set-up command `{setup.command}` was interrupted."
+        problem = ""
+        self._failures.pop(case, None)
+        if result.status:
+            problem = self._report_failure(setup, result, self._shell.complaint(job, place))
+            self._failures[case] = Failed(failed.times + 1, place.tree, problem)
+        await self._shell.end_aside(job)
+        return problem
+
+    async def _run(self, setup: Setup, place: Workspace, job: str) -> JobResult:
+        if place.prepared:
+            await place.mark_prepared("")  # or a kill now would leave a half-made set-up under the old key
+        self._tell_once(setup.command, f"setting up each workspace before its first job: {setup.command}")
+        result = await self._shell.run_aside(job, setup.command, place, self._settings.limits.check_timeout)
+        await place.mark_prepared("")  # the key depends on what the set-up has made
+        if not result.status:
+            await place.mark_prepared(await self._key(setup, place))
+        self._copy(place)  # again, since a set-up may well write its own .env
+        return result
+
+    async def _key(self, setup: Setup, place: Workspace) -> str:
+        """What the workspace's set-up depends on.
+
+        One that has left more than dependencies, as `npm ci && npm run build` does, depends on the sources too.
+        Otherwise a check would test the build of an earlier tree.
+        """
+        if setup.may_build and any(_may_be_built(path, place) for path in place.made):
+            return digest(repr((setup.key, await self._git.find(place.tree, BuildInputs()))))
+        return setup.key
+
+    async def _setup_of(self, tree: str) -> Setup:
+        if tree not in self._setups:
+            self._setups[tree] = await self._find_setup(tree)
+        return self._setups[tree]
+
+    async def _find_setup(self, tree: str) -> Setup:
+        found = await self._git.find(tree, setup_names())
+        detected = await setup_for(found, lambda path: self._git.blob(found[path]))
+        sources = await self._git.find(tree, Named(detected.compiled)) if detected.compiled else {}
+        command = self._settings.setup
+        if command is None:
+            return Setup(detected.command, digest(repr((detected.key, sources))), may_build=detected.may_build)
+        named = [await self._git.read(tree, word.strip("'\";()").removeprefix("./")) for word in command.split()]
+        return Setup(command, digest(repr((command, found, named, sources))), may_build=True)
+
+    async def _may_be_mended(self, failed: Failed, tree: str) -> bool:
+        """Whether a file has changed that the failure names, as installers name what they miss or cannot build."""
+        paths = [PurePosixPath(change.path) for change in await self._git.changes(failed.tree, tree)]
+        return any(part in failed.problem for path in paths for part in path.parts)
+
+    def _copy(self, place: Workspace) -> None:
+        if self._settings.copy:
+            place.copy_in(self._git.repo.root, self._settings.copy)
+
+    def _report_failure(self, setup: Setup, result: JobResult, complaint: str) -> str:
+        how = "timed out" if result.end == "timeout" else "failed"
+        self._tell_once(f"{setup.key} failed", f"the set-up {how}: {gist(complaint)}")
+        return f"The set-up command `{setup.command}` {how}:\n{complaint}"
+
+    def _tell_once(self, what: str, text: str) -> None:
+        if what not in self._told:
+            self._told.add(what)
+            self._tell(text)
+
+
+def _may_be_built(path: str, place: Workspace) -> bool:
+    """Whether something that set-up left may be made from the project's sources, and is no dependency or setting."""
+    if matches(path, NOT_BUILT) or path.endswith("/"):
+        return False
+    return not files.holds_packages(f"{place.path}/{path}", os.path.lexists)

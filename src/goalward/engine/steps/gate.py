@@ -1,0 +1,47 @@
+"""The gate's step: it reads a batch's change from git, and runs the checks that `policy/gate.py` asks for."""
+
+from functools import partial
+
+from msgspec.structs import replace
+
+from goalward.engine.context import Run
+from goalward.engine.steps.spans import span_of
+from goalward.policy import rulings
+from goalward.policy.duties import duties
+from goalward.policy.events import Event, GateDoubted
+from goalward.policy.gate import Batch, at_gate, rule
+from goalward.policy.scope import scope_of
+from goalward.policy.state import Entry
+
+
+async def gate(run: Run, top: str) -> None:
+    """Record the ruling on the batch whose last commit is `top`, unless that batch is broken up meanwhile."""
+    entries = [replace(entry) for entry in at_gate(run.state, top)]  # copies, since the queue moves on
+    if not entries:
+        return
+    batch = await _batch(run, entries)
+
+    def unless_broken_up(event: Event) -> list[Event]:
+        return [event] if batch.is_intact(run.state) else []
+
+    while batch.is_intact(run.state):
+        event = await run.checks.decide(partial(rule, run.state, batch))
+        run.goal.record_all(partial(unless_broken_up, event))
+        if not isinstance(event, GateDoubted):
+            return
+
+
+async def _batch(run: Run, entries: list[Entry]) -> Batch:
+    state = run.state
+    tasks = [entry.task for entry in entries]
+    faced = duties(state, entries)
+    span = await span_of(
+        run,
+        entries[0].onto,
+        entries[-1].commit,
+        [duty.check for duty in faced],
+        tasks=tasks,
+        rewrites=[pattern for task in tasks for pattern in state.specs[task].rewrites],
+        listed=[pattern for task in tasks for pattern in scope_of(state, task).listed],
+    )
+    return Batch(entries, faced, replace(span, change=rulings.describe(state, entries, span.change)))

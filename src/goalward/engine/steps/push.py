@@ -1,0 +1,59 @@
+"""Pushing a goal's branch, for a pull request or for a probe that asks GitHub."""
+
+import asyncio
+import re
+
+from msgspec import Struct
+
+from goalward.engine.context import Run
+from goalward.errors import UserError
+from goalward.plan.github import asks_github
+from goalward.policy.verdict import required_checks
+from goalward.store.goals import Goal
+
+PUSH_SECONDS = 900
+
+
+class Remotes(Struct, frozen=True):
+    """The remotes of the branch that the goal started from. They differ when the user works in a fork."""
+
+    source: str  # where it comes from
+    push: str  # where `git push` sends it
+
+
+async def push_for_probe(run: Run, commit: str) -> None:
+    """Push the commit if the user allows that and a check needs it. A candidate is never pushed: it may yet fail."""
+    state = run.state
+    if not state.flags.push or commit != state.tip:
+        return
+    if any(asks_github(check.command) for *_, check in required_checks(state)):
+        await asyncio.to_thread(push, run.goal, commit)
+
+
+def remotes_of(goal: Goal) -> Remotes:
+    config = goal.repo.config()
+    branch = f"branch.{goal.state.source_branch}"
+    push_remote = config.get(f"{branch}.pushremote") or config.get("remote.pushdefault")
+    names = goal.repo.git("remote").split()
+    for name in (config.get(f"{branch}.remote"), "origin", push_remote):
+        if name and name in names:
+            return Remotes(name, push_remote or name)
+    if not names:
+        raise UserError("This repository has no remote to push to.", "Add one: git remote add origin URL")
+    if len(names) > 1:  # a guess could publish the work to strangers
+        cause = f"Nothing says which remote to push to: {', '.join(names)}."
+        raise UserError(cause, "Name one: git config remote.pushDefault NAME")
+    return Remotes(names[0], push_remote or names[0])
+
+
+def push(goal: Goal, commit: str) -> None:
+    """Push to the goal's branch, never by force. The user's pre-push hook runs: it is how Git LFS sends its files."""
+    remote = remotes_of(goal).push
+    branch = goal.state.branch
+    try:
+        goal.repo.git("push", "--no-follow-tags", "--", remote, f"{commit}:refs/heads/{branch}", timeout=PUSH_SECONDS)
+    except UserError as error:
+        without_hints = error.cause.partition("\nhint:")[0]
+        without_passwords = re.sub(r"(?<=://)[^/\s]*@", "", without_hints)
+        fix = f"Make `git push {remote} {branch}` work, then repeat the command."
+        raise UserError(without_passwords, fix, status=1) from None

@@ -1,0 +1,1 @@
+"""Jobs: the processes of agents and checks, their sandbox, and the masking of their output."""

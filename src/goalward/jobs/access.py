@@ -1,0 +1,39 @@
+"""What all jobs of a goal may touch, on whichever machine they run."""
+
+import os
+import sys
+from collections.abc import Iterable
+from pathlib import Path
+
+from platformdirs import user_state_path
+
+from goalward.git.repo import Repo
+from goalward.jobs.places import caches, credentials
+from goalward.jobs.sandbox import Access
+from goalward.store.settings import Settings
+
+
+def fleet_folder() -> Path:
+    return user_state_path("goalward") / "fleet"
+
+
+def has_fleet() -> bool:
+    """Whether the user has added a node. It is told here, so that one who has not imports nothing for it."""
+    return any(fleet_folder().glob("*.json"))
+
+
+def access_for(repo: Repo, settings: Settings, pools: Path, private: Iterable[Path]) -> Access:
+    """`pools` holds the workspaces of all goals, and `private` are the folders of ours that no job may read."""
+
+    def absolute(paths: tuple[str, ...]) -> tuple[str, ...]:
+        return tuple(os.path.normpath(repo.root / path) for path in paths)
+
+    readable = absolute(settings.sandbox.readable)
+    secrets = [path for path in credentials(Path.home()) if path not in readable]
+    return Access(
+        writable=(*caches(os.environ), *absolute(settings.sandbox.writable)),
+        unreadable=(*secrets, *map(str, private)),
+        readonly=readable,
+        guarded=(str(pools), sys.prefix, str(Path.home())),
+        frozen=(str(repo.root), str(repo.git_dir)),
+    )

@@ -1,0 +1,295 @@
+"""What a job may touch, and how Landlock, bubblewrap or Seatbelt is told so."""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+from collections.abc import Iterable
+from functools import cache, lru_cache
+
+from msgspec import Struct
+
+from goalward.errors import UserError
+
+if sys.platform == "linux":
+    from goalward.jobs import landlock, mounts
+
+Paths = tuple[str, ...]
+
+SHARED = ("/tmp", "/dev/shm")  # many programs and test suites write here whatever TMPDIR says
+TERMINALS = ("/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom", "/dev/tty", "/dev/ptmx", "/dev/pts")
+GRAPHICS = r"nvidia.*|dri|kfd|dxg"
+NO_SANDBOX = "this machine has neither Landlock (Linux 5.19 or later) nor a bubblewrap that works"
+DENIED = r"(?i)permission denied|operation not permitted|read-only file system|\bE(?:ACCES|PERM|ROFS)\b"
+QUOTED_PATH = r"""['"`\u2018](/[^'"`\u2019]+)['"`\u2019]"""
+BARE_PATH = r"""(?:^|[\s(=])(/[^\s:'",)]+(?: [^\s:'",(/]+/[^\s:'",)]+)*)"""
+
+SEATBELT_START = (
+    "(version 1) (allow default) (deny file-write*)",
+    r'(allow file-write* (regex #"^/dev/(null|zero|u?random|tty.*|pty.*|ptmx|fd/.*|dtracehelper)$"))',
+    # The compiler and the keychain keep their caches here.
+    r'(allow file-write* (regex #"^/private/var/folders/[^/]+/[^/]+/(C/|T/xcrun_db)"))',
+)
+SEATBELT_RULES = {
+    "write": "(allow file-read-data file-write* {0})",
+    "read": "(allow file-read-data {0}) (deny file-write* {0})",
+    "hide": "(deny file-read-data file-write* {0}) (deny network-outbound (remote unix-socket {0}))",
+    "archive": r'(deny file-write-unlink (require-all {0} (regex #"\.(jsonl|db|sqlite)$")))',
+}
+
+
+class Access(Struct, frozen=True):
+    """Absolute paths. Where they nest, the innermost decides; where they are equal, the denial does."""
+
+    writable: Paths = ()
+    unreadable: Paths = ()
+    readonly: Paths = ()  # inside a writable folder, Landlock can enforce this only with a namespace
+    guarded: Paths = ()  # never writable, even inside /tmp or a writable folder
+    frozen: Paths = ()  # guarded, and the modes of their files stay too, if `can_mount`
+    closed: Paths = ()  # those of the SHARED folders that this job may not write
+    replaced: dict[str, str] = {}  # if `can_mount`: a path, and the writable folder that the job finds there instead
+    overlaid: dict[str, str] = {}  # for Landlock, if `can_mount`: a path, and the folder that takes its changes
+    sockets: Paths = ()  # that the job cannot connect to, unless Landlock has no namespace
+    archives: Paths = ()  # for Seatbelt: writable folders whose transcripts and databases cannot be deleted
+
+
+class Confinement(Struct, frozen=True):
+    """How a supervisor starts a job."""
+
+    argv: Paths
+    mounts: list[tuple[str, str, str]] = []  # for `mounts.enter`
+    landlock: tuple[list[str], ...] = ()  # the arguments of `landlock.restrict`
+
+
+@cache
+def mechanism() -> str | None:
+    """The name of this machine's sandbox, if it has one."""
+    if sys.platform != "linux":
+        return "seatbelt" if shutil.which("sandbox-exec") else None
+    # Version 1 refuses every move between folders, and version 2 lets any file be truncated.
+    if landlock.abi() < 3 and shutil.which("bwrap"):
+        trial = subprocess.run([*_bubblewrap({}, {}), "true"], capture_output=True, check=False)
+        if trial.returncode == 0:
+            return "bubblewrap"
+    return "landlock" if landlock.abi() >= 2 else None
+
+
+def can_mount() -> bool:
+    """Whether jobs get a mount namespace. Containers and some distributions allow none."""
+    if mechanism() == "landlock":
+        return _namespace_works()
+    return mechanism() == "bubblewrap"
+
+
+@cache
+def _namespace_works() -> bool:
+    def try_mount() -> None:
+        mounts.enter([("/dev", "read", "/dev")])
+
+    try:
+        return not subprocess.call(["/bin/sh", "-c", ":"], stdin=subprocess.DEVNULL, preexec_fn=try_mount)
+    except (OSError, subprocess.SubprocessError):
+        return False
+
+
+@lru_cache(maxsize=1024)
+def real(path: str) -> str:
+    """The path with its links resolved. Every job asks for the same few."""
+    return os.path.realpath(path)
+
+
+def within(path: str, folders: Iterable[str]) -> bool:
+    """Whether `path` is one of the folders, or lies below one."""
+    return f"{path}/".startswith(tuple(folder.rstrip("/") + "/" for folder in folders))
+
+
+def shared_folders() -> list[str]:
+    return [real(folder) for folder in SHARED]
+
+
+def shared_branch(path: str) -> str | None:
+    """The entry of a shared folder that leads to a path: /tmp/a for /tmp/a/b/c. None for a path elsewhere."""
+    for folder in shared_folders():
+        if within(path, [folder]):
+            name = path.removeprefix(folder).lstrip("/").partition("/")[0]
+            return os.path.join(folder, name).rstrip("/")
+    return None
+
+
+def apart_from_shared() -> str | None:
+    """Where to make a job's own TMPDIR. In /tmp, every other job could delete or forge what a check reports there."""
+    if sys.platform == "linux" and os.access("/var/tmp", os.W_OK | os.X_OK):
+        return "/var/tmp"
+    return None
+
+
+def confine(argv: Paths, access: Access | None, own: Paths) -> Confinement:
+    """How to run a command so that it has only this access.
+
+    Sharing /tmp never opens a job's `own` folders, such as its home, should they lie there.
+    """
+    if access is None:
+        return Confinement(argv)
+    if mechanism() is None:
+        raise UserError(f"There is no sandbox: {NO_SANDBOX}.", "Install bubblewrap.")
+    access = _resolved(access)
+    branches = _protected_branches(access, own)
+    if mechanism() == "landlock" and not can_mount():
+        return Confinement(argv, landlock=_landlock_alone(access, branches))
+    layers = _layers(access, branches)
+    if mechanism() == "landlock":
+        return Confinement(argv, _mounts(access, layers), _landlock_over_mounts(access))
+    wrapper = _seatbelt(layers, access.archives) if mechanism() == "seatbelt" else _bubblewrap(layers, access.replaced)
+    return Confinement((*wrapper, "/usr/bin/env", *argv))  # env gives status 127 for a missing program
+
+
+def _resolved(access: Access) -> Access:
+    """The same access in real paths, without the rules that cannot apply."""
+
+    def resolve(paths: Iterable[str]) -> Paths:
+        return tuple(map(real, paths))
+
+    readonly = resolve(access.readonly)
+    writable = tuple(path for path in resolve((*access.writable, *access.replaced)) if path not in readonly)
+    # What does not exist cannot be covered, and must not cost a job the writable folder around it.
+    unreadable = [path for path in resolve(access.unreadable) if os.path.exists(path) or not within(path, writable)]
+    return Access(
+        writable=writable,
+        unreadable=tuple(unreadable),
+        readonly=readonly,
+        guarded=resolve((*access.guarded, *access.frozen)),
+        frozen=resolve(access.frozen),
+        closed=resolve(access.closed),
+        replaced={real(path): folder for path, folder in access.replaced.items()},
+        overlaid=access.overlaid,
+        sockets=resolve(access.sockets),
+        archives=resolve(access.archives),
+    )
+
+
+def _protected_branches(access: Access, own: Paths) -> set[str]:
+    """The entries of /tmp in which a protected path lies. They are read-only as a whole, so it cannot be moved away."""
+    protected = [*access.unreadable, *access.readonly, *access.guarded, *(real(path) for path in own if path)]
+    return {branch for branch in map(shared_branch, protected) if branch}
+
+
+def _open_shared_folders(access: Access) -> list[str]:
+    return [folder for folder in shared_folders() if folder not in access.closed]
+
+
+def _layers(access: Access, branches: set[str]) -> dict[str, str]:
+    """Each path with "write", "read" or "hide". Outer paths come first, since a later layer covers an earlier one."""
+    layers = dict.fromkeys(_open_shared_folders(access), "write")
+    layers |= dict.fromkeys(branches, "read")
+    layers |= dict.fromkeys(access.writable, "write")
+    layers |= {path: "read" for path in access.guarded if within(path, access.writable)}
+    layers |= dict.fromkeys((*access.frozen, *access.readonly), "read")
+    layers |= dict.fromkeys((*access.unreadable, *access.sockets), "hide")
+    return dict(sorted(layers.items()))
+
+
+def _mounts(access: Access, layers: dict[str, str]) -> list[tuple[str, str, str]]:
+    """The layers that Landlock cannot enforce, as mounts.
+
+    Workspaces and caches stay on the mount that they are on, because uv and pnpm make hard links between them, and no
+    hard link crosses from one mount to another.
+    """
+    found = [(path, "overlay", folder) for path, folder in access.overlaid.items()]
+    covered = list(access.overlaid)
+    for path, kind in layers.items():
+        if path in access.overlaid:
+            continue
+        if kind == "hide" and path not in access.sockets and not shared_branch(path):
+            kind = "read"  # Landlock hides it, and its error says that access was denied
+        if kind != "write" or path in access.replaced or within(path, covered):
+            found.append((path, kind, access.replaced.get(path, path)))
+            covered.append(path)
+    return found
+
+
+def _landlock_over_mounts(access: Access) -> tuple[list[str], ...]:
+    """Landlock's rules where mounts protect what lies in the shared folders."""
+    unreadable = [path for path in access.unreadable if not shared_branch(path)]
+    guarded = [path for path in access.guarded if not shared_branch(path)]
+    return _landlock_rules(access, _open_shared_folders(access), unreadable, guarded)
+
+
+def _landlock_alone(access: Access, branches: set[str]) -> tuple[list[str], ...]:
+    """Landlock's rules without a namespace. A right on a folder reaches all below it, so /tmp is all or nothing."""
+    shared = _open_shared_folders(access)
+    shared = [folder for folder in shared if not any(within(branch, [folder]) for branch in branches)]
+    return _landlock_rules(access, shared, list(access.unreadable), list(access.guarded))
+
+
+def _landlock_rules(
+    access: Access, shared: list[str], unreadable: list[str], guarded: list[str]
+) -> tuple[list[str], ...]:
+    readable = ["/", *access.readonly]
+    writable = [*access.writable, *shared, *TERMINALS, *_graphics_devices()]
+    # Without /dev, because root could read whole disks there.
+    return readable, [*unreadable, "/dev"], writable, [*unreadable, *guarded]
+
+
+@cache
+def _graphics_devices() -> list[str]:
+    return [f"/dev/{name}" for name in os.listdir("/dev") if re.fullmatch(GRAPHICS, name)]
+
+
+def _bubblewrap(layers: dict[str, str], replaced: dict[str, str]) -> list[str]:
+    argv = [shutil.which("bwrap") or "bwrap", "--ro-bind", "/", "/", "--dev", "/dev"]
+    last = []
+    for path, kind in (dict.fromkeys(_graphics_devices(), "write") | layers).items():
+        if kind == "write":
+            argv += ["--dev-bind-try", replaced.get(path, path), path]
+        elif kind == "read":
+            argv += ["--ro-bind-try", path, path]
+        elif os.path.isdir(path):
+            argv += ["--tmpfs", path]
+            last += ["--remount-ro", path]
+        elif os.path.exists(path):
+            argv += ["--ro-bind", os.devnull, path]
+    if os.geteuid() == 0:
+        last += ["--cap-drop", "ALL"]
+        for name in landlock.CAPABILITIES:
+            last += ["--cap-add", f"CAP_{name}"]
+    return [*argv, *last, "--"]
+
+
+def _seatbelt(layers: dict[str, str], archives: Paths) -> list[str]:
+    profile = list(SEATBELT_START)
+    parameters = []  # as parameters, paths need no quoting
+    for number, (path, kind) in enumerate([*layers.items(), *((path, "archive") for path in archives)]):
+        profile.append(SEATBELT_RULES[kind].format(f'(subpath (param "P{number}"))'))
+        parameters += ["-D", f"P{number}={path}"]
+    return [shutil.which("sandbox-exec") or "sandbox-exec", "-p", "\n".join(profile), *parameters]
+
+
+def explain_denial(output: str, access: Access | None) -> str | None:
+    """If the output shows a path that the sandbox denied, say so, and name the setting that allows it."""
+    if access is None:
+        return None
+    never_denied = [*map(real, access.writable), "/proc", "/sys", "/bin", "/usr/bin", *TERMINALS]
+    for line in reversed(output[-200_000:].splitlines()):
+        path = _denied_path(line)
+        if not path or within(os.path.realpath(path), never_denied):
+            continue
+        if within(os.path.realpath(path), map(real, access.unreadable)):
+            return f"The sandbox hides {path}. If it is a credential that jobs need, add it to `[sandbox] readable`."
+        return f"The sandbox denied a write to {path}. To allow it, add its folder to `[sandbox] writable`."
+    return None
+
+
+def _denied_path(line: str) -> str | None:
+    """The path in a message such as "touch: cannot touch '/a/b': Permission denied"."""
+    if len(line) > 2000 or not re.search(DENIED, line):
+        return None
+    found = re.findall(f"{QUOTED_PATH}|{BARE_PATH}", line)
+    if not found:
+        return None
+    # A message starts with the program that prints it, so the last path is the one that was denied.
+    path = "".join(found[-1])
+    is_a_place_in_a_script = re.search(rf"{re.escape(path)}: (?:line )?\d", line)
+    if "\0" in path or is_a_place_in_a_script:
+        return None
+    return path
