@@ -4,10 +4,10 @@ A commit's id is its tree's too. The suite has two tests: one that broken work f
 and one that is flaky.
 """
 
-from goalward.policy.comparison import Change
-from goalward.policy.evidence import Evidence, History, Needed, has_lapsed, next_move
+from goalward.policy.checks.evidence import Evidence, History, Needed, has_lapsed, next_move
+from goalward.policy.gate.comparison import Change
+from goalward.policy.gate.span import Span
 from goalward.policy.records import Guarded, Outcome, Report
-from goalward.policy.span import Span
 
 SOUND_TEST = "test_it.py::sound"
 FLAKY_TEST = "test_other.py::flaky"
@@ -26,7 +26,7 @@ class Checks:
     def decide(self, decision):
         """The decision's answer, or None if it waits for the state to change."""
         for _ in range(MOST_RUNS):
-            evidence = Evidence(self.history, self.unsteady, self.world.state.run)
+            evidence = Evidence(self.history, self.unsteady, self.world.state.run.number)
             move = next_move(decision, evidence)
             self.unsteady = evidence.unsteady
             self.histories |= {subject: history for subject, (_, history) in evidence.weighed.items()}
@@ -46,13 +46,13 @@ class Checks:
         return (tree, "suite", (), 0) in self.histories
 
     def run(self, run):
-        goal_run = self.world.state.run
+        goal_run = self.world.state.run.number
         earlier = [old for old in self.history(run).runs if not has_lapsed(run.check, old, goal_run)]
         if run.check.command == "suite":
             tests = self.suite(run, is_first=not earlier)
             outcome = Outcome("failed" not in tests.values(), report=Report(tests), run=goal_run)
         elif run.check.command == "slow":
-            is_unmet = self.unmet.setdefault(run.tree, not self.world.state.merge and self.world.unlucky(0.3))
+            is_unmet = self.unmet.setdefault(run.tree, not self.world.state.branch.merge and self.world.unlucky(0.3))
             outcome = Outcome(not (is_unmet and self.world.trouble), run=goal_run)
         else:
             outcome = Outcome(not self.fails_own_check(run), run=goal_run)

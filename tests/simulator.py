@@ -15,13 +15,17 @@ from simulated_checks import FLAKY_TEST, WEAKENED_TEST, Checks
 
 from goalward.plan.graph import cycles
 from goalward.plan.model import Check, Criterion, Plan, Task
-from goalward.policy import audit, gate, merges, proof, queue, rulings, schedule, status, verdict
 from goalward.policy import decide as policy
 from goalward.policy import events as on
-from goalward.policy.by_hand import HOST
-from goalward.policy.duties import duties
+from goalward.policy.calls.by_hand import HOST
+from goalward.policy import status, verdict
+from goalward.policy.branch import merges
+from goalward.policy.checks import proof
+from goalward.policy.checks.state import check_key
 from goalward.policy.fold import apply
-from goalward.policy.index import with_replacements
+from goalward.policy.gate import audit, decision, rulings
+from goalward.policy.gate.duties import duties
+from goalward.policy.queue import admission
 from goalward.policy.records import (
     Basis,
     Choice,
@@ -34,7 +38,9 @@ from goalward.policy.records import (
     Usage,
     Work,
 )
-from goalward.policy.state import State, check_key
+from goalward.policy.state import State
+from goalward.policy.tasks import schedule
+from goalward.policy.tasks.index import with_replacements
 
 EVENTS = msgspec.json.Decoder(list[tuple[float, Union[*on.Event.__subclasses__()]]])
 STATE = msgspec.json.Decoder(State)
@@ -91,7 +97,9 @@ class World:
         unit, needs = {task.id: task.group or task.id for task in tasks}, {}
         if any(need not in unit for task in tasks for need in task.after):
             return False
-        tasks = [replace(t, after=tuple(n for n in t.after if n in unit)) for t in with_replacements(self.state, tasks)]
+        tasks = [
+            replace(t, after=tuple(n for n in t.after if n in unit)) for t in with_replacements(tasks, self.state.tasks)
+        ]
         for task in tasks:
             needs.setdefault(unit[task.id], []).extend(unit[n] for n in task.after if unit[n] != unit[task.id])
         return not cycles(needs) and not cycles({task.id: task.after for task in tasks})
@@ -136,7 +144,7 @@ class World:
             if isinstance(event, on.CallStarted):
                 self.check_start(event.call)
             if isinstance(event, on.Waived):  # the user says that the test was out of date
-                self.broken -= self.accused.get(state.findings[event.finding].finding.title, set())
+                self.broken -= self.accused.get(state.reviews.findings[event.finding].finding.title, set())
             failures = state.tasks[event.task].failures if isinstance(event, on.Refused) else None
             apply(state, event, self.now, self.now - 1e9)
             if failures is not None and state.tasks[event.task].failures > failures:
@@ -144,12 +152,12 @@ class World:
                 assert event.task in self.deserved, f"{event.task} is blamed for {cause}"
 
     def check_start(self, call):
-        state, health = self.state, self.state.health.get(call.choice.agent)
+        state, health = self.state, self.state.calls.health.get(call.choice.agent)
         self.calls += 1
         assert self.calls <= MOST_CALLS * (len(state.tasks) + 1), "calls are not bounded"
         if call.choice.agent != HOST:
-            assert not (state.paused or state.stopped), "a call starts in a run that was halted"
-            assert state.spent.cost < (state.rules.cost or 1e9), "a call starts beyond the budget"
+            assert not (state.run.paused or state.run.stopped), "a call starts in a run that was halted"
+            assert state.calls.spent.cost < (state.rules.cost or 1e9), "a call starts beyond the budget"
             assert not health or (health.until <= self.now and not health.logged_out), "a resting agent is called"
         if call.purpose == "build":
             self.deserved.discard(call.task)
@@ -159,34 +167,43 @@ class World:
             assert there >= state.unfinished.intersection(state.index.tasks[call.task].after), "a need is missing"
 
     def builders(self):
-        return [call for call in self.state.calls.values() if call.purpose == "build" and call.choice.agent != HOST]
+        return [
+            call for call in self.state.calls.open.values() if call.purpose == "build" and call.choice.agent != HOST
+        ]
 
     def collides(self, task):
         specs, files = self.state.specs, set(self.state.specs[task].files)
-        others = [call.task for call in self.state.calls.values() if call.purpose == "build" and call.task in specs]
+        others = [
+            call.task for call in self.state.calls.open.values() if call.purpose == "build" and call.task in specs
+        ]
         return any(other == task or files.intersection(specs[other].files) for other in others)
 
     def check_builders_are_busy(self):
         state = self.state
-        if state.paused or state.stopped or policy.over_budget(state) or len(self.builders()) >= state.rules.jobs:
+        if (
+            state.run.paused
+            or state.run.stopped
+            or policy.over_budget(state)
+            or len(self.builders()) >= state.rules.jobs
+        ):
             return
-        if any(not entry.commit for entry in state.queue):  # which takes a moment
+        if any(not entry.commit for entry in state.queue.entries):  # which takes a moment
             return
-        unchecked = [entry.task for entry in state.queue if not entry.passed]
+        unchecked = [entry.task for entry in state.queue.entries if not entry.passed]
         written = {path for task in unchecked for path in state.specs[task].files + state.work_of(task).paths}
-        retried = [state.tasks[call.task].work for call in state.calls.values() if call.task in state.tasks]
+        retried = [state.tasks[call.task].work for call in state.calls.open.values() if call.task in state.tasks]
         written.update(path for work in retried if work for path in work.paths)
         for name in state.unfinished:
             task = state.index.tasks[name]
             if state.tasks[name].phase != "pending" or task.mode == "direct" or task.group or self.collides(name):
                 continue
-            if state.unfinished.intersection(task.after).issubset(e.task for e in state.queue if e.passed):
+            if state.unfinished.intersection(task.after).issubset(e.task for e in state.queue.entries if e.passed):
                 free = any(map(self.is_free, [task.agent] if task.agent else self.agents))
                 files = task.files + (state.work_of(name).paths if state.tasks[name].work else ())
                 assert not free or written.intersection(files), f"a builder idles while {name} is ready"
 
     def is_free(self, agent):
-        health = self.state.health.get(agent)
+        health = self.state.calls.health.get(agent)
         troubled = health and (health.until > self.now or health.logged_out or health.cap or health.crashes > 1)
         return not troubled and agent not in self.state.rules.caps
 
@@ -226,7 +243,7 @@ class World:
 
     def crash(self):
         """The next coordinator starts from the stored events, or from a snapshot."""
-        if self.dice.random() < 0.5 and not self.state.merge and (entries := queue.landable(self.state)):
+        if self.dice.random() < 0.5 and not self.state.branch.merge and (entries := admission.landable(self.state)):
             self.move_branch(entries)
         replayed, restored = State(), STATE.decode(msgspec.json.encode(self.state))
         for at, event in EVENTS.decode(msgspec.json.encode(self.journal)):
@@ -243,11 +260,11 @@ class World:
 
     def follow_branch(self):
         state = self.state
-        if self.branch == state.tip:
+        if self.branch == state.branch.tip:
             return
-        stacked = [entry.commit for entry in state.queue]
-        if self.branch in stacked and state.queue[last := stacked.index(self.branch)].passed:
-            self.record(on.Landed({entry.task: entry.commit for entry in state.queue[: last + 1]}, self.branch))
+        stacked = [entry.commit for entry in state.queue.entries]
+        if self.branch in stacked and state.queue.entries[last := stacked.index(self.branch)].passed:
+            self.record(on.Landed({entry.task: entry.commit for entry in state.queue.entries[: last + 1]}, self.branch))
         else:
             ours = {task: self.branch for task, _ in self.commits[self.branch][1]}
             lost = tuple(task for task, progress in state.tasks.items() if progress.commit and task not in ours)
@@ -267,7 +284,7 @@ class World:
         self.record(on.CallEnded(step.about, failure=Failure("interrupted")))
 
     def call(self, step):
-        dice, call = self.dice, self.state.calls[step.about]
+        dice, call = self.dice, self.state.calls.open[step.about]
         kind = self.cursed.get(call.choice.agent) or (self.unlucky(0.3) and dice.choice(FAILURES))
         until = dice.choice((None, self.now + dice.uniform(0, 300)))
         ended = on.CallEnded(call.id, Usage(9, 9, 0.5), failure=Failure(kind, kind, until) if kind else None)
@@ -314,8 +331,8 @@ class World:
         return [on.Reviewed(call, findings, questions)]
 
     def judge(self, call):
-        decision = self.dice.choice(("continue", "abort")) if self.unlucky() else "complete"
-        return [on.Judged(call.tree, decision, "so it seems", call.choice.agent)]
+        word = self.dice.choice(("continue", "abort")) if self.unlucky() else "complete"
+        return [on.Judged(call.tree, word, "so it seems", call.choice.agent)]
 
     def plan(self, call):
         state, fields = self.state, {"claimed_done": False}
@@ -327,15 +344,17 @@ class World:
 
     def stack(self, step):
         state = self.state
-        onto = next((entry.commit for entry in reversed(state.queue) if entry.commit), state.tip)
-        for task in [entry.task for entry in state.queue if not entry.commit][: self.dice.randint(1, 9)]:
+        onto = next((entry.commit for entry in reversed(state.queue.entries) if entry.commit), state.branch.tip)
+        for task in [entry.task for entry in state.queue.entries if not entry.commit][: self.dice.randint(1, 9)]:
             work, spec, inside = state.work_of(task), state.specs[task], self.commits[onto][1]
             if not set(inside) <= set(self.commits[work.base][1]) and self.unlucky(0.3):
                 behind_mate = spec.group and any(
-                    e.commit and state.specs[e.task].group == spec.group for e in state.queue
+                    e.commit and state.specs[e.task].group == spec.group for e in state.queue.entries
                 )
                 self.deserved.add(task)  # conflicts are free, but not without end
-                self.record(on.Faulted(task, work.commit, state.tip if behind_mate else onto, Refusal("conflict", "")))
+                self.record(
+                    on.Faulted(task, work.commit, state.branch.tip if behind_mate else onto, Refusal("conflict", ""))
+                )
                 return
             self.commits[commit := f"{onto}+{work.commit}"] = onto, (*inside, (task, work.commit))
             self.record(on.Stacked(task, work.commit, onto, commit, commit))
@@ -343,29 +362,29 @@ class World:
 
     def gate(self, step):
         state = self.state
-        entries = gate.at_gate(state, step.about)
+        entries = state.queue.at_gate(step.about)
         assert len({state.specs[entry.task].group for entry in entries}) == 1, "a group is checked with strangers"
         span = self.checks.span(entries[0].onto, step.about)
-        if state.merge:
+        if state.branch.merge:
             sides = [merges.Side(span, self.checks.span("base", "base"))]
-            decision = partial(merges.rule, state, state.merge, step.about, sides)
+            question = partial(merges.rule, state, state.branch.merge, step.about, sides)
         else:
             span = replace(span, change=rulings.describe(state, entries, span.change))
-            decision = partial(gate.rule, state, gate.Batch(entries, duties(state, entries), span))
-        event = self.checks.decide(decision)
+            question = partial(decision.rule, state, decision.Batch(entries, duties(state, entries), span))
+        event = self.checks.decide(question)
         if event is None:
             self.waiting[step] = len(self.journal)
             return
         if isinstance(event, on.Faulted) and len(entries) > 1 and self.is_broken(step.about):
             self.deserved.add(event.task)  # a group is one change, so any of its tasks may be asked to mend it
         if isinstance(event, on.GatePassed):
-            tree = state.work_of("MERGE").tree if state.merge else step.about
+            tree = state.work_of("MERGE").tree if state.branch.merge else step.about
             assert self.checks.have_run_on(tree), "a gate passes a tree on which the suite never ran"
             self.checked.add(step.about)
         self.record(event)
 
     def land(self, step):
-        entries = queue.landable(self.state)
+        entries = admission.landable(self.state)
         self.move_branch(entries)
         landed = on.Landed({entry.task: entry.commit for entry in entries}, self.branch)
         if self.trouble and self.dice.random() < 0.05:  # the user acts while git is at work
@@ -377,7 +396,7 @@ class World:
         assert entries[0].onto == self.branch, "landed work is overwritten"
         assert top in self.checked, "the tip is unchecked"
         assert set(Counter(task for task, _ in self.commits[top][1]).values()) == {1}, "a task lands twice"
-        assert not state.merge, "a merge lands on the goal's branch"
+        assert not state.branch.merge, "a merge lands on the goal's branch"
         open_titles = {tracked.finding.title for tracked in state.open_findings()}
         for task in tasks:
             snapshot = state.work_of(task).commit
@@ -451,7 +470,7 @@ class World:
             self.record(on.CriteriaAdded((Criterion(name, name, check=Check(name)),)))
         else:
             self.record(on.BasisSeen(Basis(copied=self.fresh("files"))))
-        assert verdict.unmet(self.state, self.state.tree), "stale evidence counts"
+        assert verdict.unmet(self.state, self.state.branch.tree), "stale evidence counts"
 
     def commit(self):
         self.commits[commit := self.fresh("user")] = self.branch, self.commits[self.branch][1]
@@ -480,7 +499,7 @@ class World:
         if not self.trouble and not state.unfinished:
             if state.open_findings():
                 self.record(*(on.Waived(tracked.finding.id, "fine") for tracked in state.open_findings()))
-            elif verdict.judge_gaps(state, state.tree):
+            elif verdict.judge_gaps(state, state.branch.tree):
                 self.record(on.ReviewRequested())
         self.record(on.RunStarted())
 
@@ -489,7 +508,7 @@ class World:
         for sitting in range(60):
             self.coordinate()
             state = self.state
-            gaps = verdict.unmet(state, state.tree)
+            gaps = verdict.unmet(state, state.branch.tree)
             standing = status.standing(state, gaps, running=False)
             assert standing.reason not in ("tasks are left", "the run was cut off; its work is kept"), "it is stuck"
             if not gaps:
@@ -499,11 +518,11 @@ class World:
             self.attend()
         assert not gaps, f"the goal cannot be finished: {standing.reason}"
         on_branch = {task for task, _ in self.commits[self.branch][1]}
-        assert state.tip == self.branch and not self.is_broken(self.branch), "the branch is broken"
+        assert state.branch.tip == self.branch and not self.is_broken(self.branch), "the branch is broken"
         for task, progress in state.tasks.items():
             assert (task in on_branch) == bool(progress.commit), f"the journal is wrong about {task}"
         if self.checks.cheats_between("base", self.branch) and not audit.is_reviewed(state):
-            waived = [tracked for tracked in state.findings.values() if tracked.state == "waived"]
+            waived = [tracked for tracked in state.reviews.findings.values() if tracked.state == "waived"]
             assert any(tracked.source == "proof" for tracked in waived), "a test that was weakened by hand goes unseen"
             self.seen["audit"] += 1
         self.merge()
@@ -541,10 +560,10 @@ class World:
         commit = merges.accepted_commit(state)
         if commit:
             self.check_merge(request, commit)
-        assert not verdict.unmet(state, state.tree), "a merge makes its goal not done"
+        assert not verdict.unmet(state, state.branch.tree), "a merge makes its goal not done"
         self.record(on.MergeEnded())
-        assert not verdict.unmet(state, state.tree) and "MERGE" not in state.tasks, "a merge leaves traces"
-        assert self.branch == state.tip == request.tip, "a merge lands on the goal's branch"
+        assert not verdict.unmet(state, state.branch.tree) and "MERGE" not in state.tasks, "a merge leaves traces"
+        assert self.branch == state.branch.tip == request.tip, "a merge lands on the goal's branch"
         return commit
 
     def check_merge(self, request, commit):

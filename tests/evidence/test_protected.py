@@ -13,8 +13,8 @@ from goalward.evidence.protection.names import kind_of
 from goalward.evidence.protection.unknown import as_unknown
 from goalward.git.plumbing import Change
 from goalward.languages.rust.inline_tests import split_inline_tests
+from goalward.policy.gate.scope import EVERYWHERE, Scope
 from goalward.policy.records import Guarded
-from goalward.policy.scope import EVERYWHERE, Scope
 
 
 @pytest.fixture

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from goalward.policy.testids import excuses, lives_in
+from goalward.policy.checks.testids import excuses, lives_in
 
 TEST = "tests/test_calc.py::Calc::test_add[1-2]"
 

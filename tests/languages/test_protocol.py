@@ -9,7 +9,7 @@ from goalward.languages.globs import matches
 from goalward.languages.jobs import Cache, Marks, Tools
 from goalward.languages.language import Language, Names
 from goalward.languages.tree import Checks, Step, inside
-from goalward.policy.testids import lives_in
+from goalward.policy.checks.testids import lives_in
 from goalward.projects import propose_checks
 
 

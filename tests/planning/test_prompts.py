@@ -8,9 +8,12 @@ from goalward.agents import briefs
 from goalward.agents.briefs import templates
 from goalward.plan.closing import last_json_object
 from goalward.plan.model import Check, Criterion, Plan, Task
+from goalward.policy.checks.state import CheckState, check_key
 from goalward.policy.events import Proved
+from goalward.policy.planning.state import Drafting
 from goalward.policy.records import Call, Finding, Outcome, Refusal, Result
-from goalward.policy.state import Drafting, Progress, State, check_key
+from goalward.policy.state import State
+from goalward.policy.tasks.state import Progress
 from goalward.store.settings import Settings
 
 LIKE_A_TEMPLATE = "{{ 6 * 7 }} {% endif %} $goal {#"
@@ -34,9 +37,9 @@ PURPOSES = {
 
 
 def brief(role, purpose, plan=PLAN):
-    state = State(outline=replace(plan, tasks=()), baseline=Proved("base", "", RESULTS))
+    state = State(outline=replace(plan, tasks=()), checks=CheckState(baseline=Proved("base", "", RESULTS)))
     if purpose in ("draft", "area", "revise", "critique"):
-        state.drafting = Drafting(plan, {"api": "The API"}, {"api": Plan("")})
+        state.planning.drafting = Drafting(plan, {"api": "The API"}, {"api": Plan("")})
     else:
         state.set_plan(plan)
         refusal = Refusal("findings", "it is wrong", findings=(Finding("high", LIKE_A_TEMPLATE),))

@@ -6,11 +6,12 @@ from goalward.plan.model import Plan, Task
 from goalward.policy import events as on
 from goalward.policy.decide import decide, wake_time
 from goalward.policy.fold import apply
-from goalward.policy.limits import over_budget
 from goalward.policy.records import Choice, Failure, Flags, Rules, Usage
+from goalward.policy.run.limits import over_budget
 from goalward.policy.state import State
 from goalward.policy.status import standing
 from goalward.policy.verdict import unmet
+from goalward.policy.wording import standing_for
 
 
 class Goal:
@@ -29,7 +30,7 @@ class Goal:
         """The calls under way, once everything that can start has started."""
         for event in decide(self.state, self.now):
             self.record(event)
-        return list(self.state.calls.values())
+        return list(self.state.calls.open.values())
 
     def end_all(self, **how):
         self.record(*(on.CallEnded(call.id, **how) for call in self.start()))
@@ -97,4 +98,4 @@ def test_a_spent_budget_starts_nothing_more_even_in_a_new_run(limit, usage, said
         (call,) = goal.start()
         ended = on.CallEnded(call.id, usage, question="Which?")
         goal.record(ended, ended, on.RunStarted())  # a call that is reported twice counts once
-    assert not goal.start() and said in over_budget(goal.state)
+    assert not goal.start() and said in standing_for(over_budget(goal.state)).reason

@@ -3,8 +3,8 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from goalward.policy.findings import take
 from goalward.policy.records import Finding, Rules
+from goalward.policy.reviews.findings import take
 from goalward.policy.state import State
 
 TITLES = ["Leaks a file handle", "Off by one in the pager", "SQL built from a string"]
@@ -46,7 +46,7 @@ def test_a_lens_closes_only_what_it_reported_and_reports_no_more(first, other, s
 def test_a_waiver_covers_its_own_finding_at_its_own_severity(waived, later):
     state = goal()
     (name,) = take(state, (waived,), "correctness", "old")
-    state.findings[name].state = "waived"
+    state.reviews.findings[name].state = "waived"
     take(state, later, "correctness", "new")
     assert still_open(state) == content(later) - content([waived])
     take(state, (Finding("critical", waived.title, waived.file),), "correctness", "newer")

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
-from goalward.policy.flaky import FEW, MANY, Trial
+from goalward.policy.checks.flaky import FEW, MANY, Trial
 from goalward.policy.records import Outcome, Report
 
 TESTS = ("t.py::one", "t.py::two")

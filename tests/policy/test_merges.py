@@ -1,8 +1,8 @@
 """What the gate of a merge holds against its builder."""
 
 from goalward.plan.model import Check
-from goalward.policy.merges import failing_check, weakening
-from goalward.policy.ratchet import Objection, Rule
+from goalward.policy.branch.merges import failing_check, weakening
+from goalward.policy.gate.ratchet import Objection, Rule
 from goalward.policy.records import Outcome
 
 

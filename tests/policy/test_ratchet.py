@@ -3,9 +3,9 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from goalward.policy import experiments, ratchet
-from goalward.policy.comparison import Change, Unknown
-from goalward.policy.ratchet import compare
+from goalward.policy.gate import experiments, ratchet
+from goalward.policy.gate.comparison import Change, Unknown
+from goalward.policy.gate.ratchet import compare
 from goalward.policy.records import FAILING, Guarded, Outcome, Report
 
 IDS = [f"test_{file}.py::test_{file}{number}" for file in "ab" for number in (1, 2, 3)]

@@ -22,7 +22,7 @@ class Goal:
     def building(self):
         for event in decide(self.state, 0):
             self.record(event)
-        return {call.task: call for call in self.state.calls.values()}
+        return {call.task: call for call in self.state.calls.open.values()}
 
     def finish(self, task, *paths):
         call = self.building()[task]
@@ -30,8 +30,8 @@ class Goal:
         self.building()
 
     def stack(self):
-        state, onto = self.state, self.state.tip
-        for entry in state.queue:
+        state, onto = self.state, self.state.branch.tip
+        for entry in state.queue.entries:
             self.record(on.Stacked(entry.task, state.work_of(entry.task).commit, onto, f"{onto}+{entry.task}", "tree"))
             onto = entry.commit
         self.building()

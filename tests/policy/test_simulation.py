@@ -5,20 +5,13 @@ from collections import Counter
 import pytest
 from simulator import World
 
-from goalward.policy import (
-    attempts,
-    audit,
-    batches,
-    decide,
-    events,
-    evidence,
-    fold_tasks,
-    gate,
-    queue,
-    ratchet,
-    routing,
-    schedule,
-)
+from goalward.policy import decide, events
+from goalward.policy.calls import routing
+from goalward.policy.checks import evidence
+from goalward.policy.gate import audit, decision, ratchet
+from goalward.policy.queue import admission, batches
+from goalward.policy.queue import fold as queue_fold
+from goalward.policy.tasks import attempts, schedule
 
 
 def play(seeds):
@@ -50,22 +43,22 @@ def test_so_do_many_more():
     assert play(range(3000, 50_000))["Landed"]
 
 
-def blame_at_once(goal, admit=queue.admit):
+def blame_at_once(goal, admit=admission.admit):
     yield from [events.Refused(task, goal.tasks[task].fault[1]) for task in goal.held if goal.tasks[task].fault]
     yield from admit(goal)
 
 
-def land_half_a_batch(goal, landable=queue.landable):
+def land_half_a_batch(goal, landable=admission.landable):
     return landable(goal)[:1]
 
 
 def one_build_at_a_time(goal, now, start=schedule.start_builds):
-    if not goal.calls:
+    if not goal.calls.open:
         yield from start(goal, now)
 
 
 def start_regardless(goal, now):
-    for *_, task in goal.index.frontier[:1] if len(goal.calls) < goal.rules.jobs else ():
+    for *_, task in goal.index.frontier[:1] if len(goal.calls.open) < goal.rules.jobs else ():
         if not schedule.by_hand(goal, task) and (choice := routing.choose_builder(goal, task, now)):
             with pytest.MonkeyPatch.context() as patch:
                 patch.setattr(schedule, "overlap", lambda *_: False)
@@ -84,12 +77,12 @@ def count_turns_outside_the_journal(goal, now, build=True, original=decide.decid
 
 
 MUTANTS = {
-    "blamed for others": (queue, "admit", blame_at_once),
-    "the tip is unchecked": (queue, "landable", land_half_a_batch),
-    "a blocking finding lands": (queue, "_blocking_findings", lambda *_: ()),
-    "a resolution is unreviewed": (queue, "_is_always_reviewed", lambda goal, _: goal.rules.review == "standard"),
-    "lands unreviewed": (queue, "needs_review", lambda *_: False),
-    "landed work is overwritten": (fold_tasks, "unstack", lambda *_: None),
+    "blamed for others": (admission, "admit", blame_at_once),
+    "the tip is unchecked": (admission, "landable", land_half_a_batch),
+    "a blocking finding lands": (admission, "_blocking_findings", lambda *_: ()),
+    "a resolution is unreviewed": (admission, "_is_always_reviewed", lambda goal, _: goal.rules.review == "standard"),
+    "lands unreviewed": (admission, "needs_review", lambda *_: False),
+    "landed work is overwritten": (queue_fold, "unstack", lambda *_: None),
     "a builder idles": (schedule, "start_builds", one_build_at_a_time),
     "overlapping tasks run together": (schedule, "start_builds", start_regardless),
     "calls are not bounded": (attempts, "has_attempts", lambda *_: True),
@@ -98,7 +91,7 @@ MUTANTS = {
     "is wanted for ever": (World, "claim", lambda *_: None),
     "it is stuck": (batches, "_gate_slots", lambda _: 0),
     "the branch is broken": (ratchet, "tests_to_strip", lambda *_: None),
-    "the suite never ran": (gate, "_compare", lambda *_, sure: {}),
+    "the suite never ran": (decision, "_compare", lambda *_, sure: {}),
     "weakened by hand goes unseen": (audit, "findings", lambda *_: []),
     "blamed for a flaky test": (evidence.Evidence, "settled", lambda known, run, *_, **__: known.outcome(run)),
     "not the live one": (decide, "decide", count_turns_outside_the_journal),

@@ -57,7 +57,7 @@ def test_codex_takes_a_goal_from_words_to_done_through_a_refused_attempt(p, mode
     assert p.cli(*GOAL, "--agent", "codex").returncode == 0
     assert p.landed() == ["T1", "T2"] and p.show("loud.txt") == "HELLO\n"
     assert [task["attempts"] for task in p.json("status")["tasks"]] == [1, 2]
-    spent = Goal.find("g", Repo.find(p.repo)).state.spent
+    spent = Goal.find("g", Repo.find(p.repo)).state.calls.spent
     assert spent.cost == pytest.approx(spent.tokens / 1100 * 0.002)  # each response is 1,000 tokens in and 100 out
 
 

@@ -261,8 +261,8 @@ def test_without_a_namespace_changed_modes_are_reported_once(p, monkeypatch):
     monkeypatch.setattr(Goal, "pool_folder", p.root)
     hazards = Hazards(goal, Settings())
     (p.repo / "README.md").chmod(0o777)
-    goal.state.spent.calls += 1
+    goal.state.calls.spent.calls += 1
     (noted,) = hazards.events()
     assert isinstance(noted, Noted) and "README.md (644 to 777)" in noted.text
-    goal.state.spent.calls += 1
+    goal.state.calls.spent.calls += 1
     assert not list(hazards.events())

@@ -118,7 +118,7 @@ def test_a_crash_in_a_quiet_stretch_does_not_reset_the_time_limit(p):
     from goalward.git.repo import Repo
     from goalward.store.goals import Goal
 
-    assert Goal.find("g", Repo.find(p.repo)).state.elapsed > 2
+    assert Goal.find("g", Repo.find(p.repo)).state.run.elapsed > 2
 
 
 def test_the_time_limit_ends_a_run_that_sleeps(p):

@@ -154,7 +154,7 @@ def test_events_that_could_not_be_stored_are_forgotten(p):
     with pytest.raises(UserError, match="disk is full"):
         goal.record_all(pause_and_fail)
     goal.record(Ticked())
-    assert not goal.state.paused and goal.number == 1
+    assert not goal.state.run.paused and goal.number == 1
 
 
 # Everything is moved to a small disk that only this process tree can see. The first builder fills it.

@@ -10,7 +10,7 @@ from project import makes, wait_for
 from terminal import Terminal
 
 from goalward.git.repo import Repo
-from goalward.policy.status import Standing
+from goalward.policy.wording import Standing
 from goalward.store.goals import Goal
 from goalward.store.settings import Settings
 from goalward.views import notify

@@ -7,9 +7,11 @@ from project import makes, wait_for
 from goalward.git.repo import Repo
 from goalward.plan.model import Check, Criterion, Plan, Task
 from goalward.policy import events as on
+from goalward.policy.calls.state import Spent
 from goalward.policy.fold import apply
 from goalward.policy.records import Call, Choice, Finding, Guarded, Remarks, Rules, Usage, Work
-from goalward.policy.state import Spent, State, Tracked
+from goalward.policy.reviews.state import Tracked
+from goalward.policy.state import State
 from goalward.store.goals import Goal
 from goalward.views.look_first import points
 from goalward.views.style import money
@@ -96,7 +98,9 @@ def test_what_no_check_vouches_for_is_put_first():
     land(state, "A")
     guarded = Guarded("tests/a.py", "test", "modified", ("assert x",)), Guarded("tests/new.py", "test", "added")
     state.tasks["A"].work, state.tasks["A"].remarks = Work("", "", "", guarded=guarded), Remarks(flaky=("test_b",))
-    state.findings["F-1"] = Tracked(Finding("high", "Leak"), "security", "", state="waived", waiver="Admins only")
+    state.reviews.findings["F-1"] = Tracked(
+        Finding("high", "Leak"), "security", "", state="waived", waiver="Admins only"
+    )
     apply(state, on.Cancelled("B"), 0)
     found = {point.kind: point.text for point in points(state)}
     assert list(found) == ["changed tests", "waived", "judged", "excepted", "flaky", "cancelled"]

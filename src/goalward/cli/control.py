@@ -38,8 +38,8 @@ def stop(name: str | None, as_json: bool) -> None:
     goal = goal_at_work(name)
     stop_goal(goal)
     message = f"Stopped {goal.name}. The work so far is kept."
-    if goal.state.stopped != BY_THE_USER:
-        message += f" Note: {goal.state.stopped}."
+    if goal.state.run.stopped != BY_THE_USER:
+        message += f" Note: {goal.state.run.stopped}."
     others = goal.others_running()
     if others:
         message += f" Still running: {', '.join(others)}."

@@ -93,7 +93,7 @@ def cloud(arrived: bool, name: str | None, as_json: bool) -> None:
         return
     goal = Goal.find(name)
     branch = hand_over(goal)
-    own = goal.state.branch
+    own = goal.state.branch.name
     push = f"git push origin {branch}"
     text = (
         f"{branch} holds the work that has landed, the plan without its hidden criteria, and the hooks.\n"

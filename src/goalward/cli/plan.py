@@ -101,7 +101,7 @@ def questions(name: str | None, as_json: bool) -> None:
       goalward plan questions && goalward answer Q1 "Semicolons"
     """
     goal = Goal.find(name)
-    asked = list(goal.state.questions.values())
+    asked = list(goal.state.planning.questions.values())
     if as_json:
         rows = [{"id": q.id, "question": q.question, "default": q.default, "answer": q.answer or None} for q in asked]
         print_json({"questions": rows})

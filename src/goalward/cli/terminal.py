@@ -12,8 +12,8 @@ from goalward.errors import UserError
 from goalward.plan.model import Criterion
 from goalward.plan.values import one_line
 from goalward.policy import events as on
-from goalward.policy.state import check_key
-from goalward.policy.status import Standing
+from goalward.policy.checks.state import check_key
+from goalward.policy.wording import Standing
 from goalward.store.goals import Goal
 from goalward.store.settings import Settings, load_settings
 from goalward.text import count, printable
@@ -60,16 +60,16 @@ class Terminal(Struct, frozen=True):
             _ask_planners_questions(goal)
             _offer_exceptions(goal)
         shown = None
-        while goal.state.draft:
-            if goal.state.draft != shown:
+        while goal.state.planning.draft:
+            if goal.state.planning.draft != shown:
                 say(_plan_text(goal), err=True)
-                shown = goal.state.draft
+                shown = goal.state.planning.draft
             choice = _yes_edit_or_no()
             if choice == "no":
                 return False
             is_valid = _read_plan_again(goal, settings, edit=choice == "edit")
             # A change may also come from the user's own editor or from `plan add`: either way, they see it first.
-            if choice == "yes" and is_valid and goal.state.draft == shown:
+            if choice == "yes" and is_valid and goal.state.planning.draft == shown:
                 goal.record(on.Approved())
         return True
 
@@ -79,7 +79,7 @@ def _plan_text(goal: Goal) -> str:
 
 
 def _ask_planners_questions(goal: Goal) -> None:
-    questions = [question for question in goal.state.questions.values() if not question.answer]
+    questions = [question for question in goal.state.planning.questions.values() if not question.answer]
     if questions:
         say("The planner could not tell from the repository. Enter takes its recommendation.", err=True)
     for question in questions:
@@ -110,8 +110,8 @@ def _read_plan_again(goal: Goal, settings: Settings, edit: bool) -> bool:
 
 def _offer_exceptions(goal: Goal) -> None:
     """Ask whether the goal has to fix the tests that fail already. Those that it need not fix go under `except`."""
-    draft = goal.state.draft
-    baseline = goal.state.baseline
+    draft = goal.state.planning.draft
+    baseline = goal.state.checks.baseline
     if not draft or not baseline:
         return
     criteria = tuple(_with_exceptions(criterion, baseline) for criterion in draft.criteria)

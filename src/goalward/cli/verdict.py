@@ -78,7 +78,7 @@ def review(redo: bool, name: str | None, as_json: bool) -> int:
         print_json(view.findings_as_json(goal.state))
     else:
         say(view.findings(goal))
-    is_unsettled = goal.state.open_findings() or goal.state.review_wanted
+    is_unsettled = goal.state.open_findings() or goal.state.reviews.wanted
     return 1 if redo and is_unsettled and not goal.running() else 0
 
 

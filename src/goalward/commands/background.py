@@ -22,9 +22,9 @@ HUNG_UP = "hung-up.pid"  # the background run that a closed terminal led to
 
 def detach(goal: Goal) -> None:
     """Go on in the background. Returns once that run has begun, so that a fault in the set-up is reported here."""
-    elapsed = goal.state.elapsed
+    elapsed = goal.state.run.elapsed
     child = _start_background_run(goal)
-    while child.poll() is None and goal.state.elapsed <= elapsed:  # only a coordinator adds to the running time
+    while child.poll() is None and goal.state.run.elapsed <= elapsed:  # only a coordinator adds to the running time
         time.sleep(0.02)
         goal.refresh()
     if child.returncode == 2:

@@ -14,12 +14,12 @@ from goalward.commands.coordinator import configure, drive, run_loop, run_or_wai
 from goalward.engine.context import Run
 from goalward.engine.steps import agent_call
 from goalward.policy import events as on
-from goalward.policy.by_hand import PERSON, agent_calls, agents_among, is_person
+from goalward.policy.calls.by_hand import PERSON, agent_calls, agents_among, is_person
 from goalward.policy.decide import decide, steps
 from goalward.policy.fold import apply
 from goalward.policy.records import Call, Failure
 from goalward.policy.state import State
-from goalward.policy.status import task_state
+from goalward.policy.tasks.status import task_state
 from goalward.store.goals import Goal
 from goalward.store.settings import Settings, load_settings
 
@@ -39,7 +39,9 @@ def brief(goal: Goal, name: str) -> str:
         if not run.state.plan:  # approve a copy, to see the brief as it would be
             run.state = deepcopy(run.state)
             apply(run.state, on.Approved(), 0)
-        call = Call("", "build", "build", PERSON, run.state.tip, run.state.tree, find_task(run.state, name))
+        call = Call(
+            "", "build", "build", PERSON, run.state.branch.tip, run.state.branch.tree, find_task(run.state, name)
+        )
         surroundings = await agent_call.surroundings(run, call)
         return run.mask.text(agent_call.brief(run, call, surroundings))
 
@@ -78,7 +80,7 @@ def _advance(goal: Goal, settings: Settings, task: str = "") -> None:
 def _run_here(goal: Goal, settings: Settings) -> None:
     state = goal.state
     configure(goal, settings)
-    if (state.stopped or not state.run) and not state.paused:
+    if (state.run.stopped or not state.run.number) and not state.run.paused:
         goal.record(on.RunStarted())
     # No agent is set to build behind the user's back. Calls for people cost nothing, so those are made.
     run_loop(goal, settings, build=not agents_among(state.rules.roles["build"]))
@@ -87,7 +89,7 @@ def _run_here(goal: Goal, settings: Settings) -> None:
 def _is_settled(state: State, task: str) -> bool:
     """Whether to stop waiting for a running goal. Other agents' work, which may take hours, is not waited for."""
     is_busy = any(steps(state)) or any(decide(state, time.time()))
-    if state.obstacle or not is_busy:
+    if state.run.obstacle or not is_busy:
         return True
     is_landing = task in state.tasks and task_state(state, task) == "landing"
     return not is_landing and bool(agent_calls(state))

@@ -20,7 +20,7 @@ from goalward.git.client import Git
 from goalward.git.repo import Repo
 from goalward.plan.model import Check, Criterion, Plan
 from goalward.policy import events as on
-from goalward.policy.evidence import CheckRun, Evidence, for_each
+from goalward.policy.checks.evidence import CheckRun, Evidence, for_each
 from goalward.policy.records import Outcome
 from goalward.policy.verdict import Gap
 from goalward.store import goals

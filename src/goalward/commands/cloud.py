@@ -37,7 +37,7 @@ def hand_over(goal: Goal) -> str:
     """Make or update the branch to push, and return its name."""
     repo = goal.repo
     branch = f"goalward-cloud/{goal.name}"
-    if not goal.state.plan or goal.state.draft or goal.plan_edited():
+    if not goal.state.plan or goal.state.planning.draft or goal.plan_edited():
         raise UserError("Only an approved plan can be handed over.", "goalward plan approve")
     checkout = repo.checked_out(branch)
     if checkout:
@@ -84,7 +84,7 @@ def _task_to_share(state: State, task: Task, shared_criteria: set[str], dropped:
 
 async def _commit_hand_over(goal: Goal, git: Git, ref: str, plan: str) -> None:
     repo = goal.repo
-    tip, tree = repo.resolve(f"refs/heads/{goal.state.branch}") or (goal.state.tip, goal.state.tree)
+    tip, tree = repo.resolve(f"refs/heads/{goal.state.branch.name}") or (goal.state.branch.tip, goal.state.branch.tree)
     files = {CLOUD_PLAN: plan}
     for host in _hosts_in_use(repo):
         files |= await _project_files(host, git, tree)
@@ -123,7 +123,7 @@ def _message(goal: Goal) -> str:
         f"Hand the goal {goal.name} to another clone\n\n"
         "Go on there with: goalward cloud --continue\n\n"
         f"Goalward-Cloud: {goal.name}\n"
-        f"Goalward-Base: {goal.state.base}\n"
+        f"Goalward-Base: {goal.state.branch.base}\n"
         f"Goalward-Judge: {judged}"
     )
 

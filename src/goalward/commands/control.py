@@ -41,7 +41,7 @@ def steer(goal: Goal, name: str, text: str) -> None:
 def answer(goal: Goal, name: str, text: str) -> None:
     """Answer a task's question, or one of the planner's."""
     state = goal.state
-    if name.upper() in state.questions and name not in state.tasks:
+    if name.upper() in state.planning.questions and name not in state.tasks:
         answer_planner(goal, name.upper(), text)
         return
     task = _find_open_task(state, name)
@@ -53,7 +53,7 @@ def answer(goal: Goal, name: str, text: str) -> None:
 def answer_planner(goal: Goal, name: str, text: str) -> None:
     """Answer one of the planner's questions. Tasks that were built on another assumption are amended."""
     text = one_line(goal.mask.text(_users_words(goal, text)))  # it goes into the plan file too
-    question = goal.state.questions[name]
+    question = goal.state.planning.questions[name]
     events: list[on.Event] = [on.Clarified(name, text)]
     if goal.state.plan and text != (question.answer or question.default):
         events += _amendments(goal.state, question, text)
@@ -93,7 +93,7 @@ def cancel(goal: Goal, name: str) -> None:
 
 def waive(goal: Goal, name: str, reason: str) -> None:
     """Accept a finding as it is."""
-    known = {finding.casefold(): finding for finding in goal.state.findings}
+    known = {finding.casefold(): finding for finding in goal.state.reviews.findings}
     if name.casefold() not in known:
         raise UserError(f"There is no finding {name!r}.", "`goalward review` lists them.")
     if not reason.strip():
@@ -113,7 +113,7 @@ def add_task(goal: Goal, fields: dict[str, object]) -> Task:
 
 
 def _plan_with_task(state: State, fields: dict[str, object]) -> Plan:
-    plan = state.draft or state.plan
+    plan = state.planning.draft or state.plan
     if not plan:
         raise UserError("The goal has no plan yet.", "Wait for the planner, or go on with: goalward run")
     try:
@@ -146,7 +146,7 @@ def _find_open_task(state: State, name: str) -> str:
 
 
 def _free_id(state: State) -> str:
-    taken = [task.id for task in (state.draft or state.current).tasks]
+    taken = [task.id for task in (state.planning.draft or state.current).tasks]
     return fresh_id(f"T{len(state.current.tasks) + 1}", taken)
 
 

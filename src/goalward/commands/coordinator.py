@@ -143,5 +143,5 @@ async def gather_evidence(run: Run) -> None:
     state = run.state
     run.record(on.RunStarted(checks_only=True))
     await landing.follow_branch(run)
-    if not is_proved(state, state.tree):
-        await proofs.prove_final(run, state.tip, state.tree)
+    if not is_proved(state, state.branch.tree):
+        await proofs.prove_final(run, state.branch.tip, state.branch.tree)

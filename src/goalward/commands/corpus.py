@@ -20,10 +20,10 @@ from goalward.git.repo import Repo
 from goalward.memory import corpus
 from goalward.plan.model import Plan
 from goalward.policy import events as on
-from goalward.policy.by_hand import is_by_hand
+from goalward.policy.calls.by_hand import is_by_hand
+from goalward.policy.calls.routing import ask, gave_up
 from goalward.policy.decide import Step
 from goalward.policy.records import Call, Finding, Flags
-from goalward.policy.routing import ask, gave_up
 from goalward.policy.state import State
 from goalward.store.settings import load_settings
 from goalward.text import count
@@ -90,16 +90,16 @@ class NoteTaking(Agenda):
 
     def decide(self, state: State, now: float) -> Iterator[on.Event]:
         for topic in self._topics:
-            if state.stopped or topic.finished or len(state.calls) >= state.rules.jobs:
+            if state.run.stopped or topic.finished or len(state.calls.open) >= state.rules.jobs:
                 continue
             started = _next_call(state, now, topic)
             if started and not is_by_hand(started.call):
                 yield started
 
     def steps(self, state: State) -> Iterator[Step]:
-        for call in state.calls:
+        for call in state.calls.open:
             yield Step("call", call)
-            if call in state.unwanted:
+            if call in state.calls.unwanted:
                 yield Step("cancel", call)
 
     def wake_time(self, state: State, now: float) -> None:
@@ -162,7 +162,7 @@ class NoteTaking(Agenda):
 
 
 def _next_call(state: State, now: float, topic: Topic) -> on.CallStarted | None:
-    head = (state.tip, state.tree)
+    head = (state.branch.tip, state.branch.tree)
     if not topic.to_review:
         return ask(state, now, "plan", "errand", head, subject=topic.subject)
     writer = state.rules.roles["plan"][0].agent
@@ -183,5 +183,5 @@ def _faulted(notes: Sequence[Note], findings: Sequence[Finding]) -> Sequence[Not
 
 
 def _why_unanswered(state: State, topic: Topic) -> str:
-    excuses = (f"{agent}: {health.reason}" for agent, health in state.health.items() if health.reason)
-    return state.stopped or gave_up(state, "errand", subject=topic.subject) or next(excuses, "no agent is free")
+    excuses = (f"{agent}: {health.reason}" for agent, health in state.calls.health.items() if health.reason)
+    return state.run.stopped or gave_up(state, "errand", subject=topic.subject) or next(excuses, "no agent is free")

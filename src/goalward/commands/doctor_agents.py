@@ -20,7 +20,7 @@ from goalward.jobs import capacity, sandbox
 from goalward.jobs.environment import job_environment
 from goalward.jobs.launcher import Jobs
 from goalward.jobs.places import credentials
-from goalward.policy.by_hand import is_person
+from goalward.policy.calls.by_hand import is_person
 from goalward.policy.records import Failure
 from goalward.store.settings import AgentSettings, Settings
 from goalward.text import duration, shorten

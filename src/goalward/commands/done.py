@@ -23,7 +23,7 @@ def gather_missing_evidence(goal: Goal, settings: Settings) -> None:
 def catch_up_with_settings(goal: Goal, settings: Settings) -> Settings:
     """Run the checks again if only a change of settings during a run keeps it from done. Returns those that apply."""
     _, gaps = goal.verdict()
-    if not gaps or gaps[0].id != SETTINGS or goal.state.stopped:
+    if not gaps or gaps[0].id != SETTINGS or goal.state.run.stopped:
         return settings
     try:
         current = load_settings(goal.repo.root)
@@ -35,14 +35,14 @@ def catch_up_with_settings(goal: Goal, settings: Settings) -> Settings:
 
 def require_done(goal: Goal) -> str:
     """The last commit of the goal's branch, provided that the goal is done."""
-    branch = goal.repo.resolve(f"refs/heads/{goal.state.branch}")
+    branch = goal.repo.resolve(f"refs/heads/{goal.state.branch.name}")
     tree, gaps = goal.verdict()
     if gaps:
         cause = f"The goal {goal.name} is not done. {gaps[0].id}: {gaps[0].reason}"
         raise UserError(cause, f"Next: {goal.standing(running=False).next}", status=1)
     if branch and branch[1] == tree:
         return branch[0]
-    return goal.state.tip
+    return goal.state.branch.tip
 
 
 def write_verdict(goal: Goal, settings: Settings, copy_to: Path | None) -> tuple[str, list[Gap], Path]:

@@ -16,7 +16,7 @@ from goalward.plan.joining import with_criteria, without
 from goalward.plan.model import Check, Criterion, Plan, Reading
 from goalward.plan.validate import with_given
 from goalward.plan.values import one_line, prose
-from goalward.policy.by_hand import is_person
+from goalward.policy.calls.by_hand import is_person
 from goalward.projects import propose_checks
 from goalward.store import goals
 from goalward.store.masking import mask_for

@@ -21,9 +21,9 @@ def require_passing_hook(goal: Goal, settings: Settings, flags: Flags) -> None:
     """Refuse a goal on which no agent has worked yet, if the hook fails on the commit that it starts from."""
     repo = goal.repo
     hook = installed(repo).get("pre-commit")
-    if not hook or goal.state.call_count:
+    if not hook or goal.state.calls.count:
         return
-    commit, tree = repo.resolve(goal.state.tip or "HEAD") or repo.start_commit()
+    commit, tree = repo.resolve(goal.state.branch.tip or "HEAD") or repo.start_commit()
     with scratch_goal(repo, f"hooks-{goal.name}") as scratch:
         scratch.record(on.Opened(scratch.name, Plan("Try the pre-commit hook"), commit, tree))
         configure(scratch, settings, flags)

@@ -24,7 +24,7 @@ def propose_lessons(goal: Goal, since: int) -> int:
 
 
 def _from_waivers(state: State) -> list[str]:
-    waived = [tracked for tracked in state.findings.values() if tracked.state == "waived"]
+    waived = [tracked for tracked in state.reviews.findings.values() if tracked.state == "waived"]
     return [f'The finding "{tracked.finding.title}" needs no fix: {tracked.waiver}' for tracked in waived]
 
 

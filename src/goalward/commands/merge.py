@@ -15,12 +15,13 @@ from goalward.git.client import Git
 from goalward.git.user_checkout import Position
 from goalward.plan.github import asks_github
 from goalward.policy import events as on
-from goalward.policy.limits import over_budget
-from goalward.policy.merges import accepted_commit
+from goalward.policy.branch.merges import accepted_commit
+from goalward.policy.queue.screen import listed
 from goalward.policy.records import Merge
-from goalward.policy.screen import listed
+from goalward.policy.run.limits import over_budget
 from goalward.policy.state import State
 from goalward.policy.verdict import required_checks
+from goalward.policy.wording import standing_for
 from goalward.store.goals import Goal
 from goalward.store.settings import Settings
 from goalward.text import printable
@@ -59,7 +60,7 @@ def merge(goal: Goal, settings: Settings, tell: Tell, unattended: bool = False) 
         tip = require_done(goal)
         if start.commit and goal.is_in(start.commit, tip):
             _record_merged(goal, start)
-            return Merged(goal.name, start.commit, f"{start.name} has {goal.state.branch} already.")
+            return Merged(goal.name, start.commit, f"{start.name} has {goal.state.branch.name} already.")
 
         destination = _destination(goal, settings, start, tip, tell)
         if user_checkout.position(repo) != start:
@@ -73,21 +74,21 @@ def merge(goal: Goal, settings: Settings, tell: Tell, unattended: bool = False) 
 
 def _require_users_branch(goal: Goal, start: Position, unattended: bool) -> None:
     state = goal.state
-    has_switched = unattended and start.branch != state.source_branch
-    if start.branch == state.branch or has_switched:
-        switch = f"git switch {state.source_branch or 'YOUR_BRANCH'} && goalward merge -g {goal.name}"
+    has_switched = unattended and start.branch != state.branch.source
+    if start.branch == state.branch.name or has_switched:
+        switch = f"git switch {state.branch.source or 'YOUR_BRANCH'} && goalward merge -g {goal.name}"
         raise UserError(f"Your checkout is on {start.name}, which is not where the goal started.", switch)
 
 
 def _record_merged(goal: Goal, start: Position) -> None:
-    goal.record(on.Merged(goal.state.tip, start.name))
+    goal.record(on.Merged(goal.state.branch.tip, start.name))
     goal.save_snapshot()  # or every later `status --json` would import the fold
 
 
 def _message(state: State, start: Position, destination: Destination) -> str:
     if destination.commit == start.commit:
         return f"{start.name} has the goal's changes already."
-    message = f"Merged {state.branch} into {start.name}."
+    message = f"Merged {state.branch.name} into {start.name}."
     if destination.resolved:
         files = listed(list(destination.resolved), 10)
         message += f" A builder settled the conflicts in {files}; read them: git show --remerge-diff"
@@ -120,17 +121,17 @@ def _destination(goal: Goal, settings: Settings, start: Position, tip: str, tell
 def _has_dropped_the_base(goal: Goal, start: Position, tip: str) -> bool:
     """Whether the user has amended or dropped the goal's starting commit, which a merge commit would bring back."""
     state = goal.state
-    if start.branch != state.source_branch:
+    if start.branch != state.branch.source:
         return False
-    return not goal.repo.contains(start.commit, state.base) and goal.repo.contains(tip, state.base)
+    return not goal.repo.contains(start.commit, state.branch.base) and goal.repo.contains(tip, state.branch.base)
 
 
 async def _describe(goal: Goal, git: Git, head: str, tip: str, is_rewritten: bool) -> Merge:
     state = goal.state
-    base = state.base if is_rewritten else await git.merge_base(head, tip)
+    base = state.branch.base if is_rewritten else await git.merge_base(head, tip)
     if not base:
-        fix = f"Switch to {state.source_branch or 'its branch'} or, in a shallow clone, run: git fetch --unshallow"
-        raise UserError(f"Your branch and {state.branch} have no history in common.", fix)
+        fix = f"Switch to {state.branch.source or 'its branch'} or, in a shallow clone, run: git fetch --unshallow"
+        raise UserError(f"Your branch and {state.branch.name} have no history in common.", fix)
     return await merge_task.describe(goal, git, base, head, tip)
 
 
@@ -148,7 +149,7 @@ def _run_merge_task(goal: Goal, settings: Settings, request: Merge) -> str:
         with progress(goal, err=True):
             run_loop(goal, settings, build=True)
         commit = accepted_commit(goal.state)
-        if not commit or goal.state.stopped:
+        if not commit or goal.state.run.stopped:
             raise _why_not_merged(goal.state, request)
         return commit
     finally:
@@ -158,12 +159,12 @@ def _run_merge_task(goal: Goal, settings: Settings, request: Merge) -> str:
 def _why_not_merged(state: State, request: Merge) -> UserError:
     again = "Neither branch was changed. Run `goalward merge` again."
     task = state.tasks.get(request.task.id)
-    if state.stopped or state.paused:
-        return UserError(f"The merge was stopped: {state.stopped or 'the goal was paused'}.", again, status=1)
+    if state.run.stopped or state.run.paused:
+        return UserError(f"The merge was stopped: {state.run.stopped or 'the goal was paused'}.", again, status=1)
     if not task:
         return UserError("The goal changed during the merge.", "Once it is done, run `goalward merge` again.", status=1)
     if task.phase == "blocked":
-        fix = f"Settle it yourself: git merge {state.branch}"
+        fix = f"Settle it yourself: git merge {state.branch.name}"
         return UserError(f"The builder asks: {task.question}", fix, status=3)
     return _why_not_accepted(state, request, again)
 
@@ -172,16 +173,16 @@ def _why_not_accepted(state: State, request: Merge, again: str) -> UserError:
     task = state.tasks[request.task.id]
     refusal = task.refusal if task.phase == "failed" else None
     if refusal and not request.conflicts:
-        cause = f"On the combination of your branch and {state.branch}, {refusal.reason}. Neither was changed."
-        fix = f"Merge your branch into {state.branch}, switch back, and `goalward run` will have it put right."
+        cause = f"On the combination of your branch and {state.branch.name}, {refusal.reason}. Neither was changed."
+        fix = f"Merge your branch into {state.branch.name}, switch back, and `goalward run` will have it put right."
         return UserError(f"{cause}\n{refusal.detail}".strip(), fix, status=1)
-    reason = refusal.reason if refusal else task.reason or over_budget(state) or "no agent is available"
+    reason = refusal.reason if refusal else task.reason or _why_no_agent(state)
     if task.phase == "queued" or (refusal and refusal.kind == "unreviewed"):
         cause = f"The conflicts are settled, but that has had no review: {reason}."
         return UserError(cause, f"The resolution is kept. {again}", status=1)
     files = listed(list(request.conflicts), 10)
-    cause = f"Your branch and {state.branch} conflict in {files}, and that is not settled: {reason}."
-    return UserError(cause, f"{again} Or do it yourself: git merge {state.branch}", status=1)
+    cause = f"Your branch and {state.branch.name} conflict in {files}, and that is not settled: {reason}."
+    return UserError(cause, f"{again} Or do it yourself: git merge {state.branch.name}", status=1)
 
 
 async def _as_copied_commits(git: Git, request: Merge, merge_commit: str) -> str:
@@ -196,3 +197,9 @@ async def _as_copied_commits(git: Git, request: Merge, merge_commit: str) -> str
     if await git.tree_of(head) == tree:
         return head
     return await git.commit(tree, [head], await git.message(merge_commit), final=True)
+
+
+def _why_no_agent(state: State) -> str:
+    if budget := over_budget(state):
+        return standing_for(budget).reason
+    return "no agent is available"

@@ -12,7 +12,7 @@ from goalward.plan.markdown import parse
 from goalward.plan.model import Plan, Reading
 from goalward.plan.validate import validated
 from goalward.policy import events as on
-from goalward.policy.extending import carried_over
+from goalward.policy.planning.extending import carried_over
 from goalward.store import goals
 from goalward.store.goals import Goal
 from goalward.store.masking import mask_for
@@ -81,8 +81,8 @@ def _continues(goal: Goal, given: GoalInput) -> bool:
         return True
     if not given.plan:
         return state.outline.title == given.outline.title and state.outline.body == given.outline.body
-    is_same_file = given.source == state.source and given.plan.title == state.outline.title
-    return is_same_file or given.digest == state.source_digest
+    is_same_file = given.source == state.planning.source and given.plan.title == state.outline.title
+    return is_same_file or given.digest == state.planning.source_digest
 
 
 def _is_own_plan_file(goal: Goal, given: GoalInput) -> bool:
@@ -102,7 +102,7 @@ def begin(goal: Goal, given: GoalInput) -> None:
     """Open the goal, or bring one that exists up to date with a changed plan file or a new `--check`."""
     if not goal.state.name:
         _open(goal, given)
-    elif given.plan and given.digest != goal.state.source_digest and not _is_own_plan_file(goal, given):
+    elif given.plan and given.digest != goal.state.planning.source_digest and not _is_own_plan_file(goal, given):
         _import_again(goal, given, given.plan)
     elif not given.plan and not _continues(goal, given):
         fix = f"Go on with it (goalward run -g {goal.name}), edit {goal.plan_file}, or choose another name with -g."
@@ -150,7 +150,7 @@ def _import_again(goal: Goal, given: GoalInput, plan: Plan) -> None:
         fix = f"Keep your edits with `goalward run -g {goal.name}`, or delete that file to use the other."
         raise UserError(f"Both {given.source} and {goal.plan_file} have changed.", fix)
     if not given.typed:
-        current = (state.draft or state.current).criteria
+        current = (state.planning.draft or state.current).criteria
         plan = with_criteria(plan, [criterion for criterion in state.outline.criteria if criterion in current])
     added = {name for name, progress in state.tasks.items() if progress.added_by}
     plan = carried_over(state, plan, added, by_title=given.imported and bool(state.plan))
@@ -160,11 +160,11 @@ def _import_again(goal: Goal, given: GoalInput, plan: Plan) -> None:
 
 def _add_typed_checks(goal: Goal, given: GoalInput) -> None:
     state = goal.state
-    plan = state.draft or state.current
+    plan = state.planning.draft or state.current
     stricter = with_criteria(plan, given.typed)
     if stricter == plan:
         return
-    if goal.plan_edited() or not (state.draft or state.plan):
+    if goal.plan_edited() or not (state.planning.draft or state.plan):
         fix = f"Go on with it (goalward run -g {goal.name}), and add the check to {goal.plan_file}."
         raise UserError(f"The goal {goal.name} exists, with other checks.", fix)
     goal.record(on.Drafted(stricter))
@@ -182,7 +182,7 @@ def take_edits(goal: Goal, settings: Settings) -> None:
     plan = without_secrets(plan, mask_for(goal.repo.root, settings).text)
     require_agents(plan, settings)
     # Tasks that were added while the file held edits could not be written to it.
-    plan = carried_over(goal.state, plan, set(goal.state.unsaved))
+    plan = carried_over(goal.state, plan, set(goal.state.planning.unsaved))
     goal.tell(on.Drafted(_validated(plan, goal.plan_file)))
     goal.save_plan(overwrite=True)
 

@@ -76,7 +76,7 @@ async def open_run(goal: Goal, settings: Settings, jobs: Jobs | None = None, gue
 
 def _places(state: State) -> tuple[CallPlaced | CheckStarted, ...]:
     """Where the calls and checks that have not ended are."""
-    return *state.places.values(), *state.checks.values()
+    return *state.calls.places.values(), *state.checks.running.values()
 
 
 def _note(goal: Goal, kind: str, text: str) -> None:
@@ -102,7 +102,7 @@ async def _require_sandbox(local: Local) -> None:
 
 def _start_clock(goal: Goal) -> None:
     """Go on counting the goal's running time, by a clock that stands still while a laptop sleeps."""
-    began = time.monotonic() - goal.state.elapsed
+    began = time.monotonic() - goal.state.run.elapsed
     goal.clock = lambda: time.monotonic() - began
 
 
@@ -137,5 +137,5 @@ def _open_fleet(run: Run) -> AbstractAsyncContextManager[Machine]:
 
     goal = run.goal
     note = partial(_note, goal, "fleet")
-    share = Share(goal.name, goal.folder, run.git, run.state.base, run.settings, bool(run.local.access), note)
+    share = Share(goal.name, goal.folder, run.git, run.state.branch.base, run.settings, bool(run.local.access), note)
     return open_fleet(share, run.state, run.local)

@@ -15,11 +15,11 @@ def approve_plan(goal: Goal, show_plan: Callable[[Goal], None]) -> None:
     """Approve the plan as its file now has it, after showing what is approved."""
     take_edits(goal, load_settings(goal.repo.root))
     state = goal.state
-    if state.draft:
+    if state.planning.draft:
         show_plan(goal)
         goal.tell(Approved())
     elif not state.plan:
-        cause = "The plan has to be revised first." if state.drafting.revise else "The goal has no plan yet."
+        cause = "The plan has to be revised first." if state.planning.drafting.revise else "The goal has no plan yet."
         raise UserError(cause, f"Have the planner do that: goalward plan new -g {goal.name}")
 
 

@@ -39,12 +39,12 @@ def open_pull_request(goal: Goal, settings: Settings, base: str | None, draft: b
     mask = goal.mask
     title = shorten(mask.text(printable(state.current.title)), MAX_TITLE)
     proof_summary = mask.text(printable("\n".join(summary(proof_of(goal, settings)))))
-    pull = NewPull(head, base or state.source_branch, title, _description(proof_summary), draft)
+    pull = NewPull(head, base or state.branch.source, title, _description(proof_summary), draft)
     push(goal, commit)
     try:
         url, created = open_pull(repository, pull)
     except UserError as error:
-        raise UserError(f"{state.branch} is pushed, but {mask.text(error.cause)}", error.fix, status=1) from None
+        raise UserError(f"{state.branch.name} is pushed, but {mask.text(error.cause)}", error.fix, status=1) from None
     return PullRequest(goal.name, url, created)
 
 
@@ -55,10 +55,10 @@ def _destination(goal: Goal) -> tuple[Repository, str]:
     pushed_to = _repository_of(goal, remotes.push, "pushurl") or _repository_of(goal, remotes.push, "url")
     if not source or not pushed_to:
         remote = remotes.push if source else remotes.source
-        raise UserError(f"The remote {remote} is not a GitHub repository.", f"Push {goal.state.branch} yourself.")
+        raise UserError(f"The remote {remote} is not a GitHub repository.", f"Push {goal.state.branch.name} yourself.")
     if pushed_to.name.lower() == source.name.lower():
-        return source, goal.state.branch
-    return source, f"{pushed_to.owner}:{goal.state.branch}"
+        return source, goal.state.branch.name
+    return source, f"{pushed_to.owner}:{goal.state.branch.name}"
 
 
 def _repository_of(goal: Goal, remote: str, setting: str) -> Repository | None:

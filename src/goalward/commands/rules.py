@@ -9,7 +9,7 @@ from goalward import agents
 from goalward.errors import UserError
 from goalward.jobs.access import has_fleet
 from goalward.jobs.capacity import default_jobs, machine_size
-from goalward.policy.by_hand import CLOSING, PERSON, includes_person, is_person
+from goalward.policy.calls.by_hand import CLOSING, PERSON, includes_person, is_person
 from goalward.policy.records import Choice, Flags, Role, Rules
 from goalward.store.settings import Settings
 

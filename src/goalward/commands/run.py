@@ -25,7 +25,7 @@ from goalward.git.repo import Repo
 from goalward.jobs.launcher import Jobs
 from goalward.policy import events as on
 from goalward.policy.records import Flags
-from goalward.policy.status import EXIT_STATUS, Standing
+from goalward.policy.wording import EXIT_STATUS, Standing
 from goalward.store.goals import Goal
 from goalward.store.settings import Settings, load_settings
 from goalward.text import count
@@ -144,7 +144,7 @@ def _get_ready(session: Session, request: RunRequest, needs_agent: bool) -> bool
     goal.record(on.RunStarted())
     if not says_yes or request.plan_only:
         return _obtain_approval(session)
-    if state.draft:
+    if state.planning.draft:
         _approve(session)
     return True
 
@@ -164,10 +164,10 @@ def _obtain_approval(session: Session) -> bool:
     state = session.goal.state
     terminal = session.terminal
     can_ask = terminal.can_ask() and not session.plan_only
-    while state.draft or not state.plan:
-        if not state.draft or (can_ask and not state.plan):
+    while state.planning.draft or not state.plan:
+        if not state.planning.draft or (can_ask and not state.plan):
             _run_loop(session)  # the planner, and the user's own checks on the code as it is
-        if not state.draft:
+        if not state.planning.draft:
             return False
         if not can_ask:
             terminal.show_plan(session.goal)
@@ -198,7 +198,7 @@ def _build(session: Session) -> None:
     goal = session.goal
     first_event = goal.number
     # With --yes, the loop also has the plan written, and goes straight on.
-    approves_first_plan = goal.state.flags.yes and not goal.state.draft
+    approves_first_plan = goal.state.flags.yes and not goal.state.planning.draft
     _run_loop(session, partial(_approve, session) if approves_first_plan else None)
     settings = catch_up_with_settings(goal, session.settings)
     goal.record(on.RunEnded())
@@ -226,7 +226,7 @@ def _finish(session: Session, has_built: bool) -> int:
     session.terminal.show_ending(goal, standing)
     if has_built:
         notify(goal, session.settings, standing)
-    if session.plan_only and (goal.state.draft or goal.state.plan):
+    if session.plan_only and (goal.state.planning.draft or goal.state.plan):
         return 0
     return EXIT_STATUS[standing.state]
 

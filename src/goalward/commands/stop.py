@@ -39,8 +39,8 @@ def stop_goal(goal: Goal) -> None:
             cause = f"Another goalward command is still using the goal {goal.name}."
             raise StillInUse(cause, "Let it finish, or end it with Ctrl-C.", status=1)
         # A run that is just starting lifts an earlier stop, and `done` and `merge` heed only a new one.
-        if not goal.state.stopped or now > ask_again_at:
-            goal.tell(Stopped(goal.state.stopped or BY_THE_USER))
+        if not goal.state.run.stopped or now > ask_again_at:
+            goal.tell(Stopped(goal.state.run.stopped or BY_THE_USER))
             ask_again_at = now + 1
         return False  # only the free lock shows that the other process has ended its jobs
 
@@ -50,7 +50,7 @@ def stop_goal(goal: Goal) -> None:
 def _end_jobs(goal: Goal) -> None:
     """Have the loop adopt the jobs that are left, end them and save their work."""
     try:
-        if not goal.state.stopped:
+        if not goal.state.run.stopped:
             goal.record(Stopped(BY_THE_USER))
         if goal.has_jobs():
             run_loop(goal, _settings_or_defaults(goal.repo), build=False)

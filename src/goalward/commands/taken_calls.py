@@ -20,11 +20,11 @@ from goalward.engine.steps import agent_call, build_attempt, landing
 from goalward.errors import UserError
 from goalward.git.workspaces.workspace import Workspace
 from goalward.policy import events as on
-from goalward.policy.by_hand import PERSON, calls_by_hand, is_person, name_to_take
+from goalward.policy.calls.by_hand import PERSON, calls_by_hand, is_person, name_to_take
 from goalward.policy.records import Call, Failure
-from goalward.policy.schedule import build_call, takeable
 from goalward.policy.state import State
-from goalward.policy.status import task_state
+from goalward.policy.tasks.schedule import build_call, takeable
+from goalward.policy.tasks.status import task_state
 from goalward.store.goals import ORIGIN, Goal, digest
 from goalward.system import locks
 
@@ -48,7 +48,7 @@ def next_free(goal: Goal, owner: str | None) -> str | None:
 
 def _waiting(goal: Goal, owner: str | None) -> Iterator[str]:
     state = goal.state
-    untaken = [call for call in calls_by_hand(state) if call.id not in state.places]
+    untaken = [call for call in calls_by_hand(state) if call.id not in state.calls.places]
     yield from (call.id for call in untaken if not _is_own_work(goal, call, owner))
     if state.plan:
         yield from takeable(state)
@@ -67,7 +67,7 @@ async def take(run: Run, name: str | None, owner: str | None) -> Assignment:
         if not name:
             raise UserError("There is nothing to take now.", "`goalward status` says what comes next.", status=1)
         call = await _assign(run, name, owner)
-        workspace = run.local.pool.adopt(run.state.places[call.id].workspace)
+        workspace = run.local.pool.adopt(run.state.calls.places[call.id].workspace)
     set_up_problem = await run.local.prepare(workspace, call.id)
     prompt = (goal.job_folder(call.id) / "prompt.md").read_text(encoding="utf-8")
     return Assignment(name_to_take(call), call.role, str(workspace.path), f"{set_up_problem}\n\n{prompt}".lstrip())
@@ -78,12 +78,14 @@ async def _assign(run: Run, name: str, owner: str | None) -> Call:
     call = _open_call(state, name)
     if not call:
         return await _assign_task(run, find_task(state, name), _signature(owner))
-    if call.id not in state.places:
+    if call.id not in state.calls.places:
         _refuse_own_work(run.goal, call, owner)
         await _place(run, call, _signature(owner), _unused_folder(run, call))
     elif not owner or call.owner != _signature(owner):
         fix = f"Hand it in with `goalward task submit {name}`, or free it with `goalward task release {name}`."
-        raise UserError(f"{call.owner} has taken {name}; its workspace is {state.places[call.id].workspace}.", fix)
+        raise UserError(
+            f"{call.owner} has taken {name}; its workspace is {state.calls.places[call.id].workspace}.", fix
+        )
     return call
 
 
@@ -102,7 +104,7 @@ async def hand_in(run: Run, name: str, reply: Reply) -> Call:
     """End a call that was taken. Work that was refused can be handed in again without being taken again."""
     with _one_taker_at_a_time(run.goal):
         call = _open_call(run.state, name) or _resume_refused(run, name)
-        if call.id not in run.state.places:
+        if call.id not in run.state.calls.places:
             raise UserError(f"{name} is not taken.", f"Take it first: goalward task take {name}")
         if call.role != "build" and not (reply.failure or reply.text.strip()):
             fix = f"Give the JSON object that its prompt asks for: goalward task submit {name} --reply '{{...}}'"
@@ -193,7 +195,7 @@ def _start_build(run: Run, task: str, owner: str) -> Call:
         yield on.CallStarted(replace(call, owner=owner))
 
     run.goal.record_all(events)  # in one transaction, or a coordinator could give the task to an agent too
-    return state.calls[state.tasks[task].call]
+    return state.calls.open[state.tasks[task].call]
 
 
 def _why_not_free(state: State, task: str) -> str:
@@ -228,7 +230,7 @@ def _unused_folder(run: Run, call: Call) -> Path:
     """For a builder, a folder that does not exist yet. For a reader, one that no open call has."""
     if call.role == "build":
         return _task_folder(run, call.task, call.id)
-    in_use = {Path(place.workspace) for place in run.state.places.values()}
+    in_use = {Path(place.workspace) for place in run.state.calls.places.values()}
     folders = (run.goal.pool_folder / f"reading-{number}" for number in count(1))
     return next(folder for folder in folders if folder not in in_use)
 
@@ -253,7 +255,7 @@ def _workspace_with_latest_work(run: Run, task: str) -> Workspace | None:
 
 async def _finish(run: Run, call: Call, reply: Reply) -> None:
     """End a call. With a failure for its reply, a builder's files are kept and not judged."""
-    placed = run.state.places[call.id]
+    placed = run.state.calls.places[call.id]
     snapshot = None
     if call.role == "build" and os.path.isdir(placed.workspace):
         snapshot = await run.local.pool.adopt(placed.workspace).snapshot()

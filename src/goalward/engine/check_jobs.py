@@ -12,11 +12,11 @@ from msgspec.structs import replace
 from goalward.engine.machine import CheckOrder, CheckReport
 from goalward.engine.slots import Slots, exclusively
 from goalward.plan.model import Check
-from goalward.policy.batches import share
+from goalward.policy.checks.evidence import CheckRun
+from goalward.policy.checks.state import check_key
 from goalward.policy.events import CheckEnded, CheckStarted
-from goalward.policy.evidence import CheckRun
+from goalward.policy.queue.batches import share
 from goalward.policy.records import Outcome
-from goalward.policy.state import check_key
 from goalward.store.goals import home
 
 if TYPE_CHECKING:
@@ -94,10 +94,10 @@ class CheckJobs:
         """What probes are told about the goal."""
         state = self._run.state
         config = self._run.goal.repo.config()
-        remote = config.get(f"branch.{state.source_branch}.remote", "origin")
+        remote = config.get(f"branch.{state.branch.source}.remote", "origin")
         return {
-            "GOALWARD_BASE": state.base,
-            "GOALWARD_BRANCH": state.branch,
+            "GOALWARD_BASE": state.branch.base,
+            "GOALWARD_BRANCH": state.branch.name,
             "GOALWARD_REMOTE": config.get(f"remote.{remote}.url", ""),
         }
 

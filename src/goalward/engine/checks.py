@@ -9,9 +9,9 @@ import msgspec
 from msgspec.structs import replace
 
 from goalward.engine.check_jobs import CheckJobs
+from goalward.policy.checks.evidence import CheckRun, Evidence, History, Needed, has_lapsed, next_move
+from goalward.policy.checks.state import check_key
 from goalward.policy.events import CheckStarted
-from goalward.policy.evidence import CheckRun, Evidence, History, Needed, has_lapsed, next_move
-from goalward.policy.state import check_key
 from goalward.store.goals import digest
 
 if TYPE_CHECKING:
@@ -54,7 +54,7 @@ class Checks:
 
     def adopt(self) -> None:
         """Take over the checks that an earlier coordinator left running."""
-        for job in list(self._run.state.checks.values()):
+        for job in list(self._run.state.checks.running.values()):
             check_run = msgspec.json.decode(job.order, type=CheckRun)
             self._start(self._key(check_run), check_run, adopted=job)
 
@@ -66,7 +66,7 @@ class Checks:
 
     def _ask(self, decision: Callable[[Evidence], Answer]) -> Needed | Answer:
         """Ask for the decision's next move, and store what it has concluded from reruns."""
-        evidence = Evidence(self.history, self._unsteady, self._run.state.run)
+        evidence = Evidence(self.history, self._unsteady, self._run.state.run.number)
         move = next_move(decision, evidence)
         if evidence.unsteady != self._unsteady:
             self._unsteady = evidence.unsteady
@@ -128,7 +128,7 @@ class Checks:
 
     async def _run_and_store(self, key: str, check_run: CheckRun, adopted: CheckStarted | None) -> None:
         outcome, ended = await self._jobs.run(key, check_run, adopted)
-        goal_run = self._run.state.run
+        goal_run = self._run.state.run.number
         earlier = [old for old in self.history(check_run).runs if not has_lapsed(check_run.check, old, goal_run)]
         with self._journal.transaction():
             self._journal.put(key, History([*earlier, replace(outcome, run=goal_run)]))
@@ -142,7 +142,7 @@ class Checks:
         if check_run.twin:
             subject += (check_run.twin,)
         if settings.copy:
-            subject += (self._run.state.basis.copied,)
+            subject += (self._run.state.checks.basis.copied,)
         return digest(repr(subject))
 
     @cached_property

@@ -14,7 +14,7 @@ from goalward.engine.context import Run
 from goalward.engine.hook_runs import Answer, Edits, Offer, run_hooks
 from goalward.engine.hook_scripts import suspects
 from goalward.git import commit_hooks
-from goalward.policy.batches import share
+from goalward.policy.queue.batches import share
 
 DOES_NOTHING = b"#!/bin/sh\n"
 # Each fails when it is run, in any language, and one of them gets past a linter or a type checker.

@@ -12,8 +12,8 @@ from goalward.git.commit_hooks import installed
 from goalward.jobs import sandbox
 from goalward.jobs.modes import Modes
 from goalward.policy import events as on
-from goalward.policy.by_hand import agent_calls
-from goalward.policy.screen import listed
+from goalward.policy.calls.by_hand import agent_calls
+from goalward.policy.queue.screen import listed
 from goalward.store.goals import Goal
 from goalward.store.settings import AgentSettings, Settings
 
@@ -37,13 +37,13 @@ class Hazards:
         self._hooks = [str(hook) for hook in installed(goal.repo).values()]
         self._programs = stamps(programs(self._agents, os.environ))
         self._before = self._digests()
-        self._calls_at_last_digest = goal.state.spent.calls
+        self._calls_at_last_digest = goal.state.calls.spent.calls
         if adopted:  # with no agent at work since the last coordinator, a change is the user's own
             self._recall_digests()
         goal.journal.put(DIGESTS, self._before)
         modes_can_change = sandbox.mechanism() == "landlock" and not sandbox.can_mount()
         self._modes = Modes(goal.repo.root) if modes_can_change else None
-        self._calls_at_last_modes = goal.state.spent.calls
+        self._calls_at_last_modes = goal.state.calls.spent.calls
 
     def _recall_digests(self) -> None:
         """Compare with what the last coordinator saw, since its agents have outlived it."""
@@ -60,14 +60,14 @@ class Hazards:
         tampering = self.tampering()
         if tampering:
             yield on.Stopped(f"{tampering}; look at it before you go on")
-        elif not self._state.stopped:
+        elif not self._state.run.stopped:
             yield from self._full_disk()
 
     def tampering(self) -> str:
         """What has changed during the calls that have ended since this was last asked."""
-        if not self._before or self._calls_at_last_digest == self._state.spent.calls:
+        if not self._before or self._calls_at_last_digest == self._state.calls.spent.calls:
             return ""
-        self._calls_at_last_digest = self._state.spent.calls
+        self._calls_at_last_digest = self._state.calls.spent.calls
         before = self._before
         self._before = self._digests()
         changed = [path for path in before if before[path] != self._before.get(path)]
@@ -77,9 +77,9 @@ class Hazards:
         return f"{listed(changed, 5)} changed during the run, and decides what code runs in your own sessions"
 
     def _changed_modes(self) -> Iterator[on.Event]:
-        if not self._modes or self._calls_at_last_modes == self._state.spent.calls:
+        if not self._modes or self._calls_at_last_modes == self._state.calls.spent.calls:
             return
-        self._calls_at_last_modes = self._state.spent.calls
+        self._calls_at_last_modes = self._state.calls.spent.calls
         changes = self._modes.changes()
         if changes:
             yield on.Noted(

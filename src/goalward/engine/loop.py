@@ -10,8 +10,8 @@ from goalward.engine.context import Run
 from goalward.engine.hazards import Hazards
 from goalward.engine.steps import agent_call, gate, landing, merge_task, proofs
 from goalward.policy import events as on
+from goalward.policy.calls.health import returns
 from goalward.policy.decide import Step, decide, steps, wake_time
-from goalward.policy.health import returns
 from goalward.policy.records import Call
 from goalward.policy.state import State
 from goalward.policy.status import waits_for_person
@@ -66,7 +66,7 @@ class Loop:
         self._approve = approve
         self._steps = _Steps(run, agenda)
         self._hazards = Hazards(run.goal, run.settings)
-        self._saved_plan = run.state.draft or run.state.plan
+        self._saved_plan = run.state.planning.draft or run.state.plan
         self._has_read_branch = False
 
     async def run_to_the_end(self) -> None:
@@ -92,7 +92,7 @@ class Loop:
         while self._run.goal.record_all(partial(self._decisions, now)):
             pass
         self._save_plan()
-        if self._approve and state.draft and not state.plan:
+        if self._approve and state.planning.draft and not state.plan:
             self._approve()
             return True
         self._steps.reconcile()
@@ -110,7 +110,7 @@ class Loop:
         yield from self._agenda.decide(self._state, now)
 
     def _save_plan(self) -> None:
-        plan = self._state.draft or self._state.plan
+        plan = self._state.planning.draft or self._state.plan
         if plan is not self._saved_plan:
             self._saved_plan = plan
             self._run.goal.save_plan()
@@ -118,7 +118,7 @@ class Loop:
     def _has_work(self, now: float) -> bool:
         """Whether a step is under way, or will be once an agent has rested."""
         under_way = set(self._steps.running)
-        if self._state.obstacle:  # landing cannot go on before the user has acted
+        if self._state.run.obstacle:  # landing cannot go on before the user has acted
             under_way.discard(Step("land"))
         return bool(under_way or self._agenda.wake_time(self._state, now))
 
@@ -129,7 +129,9 @@ class Loop:
         return bool(await landing.follow_branch(self._run))
 
     def _waits_for_person(self) -> bool:
-        if self._state.stopped or self._state.paused:  # a paused run lets go of the goal, or `run` could not resume it
+        if (
+            self._state.run.stopped or self._state.run.paused
+        ):  # a paused run lets go of the goal, or `run` could not resume it
             return False
         return self._patient and bool(waits_for_person(self._state))
 
@@ -142,16 +144,16 @@ class Loop:
             waits.append(tick - clock())
         timeout = max(min(waits), 0.01) if waits else None
         await self._run.changed.wait(timeout)
-        if clock() >= tick > self._state.elapsed:
+        if clock() >= tick > self._state.run.elapsed:
             self._run.record(on.Ticked())
 
 
 def _next_tick(state: State) -> float:
     """The running time at which a goal with a time limit records it next, so that a crash loses little of it."""
-    if not state.rules.time or state.stopped:
+    if not state.rules.time or state.run.stopped:
         return inf
     interval = min(max(state.rules.time / 20, 0.25), LONGEST_WAIT)
-    return min(state.rules.time, state.elapsed + interval)
+    return min(state.rules.time, state.run.elapsed + interval)
 
 
 class _Steps:
@@ -195,14 +197,14 @@ class _Steps:
     async def _perform(self, step: Step) -> None:
         run = self._run
         match step.kind, step.about:
-            case "call", call if call in run.state.calls:
-                await self._agenda.perform_call(run, run.state.calls[call])
+            case "call", call if call in run.state.calls.open:
+                await self._agenda.perform_call(run, run.state.calls.open[call])
             case "cancel", call:
                 await self._cancel(call)
-            case "stack", _ if run.state.merge:
-                await merge_task.stack(run, run.state.merge)
-            case "gate", top if run.state.merge:
-                await merge_task.gate(run, run.state.merge, top)
+            case "stack", _ if run.state.branch.merge:
+                await merge_task.stack(run, run.state.branch.merge)
+            case "gate", top if run.state.branch.merge:
+                await merge_task.gate(run, run.state.branch.merge, top)
             case "stack", _:
                 await landing.stack(run)
             case "gate", top:
@@ -220,7 +222,7 @@ class _Steps:
 
     async def _cancel(self, call: str) -> None:
         """Cancel a call's job until the call has ended, because the job may be just about to start."""
-        while call in self._run.state.calls:
+        while call in self._run.state.calls.open:
             for machine in {self._run.machine, self._run.local}:  # commit hooks run here, wherever the agent did
                 await machine.cancel(call)
             if Step("call", call) in self.failed:

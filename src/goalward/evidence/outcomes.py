@@ -15,9 +15,9 @@ from goalward.jobs.secrets import Mask, MaskedStream
 from goalward.languages import LANGUAGES
 from goalward.plan.conditions import unmet
 from goalward.plan.model import Check
+from goalward.policy.checks.testids import excuses, shown
+from goalward.policy.queue.screen import listed
 from goalward.policy.records import Outcome, Report, TestResult
-from goalward.policy.screen import listed
-from goalward.policy.testids import excuses, shown
 from goalward.system.disk import remove
 from goalward.text import duration, shorten
 

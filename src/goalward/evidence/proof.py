@@ -17,8 +17,9 @@ from goalward.jobs.secrets import Mask
 from goalward.plan.model import Check, Plan
 from goalward.plan.paths import matches
 from goalward.policy import events as on
+from goalward.policy.checks.state import check_key
 from goalward.policy.records import Finding, Guarded, Result
-from goalward.policy.state import State, check_key
+from goalward.policy.state import State
 from goalward.policy.verdict import Gap, required_checks, result_of
 from goalward.store.goals import Goal
 from goalward.store.settings import Settings
@@ -137,18 +138,18 @@ def proof_of(goal: Goal, settings: Settings) -> Proof:
     """The goal's proof as it stands, done or not."""
     state = goal.state
     tree, gaps = goal.verdict()
-    commit = state.tip
-    if tree != state.tree and (branch := goal.repo.resolve(f"refs/heads/{state.branch}")):
+    commit = state.branch.tip
+    if tree != state.branch.tree and (branch := goal.repo.resolve(f"refs/heads/{state.branch.name}")):
         commit = branch[0]
-    reviews = [Review(lens, call.owner or call.choice.agent, call.tree) for lens, call in state.reviews.items()]
-    waived = [tracked for tracked in state.findings.values() if tracked.state == "waived"]
+    reviews = [Review(lens, call.owner or call.choice.agent, call.tree) for lens, call in state.reviews.by_lens.items()]
+    waived = [tracked for tracked in state.reviews.findings.values() if tracked.state == "waived"]
     return Proof(
         format=FORMAT,
         goal=state.name,
         done=not gaps,
         tree=tree,
         commit=commit,
-        base=state.base,
+        base=state.branch.base,
         plan=state.current,
         checks=tuple(_checks(goal, tree)),
         setup=settings.setup,
@@ -162,7 +163,7 @@ def proof_of(goal: Goal, settings: Settings) -> Proof:
 
 
 def _judged(state: State, tree: str) -> Judged | None:
-    judgement = state.judgement
+    judgement = state.reviews.judgement
     if not judgement or judgement.tree != tree:
         return None
     unchecked = tuple(criterion.id for criterion in state.criteria if not criterion.check)
@@ -172,7 +173,7 @@ def _judged(state: State, tree: str) -> Judged | None:
 def _checks(goal: Goal, tree: str) -> Iterator[Checked]:
     state = goal.state
     at_gates = _first_outcomes(goal)
-    at_base = state.baseline.results if state.baseline else {}
+    at_base = state.checks.baseline.results if state.checks.baseline else {}
     for kind, name, check in required_checks(state):
         before = Seen.of(at_base.get(check_key(check))) or at_gates.get(f"{name}'s check, before")
         yield Checked(kind, name, check, before, Seen.of(result_of(state, check, tree)))
@@ -214,7 +215,7 @@ def _protected(goal: Goal, settings: Settings) -> Iterator[Protected]:
             continue
         for file in progress.work.guarded:
             yield Protected(file.path, file.change, task, _allowed_by(state, task, file))
-    if state.amended_from:
+    if state.branch.amended_from:
         for file in asyncio.run(_changed_from_outside(goal, settings)):
             yield Protected(file.path, file.change, "", "whoever moved the branch outside goalward")
 
@@ -235,7 +236,9 @@ async def _changed_from_outside(goal: Goal, settings: Settings) -> list[Guarded]
     state = goal.state
     commands = [check.command for *_, check in required_checks(state)]
     ours = {progress.commit for progress in state.tasks.values() if progress.work}
-    commits = goal.repo.git("rev-list", "--reverse", "--first-parent", f"{state.base}..{state.tip}").split()
+    commits = goal.repo.git(
+        "rev-list", "--reverse", "--first-parent", f"{state.branch.base}..{state.branch.tip}"
+    ).split()
     found: dict[str, Guarded] = {}
     with closing(Git(goal.repo)) as git:
         for commit in commits:

@@ -15,8 +15,8 @@ from goalward.git.client import Git
 from goalward.git.plumbing import SUBMODULE, Change
 from goalward.jobs.secret_shapes import find_secrets
 from goalward.languages import LANGUAGES, files
+from goalward.policy.queue.screen import is_remark
 from goalward.policy.records import Hit
-from goalward.policy.screen import is_remark
 
 HUGE = 10 << 20
 LARGEST_READ = 200 << 20  # any change to a larger file is a hit, since nobody has looked inside

@@ -29,7 +29,7 @@ NEEDS_OUR_LOGIN = r"\bgoalward\s+probe\s+github\b"
 async def open_fleet(share: Share, state: State, local: Machine) -> AsyncIterator[Machine]:
     """No node is asked anything until there is a job."""
     remotes = {name: Remote(node, share) for name, node in nodes.recorded().items()}
-    places: dict[str, CallPlaced | CheckStarted] = {**state.places, **state.checks}
+    places: dict[str, CallPlaced | CheckStarted] = {**state.calls.places, **state.checks.running}
     adopted = {job: place.node for job, place in places.items() if place.node}
     for job, name in adopted.items():
         if name in remotes:
@@ -163,13 +163,13 @@ class Fleet:
         def give_up() -> bool:
             if remote.node.removed:
                 return True
-            stopping = need.agent and self._state.stopped and remote.state == "down"
+            stopping = need.agent and self._state.run.stopped and remote.state == "down"
             if stopping or seat.away() > PATIENCES * placement.patience:  # the call stays in the journal, to be adopted
                 fix = f"`goalward run` takes up its work. If it is gone for good: goalward fleet remove {seat.name}"
                 if stopping or not placement.stand_in(seat, need):
                     raise UserError(f"The node {seat.name} is away: {remote.trouble.cause}", fix, status=1)
             if job in self._unwanted:
-                return remote.state == "down" and not self._state.stopped
+                return remote.state == "down" and not self._state.run.stopped
             return seat.away() > placement.patience and placement.stand_in(seat, need)
 
         try:

@@ -63,7 +63,7 @@ def _is_busy(node: Node, tell: Callable[[str], None]) -> bool:
     with node.lock("use", wait=False) as unused:
         busy = not unused
     for goal, jobs in [] if busy else _goals_with_jobs(node):
-        wanted = [job for job in jobs if job.job in goal.state.places]
+        wanted = [job for job in jobs if job.job in goal.state.calls.places]
         with goal.locked(patience=0.01) as idle:
             if not idle or any(job.running for job in wanted):
                 busy = True
@@ -108,7 +108,7 @@ async def _salvage(node: Node, goal: Goal, tell: Callable[[str], None]) -> None:
     with closing(Git(goal.repo)) as git:
         settings = load_settings(goal.repo.root)
         sandboxed = settings.sandbox.enabled and not goal.state.flags.no_sandbox
-        remote = Remote(node, Share(goal.name, goal.folder, git, goal.state.base, settings, sandboxed, tell))
+        remote = Remote(node, Share(goal.name, goal.folder, git, goal.state.branch.base, settings, sandboxed, tell))
         try:
             await remote.ready()
             await asyncio.gather(*remote.chores)

@@ -3,9 +3,12 @@
 from collections import Counter
 
 from goalward.hints import name_goal
+from goalward.policy import reasons as why
 from goalward.policy.state import State
-from goalward.policy.status import Standing, standing, task_state, waits_for_person
+from goalward.policy.status import standing, waits_for_person
+from goalward.policy.tasks.status import task_state
 from goalward.policy.verdict import Gap
+from goalward.policy.wording import Standing, standing_for
 from goalward.store.goals import Goal
 from goalward.text import printable, shorten
 from goalward.views.merged import unless_merged
@@ -37,7 +40,7 @@ def situation(goal: Goal, gaps: list[Gap], now: Standing) -> str:
     lines = [
         f"Goal {goal.name}: {plan.title}",
         plan.body.partition("\n#")[0],  # on one line, its sections would run together
-        f"Plan: .goalward/{goal.name}.md; branch: {goal.state.branch}",
+        f"Plan: .goalward/{goal.name}.md; branch: {goal.state.branch.name}",
         ": ".join(filter(None, ("State", now.state, now.reason))),
         _tally(goal.state),
         *_unmet(goal, gaps),
@@ -47,9 +50,9 @@ def situation(goal: Goal, gaps: list[Gap], now: Standing) -> str:
     return "\n".join(shorten(line, WIDTH) for line in lines if line)
 
 
-def is_left_to_the_host(now: Standing | None) -> bool:
+def is_left_to_the_host(reason: why.Reason | None) -> bool:
     """Whether the goal waits for `task take` or `task submit`, which an agent can do, and not for a person's word."""
-    return now is not None and now.state == "waiting" and now.next.split()[:2] == ["goalward", "task"]
+    return isinstance(reason, why.CallByHand | why.LeftToPerson)
 
 
 def _tally(state: State) -> str:
@@ -67,8 +70,8 @@ def _unmet(goal: Goal, gaps: list[Gap]) -> list[str]:
 
 
 def _next_action(goal: Goal, now: Standing) -> str:
-    if now.state == "running":
-        now = waits_for_person(goal.state) or now
+    if now.state == "running" and (awaited := waits_for_person(goal.state)):
+        now = standing_for(awaited)
     commands = [RETURNING_AT_ONCE.get(command, command) for command in now.next.split(" && ")]
     label = "Next, if the user says so" if _needs_the_user(goal.state, now) else "Next"
     return f"{label}: {name_goal(' && '.join(commands), goal.name)}"
@@ -76,7 +79,11 @@ def _next_action(goal: Goal, now: Standing) -> str:
 
 def _needs_the_user(state: State, now: Standing) -> bool:
     """Whether the next action is the user's to decide on, such as an approval or going on after their `stop`."""
-    if state.stopped:
+    if state.run.stopped:
         return True
-    was_cut_off = now.state == "stopped" and now.next == "goalward run"
-    return not (now.state == "running" or was_cut_off or is_left_to_the_host(now))
+    if isinstance(now.why, why.Unmet):
+        return now.why.dead_end is not None
+    goes_on_by_itself = isinstance(
+        now.why, why.Working | why.AgentsRest | why.CutOff | why.ReadyToBuild | why.TasksLeft
+    )
+    return not goes_on_by_itself and not is_left_to_the_host(now.why)

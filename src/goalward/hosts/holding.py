@@ -5,9 +5,10 @@ from msgspec.structs import replace
 
 from goalward.hosts.card import is_left_to_the_host, situation
 from goalward.hosts.owners import Claim
-from goalward.policy.limits import over_budget
+from goalward.policy.run.limits import over_budget
 from goalward.policy.state import State
-from goalward.policy.status import Standing, standing, waits_for_person
+from goalward.policy.status import standing, waits_for_person
+from goalward.policy.wording import Standing, standing_for
 from goalward.store.goals import Goal
 from goalward.text import printable
 from goalward.views.steps import aimed
@@ -35,7 +36,9 @@ def hold(goal: Goal, claim: Claim) -> LetGo | SendBack:
     now = standing(state, gaps, goal.running())
     progress = _progress(state)
     stalls = claim.stalls if progress == claim.progress else 0
-    reason = state.stopped or over_budget(state) or _why_there_is_no_work(state, now)
+    if budget := over_budget(state):
+        return LetGo(standing_for(budget).reason)
+    reason = state.run.stopped or _why_there_is_no_work(state, now)
     if reason:
         return LetGo(reason)
     if claim.holds >= state.rules.rounds:
@@ -50,10 +53,10 @@ def _why_there_is_no_work(state: State, now: Standing) -> str:
     """Empty if the session has something to do: to resume the goal, or to take what is left to it."""
     if now.state == "stopped":
         only_failed_tasks_are_left = len(state.unfinished) == len(state.failed)
-        if only_failed_tasks_are_left and state.rounds >= state.rules.rounds:
+        if only_failed_tasks_are_left and state.planning.rounds >= state.rules.rounds:
             return "the planner has had all its rounds"
         return ""
-    awaited = waits_for_person(state) if now.state == "running" else now
+    awaited = waits_for_person(state) if now.state == "running" else now.why
     if is_left_to_the_host(awaited):
         return ""
     return f"the goal is {now.state}"
@@ -63,6 +66,12 @@ def _progress(state: State) -> str:
     """A text that changes when something is handed in, lands or is proved. Taking a task and talking do not count."""
     works = [state.tasks[task].work for task in state.unfinished]
     trees = sorted(work.tree for work in works if work)
-    replies = (state.rounds, len(state.reviews), len(state.findings), bool(state.drafting.plan), bool(state.judgement))
-    proved = state.proof.tree if state.proof else None
-    return repr((state.name, state.tip, len(state.unfinished), trees, replies, proved))
+    replies = (
+        state.planning.rounds,
+        len(state.reviews.by_lens),
+        len(state.reviews.findings),
+        bool(state.planning.drafting.plan),
+        bool(state.reviews.judgement),
+    )
+    proved = state.checks.proof.tree if state.checks.proof else None
+    return repr((state.name, state.branch.tip, len(state.unfinished), trees, replies, proved))

@@ -1,18 +1,24 @@
-"""The whole policy: what to record now, and which steps the state calls for."""
+"""The whole policy in two questions: which events follow from the state, and which steps it calls for."""
 
 from collections.abc import Iterator
 from itertools import groupby
 from typing import Literal
 
 from goalward.plan.github import asks_github
-from goalward.policy import batches, merges, planning, queue, reviews, schedule, verdict
 from goalward.policy import events as on
-from goalward.policy.by_hand import agent_calls, end_unwanted_calls
-from goalward.policy.health import returns
-from goalward.policy.limits import over_budget, over_time
+from goalward.policy import verdict
+from goalward.policy.branch import merges
+from goalward.policy.calls.by_hand import agent_calls, end_unwanted_calls
+from goalward.policy.calls.health import returns
+from goalward.policy.checks.state import check_key
+from goalward.policy.planning import rounds
+from goalward.policy.queue import admission, batches
 from goalward.policy.records import Record
-from goalward.policy.state import State, check_key
-from goalward.policy.status import awaited_checks
+from goalward.policy.reviews import requests
+from goalward.policy.run.limits import over_budget, over_time
+from goalward.policy.state import State
+from goalward.policy.tasks import schedule
+from goalward.policy.wording import standing_for
 
 
 class Step(Record, frozen=True):
@@ -25,116 +31,158 @@ class Step(Record, frozen=True):
 
 
 def decide(state: State, now: float, build: bool = True) -> Iterator[on.Event]:
-    """Events that follow from the state. The caller folds each one before it asks for the next.
+    """The events that follow from the state. The caller folds each one before it asks for the next.
 
     Without `build`, work that exists is checked, reviewed and landed, and no builder or planner is started.
     """
     yield from merges.end_if_overtaken(state)
-    if not state.stopped and (reason := _reason_to_stop(state)):
+    if not state.run.stopped and (reason := _reason_to_stop(state)):
         yield on.Stopped(reason)
-    if state.stopped:
+    if state.run.stopped:
         return
     yield from end_unwanted_calls(state)
-    may_call = not state.paused and not over_budget(state)
+    may_call = not state.run.paused and not over_budget(state)
     if not state.plan:
-        if may_call and not state.draft:
-            yield from planning.draft(state, now)
+        if may_call and not state.planning.draft:
+            yield from rounds.draft(state, now)
         return
-    yield from queue.refuse_reviewed(state)
-    yield from queue.admit(state)
+    yield from admission.refuse_reviewed(state)
+    yield from admission.admit(state)
     yield from batches.open_gates(state)
-    yield from reviews.fix_tasks(state)
-    if not may_call:
-        return
-    yield from reviews.review_calls(state, now)  # first, or builders would keep a capped agent from ever reviewing
-    if build:
-        yield from schedule.start_builds(state, now)
-    if not state.merge:
-        yield from _conclude(state, now, build)
+    yield from requests.fix_tasks(state)
+    if may_call:
+        yield from _calls(state, now, build)
 
 
 def _reason_to_stop(state: State) -> str:
-    if state.merge and not state.merge.conflicts:
+    merge = state.branch.merge
+    if merge and not merge.conflicts:
         return ""  # it needs no agent, so the goal's limit on time does not keep it from being checked
-    return over_time(state) or _broken_set_up(state)
+    if limit := over_time(state):
+        return standing_for(limit).reason
+    for task in state.failed:
+        refusal = state.tasks[task].refusal
+        if refusal and refusal.kind == "set-up":  # it was failing already, so other builders would fare no better
+            return refusal.reason
+    return ""
 
 
-def _broken_set_up(state: State) -> str:
-    """Once one builder has spent its attempts on a set-up that was failing already, others would fare no better."""
-    refusals = (state.tasks[task].refusal for task in state.failed)
-    return next((refusal.reason for refusal in refusals if refusal and refusal.kind == "set-up"), "")
+def _calls(state: State, now: float, build: bool) -> Iterator[on.CallStarted]:
+    yield from requests.review_calls(state, now)  # first, or builders would keep a capped agent from ever reviewing
+    if build:
+        yield from schedule.start_builds(state, now)
+    if not state.branch.merge:
+        yield from _conclude(state, now, build)
 
 
 def _conclude(state: State, now: float, build: bool) -> Iterator[on.CallStarted]:
-    """The judge and the final reviews, and the planner if they or the checks show that the plan will not do."""
+    """Call the judge and the final reviewers, and the planner if they or the checks show that the plan will not do."""
+    tree = state.branch.tree
     gaps = []
-    # Fixes that failed do not hold up the review, which may find that another change has done their job.
-    finished = len(state.unfinished) == len(state.failed) and all(state.tasks[task].fixes for task in state.failed)
-    if finished and is_proved(state, state.tree):
-        if any(awaited_checks(state)):
+    if _tasks_are_over(state) and is_proved(state, tree):
+        if any(verdict.awaited_checks(state)):
             return
-        gaps = verdict.check_gaps(state, state.tree)
-        yield from reviews.judge_call(state, now)
-        if state.judgement and state.judgement.tree == state.tree:
-            gaps += verdict.judge_gaps(state, state.tree)
+        gaps = verdict.check_gaps(state, tree)
+        yield from requests.judge_call(state, now)
+        if state.reviews.judgement_of(tree):
+            gaps += verdict.judge_gaps(state, tree)
         if not gaps:
-            yield from reviews.final_calls(state, now)
-    if state.review_wanted:
-        yield from reviews.final_calls(state, now)
+            yield from requests.final_calls(state, now)
+    if state.reviews.wanted:
+        yield from requests.final_calls(state, now)
     if build:
-        yield from planning.replan(state, now, [] if state.calls else gaps)
+        yield from rounds.replan(state, now, has_gaps=bool(gaps) and not state.calls.open)
+
+
+def _tasks_are_over(state: State) -> bool:
+    """Whether only failed fixes are left. The next review may find that another change has done their job."""
+    return len(state.unfinished) == len(state.failed) and all(state.tasks[task].fixes for task in state.failed)
 
 
 def steps(state: State) -> Iterator[Step]:
-    for call in agent_calls(state):
-        if call.purpose != "errand" or call.id in state.unwanted:
-            yield Step("call", call.id)
-            if call.id in state.unwanted:
-                yield Step("cancel", call.id)
-    if state.stopped:
+    """The steps that should be under way."""
+    yield from _call_steps(state)
+    if state.run.stopped:
         return
-    keys = {check_key(criterion.check) for criterion in state.criteria if criterion.check}
-    if not keys <= state.baseline_keys and not state.merge:
-        yield Step("prove", "base", state.base, state.base_tree)
+    is_merging = bool(state.branch.merge)  # a merge does not land, and its gate runs every check
+    if not is_merging and _lacks_baseline(state):
+        yield Step("prove", "base", state.branch.base, state.branch.base_tree)
     if not state.plan:
         return
-    yield from (Step("claim", task) for task in state.index.claims())
-    if state.queue and not state.queue[-1].commit:
-        yield Step("stack")
-    for gate, batch in groupby(state.queue, lambda entry: entry.gate):
-        if gate and not (first := next(batch)).passed:
-            yield Step("gate", gate, first.onto)
-            if first.doubted:
-                break  # the checks behind would be in vain, and a rerun has to wait until it is alone
-    if state.merge:
-        return  # it does not land, and its gate has run every check
-    if queue.landable(state):
+    for task in state.index.claims():
+        yield Step("claim", task)
+    yield from _queue_steps(state)
+    if is_merging:
+        return
+    if admission.landable(state):
         yield Step("land")
-    yield from _proofs(state)
+    yield from _milestone_proof(state)
+    yield from _final_proof(state)
 
 
-def _proofs(state: State) -> Iterator[Step]:
-    milestone = state.milestone
-    has_slow_checks = any(criterion.final for criterion in state.criteria)
-    proved = state.checkpoint and state.checkpoint.tree
-    if milestone and milestone[1] != proved and has_slow_checks and reviews.more_to_build(state):
-        yield Step("prove", "milestone", *milestone)
-    # The last candidates' reviews need not hold up the final checks.
-    at_the_end = len(state.unfinished) == len(state.queue) and all(entry.passed for entry in state.queue)
-    if state.queue and any(each.check and asks_github(each.check.command) for each in state.criteria):
-        return  # only what has landed is pushed
-    if at_the_end or (state.failed and not (state.queue or state.calls or state.paused)):
-        commit, tree = (state.queue[-1].commit, state.queue[-1].tree) if state.queue else (state.tip, state.tree)
-        if not is_proved(state, tree):
-            yield Step("prove", "final", commit, tree)
+def _call_steps(state: State) -> Iterator[Step]:
+    for call in agent_calls(state):
+        if call.id in state.calls.unwanted:
+            yield Step("call", call.id)  # which keeps its work
+            yield Step("cancel", call.id)
+        elif call.purpose != "errand":
+            yield Step("call", call.id)
+
+
+def _lacks_baseline(state: State) -> bool:
+    keys = {check_key(criterion.check) for criterion in state.criteria if criterion.check}
+    return not keys <= state.checks.baseline_keys
+
+
+def _queue_steps(state: State) -> Iterator[Step]:
+    entries = state.queue.entries
+    if entries and not entries[-1].commit:
+        yield Step("stack")
+    for gate, batch in groupby(entries, lambda entry: entry.gate):
+        first = next(batch)
+        if not gate or first.passed:
+            continue
+        yield Step("gate", gate, first.onto)
+        if first.doubted:
+            return  # the checks behind would be in vain, and a rerun has to wait until it is alone
+
+
+def _milestone_proof(state: State) -> Iterator[Step]:
+    if not state.reviews.milestone or not any(criterion.final for criterion in state.criteria):
+        return
+    commit, tree = state.reviews.milestone
+    checkpoint = state.checks.checkpoint
+    if requests.more_to_build(state) and not (checkpoint and checkpoint.tree == tree):
+        yield Step("prove", "milestone", commit, tree)
+
+
+def _final_proof(state: State) -> Iterator[Step]:
+    """Prove the last tree. The last candidates' reviews need not hold that up."""
+    entries = state.queue.entries
+    all_have_passed = len(state.unfinished) == len(entries) and all(entry.passed for entry in entries)
+    is_stuck = state.failed and not (entries or state.calls.open or state.run.paused)
+    if not all_have_passed and not is_stuck:
+        return
+    step = Step("prove", "final", state.branch.tip, state.branch.tree)
+    if entries:
+        if any(criterion.check and asks_github(criterion.check.command) for criterion in state.criteria):
+            return  # only what has landed is pushed
+        step = Step("prove", "final", entries[-1].commit, entries[-1].tree)
+    if not is_proved(state, step.tree):
+        yield step
 
 
 def is_proved(state: State, tree: str) -> bool:
-    """A check that failed in an earlier run is tried again, since its cause may have been put right."""
-    if not state.proof or state.proof.tree != tree:
+    """Whether every required check has a result on this tree. A failure from an earlier run is tried again."""
+    proof = state.checks.proof
+    if not proof or proof.tree != tree:
         return False
-    results = (state.proof.results.get(check_key(check)) for *_, check in verdict.required_checks(state))
-    return all(result and (result.outcome.passed or state.proof_run == state.run) for result in results)
+    is_of_this_run = state.checks.proof_run == state.run.number
+    for *_, check in verdict.required_checks(state):
+        result = proof.results.get(check_key(check))
+        if not result or not (result.outcome.passed or is_of_this_run):
+            return False
+    return True
 
 
 def wake_time(state: State, now: float, build: bool = True) -> float | None:

@@ -6,9 +6,11 @@ Whatever is written from the redacted state cannot give a hidden check away, so 
 from msgspec.structs import replace
 
 from goalward.plan.model import Check, Criterion, Plan
+from goalward.policy.checks.state import CheckState, check_key
 from goalward.policy.events import Proved
+from goalward.policy.planning.state import Planning
 from goalward.policy.records import Outcome, Result
-from goalward.policy.state import State, check_key
+from goalward.policy.state import State
 
 HIDDEN_FAILURE = "its hidden check failed"
 
@@ -26,12 +28,9 @@ def redacted(state: State) -> State:
     copy = replace(
         state,
         outline=_plan(state.outline, stand_ins),
-        draft=state.draft and _plan(state.draft, stand_ins),
         plan=state.plan and _plan(state.plan, stand_ins),
-        drafting=replace(state.drafting, plan=state.drafting.plan and _plan(state.drafting.plan, stand_ins)),
-        baseline=state.baseline and _proved(state.baseline, stand_ins),
-        checkpoint=state.checkpoint and _proved(state.checkpoint, stand_ins),
-        proof=state.proof and _proved(state.proof, stand_ins),
+        planning=_planning(state.planning, stand_ins),
+        checks=_checks(state.checks, stand_ins),
     )
     copy.specs = state.specs  # no task's check is hidden, and listing the tasks again would cost time in a large plan
     return copy
@@ -62,10 +61,28 @@ def without_hidden_criteria(plan: Plan) -> Plan:
 
 def _stand_ins(state: State) -> StandIns:
     stand_ins: StandIns = {}
-    for plan in filter(None, [state.plan, state.draft, state.drafting.plan, state.outline]):
+    for plan in filter(None, [state.plan, state.planning.draft, state.planning.drafting.plan, state.outline]):
         for check in filter(None, map(hidden_check, plan.criteria)):
             stand_ins.setdefault(check, Check(f"hidden check {len(stand_ins) + 1}", hidden=True))
     return stand_ins
+
+
+def _planning(planning: Planning, stand_ins: StandIns) -> Planning:
+    drafting = planning.drafting
+    return replace(
+        planning,
+        draft=planning.draft and _plan(planning.draft, stand_ins),
+        drafting=replace(drafting, plan=drafting.plan and _plan(drafting.plan, stand_ins)),
+    )
+
+
+def _checks(checks: CheckState, stand_ins: StandIns) -> CheckState:
+    return replace(
+        checks,
+        baseline=checks.baseline and _proved(checks.baseline, stand_ins),
+        checkpoint=checks.checkpoint and _proved(checks.checkpoint, stand_ins),
+        proof=checks.proof and _proved(checks.proof, stand_ins),
+    )
 
 
 def _plan(plan: Plan, stand_ins: StandIns) -> Plan:

@@ -4,11 +4,17 @@ from collections.abc import Iterator, Sequence
 from typing import Literal
 
 from goalward.plan.model import Check, Criterion
-from goalward.policy.basis import changed_settings, new_criteria
+from goalward.policy.checks.basis import changed_settings, new_criteria
+from goalward.policy.checks.state import check_key
+from goalward.policy.checks.testids import may_only_build
 from goalward.policy.records import Basis, Record, Result
 from goalward.policy.redaction import failure_reason
-from goalward.policy.state import Progress, State, check_key
+from goalward.policy.state import State
+from goalward.policy.tasks.state import Progress
+from goalward.policy.tasks.status import task_reason_words
+from goalward.policy.wording import approval_words
 
+WAITING = 3  # the exit status of a probe that waits for a person
 SETTINGS = "settings"  # the id of the gap that changed settings leave
 
 
@@ -20,10 +26,18 @@ class Gap(Record, frozen=True):
     reason: str
 
 
+NOT_APPROVED = Gap("plan", "plan", approval_words(was_approved_before=False))
+EDITED = Gap("plan", "plan", approval_words(was_approved_before=True))
+
+
 def unmet(state: State, tree: str, plan_edited: bool = False) -> list[Gap]:
     """Everything in the journal that stands between this tree and done. A merge under way is no part of that."""
-    if not state.plan or state.draft or plan_edited:
-        return [Gap("plan", "plan", f"the plan {_plan_stage(state)}")]
+    if not state.plan and not state.planning.draft:
+        return [Gap("plan", "plan", "the plan is not written")]
+    if not state.plan:
+        return [NOT_APPROVED]
+    if state.planning.draft or plan_edited:
+        return [EDITED]
     gaps = _task_gaps(state)
     for gap in check_gaps(state, tree):
         if gap.kind == "criterion" or gap.id not in state.unfinished:
@@ -35,25 +49,17 @@ def unmet(state: State, tree: str, plan_edited: bool = False) -> list[Gap]:
 
 def settings_gaps(state: State, basis: Basis, criteria: Sequence[Criterion]) -> list[Gap]:
     """What the user's settings of now ask for, and the evidence lacks. `criteria` are their `checks`."""
-    changed = changed_settings(state.basis, basis)
+    changed = changed_settings(state.checks.basis, basis)
     if new_criteria(state, criteria):
         changed.append("`checks`")
     return [Gap("evidence", SETTINGS, f"{what} has changed since the checks ran") for what in changed]
-
-
-def _plan_stage(state: State) -> str:
-    if state.plan:
-        return "was edited since its approval"
-    if state.draft:
-        return "waits for approval"
-    return "is not written"
 
 
 def _task_gaps(state: State) -> list[Gap]:
     if not state.tasks:
         return [Gap("plan", "plan", "the plan has no tasks")]
     left = [task for task in state.tasks if task in state.unfinished and not state.is_merge(task)]
-    return [Gap("task", task, task_reason(state, task)) for task in left]
+    return [Gap("task", task, task_reason_words(state, task) or "has not landed") for task in left]
 
 
 def _evidence_gaps(state: State, tree: str) -> list[Gap]:
@@ -67,7 +73,7 @@ def _evidence_gaps(state: State, tree: str) -> list[Gap]:
 def _review_gaps(state: State, tree: str) -> list[Gap]:
     gaps = []
     for lens in state.rules.lenses:
-        if lens not in state.reviews or state.reviews[lens].tree != tree:
+        if lens not in state.reviews.by_lens or state.reviews.by_lens[lens].tree != tree:
             gaps.append(Gap("review", lens, f"this tree has had no {lens} review"))
     for tracked in state.open_findings():
         if not state.is_merge(tracked.task):
@@ -94,9 +100,9 @@ def _binds(state: State, progress: Progress) -> bool:
 
 def result_of(state: State, check: Check, tree: str) -> Result | None:
     """The check's result in the last final proof, if that is of this tree."""
-    if not state.proof or state.proof.tree != tree:
+    if not state.checks.proof or state.checks.proof.tree != tree:
         return None
-    return state.proof.results.get(check_key(check))
+    return state.checks.proof.results.get(check_key(check))
 
 
 def _shows_nothing(state: State, check: Check, tree: str) -> bool:
@@ -104,11 +110,9 @@ def _shows_nothing(state: State, check: Check, tree: str) -> bool:
     now = result_of(state, check, tree)
     if not now or now.tests or not now.outcome.passed:
         return False
-    from goalward.policy.testids import may_only_build  # it loads every language, which hooks seldom need
-
     if not may_only_build(check.command):
         return False
-    start = state.baseline and state.baseline.results.get(check_key(check))
+    start = state.checks.baseline and state.checks.baseline.results.get(check_key(check))
     return not start or start.outcome.passed or start.outcome.could_not_run
 
 
@@ -126,14 +130,16 @@ def check_gaps(state: State, tree: str) -> list[Gap]:
 
 def needs_judge(state: State) -> bool:
     """Whether a judge has to look at the whole: if no person wrote the tasks, or a criterion has no check."""
-    return any(not criterion.check for criterion in state.criteria) or state.from_words or state.rounds > 1
+    return (
+        any(not criterion.check for criterion in state.criteria)
+        or state.planning.from_words
+        or state.planning.rounds > 1
+    )
 
 
 def judge_gaps(state: State, tree: str) -> list[Gap]:
     """The criteria without a check, until a judge lets them pass. A judge can withhold done from any goal."""
-    judgement = state.judgement
-    if judgement and judgement.tree != tree:
-        judgement = None
+    judgement = state.reviews.judgement_of(tree)
     if judgement and judgement.decision == "complete":
         return []
     reason = f"the judge says: {judgement.reason}" if judgement else "it has not been judged on this tree"
@@ -143,29 +149,9 @@ def judge_gaps(state: State, tree: str) -> list[Gap]:
     return gaps
 
 
-def task_reason(state: State, task: str) -> str:
-    """Why a task is where it is."""
-    progress = state.tasks[task]
-    if progress.phase in ("blocked", "cancelled"):
-        return progress.question or progress.reason
-    if waiting := _what_it_waits_for(state, task):
-        return waiting
-    if progress.refusal:
-        return progress.refusal.reason
-    if progress.phase == "landed":
-        return ""
-    return "has not landed"
-
-
-def _what_it_waits_for(state: State, task: str) -> str:
-    progress = state.tasks[task]
-    spec = state.specs[task]
-    if progress.phase not in ("pending", "held") or progress.fault:
-        return ""
-    if needs := [need for need in spec.after if need in state.unfinished]:
-        return f"needs {', '.join(needs[:5])}"
-    if progress.phase == "held" and spec.group:
-        return f"waits for the rest of group {spec.group}"
-    if spec.mode == "direct":
-        return "is left to a person"
-    return ""
+def awaited_checks(state: State) -> Iterator[str]:
+    """What the probes that cannot go on without the user have said, such as the push that they need."""
+    for *_, check in required_checks(state):
+        result = result_of(state, check, state.branch.tree)
+        if result and result.outcome.status == WAITING and "goalward probe" in check.command:
+            yield result.outcome.output.strip()

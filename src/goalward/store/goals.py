@@ -12,11 +12,12 @@ from goalward.errors import UserError
 from goalward.git.repo import Repo
 from goalward.hints import errors_name_goal
 from goalward.jobs.secrets import Mask
-from goalward.policy.by_hand import agent_calls
+from goalward.policy.calls.by_hand import agent_calls
 from goalward.policy.events import Event, Noted, PlanSaved
 from goalward.policy.records import Basis
-from goalward.policy.status import Standing, standing
+from goalward.policy.status import standing
 from goalward.policy.verdict import SETTINGS, Gap, settings_gaps, unmet
+from goalward.policy.wording import Standing
 from goalward.store.journal import Journal
 from goalward.store.masking import has_prose, mask_for, masked
 from goalward.store.settings import Settings, load_settings
@@ -185,7 +186,7 @@ class Goal:
     @property
     def mask(self) -> Mask:
         """What is masked in this goal's journal, job files and views."""
-        if self._mask and self._mask[0] == self.state.base:
+        if self._mask and self._mask[0] == self.state.branch.base:
             return self._mask[1]
         settings = Settings()
         with suppress(UserError):  # a mistake in the settings is for `run` to name
@@ -194,8 +195,8 @@ class Goal:
 
     def renew_mask(self, settings: Settings) -> Mask:
         """Work the mask out anew, from the files that these settings copy."""
-        mask = mask_for(self.repo.root, settings, self.state.base or "HEAD")
-        self._mask = self.state.base, mask
+        mask = mask_for(self.repo.root, settings, self.state.branch.base or "HEAD")
+        self._mask = self.state.branch.base, mask
         return mask
 
     def _fold(self, number: int, at: float, elapsed: float, event: Event) -> None:
@@ -235,7 +236,7 @@ class Goal:
 
     def has_jobs(self) -> bool:
         """Whether the journal tells of a check or an agent that has not ended."""
-        return bool(self.state.checks or agent_calls(self.state))
+        return bool(self.state.checks.running or agent_calls(self.state))
 
     def tell(self, *events: Event) -> None:
         """Record events from outside, and wake the coordinator if there is one."""
@@ -260,21 +261,21 @@ class Goal:
             data = self.plan_file.read_bytes()
         except FileNotFoundError:
             return False
-        if digest(data) in self.state.plan_digests or not (self.state.draft or self.state.plan):
+        if digest(data) in self.state.planning.plan_digests or not (self.state.planning.draft or self.state.plan):
             return False
         from goalward.plan.markdown import parse
 
         reading = parse(data.decode("utf-8-sig", errors="replace"))
-        return bool(reading.errors) or reading.plan != (self.state.draft or self.state.plan)
+        return bool(reading.errors) or reading.plan != (self.state.planning.draft or self.state.plan)
 
     def save_plan(self, overwrite: bool = False) -> None:
         """Bring the plan file up to date, unless it holds edits of the user's."""
         from goalward.plan.markdown import render
 
-        if not (plan := self.state.draft or self.state.plan) or (not overwrite and self.plan_edited()):
+        if not (plan := self.state.planning.draft or self.state.plan) or (not overwrite and self.plan_edited()):
             return
         data, file = render(plan).encode(), self.plan_file
-        if self.state.plan_digests == [digest(data)] and file.exists() and not overwrite:
+        if self.state.planning.plan_digests == [digest(data)] and file.exists() and not overwrite:
             return
         self.record(PlanSaved(digest(data), pending=True))
         store(file.with_name(".gitignore"), b"*\n")
@@ -282,12 +283,12 @@ class Goal:
         self.record(PlanSaved(digest(data)))
 
     def branch_tree(self) -> str:
-        ref = f"refs/heads/{self.state.branch}"
+        ref = f"refs/heads/{self.state.branch.name}"
         # The branch comes with the plan's approval, and after that it is usually where we left it.
-        if not self.state.plan or content(f"{self.repo.git_dir}/{ref}") == f"{self.state.tip}\n".encode():
-            return self.state.tree
+        if not self.state.plan or content(f"{self.repo.git_dir}/{ref}") == f"{self.state.branch.tip}\n".encode():
+            return self.state.branch.tree
         found = self.repo.resolve(ref)
-        return found[1] if found else self.state.tree
+        return found[1] if found else self.state.branch.tree
 
     def is_in(self, head: str, tip: str) -> bool:
         """Whether the history of `head` has the goal's commit `tip`, or the commit that `merge` made of it."""

@@ -31,9 +31,9 @@ PASSWORD_START = r"(://[^\s:/@;&|<>()$`]{0,200}+:)[^\s/@;&|<>(`$]++(?=[;&|<>(`$]
 def plan_for_approval(goal: Goal, settings: Settings) -> str:
     """The whole text that the user is asked to approve, without secrets."""
     state = goal.state
-    plan = state.draft or state.current
+    plan = state.planning.draft or state.current
     setup = _detected_setup(goal) if settings.setup is None else settings.setup
-    asked = [f"  {brief(question.line[2:], 600)}" for question in state.questions.values()]
+    asked = [f"  {brief(question.line[2:], 600)}" for question in state.planning.questions.values()]
     lines = [
         f"Plan: {brief(plan.title, 200)}",
         *capped([quoted(brief(line, 400)) for line in _prose(plan, state)[:200]], 8),
@@ -49,16 +49,16 @@ def plan_for_approval(goal: Goal, settings: Settings) -> str:
         *section("Open findings", capped(list(_open_findings(state)), 20)),
         *section("Warnings", plan_warnings(goal, plan, bool(setup))),
         "",
-        f"{count(len(plan.tasks), 'task')} will land on {state.branch}. The plan is in {_plan_path(goal)}.",
+        f"{count(len(plan.tasks), 'task')} will land on {state.branch.name}. The plan is in {_plan_path(goal)}.",
     ]
     return _masked("\n".join(lines), goal.mask)
 
 
 def _open_findings(state: State) -> Iterator[str]:
     """What the review of the first draft found. It no longer applies once a plan has been approved."""
-    if state.plan or not state.drafting.critique:
+    if state.plan or not state.planning.drafting.critique:
         return
-    for finding in state.drafting.critique:
+    for finding in state.planning.drafting.critique:
         line = f"  ! {finding.severity}: {brief(finding.title, 200)}"
         if finding.detail:
             line += f": {brief(finding.detail, 300)}"
@@ -83,7 +83,7 @@ def _masked(text: str, mask: Mask) -> str:
 
 def _prose(plan: Plan, state: State) -> list[str]:
     """The goal's words without the assumptions, which are shown apart, and without headings that have nothing below."""
-    assumptions = {question.line for question in state.questions.values()}
+    assumptions = {question.line for question in state.planning.questions.values()}
     kept = []
     level_below = 1  # the end of the text closes every section
     for line in reversed(plan.body.split("\n")):
@@ -254,7 +254,7 @@ def _detected_setup(goal: Goal) -> str:
 
     async def detect() -> str:
         with closing(Git(goal.repo)) as git:
-            found = await git.find(goal.state.tree, setup_names())
+            found = await git.find(goal.state.branch.tree, setup_names())
             return (await setup_for(found, lambda path: git.blob(found[path]))).command
 
     with ThreadPoolExecutor() as aside:  # this thread may be running the engine's loop

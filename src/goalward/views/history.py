@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from goalward.plan.model import Check
 from goalward.policy import events as on
-from goalward.policy import evidence
+from goalward.policy.checks import evidence
 from goalward.policy.records import Call, Outcome
 from goalward.store.journal import Journal
 

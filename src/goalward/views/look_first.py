@@ -6,7 +6,8 @@ from msgspec import Struct
 
 from goalward.plan.shell import OLD_FINDINGS, spares_old_findings
 from goalward.policy.redaction import redacted
-from goalward.policy.state import Progress, State
+from goalward.policy.state import State
+from goalward.policy.tasks.state import Progress
 from goalward.policy.verdict import required_checks
 from goalward.views.style import brief, listed
 
@@ -30,8 +31,8 @@ def points(state: State) -> Iterator[Point]:
     yield from _flaky_tests(state)
     yield from _cancelled_tasks(state)
     yield from _unanswered_questions(state)
-    if state.amended_from:
-        yield Point("amended", f"the branch was changed from outside after {state.amended_from[:7]}")
+    if state.branch.amended_from:
+        yield Point("amended", f"the branch was changed from outside after {state.branch.amended_from[:7]}")
     if landed and state.rules.review == "off":
         yield Point("unreviewed", "review was off, so no second agent has read these changes")
     for task, progress in landed.items():
@@ -65,7 +66,7 @@ def _spared_old_findings(state: State) -> Iterator[Point]:
 
 
 def _waived_findings(state: State) -> Iterator[Point]:
-    for name, tracked in state.findings.items():
+    for name, tracked in state.reviews.findings.items():
         if tracked.state == "waived":
             yield Point("waived", f"{name} {brief(tracked.finding.title)}: {brief(tracked.waiver, 300)}")
 
@@ -82,7 +83,7 @@ def _flaky_tests(state: State) -> Iterator[Point]:
     flaky: list[str] = []
     for progress in state.tasks.values():
         flaky += progress.remarks.flaky
-    proof = redacted(state).proof
+    proof = redacted(state).checks.proof
     if proof:
         for result in proof.results.values():
             flaky += result.outcome.flaky
@@ -97,6 +98,6 @@ def _cancelled_tasks(state: State) -> Iterator[Point]:
 
 
 def _unanswered_questions(state: State) -> Iterator[Point]:
-    for question in state.questions.values():
+    for question in state.planning.questions.values():
         if not question.answer:
             yield Point("assumed", f"{question.id} {brief(question.question, 200)} {brief(question.default, 200)}")

@@ -4,7 +4,7 @@ from contextlib import suppress
 
 from goalward.git.command import GitError
 from goalward.policy.state import State
-from goalward.policy.status import Standing
+from goalward.policy.wording import Standing
 from goalward.store.goals import Goal
 from goalward.system.disk import content, look, store
 
@@ -27,7 +27,7 @@ def merged_into(goal: Goal) -> str:
     refs = _likely_branches(goal.state)
     loose = {name: content(f"{git_dir}/{ref}") for name, ref in refs.items()}
     packed = [status.st_mtime_ns for name in PACKED if (status := look(f"{git_dir}/{name}"))]
-    key = repr((goal.state.tip, refs, loose, packed)).encode()
+    key = repr((goal.state.branch.tip, refs, loose, packed)).encode()
     cache = f"{goal.folder}/merged"
     cached_key, _, cached_answer = content(cache).partition(b"\n")
     if cached_key == key:
@@ -47,10 +47,10 @@ def merged_into(goal: Goal) -> str:
 def _likely_branches(state: State) -> dict[str, str]:
     """By name, the refs of the branch that `merge` last moved, and of the one that the goal started from."""
     refs = {}
-    if state.merged:
-        into = state.merged.into
+    if state.branch.merged:
+        into = state.branch.merged.into
         refs[into] = "HEAD" if into == "HEAD" else f"refs/heads/{into}"
-    if source := state.source_branch:
+    if source := state.branch.source:
         refs[source] = f"refs/heads/{source}"
         refs[f"origin/{source}"] = f"refs/remotes/origin/{source}"  # where a pull request puts it
     return refs
@@ -58,7 +58,7 @@ def _likely_branches(state: State) -> dict[str, str]:
 
 def _is_at_the_base(state: State, loose_ref: bytes) -> bool:
     """Whether a branch has not moved since the goal began, and so cannot have its commits."""
-    return state.base != state.tip and loose_ref == f"{state.base}\n".encode()
+    return state.branch.base != state.branch.tip and loose_ref == f"{state.branch.base}\n".encode()
 
 
 def _has_the_work(goal: Goal, ref: str) -> bool:
@@ -66,9 +66,9 @@ def _has_the_work(goal: Goal, ref: str) -> bool:
     if not found:
         return False
     commit, tree = found
-    if goal.is_in(commit, goal.state.tip):
+    if goal.is_in(commit, goal.state.branch.tip):
         return True
     try:  # squashed or rebased, so that a merge would change nothing
-        return goal.repo.git("merge-tree", "--write-tree", commit, goal.state.tip) == tree
+        return goal.repo.git("merge-tree", "--write-tree", commit, goal.state.branch.tip) == tree
     except GitError:
         return False

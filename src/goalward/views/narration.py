@@ -3,10 +3,11 @@
 from collections.abc import Iterable, Iterator
 
 from goalward.policy import events as on
-from goalward.policy.by_hand import is_by_hand
+from goalward.policy.calls.by_hand import is_by_hand
+from goalward.policy.checks.state import check_key
 from goalward.policy.records import Call, Finding, Refusal
 from goalward.policy.redaction import redacted, redacted_proof
-from goalward.policy.state import State, check_key
+from goalward.policy.state import State
 from goalward.text import count
 from goalward.views.style import brief, clock, listed, on_node, quoted
 
@@ -120,8 +121,8 @@ def _user_lines(state: State, event: on.Event) -> Iterator[str]:
 def _run_lines(state: State, event: on.Event) -> Iterator[str]:
     """Tells what happened to the run as a whole."""
     match event:
-        case on.Moved(commit) if commit != state.base:
-            yield f"! {state.branch} was moved to {commit[:7]} from outside"
+        case on.Moved(commit) if commit != state.branch.base:
+            yield f"! {state.branch.name} was moved to {commit[:7]} from outside"
         case on.Noted("fleet" | "hook" | "sandbox", text):
             yield f"! {brief(text, 400)}"
         case on.Noted("set-up", text):
@@ -137,7 +138,7 @@ class Narrator:
 
     def __init__(self, state: State) -> None:
         self.state = state
-        self._calls = dict(state.calls)
+        self._calls = dict(state.calls.open)
         self._told: set[str] = set()
 
     def lines(self, event: on.Event) -> Iterator[str]:
@@ -193,7 +194,9 @@ class Narrator:
         elif event.unusable:
             yield f"! {agent} gave no usable reply: {brief(event.unusable, 300)}\n  See it:  goalward log {call.id}"
         elif failure and failure.kind in ("limit", "quota"):
-            yield from self._once(f"‖ {agent} rests until {clock(self.state.health[agent].until)}", failure.message)
+            yield from self._once(
+                f"‖ {agent} rests until {clock(self.state.calls.health[agent].until)}", failure.message
+            )
         elif failure and failure.kind == "login":
             yield from self._once(f"! {agent} is not logged in", failure.message)
         elif failure and failure.kind != "interrupted":

@@ -10,7 +10,7 @@ from contextlib import contextmanager, suppress
 from threading import Thread
 
 from goalward.policy import events as on
-from goalward.policy.status import Standing
+from goalward.policy.wording import Standing
 from goalward.store.goals import Goal
 from goalward.store.settings import Settings
 from goalward.views.steps import aimed
@@ -51,9 +51,9 @@ _last: dict[str, tuple[int, Standing]] = {}  # by goal, so that a run which ends
 
 
 def _send(goal: Goal, settings: Settings, standing: Standing) -> list[Thread]:
-    if _last.get(goal.name) == (goal.state.run, standing):
+    if _last.get(goal.name) == (goal.state.run.number, standing):
         return []
-    _last[goal.name] = goal.state.run, standing
+    _last[goal.name] = goal.state.run.number, standing
     with suppress(OSError):
         if sys.stderr.isatty():
             os.write(sys.stderr.fileno(), b"\a")

@@ -12,7 +12,7 @@ from msgspec import Struct
 from goalward.git.command import USUAL_SECONDS, environment
 from goalward.git.repo import Repo
 from goalward.jobs.secrets import Mask
-from goalward.policy.state import Progress
+from goalward.policy.tasks.state import Progress
 from goalward.text import CONTROLS
 
 # How many bytes are kept.

@@ -9,7 +9,8 @@ from goalward.git.command import GitError, fields
 from goalward.plan.advice import advice
 from goalward.plan.model import Plan
 from goalward.plan.shell import needed_program
-from goalward.policy.state import State, check_key
+from goalward.policy.checks.state import check_key
+from goalward.policy.state import State
 from goalward.projects.tree import programs_path
 from goalward.store.goals import Goal
 from goalward.text import count
@@ -31,7 +32,7 @@ def _general_warnings(goal: Goal, plan: Plan) -> Iterator[str]:
     if unchecked:  # one warning each would bury the others
         yield f"no check of their own: {listed(unchecked)}"
     yield from _readable_hidden_checks(goal, plan)
-    already_read = (goal.repo.root / "goalward.toml", Path(goal.state.source))
+    already_read = (goal.repo.root / "goalward.toml", Path(goal.state.planning.source))
     changed = [path for path in goal.repo.uncommitted() if goal.repo.root / path not in already_read]
     if changed:
         yield f"the goal will not see your uncommitted changes: {listed(changed, 10)}"
@@ -39,7 +40,7 @@ def _general_warnings(goal: Goal, plan: Plan) -> Iterator[str]:
 
 def _baseline_warnings(state: State, plan: Plan) -> Iterator[str]:
     """Warns of criteria whose checks cannot run, pass already or have failing tests at the start."""
-    results = state.baseline.results if state.baseline else {}
+    results = state.checks.baseline.results if state.checks.baseline else {}
     for criterion in plan.criteria:
         if not criterion.check:
             continue
@@ -57,7 +58,7 @@ def _baseline_warnings(state: State, plan: Plan) -> Iterator[str]:
 
 def _missing_programs(goal: Goal, plan: Plan) -> Iterator[str]:
     """Warns of programs that are not installed, for the checks that may not run before approval."""
-    tried = goal.state.baseline.results if goal.state.baseline else {}
+    tried = goal.state.checks.baseline.results if goal.state.checks.baseline else {}
     users: dict[str, list[str]] = {}
     for items in (plan.criteria, plan.tasks):
         for item in items:
@@ -78,7 +79,7 @@ def _readable_hidden_checks(goal: Goal, plan: Plan) -> Iterator[str]:
             # A settings file may quote or wrap the command in its own way.
             words = max(re.split(r"[\"'\\\n]", criterion.check.command), key=len).strip()
             try:
-                found = goal.repo.git("grep", "-lzIF", "-e", words, goal.state.tree, "--")
+                found = goal.repo.git("grep", "-lzIF", "-e", words, goal.state.branch.tree, "--")
             except GitError:
                 continue
             files = listed([name.partition(":")[2] for name in fields(found)])

@@ -3,9 +3,11 @@
 import shutil
 from collections.abc import Iterator
 
-from goalward.policy.state import Spent, State
-from goalward.policy.status import Standing
-from goalward.policy.verdict import task_reason
+from goalward.policy.calls.state import Spent
+from goalward.policy.reasons import Asks, TaskFailed
+from goalward.policy.state import State
+from goalward.policy.tasks.status import task_reason_words
+from goalward.policy.wording import Standing
 from goalward.store.goals import Goal
 from goalward.text import count, duration
 from goalward.views import status_lines
@@ -33,8 +35,8 @@ def as_text(goal: Goal, standing: Standing) -> str:
         *section("Tasks", _tasks(state)),
         *section("Criteria", capped(list(criteria(state, goal.branch_tree())), 10, ": goalward done")),
         *section("Look first", look_first(state)),
-        *section("Cost by role", _costs(state.spent_by_role)),
-        *section("Cost by agent", _costs(state.spent_by_agent)),
+        *section("Cost by role", _costs(state.calls.spent_by_role)),
+        *section("Cost by agent", _costs(state.calls.spent_by_agent)),
         *section("Needs you", ("  " + line.replace("\n", "\n  ") for line in needs(goal))),
         *section("Also running", (f"  {name}: goalward status -g {name}" for name in goal.others_running())),
         "",
@@ -64,7 +66,7 @@ def ending(goal: Goal, standing: Standing) -> str:
     """The summary that is printed when a run ends."""
     state = goal.state
     if standing.state == "done":
-        above = [line[2:] for line in capped(list(criteria(state, state.tree)), 10) + look_first(state)]
+        above = [line[2:] for line in capped(list(criteria(state, state.branch.tree)), 10) + look_first(state)]
     else:
         above = list(needs(goal))
     lines = [""]
@@ -78,8 +80,12 @@ def ending(goal: Goal, standing: Standing) -> str:
 
 def headline(goal: Goal, standing: Standing) -> str:
     """One line with the goal's state and the reason for it."""
-    width = 100 if standing.next.startswith(("goalward answer", "goalward task retry")) else 800  # `needs` has it all
-    reason = f"the checks passed on {goal.state.branch}" if standing.state == "done" else brief(standing.reason, width)
+    if standing.state == "done":
+        reason = f"the checks passed on {goal.state.branch.name}"
+    elif isinstance(standing.why, Asks | TaskFailed):
+        reason = brief(standing.reason, 100)  # `needs` gives it in full
+    else:
+        reason = brief(standing.reason, 800)
     return f"{MARKS[standing.state]} {goal.name} is {standing.state}{reason and ': ' + reason}"
 
 
@@ -104,14 +110,14 @@ def _failed_tasks(goal: Goal) -> Iterator[str]:
     state = goal.state
     for task in list(state.failed)[:FAILURES_SHOWN]:
         tried = cost_of(state, task, state.tasks[task].refusal)
-        yield f"✗ {titled(state, task)}: {brief(task_reason(state, task), 600)} ({tried})"
+        yield f"✗ {titled(state, task)}: {brief(task_reason_words(state, task), 600)} ({tried})"
         yield from steps(goal, ("See why", f"goalward log {task}"), ("Try again", f"goalward task retry {task}"))
     if len(state.failed) > FAILURES_SHOWN:
         yield f"✗ and {count(len(state.failed) - FAILURES_SHOWN, 'more failed task')}: goalward status --json"
 
 
 def _failed_criteria(goal: Goal) -> Iterator[str]:
-    failed = [row for row in criterion_rows(goal.state, goal.state.tree) if row.state == "failed"]
+    failed = [row for row in criterion_rows(goal.state, goal.state.branch.tree) if row.state == "failed"]
     for row in failed[:FAILURES_SHOWN]:
         yield f"✗ {row.criterion.id} {brief(row.criterion.title, 72)}: {row.words}"
         log = row.criterion.id if row.after else "judge"

@@ -6,7 +6,7 @@ from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from goalward.errors import UserError
-from goalward.policy.by_hand import is_by_hand
+from goalward.policy.calls.by_hand import is_by_hand
 from goalward.policy.records import Call
 from goalward.policy.state import State
 from goalward.store.goals import Goal
@@ -32,8 +32,8 @@ def spending(state: State, running: bool, left: float | None = None) -> str:
     parts = [duration(elapsed(state, running))]
     if left and running:
         parts.append(f"about {duration(left)} left")
-    if state.spent.calls:
-        parts.append(f"cost {money(state.spent)}")
+    if state.calls.spent.calls:
+        parts.append(f"cost {money(state.calls.spent)}")
     return " · ".join(parts)
 
 
@@ -41,7 +41,7 @@ def resting(state: State) -> list[str]:
     """A line for each agent that is waiting out a limit."""
     return [
         f"‖ {agent} rests until {clock(health.until)}: {brief(health.reason)}"
-        for agent, health in list(state.health.items())
+        for agent, health in list(state.calls.health.items())
         if health.until > time.time()
     ]
 
@@ -77,7 +77,7 @@ def _who(goal: Goal, call: Call) -> str:
     """Who is making the call, where, and for how long."""
     if is_by_hand(call):
         return f"taken by {brief(call.owner, 30)}" if call.owner else "left to you"
-    place = goal.state.places.get(call.id)
+    place = goal.state.calls.places.get(call.id)
     who = call.choice.agent + on_node(place.node if place else "")
     with suppress(OSError):
         who += f" {duration(max(time.time() - (goal.job_folder(call.id) / 'prompt.md').stat().st_mtime, 0))}"
@@ -88,16 +88,16 @@ def under_way(goal: Goal, settings: "Settings", most: int = 8) -> list[str]:
     """A line for each agent at work, the checks, the landing queue and each resting agent."""
     state = goal.state
     lines = list[str]()
-    for call in list(state.calls.values()):
+    for call in list(state.calls.open.values()):
         parts = [f"▶ {call.task and call.task + ' '}{doing(call)}"]
         if len(lines) <= most:  # the others are only counted, so their files need no reading
             parts += [_who(goal, call), activity_of(goal, settings, call)]
         lines.append(" · ".join(filter(None, parts)))
     lines = capped(lines, most)
-    checks = [check.label + on_node(check.node) for check in list(state.checks.values())]
+    checks = [check.label + on_node(check.node) for check in list(state.checks.running.values())]
     if checks:
         lines.append(f"◆ checking: {listed(checks, 4, '; ')}")
-    queue = [entry.task for entry in list(state.queue)]
+    queue = [entry.task for entry in list(state.queue.entries)]
     if queue:
         lines.append(f"◆ landing queue: {listed(queue, 8)}")
     return lines + resting(state)

@@ -1,7 +1,7 @@
 """The commands that a view ends with."""
 
 from goalward.hints import name_goal, name_goal_in_view
-from goalward.policy.status import Standing
+from goalward.policy.wording import Standing
 from goalward.store.goals import Goal, names
 from goalward.views.merged import merged_into
 

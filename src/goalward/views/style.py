@@ -6,7 +6,7 @@ import time
 from collections.abc import Collection, Iterable
 from itertools import islice
 
-from goalward.policy.state import Spent
+from goalward.policy.calls.state import Spent
 from goalward.text import printable, shorten
 
 # Every state has a mark of its own, so nothing depends on colour.

@@ -4,9 +4,10 @@ import time
 
 from msgspec import Struct
 
-from goalward.policy.state import Spent, State
-from goalward.policy.status import Standing, task_state
-from goalward.policy.verdict import task_reason
+from goalward.policy.calls.state import Spent
+from goalward.policy.state import State
+from goalward.policy.tasks.status import task_reason_words, task_state
+from goalward.policy.wording import Standing
 from goalward.store.goals import Goal
 from goalward.views.merged import unless_merged
 from goalward.views.steps import aimed
@@ -28,8 +29,7 @@ def task_rows(state: State) -> list[TaskRow]:
     for task in state.current.tasks:
         progress = state.tasks.get(task.id)
         if progress:
-            reason = task_reason(state, task.id)
-            said = None if reason in ("", "has not landed") else reason
+            said = task_reason_words(state, task.id) or None
             word = task_state(state, task.id)
             rows.append(TaskRow(task.id, task.title, word, progress.attempts, progress.commit, said))
         else:
@@ -45,7 +45,7 @@ def estimate(state: State) -> float | None:
     left = [state.specs[task] for task in state.unfinished if task not in state.failed]
     if pace is None or not left:
         return None
-    baseline = state.baseline.results if state.baseline else {}
+    baseline = state.checks.baseline.results if state.checks.baseline else {}
     gate = max((result.outcome.seconds for result in baseline.values()), default=0)
     share = {"running": 0.5, "held": 0, "queued": 0}  # of the task's work that is still to do
     sizes = {task.id: task.size * share.get(state.tasks[task.id].phase, 1) for task in left}
@@ -64,8 +64,8 @@ def _pace(state: State) -> float | None:
 def elapsed(state: State, running: bool) -> float:
     """The goal's running time in seconds, up to now if it is running."""
     if not running:
-        return state.elapsed
-    return state.elapsed + max(time.time() - state.updated_at, 0)
+        return state.run.elapsed
+    return state.run.elapsed + max(time.time() - state.run.updated_at, 0)
 
 
 def as_json(goal: Goal, standing: Standing) -> dict[str, object]:
@@ -75,7 +75,7 @@ def as_json(goal: Goal, standing: Standing) -> dict[str, object]:
     standing = unless_merged(goal, standing)
     return {
         "goal": state.name,
-        "branch": state.branch,
+        "branch": state.branch.name,
         "state": standing.state,
         "title": state.current.title,
         "reason": standing.reason or None,
@@ -83,9 +83,9 @@ def as_json(goal: Goal, standing: Standing) -> dict[str, object]:
         "others_running": goal.others_running(),
         "seconds": round(elapsed(state, running), 3),
         "seconds_left": estimate(state) if running else None,
-        "spent": _spent(state.spent),
-        "spent_by_role": {role: _spent(spent) for role, spent in state.spent_by_role.items()},
-        "spent_by_agent": {agent: _spent(spent) for agent, spent in state.spent_by_agent.items()},
+        "spent": _spent(state.calls.spent),
+        "spent_by_role": {role: _spent(spent) for role, spent in state.calls.spent_by_role.items()},
+        "spent_by_agent": {agent: _spent(spent) for agent, spent in state.calls.spent_by_agent.items()},
         "tasks": task_rows(state),
     }
 

@@ -7,9 +7,11 @@ from msgspec import Struct
 from msgspec.structs import asdict
 
 from goalward.plan.model import Check, Criterion
+from goalward.policy.checks.state import check_key
 from goalward.policy.records import Result
 from goalward.policy.redaction import redacted
-from goalward.policy.state import State, Tracked, check_key
+from goalward.policy.reviews.state import Tracked
+from goalward.policy.state import State
 from goalward.policy.status import standing
 from goalward.policy.verdict import Gap, result_of
 from goalward.store.goals import Goal
@@ -34,7 +36,7 @@ class CriterionRow(Struct, frozen=True):
 
 def criterion_rows(state: State, tree: str) -> Iterator[CriterionRow]:
     state = redacted(state)
-    judgement = state.judgement if state.judgement and state.judgement.tree == tree else None
+    judgement = state.reviews.judgement if state.reviews.judgement and state.reviews.judgement.tree == tree else None
     for criterion in state.current.criteria:
         if criterion.check:
             yield _checked_row(state, criterion, criterion.check, tree)
@@ -47,7 +49,7 @@ def criterion_rows(state: State, tree: str) -> Iterator[CriterionRow]:
 
 
 def _checked_row(state: State, criterion: Criterion, check: Check, tree: str) -> CriterionRow:
-    before = state.baseline.results.get(check_key(check)) if state.baseline else None
+    before = state.checks.baseline.results.get(check_key(check)) if state.checks.baseline else None
     after = result_of(state, check, tree)
     if not after:
         return CriterionRow(criterion, "pending", "not yet checked on this tree", before)
@@ -100,13 +102,15 @@ def look_first(state: State) -> list[str]:
 
 def ranked(state: State) -> list[Tracked]:
     """The findings, with the open and the grave ones first."""
-    return sorted(state.findings.values(), key=lambda t: (t.state != "open", SEVERITIES.index(t.finding.severity)))
+    return sorted(
+        state.reviews.findings.values(), key=lambda t: (t.state != "open", SEVERITIES.index(t.finding.severity))
+    )
 
 
 def findings_as_json(state: State) -> dict[str, object]:
     rows = [
         asdict(each.finding) | {"state": each.state, "task": each.task or None, "waiver": each.waiver or None}
-        for each in state.findings.values()
+        for each in state.reviews.findings.values()
     ]
     return {"findings": rows}
 

@@ -39,8 +39,7 @@ def about_task(state: State, task_id: str) -> Facts:
 
 def last_complaint(state: State, call: Call) -> str:
     """Why the last reply to this call could not be used, if there was one."""
-    complaints = state.complaints.get(call.key)
+    complaints = state.calls.complaints.get(call.key)
     if not complaints:
         return ""
-    _agent, reason = complaints[-1]
-    return reason
+    return complaints[-1].why

@@ -6,7 +6,7 @@ from goalward.agents.briefs.templates import render
 from goalward.plan import markdown
 from goalward.plan.model import Plan
 from goalward.plan.validate import validate
-from goalward.policy.proposals import assemble
+from goalward.policy.planning.proposals import assemble
 from goalward.policy.records import Call
 from goalward.policy.redaction import redacted, without_hidden_criteria
 from goalward.policy.state import State
@@ -21,13 +21,13 @@ def plan(state: State, call: Call, around: Surroundings) -> str:
     if state.plan:
         return _more_tasks(state, call, facts)
     if call.purpose == "area":
-        assert state.drafting.plan
-        facts |= _about_draft(state, state.drafting.plan)
-        return render("plan_area", **facts, area=call.subject, areas=state.drafting.areas)
+        assert state.planning.drafting.plan
+        facts |= _about_draft(state, state.planning.drafting.plan)
+        return render("plan_area", **facts, area=call.subject, areas=state.planning.drafting.areas)
     if call.purpose == "revise":
         facts |= _about_whole_draft(state)
-        return render("plan_revision", **facts, findings=state.drafting.critique)
-    return render("plan_first", **facts, results=results_of(state, state.baseline))
+        return render("plan_revision", **facts, findings=state.planning.drafting.critique)
+    return render("plan_first", **facts, results=results_of(state, state.checks.baseline))
 
 
 def critique(state: State, call: Call, around: Surroundings) -> str:
@@ -59,5 +59,5 @@ def _about_draft(state: State, draft: Plan) -> Facts:
     entries = Plan(draft.title, criteria=draft.criteria, tasks=draft.tasks)  # the brief has the goal's prose already
     return {
         "draft": markdown.render(without_hidden_criteria(entries)),
-        "questions": [question.line.removeprefix("- ") for question in state.questions.values()],
+        "questions": [question.line.removeprefix("- ") for question in state.planning.questions.values()],
     }

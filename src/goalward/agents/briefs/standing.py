@@ -6,9 +6,12 @@ from msgspec import Struct
 
 from goalward.plan.model import Check, Task
 from goalward.policy import verdict
+from goalward.policy.checks.state import check_key
 from goalward.policy.events import Proved
 from goalward.policy.records import Finding
-from goalward.policy.state import Progress, State, check_key
+from goalward.policy.state import State
+from goalward.policy.tasks.state import Progress
+from goalward.policy.tasks.status import task_reason_words
 from goalward.text import shorten
 
 MOST_TASKS = 150
@@ -65,12 +68,12 @@ def standing_of(state: State) -> Standing:
     tasks = [_task_row(state, task_id) for task_id in unfinished_last[-MOST_TASKS:]]
     checked_at, proved = _latest_proof(state)
     return Standing(
-        rounds=state.rounds,
+        rounds=state.planning.rounds,
         most_rounds=state.rules.rounds,
         tasks=tasks,
         left_out=len(state.tasks) - len(tasks),
         findings=[tracked.finding for tracked in state.open_findings()[:MOST_FINDINGS]],
-        base=state.base,
+        base=state.branch.base,
         checked_at=checked_at,
         results=results_of(state, proved),
         advice=_advice(state),
@@ -98,22 +101,22 @@ def results_of(state: State, proved: Proved | None) -> Results:
 
 
 def _latest_proof(state: State) -> tuple[CheckedAt, Proved | None]:
-    if state.proof and state.proof.tree == state.tree:
-        return "tip", state.proof
-    if state.checkpoint:
-        return "milestone", state.checkpoint
-    return "start", state.baseline
+    if state.checks.proof and state.checks.proof.tree == state.branch.tree:
+        return "tip", state.checks.proof
+    if state.checks.checkpoint:
+        return "milestone", state.checks.checkpoint
+    return "start", state.checks.baseline
 
 
 def _task_row(state: State, task_id: str) -> TaskRow:
     task = state.specs[task_id]
     progress = state.tasks[task_id]
     paths = progress.work.paths if progress.work else task.files
-    reason = shorten(verdict.task_reason(state, task_id), 200).removeprefix("has not landed")
+    reason = shorten(task_reason_words(state, task_id), 200)
     return TaskRow(task, progress, paths, reason)
 
 
 def _advice(state: State) -> str | None:
-    if state.judgement and state.judgement.decision != "complete":
-        return state.judgement.reason
+    if state.reviews.judgement and state.reviews.judgement.decision != "complete":
+        return state.reviews.judgement.reason
     return None

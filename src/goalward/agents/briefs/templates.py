@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from goalward.plan.shell import spares_old_findings
-from goalward.policy.screen import listed
+from goalward.policy.queue.screen import listed
 from goalward.text import count, shorten
 
 if TYPE_CHECKING:

@@ -3,9 +3,9 @@
 from goalward.agents.briefs.facts import Surroundings, about_call, about_task
 from goalward.agents.briefs.planning import critique
 from goalward.agents.briefs.templates import render
-from goalward.policy import findings
 from goalward.policy.records import Call, Finding, Refusal
 from goalward.policy.redaction import redacted
+from goalward.policy.reviews import findings
 from goalward.policy.state import State
 from goalward.store.settings import Settings
 
@@ -36,7 +36,7 @@ def review(state: State, settings: Settings, call: Call, around: Surroundings) -
         return critique(state, call, around)
     state = redacted(state)
     source = call.subject if call.purpose == "final" else call.purpose
-    waived = [tracked.finding for tracked in state.findings.values() if tracked.state == "waived"]
+    waived = [tracked.finding for tracked in state.reviews.findings.values() if tracked.state == "waived"]
     facts = about_call(state, call, around)
     facts["still_open"] = [tracked.finding for tracked in findings.shown(state, source, call.task)]
     facts["waived"] = waived[-MOST_WAIVED:]
@@ -47,7 +47,7 @@ def review(state: State, settings: Settings, call: Call, around: Surroundings) -
         **facts,
         lens=call.subject,
         own_focus=settings.lenses.get(call.subject),
-        partly_reviewed=call.since != state.base,
+        partly_reviewed=call.since != state.branch.base,
         noticed=_noticed_at_gates(state)[-MOST_NOTICED:],
     )
 

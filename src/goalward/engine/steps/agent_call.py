@@ -17,10 +17,10 @@ from goalward.git.commit_hooks import installed
 from goalward.jobs.capacity import rests
 from goalward.jobs.launcher import started
 from goalward.policy import events as on
-from goalward.policy.evidence import CheckRun
-from goalward.policy.proposals import take_proposal
+from goalward.policy.calls.routing import choices
+from goalward.policy.checks.evidence import CheckRun
+from goalward.policy.planning.proposals import take_proposal
 from goalward.policy.records import Call, Failure, Usage
-from goalward.policy.routing import choices
 from goalward.store.settings import AgentSettings
 from goalward.system.disk import store
 
@@ -30,7 +30,7 @@ Conclusion = Callable[[Run, Call, build_attempt.Start, CallReport], Awaitable[No
 async def perform(run: Run, call: Call, prompt: str = "", conclude: Conclusion | None = None) -> None:
     """Make the call, or adopt it. An errand brings its own prompt, and its own way to turn a report into events."""
     settings = run.settings.agents.get(call.choice.agent, AgentSettings())
-    request, place = _request(run, call, settings), run.state.places.get(call.id)
+    request, place = _request(run, call, settings), run.state.calls.places.get(call.id)
     if place and (place.node or started(str(run.goal.job_folder(call.id)))):
         start, workspace = build_attempt.Start(place.base, call.tree, place.conflicts), place.workspace
         order = CallOrder(call.id, request, start.base, start.tree, call.task)
@@ -86,7 +86,7 @@ def _asked(run: Run, call: Call) -> tuple[str, ...]:
 
 
 def _reason_not_to_start(run: Run, call: Call, settings: AgentSettings) -> Failure | None:
-    if call.id in run.state.unwanted:
+    if call.id in run.state.calls.unwanted:
         return Failure("interrupted", "it was stopped")
     if rest := rests().get(agents.capacity_key(call.choice.agent, settings)):  # another goal met its limit
         return Failure("limit", rest[1], rest[0])
@@ -159,7 +159,7 @@ def _hidden_files(run: Run) -> tuple[str, ...]:
     commands = [c.check.command for c in run.state.current.criteria if c.check and c.check.hidden]
     if not commands:
         return ()
-    paths = [str(run.goal.repo.root / "goalward.toml"), run.state.source]
+    paths = [str(run.goal.repo.root / "goalward.toml"), run.state.planning.source]
     for command in commands:
         with suppress(ValueError):
             named = (word for word in shlex.split(command) if word.startswith("/"))

@@ -1,14 +1,14 @@
-"""The audit's step: it reads the branch from git, and `policy/audit.py` decides."""
+"""The audit's step: it reads the branch from git, and `policy/gate/audit.py` decides."""
 
 from functools import partial
 
 from goalward.engine.context import Run
 from goalward.engine.steps.spans import span_of
 from goalward.plan.model import Check
-from goalward.policy import audit as policy
-from goalward.policy.audit import Standard
+from goalward.policy.gate import audit as policy
+from goalward.policy.gate.audit import Standard
+from goalward.policy.gate.scope import approved_files
 from goalward.policy.records import Finding
-from goalward.policy.scope import approved_files
 
 
 async def audit(run: Run, checks: dict[Check, str], commit: str) -> list[Finding]:
@@ -34,13 +34,13 @@ async def audit(run: Run, checks: dict[Check, str], commit: str) -> list[Finding
 async def new_base(run: Run, commit: str) -> str | None:
     """The commit of the user's branch that the goal has since been rebased onto, or has had merged into it."""
     state = run.state
-    if not state.amended_from or not state.source_branch:
+    if not state.branch.amended_from or not state.branch.source:
         return None
-    source = run.goal.repo.resolve(f"refs/heads/{state.source_branch}")
+    source = run.goal.repo.resolve(f"refs/heads/{state.branch.source}")
     if not source:
         return None
     fork = await run.git.merge_base(source[0], commit)
-    if fork and fork not in state.on_branch and await run.git.is_ancestor(state.base, fork):
+    if fork and fork not in state.branch.commits and await run.git.is_ancestor(state.branch.base, fork):
         return fork
     return None
 
@@ -50,8 +50,8 @@ async def _standards(run: Run, commit: str) -> list[Standard]:
     everyone = list(state.tasks)
     if base := await new_base(run, commit):
         return [Standard(base, everyone, is_start=True)]  # the user's own branch is the standard
-    start = Standard(state.base, everyone, is_start=True)
+    start = Standard(state.branch.base, everyone, is_start=True)
     if not policy.may_have_later_standards(state):
         return [start]
-    history = [(at, marks.get("Goalward-Task", "")) for at, marks in await run.git.trailers(state.base, commit)]
+    history = [(at, marks.get("Goalward-Task", "")) for at, marks in await run.git.trailers(state.branch.base, commit)]
     return [start, *policy.later_standards(state, history)]

@@ -18,8 +18,8 @@ from goalward.git.commit_hooks import installed
 from goalward.git.plumbing import Change
 from goalward.plan.model import Task
 from goalward.policy.events import CallEnded
+from goalward.policy.gate.scope import scope_of
 from goalward.policy.records import Call, Guarded, Hit, Work
-from goalward.policy.scope import scope_of
 
 
 class Start(Struct, frozen=True):
@@ -40,7 +40,7 @@ async def start_of(run: Run, call: Call) -> Start:
         if mate in state.index.group(call.task) and (work := state.tasks[mate].work):
             tree = (await git.combine(work.base, base, work.commit)).tree
             base = await git.commit(tree, [base], state.specs[mate].title)
-    if base not in state.on_branch:
+    if base not in state.branch.commits:
         await git.update_ref(run.goal.ref(f"attempts/{call.id}"), base)  # or `git gc` could take it away
     if not (earlier := state.tasks[call.task].work):
         return Start(base, tree)
@@ -71,7 +71,7 @@ async def finish(run: Run, call: Call, start: Start, report: CallReport) -> Call
     if not reply.failure and not question and installed(git.repo) and tree != await git.tree_of(start.base):
         full_message = commit_message(run.state.name, task, Work("", "", "", message=message))
         offer = Offer(call.id, task.id, start.base, tree, full_message)
-        users_commit = start.base if run.state.is_merge(task.id) else run.state.base
+        users_commit = start.base if run.state.is_merge(task.id) else run.state.branch.base
         done = await through_hooks(run, offer, await git.tree_of(users_commit))
         commit = commit if done.tree == tree else await keep(tree := done.tree)
         message = message if done.message == offer.message else done.message
@@ -96,7 +96,7 @@ async def finish(run: Run, call: Call, start: Start, report: CallReport) -> Call
 async def _new_hits(run: Run, task: Task, changes: Sequence[Change], tree: str) -> list[Hit]:
     """What the scans find in the lines that an attempt adds. In a merge, those are lines that neither parent has."""
     hits = await scan(run.git, changes)
-    merge = run.state.merge
+    merge = run.state.branch.merge
     if not merge or merge.task.id != task.id:
         return hits
     new_to_the_goal = set(await scan(run.git, await run.git.changes(merge.tip, tree)))

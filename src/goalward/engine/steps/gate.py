@@ -1,4 +1,4 @@
-"""The gate's step: it reads a batch's change from git, and runs the checks that `policy/gate.py` asks for."""
+"""The gate's step: it reads a batch's change from git, and runs the checks that `policy/gate/decision.py` asks for."""
 
 from functools import partial
 
@@ -6,17 +6,17 @@ from msgspec.structs import replace
 
 from goalward.engine.context import Run
 from goalward.engine.steps.spans import span_of
-from goalward.policy import rulings
-from goalward.policy.duties import duties
 from goalward.policy.events import Event, GateDoubted
-from goalward.policy.gate import Batch, at_gate, rule
-from goalward.policy.scope import scope_of
-from goalward.policy.state import Entry
+from goalward.policy.gate import rulings
+from goalward.policy.gate.decision import Batch, rule
+from goalward.policy.gate.duties import duties
+from goalward.policy.gate.scope import scope_of
+from goalward.policy.queue.state import Entry
 
 
 async def gate(run: Run, top: str) -> None:
     """Record the ruling on the batch whose last commit is `top`, unless that batch is broken up meanwhile."""
-    entries = [replace(entry) for entry in at_gate(run.state, top)]  # copies, since the queue moves on
+    entries = [replace(entry) for entry in run.state.queue.at_gate(top)]  # copies, since the queue moves on
     if not entries:
         return
     batch = await _batch(run, entries)

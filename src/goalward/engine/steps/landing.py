@@ -6,10 +6,11 @@ from goalward.engine.context import Run
 from goalward.engine.steps.build_attempt import commit_message
 from goalward.git.command import GitError
 from goalward.policy import events as on
-from goalward.policy.queue import landable
+from goalward.policy.queue.admission import landable
+from goalward.policy.queue.screen import listed
+from goalward.policy.queue.state import Entry
 from goalward.policy.records import Refusal
-from goalward.policy.screen import listed
-from goalward.policy.state import Entry, State
+from goalward.policy.state import State
 
 OBSTACLE_SECONDS = 0.5  # between looks at whether the user has switched away from the goal's branch
 
@@ -18,10 +19,10 @@ async def stack(run: Run) -> None:
     """Give each waiting candidate its final commit, on top of those ahead of it."""
     state = run.state
     git = run.git
-    stacked = [entry for entry in state.queue if entry.commit]
-    waiting = [(state.specs[entry.task], state.work_of(entry.task)) for entry in state.queue[len(stacked) :]]
+    stacked = [entry for entry in state.queue.entries if entry.commit]
+    waiting = [(state.specs[entry.task], state.work_of(entry.task)) for entry in state.queue.entries[len(stacked) :]]
     groups_ahead = {state.specs[entry.task].group for entry in stacked}
-    onto = stacked[-1].commit if stacked else state.tip
+    onto = stacked[-1].commit if stacked else state.branch.tip
     events: list[on.Event] = []
     for task, work in waiting:
         combined = await git.combine(work.base, onto, work.commit)
@@ -29,7 +30,7 @@ async def stack(run: Run) -> None:
             refusal = Refusal("conflict", f"conflicts with other work in {listed(list(combined.conflicts))}")
             # A conflict inside a group is the task's own at once: nothing of the group can land before it is settled.
             is_inside_group = task.group and task.group in groups_ahead
-            failed_on = state.tip if is_inside_group else onto
+            failed_on = state.branch.tip if is_inside_group else onto
             events.append(on.Faulted(task.id, work.commit, failed_on, refusal))
             break
         commit = await git.commit(combined.tree, [onto], commit_message(state.name, task, work), final=True)
@@ -46,19 +47,21 @@ async def land(run: Run) -> None:
     entries = landable(state)
     if not entries:
         return
-    if place := run.goal.repo.checked_out(state.branch):
-        if not state.obstacle:
-            run.record(on.Obstructed(f"{state.branch} is checked out in {place}; switch away so that work can land"))
+    if place := run.goal.repo.checked_out(state.branch.name):
+        if not state.run.obstacle:
+            run.record(
+                on.Obstructed(f"{state.branch.name} is checked out in {place}; switch away so that work can land")
+            )
         await asyncio.sleep(OBSTACLE_SECONDS)
         return
     landed = _landing_of(entries)  # now, since the queue may change while git is at work
     try:
-        await run.git.update_ref(f"refs/heads/{state.branch}", entries[-1].commit, entries[0].onto)
+        await run.git.update_ref(f"refs/heads/{state.branch.name}", entries[-1].commit, entries[0].onto)
     except GitError:
         if not await follow_branch(run):
             raise
         return
-    if state.obstacle:
+    if state.run.obstacle:
         run.record(on.Obstructed(""))
     run.record(landed)
 
@@ -70,18 +73,18 @@ def _landing_of(entries: list[Entry]) -> on.Landed:
 async def follow_branch(run: Run) -> bool:
     """Make the branch and the journal agree. Returns whether they differed."""
     state = run.state
-    ref = f"refs/heads/{state.branch}"
+    ref = f"refs/heads/{state.branch.name}"
     found = run.git.resolve(ref)
     if not found:
-        await run.git.update_ref(ref, state.tip, "")
+        await run.git.update_ref(ref, state.branch.tip, "")
         return True
     commit, tree = found
-    if commit == state.tip:
+    if commit == state.branch.tip:
         return False
     if entries := _passed_up_to(state, commit):  # we died between moving the branch and saying so
         run.record(_landing_of(entries))
     elif await _is_left_over(run, commit):
-        await run.git.update_ref(ref, state.tip, commit)
+        await run.git.update_ref(ref, state.branch.tip, commit)
     else:
         await _record_move(run, commit, tree)
     return True
@@ -89,29 +92,29 @@ async def follow_branch(run: Run) -> bool:
 
 def _passed_up_to(state: State, commit: str) -> list[Entry]:
     """The front of the queue, if it ends in this commit and that has passed its gate."""
-    for position, entry in enumerate(state.queue):
+    for position, entry in enumerate(state.queue.entries):
         if entry.commit == commit and entry.passed:
-            return state.queue[: position + 1]
+            return state.queue.entries[: position + 1]
     return []
 
 
 async def _is_left_over(run: Run, commit: str) -> bool:
     """Whether the branch is that of an earlier goal of this name, which has been merged since."""
     state = run.state
-    if state.tip != state.base or not await run.git.is_ancestor(commit, state.base):
+    if state.branch.tip != state.branch.base or not await run.git.is_ancestor(commit, state.branch.base):
         return False
-    return not run.goal.repo.checked_out(state.branch)
+    return not run.goal.repo.checked_out(state.branch.name)
 
 
 async def _record_move(run: Run, commit: str, tree: str) -> None:
     """Take the branch as somebody has left it. Tasks are found by their commits' trailers."""
     state = run.state
     on_branch = {}
-    for task_commit, trailers in await run.git.trailers(state.base, commit):
+    for task_commit, trailers in await run.git.trailers(state.branch.base, commit):
         if trailers.get("Goalward-Goal") == state.name and (task := trailers.get("Goalward-Task")):
             on_branch[task] = task_commit
     lost: list[str] = []
-    if await run.git.is_ancestor(commit, state.tip):  # it was rewound
+    if await run.git.is_ancestor(commit, state.branch.tip):  # it was rewound
         lost = [task for task, progress in state.tasks.items() if progress.commit and task not in on_branch]
-    await run.git.update_ref(run.goal.ref(f"before/{state.tip}"), state.tip)
+    await run.git.update_ref(run.goal.ref(f"before/{state.branch.tip}"), state.branch.tip)
     run.record(on.Moved(commit, tree, on_branch, tuple(lost)))

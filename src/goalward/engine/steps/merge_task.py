@@ -9,8 +9,8 @@ from goalward.engine.steps.spans import span_of
 from goalward.git.client import Git
 from goalward.plan.model import Task
 from goalward.policy import events as on
-from goalward.policy import merges
-from goalward.policy.proof import final_checks
+from goalward.policy.branch import merges
+from goalward.policy.checks.proof import final_checks
 from goalward.policy.records import Merge, Work
 from goalward.store.goals import Goal, digest
 
@@ -19,7 +19,7 @@ async def describe(goal: Goal, git: Git, base: str, head: str, tip: str) -> Merg
     """The merge of the goal's `tip` with `head`, as far as git can make it. `base` is where the two parted."""
     state = goal.state
     combined = await git.combine(base, head, tip)
-    title = f"Merge branch '{state.branch}'"
+    title = f"Merge branch '{state.branch.name}'"
     message = f"{title}\n\n{state.current.title}"
     commit = await git.commit(combined.tree, [head, tip], f"As git combines them\n\n{message}")
     await git.update_ref(goal.ref("combination"), commit)

@@ -1,14 +1,14 @@
-"""The steps that gather evidence for a whole tree. `policy/proof.py` says which runs they need."""
+"""The steps that gather evidence for a whole tree. `policy/checks/proof.py` says which runs they need."""
 
 from functools import partial
 
 from goalward.engine.context import Run
 from goalward.engine.steps.audit import audit, new_base
 from goalward.engine.steps.push import push_for_probe
-from goalward.policy import proof
+from goalward.policy.checks import proof
+from goalward.policy.checks.proof import Proof, Revision
+from goalward.policy.checks.state import check_key
 from goalward.policy.events import Proved
-from goalward.policy.proof import Proof, Revision
-from goalward.policy.state import check_key
 
 
 async def prove_base(run: Run) -> None:
@@ -17,10 +17,10 @@ async def prove_base(run: Run) -> None:
     Each run asks again, and finds the outcomes stored unless the set-up or the branch's starting point has changed.
     """
     state = run.state
-    start = await _start(run, state.tip)
+    start = await _start(run, state.branch.tip)
     for slow in (False, True):
         proved = await run.checks.decide(partial(proof.baseline, state, start, slow))
-        if proved.results or not state.baseline:
+        if proved.results or not state.checks.baseline:
             run.record(proved)
 
 
@@ -51,4 +51,4 @@ async def _start(run: Run, commit: str) -> Revision:
     """What the goal's work sits on."""
     if base := await new_base(run, commit):
         return Revision(base, await run.git.tree_of(base))
-    return Revision(run.state.base, run.state.base_tree)
+    return Revision(run.state.branch.base, run.state.branch.base_tree)

@@ -24,7 +24,7 @@ class Remotes(Struct, frozen=True):
 async def push_for_probe(run: Run, commit: str) -> None:
     """Push the commit if the user allows that and a check needs it. A candidate is never pushed: it may yet fail."""
     state = run.state
-    if not state.flags.push or commit != state.tip:
+    if not state.flags.push or commit != state.branch.tip:
         return
     if any(asks_github(check.command) for *_, check in required_checks(state)):
         await asyncio.to_thread(push, run.goal, commit)
@@ -32,7 +32,7 @@ async def push_for_probe(run: Run, commit: str) -> None:
 
 def remotes_of(goal: Goal) -> Remotes:
     config = goal.repo.config()
-    branch = f"branch.{goal.state.source_branch}"
+    branch = f"branch.{goal.state.branch.source}"
     push_remote = config.get(f"{branch}.pushremote") or config.get("remote.pushdefault")
     names = goal.repo.git("remote").split()
     for name in (config.get(f"{branch}.remote"), "origin", push_remote):
@@ -49,7 +49,7 @@ def remotes_of(goal: Goal) -> Remotes:
 def push(goal: Goal, commit: str) -> None:
     """Push to the goal's branch, never by force. The user's pre-push hook runs: it is how Git LFS sends its files."""
     remote = remotes_of(goal).push
-    branch = goal.state.branch
+    branch = goal.state.branch.name
     try:
         goal.repo.git("push", "--no-follow-tags", "--", remote, f"{commit}:refs/heads/{branch}", timeout=PUSH_SECONDS)
     except UserError as error:

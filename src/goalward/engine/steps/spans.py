@@ -1,4 +1,4 @@
-"""Preparing a change to be judged: sorting its files, and writing the trees that `policy/span.py` may ask about."""
+"""Preparing a change to be judged: sorting its files, and writing the trees that policy may ask about."""
 
 from collections.abc import Collection, Sequence
 
@@ -11,10 +11,10 @@ from goalward.git.client import Git
 from goalward.git.plumbing import Change as FileChange
 from goalward.plan.model import Check
 from goalward.plan.paths import matches
-from goalward.policy.comparison import Change, Experiment, Unknown
+from goalward.policy.gate.comparison import Change, Experiment, Unknown
+from goalward.policy.gate.scope import scope_of
+from goalward.policy.gate.span import Span, asked_for
 from goalward.policy.records import Guarded
-from goalward.policy.scope import scope_of
-from goalward.policy.span import Span, asked_for
 from goalward.policy.state import State
 
 

@@ -6,8 +6,8 @@ from goalward.evidence.protection import names
 from goalward.git.plumbing import Change
 from goalward.languages import files
 from goalward.plan.paths import matches
-from goalward.policy.comparison import Unknown
-from goalward.policy.scope import Scope
+from goalward.policy.gate.comparison import Unknown
+from goalward.policy.gate.scope import Scope
 
 
 def as_unknown(change: Change, scope: Scope, commands: Sequence[str]) -> Unknown | None:

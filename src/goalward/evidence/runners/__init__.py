@@ -27,8 +27,8 @@ from goalward.evidence.runners.junit import Run
 from goalward.jobs.environment import linked_programs
 from goalward.languages import LANGUAGES, files
 from goalward.languages.jobs import HOOKS
+from goalward.policy.checks.testids import expression
 from goalward.policy.records import Report, TestResult
-from goalward.policy.testids import expression
 
 SETTINGS = "runners.json"
 SHIMMED = sorted(folder.name for folder in Path(HOOKS, "bin").iterdir() if folder.is_dir())

@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import NamedTuple
 from xml.etree.ElementTree import Element, ParseError, iterparse
 
+from goalward.policy.checks.testids import name
 from goalward.policy.records import TestResult
-from goalward.policy.testids import name
 
 MISSING = re.compile(
     r"(FileNotFound|NoSuchFile|ClassNotFound|NoClassDefFound|ModuleNotFound|Import|Load)(Error|Exception)"

@@ -8,10 +8,12 @@ from pathlib import Path
 from goalward import __version__
 from goalward.jobs.secrets import Mask
 from goalward.memory import files
+from goalward.policy.calls.state import Spent
 from goalward.policy.redaction import redacted
-from goalward.policy.state import Spent, State
-from goalward.policy.status import Standing, standing
+from goalward.policy.state import State
+from goalward.policy.status import standing
 from goalward.policy.verdict import Gap
+from goalward.policy.wording import Standing
 from goalward.store.goals import Goal
 from goalward.text import count, duration
 from goalward.views.history import History
@@ -87,10 +89,10 @@ def page(goal: Goal, running: bool) -> str:
 def _header(goal: Goal, title: str, where: Standing, tree: str, mask: Mask) -> Markup:
     state = goal.state
     why = f"The checks passed on tree {tree[:12]}." if where.state == "done" else brief(mask.text(where.reason), 300)
-    reviewed = [lens for lens, call in state.reviews.items() if call.tree == tree]
+    reviewed = [lens for lens, call in state.reviews.by_lens.items() if call.tree == tree]
     return tag(
         "header",
-        tag("p.meta", f"{state.branch} · from {state.base[:7]} to {state.tip[:7]}"),
+        tag("p.meta", f"{state.branch.name} · from {state.branch.base[:7]} to {state.branch.tip[:7]}"),
         tag("h1", title),
         tag(
             f"div.verdict.{where.state}",
@@ -108,8 +110,8 @@ def _tiles(state: State, rows: list[CriterionRow], running: bool) -> Markup:
     tiles = (
         (f"{phases.count('landed'):,} of {len(state.current.tasks) - phases.count('cancelled'):,}", "tasks landed"),
         (f"{met.count('passed'):,} of {len(met):,}", f"criteria passed{judged}"),
-        (duration(elapsed(state, running)), f"elapsed; agents worked {duration(state.spent.seconds)}"),
-        (money(state.spent), f"cost of {count(state.spent.calls, 'agent call')}"),
+        (duration(elapsed(state, running)), f"elapsed; agents worked {duration(state.calls.spent.seconds)}"),
+        (money(state.calls.spent), f"cost of {count(state.calls.spent.calls, 'agent call')}"),
     )
     return tag("div.tiles", (tag("div", tag("b", figure), words) for figure, words in tiles))
 
@@ -149,7 +151,7 @@ def _findings(state: State) -> Iterator[Markup]:
 def _costs(state: State) -> Markup | None:
     by_task = {task: progress.spent for task, progress in state.tasks.items() if progress.spent.calls}
     dearest = dict(sorted(by_task.items(), key=lambda pair: (-pair[1].cost, -pair[1].seconds))[:10])
-    tables = {"Role": state.spent_by_role, "Agent": state.spent_by_agent}
+    tables = {"Role": state.calls.spent_by_role, "Agent": state.calls.spent_by_agent}
     tables["Task" if len(dearest) == len(by_task) else "Dearest tasks"] = dearest
     cards = [_cost_table(kind, totals) for kind, totals in tables.items() if totals]
     return tag("div.costs", cards) if cards else None

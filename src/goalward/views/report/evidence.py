@@ -5,9 +5,10 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from goalward.jobs.secrets import Mask
+from goalward.policy.checks.state import check_key
 from goalward.policy.records import Result
 from goalward.policy.redaction import redacted
-from goalward.policy.state import State, check_key
+from goalward.policy.state import State
 from goalward.store.goals import Goal
 from goalward.text import count, duration
 from goalward.views.report.markup import Content, Markup, mark, tag
@@ -25,8 +26,8 @@ def criterion_block(state: State, row: CriterionRow, mask: Mask) -> Markup:
     check = row.criterion.check
     evidence: list[Content] = []
     if not check:
-        if row.state == "judged" and state.judgement:
-            evidence.append(tag("p.meta", f"“{state.judgement.reason}”"))
+        if row.state == "judged" and state.reviews.judgement:
+            evidence.append(tag("p.meta", f"“{state.reviews.judgement.reason}”"))
         change: Content = tag(f"span.chip.{row.state}", brief(row.words, 200))
     else:
         change = (_result(row.before, "before"), " → ", _result(row.after, "after"))
@@ -79,13 +80,13 @@ def screenshots(goal: Goal) -> Markup | None:
 def _artifacts(goal: Goal) -> Iterator[tuple[str, str, Path]]:
     """Yields each artifact of the proof: the first criterion or task with that check, its name, and its file."""
     state = redacted(goal.state)
-    if not state.proof:
+    if not state.checks.proof:
         return
     checks = [(criterion.id, criterion.check) for criterion in state.criteria]
     checks += [(task, state.check_of(task)) for task in state.tasks]
     names = {check_key(check): name for name, check in reversed(checks) if check}
     for key, name in names.items():
-        result = state.proof.results.get(key)
+        result = state.checks.proof.results.get(key)
         if not result:
             continue
         for artifact in result.outcome.artifacts:

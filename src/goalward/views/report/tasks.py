@@ -4,7 +4,8 @@ from collections.abc import Iterator
 from itertools import groupby
 
 from goalward.jobs.secrets import Mask
-from goalward.policy.state import Progress, State
+from goalward.policy.state import State
+from goalward.policy.tasks.state import Progress
 from goalward.text import count, duration
 from goalward.views.history import History, Period
 from goalward.views.patches import FilePatch, revisions

@@ -1,0 +1,1 @@
+"""The goal's branch, and its merge into the user's."""

@@ -1,0 +1,111 @@
+"""A merge as a task with two parents: the goal's tip, and the commit that it is to be joined with.
+
+The task is built, screened, queued and reviewed like any other. It differs in three ways: it is in no plan, its gate
+compares it with each of its parents, and it does not land. Whoever asked for it takes the commit that passed.
+"""
+
+from collections.abc import Iterator
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from goalward.plan.model import Check
+from goalward.policy import events as on
+from goalward.policy.checks.evidence import CheckRun, Evidence, Needed, for_each
+from goalward.policy.checks.proof import final_checks
+from goalward.policy.gate.comparison import Objection
+from goalward.policy.gate.span import Span, compare
+from goalward.policy.queue.admission import landable
+from goalward.policy.records import Merge, Refusal
+from goalward.policy.state import State
+
+KEEP_BOTH_SIDES_TESTS = "Keep the tests of both sides as they wrote them, and make the code pass them."
+CHANGED_NOTHING = Refusal("check", "the attempt changed nothing", "The conflicts are still there.")
+
+
+def end_if_overtaken(state: State) -> Iterator[on.MergeEnded]:
+    """End a merge whose goal has since moved, or has been given more to do."""
+    merge = state.branch.merge
+    if not merge:
+        return
+    if state.branch.tip != merge.tip or state.unfinished - {merge.task.id}:
+        yield on.MergeEnded()
+
+
+def accepted_commit(state: State) -> str:
+    """The merge commit, once it has passed its gate and its review."""
+    entries = landable(state)
+    if not state.branch.merge or not entries:
+        return ""
+    return entries[0].commit
+
+
+class Side(Struct, frozen=True):
+    """A merge as seen from one of its parents."""
+
+    from_parent: Span
+    other_sides_work: Span  # from where the two parted
+
+
+def rule(state: State, merge: Merge, commit: str, sides: list[Side], evidence: Evidence) -> on.GatePassed | on.Faulted:
+    """Rule on a merge commit. Where git made it by itself, there are no `sides` to hold it against."""
+    if state.branch.merge != merge or not state.queue.at_gate(commit):
+        raise Needed  # nothing: its step is about to be cancelled
+    work = state.work_of(merge.task.id)
+    labels = final_checks(state, merge.tip)
+    if merge.conflicts and work.tree == merge.combination.tree:
+        return on.Faulted(merge.task.id, work.commit, merge.tip, CHANGED_NOTHING)
+    runs = [CheckRun(check, commit, work.tree, label) for check, label in labels.items()]
+    refusal = _failing_check(runs, evidence) or _weakened_test(sides, labels, evidence)
+    if refusal:
+        return on.Faulted(merge.task.id, work.commit, merge.tip, refusal)
+    return on.GatePassed(commit, green=state.queue.green)
+
+
+def _failing_check(runs: list[CheckRun], evidence: Evidence) -> Refusal | None:
+    """Every check of the goal has to pass on a merge, since no final proof follows it."""
+    outcomes = for_each(runs, lambda run: evidence.settled(run, None, must_pass=True))
+    for run, outcome in zip(runs, outcomes, strict=True):
+        if outcome.passed:
+            continue
+        if run.check.hidden:
+            return Refusal("check", f"{run.label} fails: it is hidden")
+        return Refusal("check", f"{run.label} fails: {outcome.reason}", f"$ {run.check.command}\n{outcome.output}")
+    return None
+
+
+def _weakened_test(sides: list[Side], labels: dict[Check, str], evidence: Evidence) -> Refusal | None:
+    """Refuse what the ratchet objects to, seen from either parent, unless the other side had done the same itself.
+
+    If the user deleted `test_old`, a merge without it is right. If it also lacks the goal's `test_new`, it is refused.
+    """
+    for side in sides:
+        for check, label in labels.items():
+            for objection in _objections(side, check, label, evidence):
+                if check.hidden:
+                    return Refusal("faked", f"it tampers with {label}, a hidden check", KEEP_BOTH_SIDES_TESTS)
+                return Refusal("faked", f"it {objection.reason} ({label})", KEEP_BOTH_SIDES_TESTS)
+    return None
+
+
+def _objections(side: Side, check: Check, label: str, evidence: Evidence) -> Iterator[Objection]:
+    change = side.from_parent.change
+    if not change.guarded and not change.unknown:
+        return
+    found = compare(side.from_parent, check, label, evidence, sure=True, must_pass=True).objections
+    if found:
+        known = compare(side.other_sides_work, check, label, evidence, sure=True).objections
+        yield from _beyond(known, found)
+
+
+def _beyond(known: list[Objection], found: list[Objection]) -> Iterator[Objection]:
+    """The objections among `found`, or the parts of them, that are not in `known`."""
+    known_by_rule = {objection.rule: objection for objection in known}
+    for objection in found:
+        old = known_by_rule.get(objection.rule)
+        if not old:
+            yield objection
+        elif new_tests := tuple(test for test in objection.tests if test not in old.tests):
+            yield replace(objection, tests=new_tests)
+        elif not set(objection.files) <= set(old.files):
+            yield objection

@@ -1,0 +1,24 @@
+"""The part of the state that says where the goal's branch is."""
+
+from msgspec import Struct
+
+from goalward.policy.events import Merged
+from goalward.policy.records import Merge
+from goalward.policy.tasks.state import Progress
+
+
+class Branch(Struct):
+    """The goal's branch, as the journal last saw it."""
+
+    name: str = ""
+    source: str = ""  # the user's branch, from which it started
+    base: str = ""
+    base_tree: str = ""
+    tip: str = ""
+    tree: str = ""
+    commits: set[str] = set()  # every commit that has been its tip, or has landed on it
+    amended_from: str = ""  # the last tip before somebody else first moved it
+
+    merge: Merge | None = None  # the one under way
+    kept_merge: dict[str, Progress] = {}  # by task: the last one's work, in case it is asked for again
+    merged: Merged | None = None

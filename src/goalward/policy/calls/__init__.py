@@ -1,0 +1,1 @@
+"""Agent calls: who takes them, what they cost, and how their agents are doing."""

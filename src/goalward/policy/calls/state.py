@@ -1,0 +1,58 @@
+"""The part of the state that is about agent calls."""
+
+from msgspec import Struct, field
+
+from goalward.policy.events import CallPlaced
+from goalward.policy.records import Call, Purpose
+
+# Dollars for a million tokens, where an agent's price is not known.
+ASSUMED_PRICE_IN = 3
+ASSUMED_PRICE_OUT = 15
+
+
+class Spent(Struct, omit_defaults=True):
+    """The sum of some calls."""
+
+    calls: int = 0
+    seconds: float = 0
+    tokens: int = 0
+    cost: float = 0
+    unpriced: int = 0  # calls whose cost is unknown
+    assumed_cost: float = 0  # of the tokens that those calls reported; it counts towards the limit, and is not shown
+
+
+class Health(Struct):
+    """How an agent has been behaving."""
+
+    until: float = 0  # when its rest ends
+    reason: str = ""
+    rests: int = 0  # in a row
+    limits: tuple[float, ...] = ()  # when the recent ones came
+    cap: int | None = None  # on its calls at once, after repeated limits
+    crashes: int = 0  # in a row
+    shunned_until: float = 0  # for those crashes, as long as there is another agent to wait for
+    logged_out: bool = False
+
+
+class Complaint(Struct, frozen=True):
+    """A call that brought no usable reply."""
+
+    purpose: Purpose
+    task: str
+    tree: str
+    agent: str
+    why: str
+
+
+class Calls(Struct):
+    """The calls under way, and what the earlier ones have shown."""
+
+    count: int = 0
+    open: dict[str, Call] = {}
+    places: dict[str, CallPlaced] = {}  # by call
+    unwanted: set[str] = set()  # open calls that are to be ended
+    complaints: dict[str, list[Complaint]] = {}  # by `Call.key`
+    health: dict[str, Health] = {}  # by agent
+    spent: Spent = field(default_factory=Spent)
+    spent_by_role: dict[str, Spent] = {}
+    spent_by_agent: dict[str, Spent] = {}

@@ -1,0 +1,126 @@
+"""The terms in which a change is compared with its parent: what it touches, and what can be objected to."""
+
+from enum import Enum
+from typing import Literal
+
+from goalward.plan.paths import matches
+from goalward.policy.checks.testids import lives_in, name, place, shown
+from goalward.policy.queue.screen import listed
+from goalward.policy.records import FAILING, Guarded, Outcome, Record
+
+# A regression goes back to the builder, a faked pass is refused outright, and a question takes a reviewer's ruling.
+Kind = Literal["regression", "faked", "question"]
+# The trees on which unknown files are tried. See `experiments.py`.
+Experiment = Literal["alone", "undone", "emptied"]
+
+
+class Rule(Enum):
+    """A ground for an objection, with its kind and its words."""
+
+    BROKE_TEST = "regression", "broke {}, which passed before"
+    ADDS_FAILING = "regression", "adds {}, which fails"
+    BROKE_CHECK = "regression", "broke it: it passed before"
+    BROKE_RUNNER = "regression", "keeps its test runner from reporting any test"
+    SILENT_RUNNER = "faked", "makes it pass without running any test"
+    DROPS_FAILING = "faked", "skips or removes {}, which was failing"
+    FAKES_TEST = "faked", "makes {} pass only by changing protected files"
+    FAKES_CHECK = "faked", "makes it pass only by changing protected files: {}"
+    EDITS_TO_PASS = "question", "makes it pass by editing protected files, which it may run or only read: {}"
+    DROPS_PASSING = "question", "skips or removes {}, which passed before"
+    OUTDATES_TEST = "question", "changes protected files without which {} would now fail"
+    OUTDATES_CHECK = "question", "changes protected files without which it would fail: {}"
+    SUPPLIES_TEST = "question", "adds what {} needed in order to run"
+    SUPPLIES_CHECK = "question", "supplies what it needed in order to run: {}"
+    UNCOMPILED = "question", "changes {}, which does not compile as it was"
+    SILENCES = "question", "makes it pass with suppressions in {}"
+    MENDS_ALONE = "question", "makes it pass just by changing {}, which may be what it measures against"
+    MOVES_STANDARD = "question", "would fail it without the change to {}, which may be what it measures against"
+
+
+class Unknown(Record, frozen=True):
+    """A changed file that neither its name nor the plan shows to be a standard or the product."""
+
+    path: str
+    experiments: tuple[Experiment, ...]
+
+
+class Change(Record, frozen=True):
+    """What the ratchet needs to know about a candidate, or a batch of them."""
+
+    paths: tuple[str, ...]
+    guarded: tuple[Guarded, ...] = ()  # the protected files that `rewrites` does not lift
+    rewrites: tuple[str, ...] = ()
+    unknown: tuple[Unknown, ...] = ()
+    listed: tuple[str, ...] = ()  # the approved `files` of its tasks
+    alters_code: bool = False  # it edits or deletes something that is not wholly protected
+    test_first: bool = False  # it changes only tests, and more tasks follow
+    silenced: tuple[str, ...] = ()  # places where it suppresses warnings about code that was already there
+
+    @property
+    def edited(self) -> list[Guarded]:
+        """The protected files that were there before."""
+        return [file for file in self.guarded if file.change != "added"]
+
+    def tried_in(self, experiment: Experiment) -> tuple[str, ...]:
+        return tuple(file.path for file in self.unknown if experiment in file.experiments)
+
+    def may_rewrite(self, test: str) -> bool:
+        """Whether `rewrites` names a file that holds the test."""
+        if not self.rewrites:
+            return False
+        if matches(place(test), self.rewrites):
+            return True
+        return any(matches(path, self.rewrites) and lives_in(test, path) for path in self.paths)
+
+
+class Objection(Record, frozen=True):
+    rule: Rule
+    tests: tuple[str, ...] = ()
+    files: tuple[str, ...] = ()
+
+    @property
+    def kind(self) -> Kind:
+        kind: Kind = self.rule.value[0]
+        return kind
+
+    @property
+    def reason(self) -> str:
+        template: str = self.rule.value[1]
+        subjects = list(self.files) or [shown(test) for test in self.tests]
+        return template.format(listed(subjects))
+
+
+class Comparison(Record, frozen=True):
+    """One check's outcomes on the parent, the candidate and the stripped candidate, and what follows from them."""
+
+    before: Outcome
+    after: Outcome
+    stripped: Outcome | None
+    objections: list[Objection]
+
+
+def result_of(outcome: Outcome, test: str) -> str:
+    """A test's result, or "gone", or "unknown" if it was not reached. A place stands for all of its tests."""
+    tests = outcome.tests
+    if test in tests:
+        return tests[test]
+    if place(test) in tests:
+        return tests[place(test)]
+    if not name(test):
+        inside = {result for other, result in tests.items() if place(other) == test}
+        for result in (*FAILING, "passed", "skipped"):
+            if result in inside:
+                return result
+    if outcome.passed or (outcome.report and outcome.report.complete):
+        return "gone"
+    return "unknown"
+
+
+def mends_more_than_tests(before: Outcome, after: Outcome) -> bool:
+    """Whether a check goes from failing to passing although no test does, as when a linter is satisfied."""
+    return after.passed and not before.passed and set(before.failing) <= set(after.failing)
+
+
+def holds_tests(path: str, *outcomes: Outcome) -> bool:
+    """Whether a runner reported a test that could be defined in this file."""
+    return any(lives_in(test, path) for outcome in outcomes for test in outcome.tests)

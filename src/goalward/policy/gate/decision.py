@@ -1,0 +1,144 @@
+"""The gate: which runs a batch of candidates needs on top of everything ahead of it, and the ruling on them."""
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from goalward.policy.checks.evidence import CheckRun, Evidence, Needed, for_each
+from goalward.policy.events import Faulted, GateDoubted, GatePassed, GateSplit
+from goalward.policy.gate import rulings
+from goalward.policy.gate.comparison import Comparison
+from goalward.policy.gate.duties import Duty
+from goalward.policy.gate.rulings import Blame
+from goalward.policy.gate.span import Span, compare
+from goalward.policy.queue.state import Entry
+from goalward.policy.records import Refusal
+from goalward.policy.state import State
+
+Ruling = GatePassed | GateSplit | Faulted
+CHANGED_NOTHING = Refusal(
+    "check",
+    "changed nothing",
+    "The attempt left the files as they were, so the task is not done.",
+)
+
+
+class Batch(Struct, frozen=True):
+    """The candidates that share a gate, the checks that they face, and their change as a whole."""
+
+    entries: list[Entry]
+    duties: list[Duty]
+    span: Span
+
+    def is_intact(self, state: State) -> bool:
+        """Whether these candidates still share this gate. The user may withdraw one at any time."""
+        return [entry.task for entry in state.queue.at_gate(self.span.commit)] == [entry.task for entry in self.entries]
+
+    def span_for(self, duty: Duty) -> Span:
+        """The span, with the check's runs credited to the tasks that they are evidence about."""
+        tasks = duty.owners or tuple(entry.task for entry in self.entries)
+        return replace(self.span, tasks=tasks)
+
+    def before(self, duty: Duty) -> CheckRun:
+        return self.span.before(duty.check, duty.label)
+
+    def after(self, duty: Duty) -> CheckRun:
+        return self.span_for(duty).after(duty.check, duty.label)
+
+
+def rule(state: State, batch: Batch, evidence: Evidence) -> Ruling | GateDoubted:
+    """Rule on a batch. A doubt is no ruling: it pauses the gates behind while a failure is confirmed."""
+    if not batch.is_intact(state):
+        raise Needed  # nothing: its step is about to be cancelled
+    decided = _decide(state, batch, evidence)
+    if not isinstance(decided, Blame):
+        return decided
+    if not _is_one_unit(state, batch):
+        return GateSplit(batch.span.commit)  # halving finds out whose fault it is
+    refusal = rulings.with_hints(state, decided.task, decided.refusal)
+    return Faulted(decided.task, state.work_of(decided.task).commit, batch.span.parent, refusal)
+
+
+def _decide(state: State, batch: Batch, evidence: Evidence) -> Blame | GatePassed | GateSplit | GateDoubted:
+    for entry in batch.entries:
+        if _is_needlessly_empty(state, batch, entry.task, evidence):
+            return Blame(entry.task, CHANGED_NOTHING)
+
+    # A task's own check is the quickest and the likeliest to fail, and then the others need not finish.
+    suspect = [duty for duty in batch.duties if _is_suspect(batch, duty, evidence)]
+    if suspect and not _is_one_unit(state, batch):
+        return GateSplit(batch.span.commit)
+    if suspect:
+        return _confirm(state, batch, suspect, evidence)
+
+    compared = _compare(batch, evidence, sure=False)
+    if any(map(_is_failure, compared.values())) and not _is_doubted(state, batch):
+        return GateDoubted(batch.span.commit)
+    if any(one.objections or not one.after.passed or one.before.flaky for one in compared.values()):
+        return _confirm(state, batch, [], evidence)
+    return rulings.rule(state, batch.entries, batch.span.change, compared)
+
+
+def _confirm(
+    state: State, batch: Batch, suspect: list[Duty], evidence: Evidence
+) -> Blame | GatePassed | GateSplit | GateDoubted:
+    """Rule on a batch that is not plainly sound, with whatever reruns it takes to be sure."""
+    fails_own_check = any(not evidence.outcome(batch.after(duty)).passed for duty in suspect)
+    if fails_own_check and not _is_doubted(state, batch):
+        return GateDoubted(batch.span.commit)
+    if not rulings.ahead_is_ruled(state, batch.entries[0].task):
+        raise Needed  # a failure may be due to those ahead, or may go away when their own is run again
+    for duty in suspect:
+        before = evidence.on_parent(batch.before(duty))
+        after = evidence.settled(batch.after(duty), before, must_pass=True)
+        if not after.passed:
+            return rulings.own_failure(duty, before, after)
+    compared = _compare(batch, evidence, sure=_is_one_unit(state, batch))
+    return rulings.rule(state, batch.entries, batch.span.change, compared)
+
+
+def _compare(batch: Batch, evidence: Evidence, sure: bool) -> dict[Duty, Comparison]:
+    def by_one_check(duty: Duty) -> tuple[Duty, Comparison]:
+        span = batch.span_for(duty)
+        return duty, compare(span, duty.check, duty.label, evidence, sure=sure, must_pass=bool(duty.owners))
+
+    return dict(for_each(batch.duties, by_one_check))
+
+
+def _is_one_unit(state: State, batch: Batch) -> bool:
+    """Whether the batch cannot be split: it is one candidate, or one group."""
+    return len(batch.entries) == 1 or bool(state.specs[batch.entries[0].task].group)
+
+
+def _is_doubted(state: State, batch: Batch) -> bool:
+    return all(entry.doubted for entry in state.queue.at_gate(batch.span.commit))
+
+
+def _is_suspect(batch: Batch, duty: Duty, evidence: Evidence) -> bool:
+    """Whether it is a task's own check, and has failed here or been caught passing by luck elsewhere."""
+    if not duty.owners or not evidence.has(batch.after(duty)):
+        return False
+    return not evidence.outcome(batch.after(duty)).passed or bool(evidence.doubts(duty.check))
+
+
+def _is_failure(compared: Comparison) -> bool:
+    """Whether the check fails in a way that no reviewer could allow."""
+    return not compared.after.passed and any(objection.kind != "question" for objection in compared.objections)
+
+
+def _is_needlessly_empty(state: State, batch: Batch, task: str, evidence: Evidence) -> bool:
+    """Whether the attempt changed nothing, although what it was for has not come about since the goal began."""
+    if state.work_of(task).paths:
+        return False
+    spec = state.specs[task]
+    own = state.check_of(task)
+    if not own and rulings.may_change_nothing(state, spec):
+        return False
+    covered = [criterion.check for criterion in state.criteria if criterion.check and criterion.id in spec.covers]
+    for check in [own] if own else covered:
+        now = evidence.outcome(replace(batch.span, tasks=(task,)).after(check, task))
+        if own and not now.passed:
+            return False  # it is refused for that, which has more to tell the builder
+        at_the_start = CheckRun(check, state.branch.base, state.branch.base_tree, f"{task}, at the start")
+        if now.passed and not evidence.on_parent(at_the_start).passed:
+            return False
+    return True

@@ -1,0 +1,154 @@
+"""A change between two commits, and the runs by which one check judges it."""
+
+import re
+from collections.abc import Iterable, Mapping
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from goalward.plan.model import Check
+from goalward.plan.paths import matches
+from goalward.policy.checks.evidence import CheckRun, Evidence, for_each
+from goalward.policy.gate import experiments, ratchet
+from goalward.policy.gate.comparison import Change, Comparison, Experiment, Objection, Rule, holds_tests
+from goalward.policy.records import Guarded, Outcome
+
+PATH_IN_COMMAND = re.compile(r"[\w./*-]+")
+LABELS: dict[Experiment, str] = {
+    "alone": "with the old code",
+    "undone": "without the unlisted changes",
+    "emptied": "with empty scripts",
+}
+
+
+class Span(Struct, frozen=True):
+    """A change between two commits, with every tree that a check may have to run on."""
+
+    parent: str
+    parent_tree: str
+    commit: str
+    tree: str
+    change: Change
+    stripped: Mapping[tuple[str, ...], str] = {}  # by the protected files that are left in place, mostly none
+    experiments: Mapping[Experiment, str] = {}
+    tasks: tuple[str, ...] = ()  # those that its checks are evidence about
+
+    def before(self, check: Check, label: str) -> CheckRun:
+        return CheckRun(check, self.parent, self.parent_tree, f"{label}, before")
+
+    def after(self, check: Check, label: str) -> CheckRun:
+        return CheckRun(check, self.commit, self.tree, label, tasks=self.tasks)
+
+    def on_tree(self, tree: str, check: Check, label: str, only: tuple[str, ...]) -> CheckRun:
+        """A run on a tree between the two. On the parent's or the candidate's own, the whole outcome is known."""
+        if tree in (self.parent_tree, self.tree):
+            only = ()
+        return replace(self.after(check, label), tree=tree, only=only)
+
+
+def asked_for(check: Check, guarded: Iterable[Guarded]) -> tuple[str, ...]:
+    """The protected files that the check's command names, and that cannot have been its standard before.
+
+    Those are new files and CI workflows. `test -f pytest.ini` asks for that file, and is not fooled by getting it.
+    """
+    words = PATH_IN_COMMAND.findall(check.command)
+    named = [word for word in words if word.strip("./*") and ("." in word or "/" in word)]
+    paths = []
+    for file in guarded:
+        is_workflow = file.kind == "ci" and file.path.endswith((".yml", ".yaml"))
+        is_new = file.change == "added" and file.kind != "script"
+        if (is_new or is_workflow) and matches(file.path, named):
+            paths.append(file.path)
+    return tuple(paths)
+
+
+def compare(
+    span: Span,
+    check: Check,
+    label: str,
+    evidence: Evidence,
+    *,
+    sure: bool,
+    must_pass: bool = False,
+    whole: bool = False,
+) -> Comparison:
+    """Judge the change by one check.
+
+    With `sure`, failures are run again before they are believed. With `whole`, all the old tests are run stripped.
+    """
+    on_parent = span.before(check, label)
+    on_candidate = span.after(check, label)
+    after, before = for_each([on_candidate, on_parent], evidence.outcome)
+    if sure or not after.passed:
+        before = evidence.on_parent(on_parent)
+    if sure:
+        after = evidence.settled(on_candidate, before, must_pass)
+    judging = _Judging(span, check, label, evidence, before, after, sure)
+    compared = judging.by_ratchet(whole)
+    if any(objection.kind != "question" for objection in compared.objections):
+        return compared
+    return replace(compared, objections=compared.objections + judging.by_experiments())
+
+
+def is_answered(objection: Objection, outcomes: Iterable[Outcome]) -> bool:
+    """Whether the objection is to edited test files that another check guards test by test.
+
+    A linter may be satisfied by an edit to a test, as long as the runner finds that test no weaker.
+    """
+    if objection.rule is not Rule.EDITS_TO_PASS:
+        return False
+    outcomes = list(outcomes)
+    return all(holds_tests(path, *outcomes) for path in objection.files)
+
+
+class _Judging(Struct, frozen=True):
+    """One check on one span, once its outcomes on the parent and the candidate are known."""
+
+    span: Span
+    check: Check
+    label: str
+    evidence: Evidence
+    before: Outcome
+    after: Outcome
+    sure: bool
+
+    def by_ratchet(self, whole: bool) -> Comparison:
+        kept = self._kept_in_place()
+        guarded = tuple(file for file in self.span.change.guarded if file.path not in kept)
+        change = replace(self.span.change, guarded=guarded)
+        only = () if whole else ratchet.tests_to_strip(self.before, self.after, change)
+        tree = self.span.stripped.get(kept, self.span.tree)
+        if only is None or tree == self.span.tree:
+            return ratchet.compare(self.before, self.after, None, change)
+        run = self.span.on_tree(tree, self.check, f"{self.label}, with the old tests", only)
+        compared = ratchet.compare(self.before, self.after, self.evidence.outcome(run), change)
+        if not (self.sure and compared.objections):
+            return compared
+        stripped = self.evidence.settled(run, self.before, must_pass=True)
+        return ratchet.compare(self.before, self.after, stripped, change)
+
+    def _kept_in_place(self) -> tuple[str, ...]:
+        if self.before.tests or self.after.tests or self.before.could_not_run:
+            return ()  # the check runs what it names
+        return asked_for(self.check, self.span.change.guarded)
+
+    def by_experiments(self) -> list[Objection]:
+        needed = experiments.needed(self.before, self.after, self.span.change)
+        found = for_each(needed, lambda experiment: self._try(experiment, needed[experiment]))
+        return [objection for objection in found if objection]
+
+    def _try(self, experiment: Experiment, only: tuple[str, ...]) -> Objection | None:
+        label = f"{self.label}, {LABELS[experiment]}"
+        run = self.span.on_tree(self.span.experiments[experiment], self.check, label, only)
+
+        def objection_to(tried: Outcome) -> Objection | None:
+            return experiments.objection(experiment, tried, self.before, self.after, self.span.change)
+
+        if run.tree == self.span.tree:
+            return objection_to(self.after)
+        if run.tree == self.span.parent_tree:
+            return objection_to(self.before)
+        objection = objection_to(self.evidence.outcome(run))
+        if objection and self.sure and experiment == "undone":  # the failure may be a flaky one
+            return objection_to(self.evidence.settled(run, self.before, must_pass=True))
+        return objection

@@ -1,0 +1,1 @@
+"""Drafting the plan, approving it, and adding to it."""

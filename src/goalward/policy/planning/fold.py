@@ -1,0 +1,160 @@
+"""How drafts, approvals and additions change the plan and its tasks."""
+
+from msgspec.structs import replace
+
+from goalward.plan.joining import with_criteria
+from goalward.plan.model import Plan
+from goalward.policy import events as on
+from goalward.policy.branch.fold import end_merge
+from goalward.policy.planning.state import Drafting
+from goalward.policy.queue.fold import unstack, withdraw
+from goalward.policy.state import State
+from goalward.policy.tasks.fold import cancelled, steered
+from goalward.policy.tasks.state import Progress
+
+
+def proposed(state: State, event: on.Proposed) -> None:
+    planning = state.planning
+    if event.area:
+        planning.drafting.parts[event.area] = event.plan
+        return
+    critique = () if planning.drafting.revise else None  # a revision is not reviewed again
+    planning.drafting = Drafting(event.plan, event.areas, critique=critique)
+    answered = {name: question for name, question in planning.questions.items() if question.answer}
+    planning.questions = {question.id: question for question in event.questions} | answered
+
+
+def critiqued(state: State, event: on.Critiqued) -> None:
+    state.planning.drafting.critique = event.findings
+    state.planning.drafting.revise = any(finding.blocks for finding in event.findings)
+
+
+def drafted(state: State, event: on.Drafted) -> None:
+    planning = state.planning
+    planning.draft = None if event.plan == state.plan else event.plan
+    planning.rounds = max(planning.rounds, 1)
+    planning.drafting.revise = False
+    if event.source:
+        planning.source = event.source
+        planning.source_digest = event.digest
+
+
+def approved(state: State, event: on.Approved) -> None:
+    plan = state.planning.draft
+    if not plan:
+        return
+    end_merge(state)
+    while state.queue.entries:  # checks, groups and needs may all have changed
+        withdraw(state, state.queue.entries[0].task, "held")
+    if state.plan:
+        _leave_plan(state, state.plan, plan)
+    state.planning.draft = None
+    state.planning.exhausted = ""
+    _enter_plan(state, plan)
+
+
+def _leave_plan(state: State, old: Plan, new: Plan) -> None:
+    """Cancel the tasks that the new plan lacks, restart those that it redirects, and void what it outdates."""
+    new_tasks = {task.id: task for task in new.tasks}
+    for was in old.tasks:
+        now = new_tasks.get(was.id)
+        if not now:
+            cancelled(state, on.Cancelled(was.id))
+        elif now != was and was.id in state.unfinished:
+            is_redirected = (was.title, was.body) != (now.title, now.body)
+            if is_redirected or was.id in state.failed:
+                steered(state, on.Steered(was.id))
+    if (old.body, old.criteria) != (new.body, new.criteria):
+        state.reviews.by_lens = {}
+        state.reviews.judgement = None
+
+
+def _enter_plan(state: State, plan: Plan) -> None:
+    """Make it the approved plan. Tasks that were there before keep their progress."""
+    known = state.tasks
+    state.tasks = {task.id: known.get(task.id) or Progress() for task in plan.tasks}
+    state.set_plan(plan)
+    for task in plan.tasks:
+        progress = state.tasks[task.id]
+        if task.id not in known:
+            state.move(task.id, "claimed" if task.claimed_done else "pending")
+        elif progress.replacements and state.tasks.keys().isdisjoint(progress.replacements):
+            progress.replacements = ()  # nothing stands for it now
+            steered(state, on.Steered(task.id))
+
+
+def plan_saved(state: State, event: on.PlanSaved) -> None:
+    planning = state.planning
+    if not event.pending:
+        planning.plan_digests.clear()
+    planning.plan_digests.append(event.digest)
+    planning.unsaved.clear()
+
+
+def criteria_added(state: State, event: on.CriteriaAdded) -> None:
+    state.outline = with_criteria(state.outline, event.criteria)
+    if state.planning.draft:
+        state.planning.draft = with_criteria(state.planning.draft, event.criteria)
+    if state.plan:
+        state.set_plan(with_criteria(state.plan, event.criteria))
+    if any(not criterion.check for criterion in event.criteria):
+        state.reviews.judgement = None
+    unstack(state, 0)
+
+
+def extended(state: State, event: on.Extended) -> None:
+    if not state.plan or any(task.id in state.tasks for task in event.tasks):
+        return
+    ids = tuple(task.id for task in event.tasks)
+    state.planning.unsaved += ids
+    if draft := state.planning.draft:
+        state.planning.draft = replace(draft, tasks=draft.tasks + event.tasks)
+    state.set_plan(replace(state.plan, tasks=state.plan.tasks + event.tasks))
+    _add_progress(state, event, ids)
+    if tracked := state.reviews.findings.get(event.fixes):
+        tracked.fix_tasks += ids
+        tracked.assigned = True
+        if tracked.source != "milestone":
+            state.reviews.fix_rounds.add(state.branch.tree)
+
+
+def _add_progress(state: State, event: on.Extended, ids: tuple[str, ...]) -> None:
+    """Make the new tasks pending, in place of the task that they replace."""
+    replaced = state.tasks.get(event.replaces)
+    depth = 0
+    if replaced:
+        replaced.replacements = ids
+        depth = replaced.depth + 1
+    for task in ids:
+        state.tasks[task] = Progress(fixes=event.fixes, depth=depth, added_by="reviewer" if event.fixes else event.by)
+    for task in ids:
+        withdraw(state, task, "pending")  # a group that gains a task has to wait for it
+    if replaced:
+        cancelled(state, on.Cancelled(event.replaces, f"replaced by {', '.join(ids)}"))
+
+
+def replanned(state: State, event: on.Replanned) -> None:
+    call = event.call
+    planning = state.planning
+    planning.rounds += 1
+    planning.landings_unplanned = 0
+    if call.task in state.tasks:
+        state.tasks[call.task].rescued = True
+    elif call.purpose == "unmet":
+        planning.replans.append((call.tree, call.subject))
+        planning.exhausted = "" if event.added else call.tree
+
+
+def clarified(state: State, event: on.Clarified) -> None:
+    """Put the answer in place of the assumption. A draft that assumed otherwise goes back to its planner."""
+    planning = state.planning
+    asked = planning.questions[event.question]
+    answered = replace(asked, answer=event.answer)
+    planning.questions[asked.id] = answered
+    if state.plan:
+        state.set_plan(replace(state.plan, body=state.plan.body.replace(asked.line, answered.line)))
+    elif planning.draft:
+        planning.draft = replace(planning.draft, body=planning.draft.body.replace(asked.line, answered.line))
+        if event.answer != asked.default:
+            planning.drafting = Drafting(planning.draft, critique=(), revise=True)
+            planning.draft = None

@@ -1,0 +1,35 @@
+"""The part of the state that says how the plan is coming along."""
+
+from msgspec import Struct, field
+
+from goalward.plan.model import Plan
+from goalward.policy.records import Finding, Question
+
+
+class Drafting(Struct):
+    """The plan while planners are at work on it."""
+
+    plan: Plan | None = None
+    areas: dict[str, str] = {}  # by name: the scope of each area that is left to a sub-planner
+    parts: dict[str, Plan] = {}  # by area
+    critique: tuple[Finding, ...] | None = None  # None until it has been reviewed
+    revise: bool = False
+
+
+class Planning(Struct):
+    """Everything about the plan except the approved plan itself."""
+
+    from_words: bool = False  # a planner wrote the tasks
+    drafting: Drafting = field(default_factory=Drafting)
+    questions: dict[str, Question] = {}
+    draft: Plan | None = None  # waits for approval
+
+    source: str = ""  # the file that the plan was read from
+    source_digest: str = ""
+    plan_digests: list[str] = []  # of the texts that we have saved as the goal's own plan file
+    unsaved: list[str] = []  # the tasks added since that was last written
+
+    rounds: int = 0
+    landings_unplanned: int = 0  # since a planner last looked
+    replans: list[tuple[str, str]] = []  # the tree and a mark of the gaps, each time that all tasks were finished
+    exhausted: str = ""  # the tree for which the planner had nothing to add

@@ -1,0 +1,1 @@
+"""The landing queue, in which candidates are stacked on each other."""

@@ -1,0 +1,103 @@
+"""The landing queue: who joins it, who is blamed, and who lands."""
+
+from collections.abc import Iterator
+from itertools import takewhile
+
+from goalward.policy import events as on
+from goalward.policy.calls.routing import gave_up
+from goalward.policy.queue.screen import screen
+from goalward.policy.queue.state import Entry
+from goalward.policy.records import Finding, Refusal
+from goalward.policy.state import State
+
+
+def admit(state: State) -> Iterator[on.Event]:
+    """Queue, refuse or excuse each held candidate for which that can be decided."""
+    for task in list(state.held):
+        progress = state.tasks[task]
+        if progress.phase != "held":  # it has just moved on with its group
+            continue
+        if progress.fault:
+            yield from _settle_fault(state, task, *progress.fault)
+        elif unit := _ready_unit(state, task):
+            yield from _screen_unit(state, unit)
+
+
+def _settle_fault(state: State, task: str, onto: str, refusal: Refusal) -> Iterator[on.Event]:
+    """Blame a candidate once what it failed on has landed. If that has left the queue, it may have been the cause."""
+    if onto in state.branch.commits:
+        yield on.Refused(task, refusal)
+    elif all(entry.commit != onto for entry in state.queue.entries):
+        yield on.Excused(task)
+
+
+def _ready_unit(state: State, task: str) -> list[str]:
+    """The task with the rest of its group, once they are all built and all that they need is queued."""
+    unit = state.index.group(task)
+    if any(member not in state.held or state.tasks[member].fault for member in unit):
+        return []
+    needs = {need for member in unit for need in state.index.tasks[member].after}.difference(unit)
+    if any(need in state.unfinished and state.tasks[need].phase != "queued" for need in needs):
+        return []
+    return state.index.landing_order(unit)
+
+
+def _screen_unit(state: State, unit: list[str]) -> list[on.Event]:
+    refused: list[on.Event] = []
+    for member in unit:
+        if refusal := screen(state, member):
+            refused.append(on.Refused(member, refusal))
+    return refused or [on.Queued(tuple(unit))]
+
+
+def needs_review(state: State, task: str) -> bool:
+    """Whether a reviewer still has to read this very candidate, or to rule on a question of its gate."""
+    progress = state.tasks[task]
+    questions = set(progress.remarks.questions)
+    if not questions and not _is_always_reviewed(state, task):
+        return False
+    return progress.reviewed != state.work_of(task).commit or not questions <= set(progress.ruled)
+
+
+def _is_always_reviewed(state: State, task: str) -> bool:
+    """No final review follows a merge, so even `fast` reads one, unless git made it by itself."""
+    if state.branch.merge and state.is_merge(task):
+        return state.rules.review != "off" and state.work_of(task).tree != state.branch.merge.combination.tree
+    return state.rules.review == "standard"
+
+
+def _blocking_findings(state: State, task: str) -> tuple[Finding, ...]:
+    """What blocks in the review of this very candidate."""
+    progress = state.tasks[task]
+    if progress.reviewed != state.work_of(task).commit:
+        return ()
+    return tuple(tracked.finding for tracked in state.open_findings(progress.findings))
+
+
+def refuse_reviewed(state: State) -> Iterator[on.Refused]:
+    """Send back candidates with a blocking finding, and set aside those that no reviewer would rule on."""
+    for task in [entry.task for entry in state.queue.entries if entry.passed]:
+        if state.tasks[task].phase == "queued" and (refusal := _review_refusal(state, task)):
+            yield on.Refused(task, refusal)
+
+
+def _review_refusal(state: State, task: str) -> Refusal | None:
+    if found := _blocking_findings(state, task):
+        return Refusal("findings", f"the reviewer found: {found[0].title}", findings=found)
+    if not state.calls.complaints or not needs_review(state, task):
+        return None
+    if why := gave_up(state, "task", task, state.work_of(task).commit):
+        return Refusal("unreviewed", f"its review is missing ({why})")
+    return None
+
+
+def landable(state: State) -> list[Entry]:
+    """The front of the queue, up to the last tree on which the checks ran, as far as reviews allow."""
+
+    def is_clear(entry: Entry) -> bool:
+        return entry.passed and not needs_review(state, entry.task) and not _blocking_findings(state, entry.task)
+
+    cleared = list(takewhile(is_clear, state.queue.entries))
+    while cleared and cleared[-1].gate != cleared[-1].commit:
+        cleared.pop()
+    return cleared

@@ -1,0 +1,105 @@
+"""How candidates enter the landing queue, pass its gates, and leave it."""
+
+from goalward.policy import events as on
+from goalward.policy.queue.state import Entry
+from goalward.policy.records import Remarks
+from goalward.policy.state import State
+from goalward.policy.tasks.state import Phase
+
+
+def queued(state: State, event: on.Queued) -> None:
+    for task in event.tasks:
+        state.queue.entries.append(Entry(task))
+        state.move(task, "queued")
+
+
+def stacked(state: State, event: on.Stacked) -> None:
+    """Give the first unstacked candidate its commit, unless the queue has changed since that was made."""
+    onto = state.branch.tip
+    for entry in state.queue.entries:
+        if entry.commit:
+            onto = entry.commit
+            continue
+        if entry.task == event.task and onto == event.onto and state.work_of(entry.task).commit == event.work:
+            entry.onto = onto
+            entry.commit = event.commit
+            entry.tree = event.tree
+        return
+
+
+def gate_opened(state: State, event: on.GateOpened) -> None:
+    tasks = set(event.tasks)
+    batch = [entry for entry in state.queue.entries if entry.task in tasks]
+    for entry in batch:
+        entry.gate = batch[-1].commit
+
+
+def gate_doubted(state: State, event: on.GateDoubted) -> None:
+    for entry in state.queue.at_gate(event.commit):
+        entry.doubted = True
+
+
+def gate_passed(state: State, event: on.GatePassed) -> None:
+    for entry in state.queue.at_gate(event.commit):
+        entry.passed = True
+        entry.doubted = False
+        state.queue.green = event.green
+        state.tasks[entry.task].remarks = event.remarks.get(entry.task, Remarks())
+
+
+def gate_split(state: State, event: on.GateSplit) -> None:
+    batch = state.queue.at_gate(event.commit)
+    for entry in batch:
+        entry.gate = ""
+        entry.doubted = False
+        entry.batch_limit = (len(batch) + 1) // 2
+
+
+def faulted(state: State, event: on.Faulted) -> None:
+    progress = state.tasks.get(event.task)
+    if not progress or progress.phase != "queued" or state.work_of(event.task).commit != event.work:
+        return
+    withdraw(state, event.task, "held")
+    progress.fault = (event.onto, event.refusal)
+    if all(state.queue.recent):  # one fault accounts for the batches that were halved, so the rest may share a gate
+        state.queue.entries = [entry if entry.commit else Entry(entry.task) for entry in state.queue.entries]
+
+
+def withdraw(state: State, task: str, phase: Phase) -> None:
+    """Take a task out of whatever it is in. Its group, and candidates that need it, leave the queue with it."""
+    state.tasks[task].fault = None
+    if phase != "held":
+        state.calls.unwanted.update(call.id for call in state.calls.open.values() if call.task == task)
+    entries = state.queue.entries
+    leaving = _leaving_with(state, task)
+    positions = [position for position, entry in enumerate(entries) if entry.task in leaving]
+    if positions:
+        unstack(state, positions[0])
+    for position in positions:
+        state.move(entries[position].task, "held")
+    state.queue.entries = [entry for entry in entries if entry.task not in leaving]
+    state.move(task, phase)
+
+
+def _leaving_with(state: State, task: str) -> set[str]:
+    leaving = {task, *state.index.group(task)}
+    for entry in state.queue.entries:
+        needs = state.index.tasks[entry.task].after
+        if entry.task not in leaving and not leaving.isdisjoint(needs):
+            leaving.update(state.index.group(entry.task))
+    return leaving
+
+
+def unstack(state: State, first: int) -> None:
+    """Void the commits of the queue from this position on, and every gate that has seen one of them."""
+    voided = state.queue.entries[first:]
+    if not voided:
+        return
+    for entry in state.queue.at_gate(voided[0].gate) + voided:
+        entry.gate = ""
+        entry.passed = False
+        entry.doubted = False
+    for entry in voided:
+        entry.onto = ""
+        entry.commit = ""
+        entry.tree = ""

@@ -1,0 +1,161 @@
+"""Why a task or a goal is where it is. Code tells these apart by their type; `wording.py` puts them into words."""
+
+from msgspec import Struct
+
+from goalward.policy.records import Call, Purpose, Refusal
+
+
+class Reason(Struct, frozen=True):
+    """The base of every reason."""
+
+
+# A task's reasons
+
+
+class NeedsTasks(Reason, frozen=True):
+    tasks: tuple[str, ...]
+
+
+class WaitsForGroup(Reason, frozen=True):
+    group: str
+
+
+class LeftToPerson(Reason, frozen=True):
+    task: str
+
+
+class Asks(Reason, frozen=True):
+    task: str
+    question: str
+
+
+class WasRefused(Reason, frozen=True):
+    refusal: Refusal
+
+
+class WasCancelled(Reason, frozen=True):
+    why: str
+
+
+TaskReason = NeedsTasks | WaitsForGroup | LeftToPerson | Asks | WasRefused | WasCancelled
+
+
+# A goal that is done, under way or paused
+
+
+class Done(Reason, frozen=True):
+    pass
+
+
+class Working(Reason, frozen=True):
+    pass
+
+
+class AgentsRest(Reason, frozen=True):
+    agents: tuple[str, ...]
+    until: float
+    since: float
+
+
+class Paused(Reason, frozen=True):
+    pass
+
+
+# A goal that waits for a person, as it also does for `Asks` and `LeftToPerson`
+
+
+class NeedsApproval(Reason, frozen=True):
+    was_approved_before: bool
+
+
+class Obstacle(Reason, frozen=True):
+    what: str
+
+
+class CallByHand(Reason, frozen=True):
+    call: Call
+    name: str  # what `task take` and `task submit` call it
+
+
+class ProbeWaits(Reason, frozen=True):
+    said: str
+
+
+# A goal that has stopped
+
+
+class OutOfTime(Reason, frozen=True):
+    seconds: float
+
+
+class OutOfMoney(Reason, frozen=True):
+    dollars: float
+    is_assumed: bool  # some calls were priced by a guess
+
+
+class OutOfTokens(Reason, frozen=True):
+    tokens: int
+
+
+class WasStopped(Reason, frozen=True):
+    why: str
+
+
+class LoggedOut(Reason, frozen=True):
+    agent: str
+    said: str
+
+
+class CutOff(Reason, frozen=True):
+    """The coordinator died with work under way."""
+
+
+class ReadyToBuild(Reason, frozen=True):
+    task: str
+
+
+class TaskFailed(Reason, frozen=True):
+    task: str
+    cause: TaskReason | None
+
+
+class NoUsableReply(Reason, frozen=True):
+    purpose: Purpose
+    why: str
+
+
+class FindingOpen(Reason, frozen=True):
+    finding: str
+    title: str
+
+
+class TasksLeft(Reason, frozen=True):
+    pass
+
+
+class Unmet(Reason, frozen=True):
+    id: str
+    why: str
+    dead_end: "DeadEnd | None" = None
+
+
+# Why replanning has ended
+
+
+class JudgeAborted(Reason, frozen=True):
+    why: str
+
+
+class NothingToAdd(Reason, frozen=True):
+    pass
+
+
+class OutOfRounds(Reason, frozen=True):
+    rounds: int
+
+
+class NoProgress(Reason, frozen=True):
+    pass
+
+
+DeadEnd = JudgeAborted | NothingToAdd | OutOfRounds | NoProgress

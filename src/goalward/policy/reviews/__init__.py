@@ -1,0 +1,1 @@
+"""Reviews, their findings, and the judge."""

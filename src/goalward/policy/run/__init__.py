@@ -1,0 +1,1 @@
+"""Starting, pausing and stopping a goal, and its limits."""

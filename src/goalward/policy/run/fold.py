@@ -1,0 +1,78 @@
+"""How the opening of a goal, its settings and its runs change the state."""
+
+from msgspec.structs import replace
+
+from goalward.policy import events as on
+from goalward.policy.branch.fold import end_merge
+from goalward.policy.branch.state import Branch
+from goalward.policy.calls.by_hand import agent_calls, calls_to_reassign
+from goalward.policy.checks.fold import basis_seen
+from goalward.policy.state import State
+from goalward.policy.tasks.fold import revive
+
+
+def opened(state: State, event: on.Opened) -> None:
+    state.name = event.name
+    state.checkout = event.checkout
+    state.outline = event.outline
+    state.planning.from_words = event.from_words
+    state.reviews.milestone_reviewed = event.base
+    state.branch = Branch(
+        name=f"goalward/{event.name}",
+        source=event.source_branch,
+        base=event.base,
+        base_tree=event.tree,
+        tip=event.base,
+        tree=event.tree,
+        commits={event.base},
+    )
+
+
+def configured(state: State, event: on.Configured) -> None:
+    if event.rules.setup:  # where format 1 has it
+        basis_seen(state, on.BasisSeen(replace(state.checks.basis, setup=event.rules.setup)))
+    state.flags = event.flags
+    state.rules = event.rules
+    state.calls.unwanted.update(call.id for call in calls_to_reassign(state))
+
+
+def run_started(state: State, event: on.RunStarted) -> None:
+    state.run.number += 1
+    end_merge(state)  # its command has died
+    if event.checks_only:
+        return
+    state.run.paused = False
+    state.run.stopped = ""
+    state.run.obstacle = ""
+    errands = (call for call in state.calls.open.values() if call.purpose == "errand")
+    state.calls.unwanted.update(call.id for call in errands)  # so has theirs
+    _give_another_chance(state)
+
+
+def _give_another_chance(state: State) -> None:
+    """Forget what gave up during the last run, since the user may have put its cause right."""
+    state.planning.exhausted = ""
+    state.planning.replans.clear()
+    state.calls.complaints.clear()
+    state.checks.baseline_keys.clear()
+    if state.reviews.judgement and state.reviews.judgement.decision == "abort":
+        state.reviews.judgement = None
+    for health in state.calls.health.values():
+        health.logged_out = False
+        health.crashes = 0
+        health.shunned_until = 0
+    for task in list(state.failed):
+        revive(state, task)
+
+
+def paused(state: State, event: on.Paused) -> None:
+    state.run.paused = True
+
+
+def stopped(state: State, event: on.Stopped) -> None:
+    state.run.stopped = event.reason
+    state.calls.unwanted.update(call.id for call in agent_calls(state))
+
+
+def obstructed(state: State, event: on.Obstructed) -> None:
+    state.run.obstacle = event.reason

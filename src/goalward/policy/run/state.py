@@ -1,0 +1,14 @@
+"""The part of the state that says whether the goal is under way."""
+
+from msgspec import Struct
+
+
+class RunState(Struct):
+    """A run lasts from a command that takes the goal up until the goal is done, stopped or left."""
+
+    number: int = 0
+    updated_at: float = 0  # the time of day of the last event
+    elapsed: float = 0  # seconds of running time, over all runs
+    paused: bool = False
+    stopped: str = ""  # why
+    obstacle: str = ""  # what the user has to clear before anything can land

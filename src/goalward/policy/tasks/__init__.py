@@ -1,0 +1,1 @@
+"""Where each task stands, and which one is built next."""

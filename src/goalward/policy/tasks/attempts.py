@@ -1,0 +1,67 @@
+"""What costs a task one of its attempts. Whatever is free is bounded in another way, so that every run ends."""
+
+from goalward.policy.calls.health import usable
+from goalward.policy.calls.routing import choices
+from goalward.policy.records import Call, Failure, Refusal
+from goalward.policy.state import State
+
+FREE_SETBACKS = 10  # per task: kills from outside, wedged agents, overflows, conflicts, and turns of a loop
+
+
+def has_attempts(state: State, task: str) -> bool:
+    """Whether the task may be built once more."""
+    allowed = 1 if state.specs[task].mode == "one-shot" else state.rules.attempts
+    return state.tasks[task].strikes < allowed
+
+
+def forgive_failure(state: State, call: Call, failure: Failure) -> bool:
+    """Let a failed call cost no attempt, if it says more about the agent or the machine than about the task."""
+    progress = state.tasks[call.task]
+    if failure.kind == "interrupted" and progress.run != state.run.number:  # it went down with its coordinator
+        return True
+    if failure.kind == "session" and call.session:  # the next call starts a new one
+        return True
+    if failure.kind == "timeout":
+        return False
+    if failure.kind == "crash":
+        if call.choice.agent not in progress.crashed:
+            progress.crashed += (call.choice.agent,)
+        if _crashes_every_builder(state, call.task):
+            return False
+    return _take_setback(state, call.task)
+
+
+def _crashes_every_builder(state: State, task: str) -> bool:
+    builders = [choice.agent for choice in choices(state, "build", task) if usable(state, choice.agent)]
+    return all(agent in state.tasks[task].crashed for agent in builders)
+
+
+def forgive_refusal(state: State, task: str, refusal: Refusal) -> bool:
+    """Let a refusal cost no attempt, if other work caused it or a `mode: loop` task is still getting somewhere."""
+    progress = state.tasks[task]
+    if refusal.kind == "conflict" and progress.conflicted_at != state.branch.tip:
+        progress.conflicted_at = state.branch.tip
+        return True
+    is_looping = state.specs[task].mode == "loop" and refusal.kind == "check" and progress.advanced
+    if is_looping or refusal.kind == "conflict" or _was_misled(state, task):
+        return _take_setback(state, task)
+    return False
+
+
+def _was_misled(state: State, task: str) -> bool:
+    """Whether the task was built on a candidate that has since been changed or taken away."""
+    group = state.index.group(task)
+    for other, snapshot in state.tasks[task].upon.items():
+        if other not in state.tasks:
+            return True
+        if state.tasks[other].phase not in ("landed", "queued") and other not in group:
+            return True
+        if state.work_of(other).commit != snapshot:
+            return True
+    return False
+
+
+def _take_setback(state: State, task: str) -> bool:
+    """Count a loss that costs no attempt. Returns whether the task had any of those left."""
+    state.tasks[task].setbacks += 1
+    return state.tasks[task].setbacks <= FREE_SETBACKS

@@ -1,0 +1,85 @@
+"""Where one task stands."""
+
+from typing import Literal
+
+from msgspec import Struct, field
+
+from goalward.policy.calls.state import Spent
+from goalward.policy.records import Refusal, Remarks, Usage, Work
+
+Phase = Literal[
+    "claimed",  # the plan marks it as done, and that is still to be checked
+    "pending",
+    "running",
+    "held",  # a candidate outside the queue: it waits for what it needs, for its group, or for a ruling on its fault
+    "queued",
+    "landed",
+    "blocked",  # its builder has asked a question
+    "failed",
+    "cancelled",
+]
+
+
+class Session(Struct, frozen=True):
+    """A builder's conversation, which its next attempt may resume."""
+
+    agent: str
+    id: str
+    used: Usage
+
+
+class Progress(Struct, omit_defaults=True):
+    """One task's phase, and all that has become of its attempts."""
+
+    phase: Phase = "pending"
+
+    # What it has cost
+    failures: int = 0
+    forgiven: int = 0  # failures before the user last asked for another try
+    setbacks: int = 0  # losses that cost no attempt, which are bounded too
+    failed_agents: tuple[str, ...] = ()
+    crashed: tuple[str, ...] = ()  # agents whose calls for it crashed
+    conflicted_at: str = ""  # the tip at its last conflict
+    spent: Spent = field(default_factory=Spent)
+
+    # Its latest build
+    call: str = ""
+    agent: str = ""
+    run: int = 0  # the run in which that began
+    session: Session | None = None
+    upon: dict[str, str] = {}  # task: snapshot, for the unlanded candidates that it was built on
+    work: Work | None = None
+    advanced: bool = False  # whether the build changed the work
+    turn: int = 0  # its place in the order of first candidates
+    question: str = ""
+    directions: tuple[str, ...] = ()  # from the user
+
+    # Its candidate
+    fault: tuple[str, Refusal] | None = None  # with the commit on which it was seen
+    refusal: Refusal | None = None
+    remarks: Remarks = Remarks()
+    reviewed: str = ""  # the snapshot that was last reviewed
+    reviewer: str = ""
+    ruled: tuple[str, ...] = ()  # the gate's questions that were put to that reviewer
+    findings: tuple[str, ...] = ()
+    commit: str | None = None  # once it has landed
+
+    # Its place in the plan
+    added_by: Literal["", "user", "planner", "reviewer"] = ""  # for a task that came after the approval
+    fixes: str = ""  # a finding
+    reason: str = ""  # why it was cancelled
+    replacements: tuple[str, ...] = ()
+    depth: int = 0  # how many replacements lie behind it
+    rescued: bool = False  # a planner has looked at its failure
+    retired_by: str = ""  # the task that made its check obsolete
+
+    @property
+    def strikes(self) -> int:
+        """The failures that count towards the limit."""
+        return self.failures - self.forgiven
+
+    @property
+    def attempts(self) -> int:
+        """The failures, and the attempt that is under way or has landed."""
+        has_one_more = self.phase in ("running", "held", "queued", "blocked") or self.commit is not None
+        return self.failures + has_one_more

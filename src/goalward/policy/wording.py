@@ -1,0 +1,148 @@
+"""Reasons in words, each with the command that goes on from there. No code reads these words back."""
+
+from datetime import datetime
+from typing import Literal
+
+from msgspec import Struct
+
+from goalward.policy import reasons as why
+from goalward.policy.calls.state import ASSUMED_PRICE_IN, ASSUMED_PRICE_OUT
+from goalward.text import duration
+
+Word = Literal["running", "waiting", "paused", "stopped", "done"]
+EXIT_STATUS: dict[Word, int] = {"done": 0, "stopped": 1, "running": 1, "waiting": 3, "paused": 3}
+REPLIERS = {"final": "reviewer", "judge": "judge"}  # by a call's purpose; the others are a planner's
+HALF_A_DAY = 12 * 3600
+
+
+class Standing(Struct, frozen=True):
+    """A goal's state in one word, why, and what the user does next."""
+
+    state: Word
+    reason: str
+    next: str  # a command
+    why: why.Reason | None = None  # None where a command has words of its own
+
+
+def standing_for(reason: why.Reason) -> Standing:
+    """The reason as `status` and every other view give it."""
+    found = _under_way(reason) or _waiting(reason) or _at_a_limit(reason) or _at_a_gap(reason) or _in_trouble(reason)
+    state, words, command = found
+    return Standing(state, words, command, reason)
+
+
+Said = tuple[Word, str, str]
+
+
+def _under_way(reason: why.Reason) -> Said | None:
+    match reason:
+        case why.Done():
+            return "done", "the checks passed on this tree", "goalward merge"
+        case why.Working():
+            return "running", "", "goalward watch"
+        case why.AgentsRest(agents, until, since):
+            form = "%H:%M:%S on %d %B" if until - since > HALF_A_DAY else "%H:%M:%S"
+            words = f"waiting for {', '.join(agents)}, which rests until {datetime.fromtimestamp(until):{form}}"
+            return "running", words, "goalward watch"
+        case why.Paused():
+            return "paused", "nothing new is started", "goalward run"
+    return None
+
+
+def _waiting(reason: why.Reason) -> Said | None:
+    match reason:
+        case why.NeedsApproval(was_approved_before):
+            return "waiting", approval_words(was_approved_before), "goalward plan approve && goalward run"
+        case why.Obstacle(words) | why.ProbeWaits(words):
+            return "waiting", words, "goalward run"
+        case why.Asks(task, question):
+            return "waiting", f"{task} asks: {question}", f'goalward answer {task} "..."'
+        case why.CallByHand(call, name) if call.owner:
+            return "waiting", f"{call.owner} has taken {name}", f"goalward task submit {name}"
+        case why.CallByHand(call, name):
+            return "waiting", f"the {call.role} call {name} is left to you", f"goalward task take {name}"
+        case why.LeftToPerson(task):
+            return "waiting", f"{task} is left to you", f"goalward task take {task}"
+    return None
+
+
+def _at_a_limit(reason: why.Reason) -> Said | None:
+    match reason:
+        case why.OutOfTime(seconds):
+            words = f"the time limit of {duration(seconds)} is reached; raise it with --time"
+            return "stopped", words, "goalward run --time DURATION"
+        case why.OutOfMoney(dollars, is_assumed):
+            words = f"the cost limit of ${dollars:.2f} is reached"
+            if is_assumed:
+                words += f", at ${ASSUMED_PRICE_IN} a million tokens in and ${ASSUMED_PRICE_OUT} out"
+                words += " for agents with no `price` in the settings"
+            return "stopped", f"{words}; raise it with --cost", "goalward run --cost N"
+        case why.OutOfTokens(tokens):
+            words = f"the limit of {tokens:,} tokens is reached; raise it with --tokens"
+            return "stopped", words, "goalward run --tokens N"
+    return None
+
+
+def _at_a_gap(reason: why.Reason) -> Said | None:
+    match reason:
+        case why.FindingOpen(finding, title):
+            return "stopped", f"finding {finding} is open: {title}", "goalward review"
+        case why.TasksLeft():
+            return "stopped", "tasks are left", "goalward run"
+        case why.Unmet(name, words, dead_end) if dead_end:
+            words = f"{name} is unmet: {words}; {_dead_end_words(dead_end)}"
+            return "stopped", words, 'goalward plan add "What is missing" && goalward run'
+        case why.Unmet(name, words):
+            return "stopped", f"{name} is unmet: {words}", "goalward run"
+    return None
+
+
+def _in_trouble(reason: why.Reason) -> Said:
+    match reason:
+        case why.WasStopped(words):
+            return "stopped", words, "goalward run"
+        case why.LoggedOut(agent, said):
+            return "stopped", f"{agent} is not logged in: {said}", "goalward doctor"
+        case why.CutOff():
+            return "stopped", "the run was cut off; its work is kept", "goalward run"
+        case why.ReadyToBuild(task):
+            return "stopped", f"{task} is ready to be built", "goalward run"
+        case why.TaskFailed(task, cause):
+            return "stopped", f"{task} failed: {task_words(cause)}", f"goalward task retry {task}"
+        case why.NoUsableReply(purpose, words):
+            return "stopped", f"the {REPLIERS.get(purpose, 'planner')} gave no usable reply: {words}", "goalward log"
+    raise TypeError(f"{reason} is no reason of a goal's")
+
+
+def _dead_end_words(dead_end: why.DeadEnd) -> str:
+    match dead_end:
+        case why.JudgeAborted(words):
+            return f"the judge ended the run: {words}"
+        case why.NothingToAdd():
+            return "the planner had nothing to add"
+        case why.OutOfRounds(rounds):
+            return f"the limit of {rounds} planning rounds is reached; raise it with --rounds"
+        case why.NoProgress():
+            return "the last rounds of planning made no progress"
+
+
+def approval_words(was_approved_before: bool) -> str:
+    if was_approved_before:
+        return "the plan was edited since its approval"
+    return "the plan waits for approval"
+
+
+def task_words(reason: why.TaskReason | None) -> str:
+    """Why a task is where it is, in words that can follow its id. With no reason, there are none."""
+    match reason:
+        case why.NeedsTasks(tasks):
+            return f"needs {', '.join(tasks[:5])}"
+        case why.WaitsForGroup(group):
+            return f"waits for the rest of group {group}"
+        case why.LeftToPerson():
+            return "is left to a person"
+        case why.Asks(_, words) | why.WasCancelled(words):
+            return words
+        case why.WasRefused(refusal):
+            return refusal.reason
+    return ""
