@@ -7,6 +7,7 @@ from msgspec import Struct
 
 from goalward.policy import reasons as why
 from goalward.policy.calls.state import ASSUMED_PRICE_IN, ASSUMED_PRICE_OUT
+from goalward.policy.reasons import Reason
 from goalward.text import duration
 
 Word = Literal["running", "waiting", "paused", "stopped", "done"]
@@ -21,7 +22,7 @@ class Standing(Struct, frozen=True):
     state: Word
     reason: str
     next: str  # a command
-    why: why.Reason | None = None  # None where a command has words of its own
+    why: Reason | None = None  # None where a command has words of its own
 
 
 def standing_for(reason: why.Reason) -> Standing:
