@@ -17,9 +17,9 @@ from goalward.plan.graph import cycles
 from goalward.plan.model import Check, Criterion, Plan, Task
 from goalward.policy import decide as policy
 from goalward.policy import events as on
-from goalward.policy.calls.by_hand import HOST
 from goalward.policy import status, verdict
 from goalward.policy.branch import merges
+from goalward.policy.calls.by_hand import HOST
 from goalward.policy.checks import proof
 from goalward.policy.checks.state import check_key
 from goalward.policy.fold import apply

@@ -25,8 +25,8 @@ from goalward.jobs.output import tail
 from goalward.jobs.sandbox import Access, explain_denial
 from goalward.languages import LANGUAGES
 from goalward.plan.model import Check
+from goalward.policy.gate.unprepared import ran_a_test
 from goalward.policy.records import Failure, Outcome
-from goalward.policy.unprepared import ran_a_test
 from goalward.store.settings import Settings
 
 MEND_SET_UP = "If the task needs that set-up, put it right first."

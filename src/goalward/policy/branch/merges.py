@@ -16,7 +16,7 @@ from goalward.policy.checks.proof import final_checks
 from goalward.policy.gate.comparison import Objection
 from goalward.policy.gate.span import Span, compare
 from goalward.policy.queue.admission import landable
-from goalward.policy.records import Merge, Refusal
+from goalward.policy.records import Merge, Outcome, Refusal
 from goalward.policy.state import State
 
 KEEP_BOTH_SIDES_TESTS = "Keep the tests of both sides as they wrote them, and make the code pass them."
@@ -56,46 +56,53 @@ def rule(state: State, merge: Merge, commit: str, sides: list[Side], evidence: E
     if merge.conflicts and work.tree == merge.combination.tree:
         return on.Faulted(merge.task.id, work.commit, merge.tip, CHANGED_NOTHING)
     runs = [CheckRun(check, commit, work.tree, label) for check, label in labels.items()]
-    refusal = _failing_check(runs, evidence) or _weakened_test(sides, labels, evidence)
+    refusal = _first_failure(runs, evidence) or _first_weakening(sides, labels, evidence)
     if refusal:
         return on.Faulted(merge.task.id, work.commit, merge.tip, refusal)
     return on.GatePassed(commit, green=state.queue.green)
 
 
-def _failing_check(runs: list[CheckRun], evidence: Evidence) -> Refusal | None:
-    """Every check of the goal has to pass on a merge, since no final proof follows it."""
+def _first_failure(runs: list[CheckRun], evidence: Evidence) -> Refusal | None:
     outcomes = for_each(runs, lambda run: evidence.settled(run, None, must_pass=True))
     for run, outcome in zip(runs, outcomes, strict=True):
-        if outcome.passed:
-            continue
-        if run.check.hidden:
-            return Refusal("check", f"{run.label} fails: it is hidden")
-        return Refusal("check", f"{run.label} fails: {outcome.reason}", f"$ {run.check.command}\n{outcome.output}")
+        if refusal := failing_check(run.check, run.label, outcome):
+            return refusal
     return None
 
 
-def _weakened_test(sides: list[Side], labels: dict[Check, str], evidence: Evidence) -> Refusal | None:
-    """Refuse what the ratchet objects to, seen from either parent, unless the other side had done the same itself.
+def failing_check(check: Check, label: str, outcome: Outcome) -> Refusal | None:
+    """Refuse a merge on which any check of the goal fails, since no final proof follows it."""
+    if outcome.passed:
+        return None
+    if check.hidden:
+        return Refusal("check", f"{label} fails: it is hidden")
+    return Refusal("check", f"{label} fails: {outcome.reason}", f"$ {check.command}\n{outcome.output}")
+
+
+def _first_weakening(sides: list[Side], labels: dict[Check, str], evidence: Evidence) -> Refusal | None:
+    for side in sides:
+        if not side.from_parent.change.guarded and not side.from_parent.change.unknown:
+            continue
+        for check, label in labels.items():
+            found = compare(side.from_parent, check, label, evidence, sure=True, must_pass=True).objections
+            if not found:
+                continue
+            known = compare(side.other_sides_work, check, label, evidence, sure=True).objections
+            if refusal := weakening(check, label, found, known):
+                return refusal
+    return None
+
+
+def weakening(check: Check, label: str, from_parent: list[Objection], by_other_side: list[Objection]) -> Refusal | None:
+    """Refuse what the ratchet objects to, seen from one parent, unless the other side had done the same itself.
 
     If the user deleted `test_old`, a merge without it is right. If it also lacks the goal's `test_new`, it is refused.
     """
-    for side in sides:
-        for check, label in labels.items():
-            for objection in _objections(side, check, label, evidence):
-                if check.hidden:
-                    return Refusal("faked", f"it tampers with {label}, a hidden check", KEEP_BOTH_SIDES_TESTS)
-                return Refusal("faked", f"it {objection.reason} ({label})", KEEP_BOTH_SIDES_TESTS)
+    for objection in _beyond(by_other_side, from_parent):
+        if check.hidden:
+            return Refusal("faked", f"it tampers with {label}, a hidden check", KEEP_BOTH_SIDES_TESTS)
+        return Refusal("faked", f"it {objection.reason} ({label})", KEEP_BOTH_SIDES_TESTS)
     return None
-
-
-def _objections(side: Side, check: Check, label: str, evidence: Evidence) -> Iterator[Objection]:
-    change = side.from_parent.change
-    if not change.guarded and not change.unknown:
-        return
-    found = compare(side.from_parent, check, label, evidence, sure=True, must_pass=True).objections
-    if found:
-        known = compare(side.other_sides_work, check, label, evidence, sure=True).objections
-        yield from _beyond(known, found)
 
 
 def _beyond(known: list[Objection], found: list[Objection]) -> Iterator[Objection]:

@@ -10,11 +10,11 @@ from goalward.policy.events import GatePassed, GateSplit
 from goalward.policy.gate.comparison import Change, Comparison, Objection, holds_tests
 from goalward.policy.gate.duties import Duty, ahead_of, retires
 from goalward.policy.gate.span import is_answered
+from goalward.policy.gate.unprepared import blind_check
 from goalward.policy.queue import screen
 from goalward.policy.queue.state import Entry
 from goalward.policy.records import Outcome, Record, Refusal, Remarks, Work
 from goalward.policy.state import State
-from goalward.policy.unprepared import blind_check
 
 WAY_OUT = (
     "Protected files (tests, snapshots, runner settings, check scripts) may change in this way only if the approved "
