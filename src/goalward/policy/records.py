@@ -180,6 +180,17 @@ class Refusal(Record, frozen=True):
     findings: tuple[Finding, ...] = ()
 
 
+class Noticing(Record, frozen=True):
+    """Which of a task's changed functions the tests noticed when their bodies were blanked.
+
+    Each is written `path: name`. A program that was emptied as a whole is just its path.
+    """
+
+    noticed: tuple[str, ...] = ()
+    unnoticed: tuple[str, ...] = ()  # every test that could reach it still passed
+    not_tried: tuple[str, ...] = ()  # it has no suite, it did not build when blanked, or time ran out
+
+
 class Remarks(Record, frozen=True):
     """What the gate has to say about a candidate that it let through."""
 
@@ -187,6 +198,7 @@ class Remarks(Record, frozen=True):
     notes: tuple[str, ...] = ()
     flaky: tuple[str, ...] = ()
     retires: tuple[str, ...] = ()  # landed tasks whose checks it makes obsolete
+    noticing: Noticing = Noticing()
 
 
 class Choice(Record, frozen=True):
