@@ -12,7 +12,7 @@ from goalward.commands import taken_calls
 from goalward.commands.control import find_task
 from goalward.commands.coordinator import configure, drive, run_loop, run_or_wait
 from goalward.engine.context import Run
-from goalward.engine.steps import agent_call
+from goalward.engine.steps import briefing
 from goalward.policy import events as on
 from goalward.policy.calls.by_hand import PERSON, agent_calls, agents_among, is_person
 from goalward.policy.decide import decide, steps
@@ -42,8 +42,8 @@ def brief(goal: Goal, name: str) -> str:
         call = Call(
             "", "build", "build", PERSON, run.state.branch.tip, run.state.branch.tree, find_task(run.state, name)
         )
-        surroundings = await agent_call.surroundings(run, call)
-        return run.mask.text(agent_call.brief(run, call, surroundings))
+        surroundings = await briefing.surroundings(run, call)
+        return run.mask.text(briefing.brief(run, call, surroundings))
 
     return drive(goal, load_settings(goal.repo.root), write, guest=True)
 

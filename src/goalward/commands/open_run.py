@@ -59,14 +59,16 @@ async def open_run(goal: Goal, settings: Settings, jobs: Jobs | None = None, gue
         pool = stack.enter_context(closing(Pool(git, goal.pool_folder, reserved)))
         tell = partial(_note, goal, "set-up")
         local = Local(git, pool, jobs, settings, goal.folder / "jobs", _access(goal, settings), tell)
-        run = Run(goal, settings, git, local, ProjectKnowledge(goal))
-        stack.callback(goal.listeners.remove, run.changed.ring)
+        machine: Machine = local
         if not guest:
             await _require_sandbox(local)
-            stack.enter_context(_woken_by_others(run))
         _start_clock(goal)
         if not guest and _uses_fleet(goal.state):
-            run.machine = await stack.enter_async_context(_open_fleet(run))
+            machine = await stack.enter_async_context(_open_fleet(goal, local))
+        run = Run(goal, settings, git, local, machine, ProjectKnowledge(goal))
+        stack.callback(goal.listeners.remove, run.changed.ring)
+        if not guest:
+            stack.enter_context(_woken_by_others(run))
         stack.push_async_callback(run.checks.close)
         if not guest:
             run.checks.adopt()
@@ -131,11 +133,10 @@ def _uses_fleet(state: State) -> bool:
     return has_fleet() or any(place.node for place in _places(state))
 
 
-def _open_fleet(run: Run) -> AbstractAsyncContextManager[Machine]:
+def _open_fleet(goal: Goal, local: Local) -> AbstractAsyncContextManager[Machine]:
     from goalward.fleet.machine import open_fleet  # an extra
     from goalward.fleet.share import Share
 
-    goal = run.goal
     note = partial(_note, goal, "fleet")
-    share = Share(goal.name, goal.folder, run.git, run.state.branch.base, run.settings, bool(run.local.access), note)
-    return open_fleet(share, run.state, run.local)
+    share = Share(goal.name, goal.folder, local.git, goal.state.branch.base, local.settings, bool(local.access), note)
+    return open_fleet(share, goal.state, local)

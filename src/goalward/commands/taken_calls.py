@@ -16,7 +16,7 @@ from goalward.agents.call import Reply
 from goalward.commands.control import find_task
 from goalward.engine.context import Run
 from goalward.engine.machine import CallReport
-from goalward.engine.steps import agent_call, build_attempt, landing
+from goalward.engine.steps import agent_call, briefing, build_attempt, landing
 from goalward.errors import UserError
 from goalward.git.workspaces.workspace import Workspace
 from goalward.policy import events as on
@@ -220,8 +220,8 @@ async def _place(run: Run, call: Call, owner: str, folder: Path) -> None:
     start = await build_attempt.start_of(run, call)
     workspace = await run.local.pool.fresh(folder, start.base, start.tree)
     (goal.pool_folder / ORIGIN).write_bytes(msgspec.json.encode((os.fsencode(goal.repo.root), goal.name)))
-    surroundings = await agent_call.surroundings(run, call, start.conflicts)
-    agent_call.write_prompt(run, call, agent_call.brief(run, call, surroundings))
+    surroundings = await briefing.surroundings(run, call, start.conflicts)
+    briefing.write_prompt(run, call, briefing.brief(run, call, surroundings))
     placed = on.CallPlaced(call.id, str(workspace.path), start.base, conflicts=start.conflicts)
     goal.tell(on.CallTaken(call.id, owner), placed)
 

@@ -4,12 +4,11 @@ import asyncio
 import os
 from contextlib import AsyncExitStack
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 import msgspec
 from msgspec.structs import replace
 
-from goalward.engine.machine import CheckOrder, CheckReport
+from goalward.engine.machine import CheckOrder, CheckReport, Machine
 from goalward.engine.slots import Slots, exclusively
 from goalward.plan.model import Check
 from goalward.policy.checks.evidence import CheckRun
@@ -17,10 +16,8 @@ from goalward.policy.checks.state import check_key
 from goalward.policy.events import CheckEnded, CheckStarted
 from goalward.policy.queue.batches import share
 from goalward.policy.records import Outcome
-from goalward.store.goals import home
-
-if TYPE_CHECKING:
-    from goalward.engine.context import Run
+from goalward.store.goals import Goal, home
+from goalward.store.settings import Settings
 
 KILLS = 5  # a check that is killed this often is killing itself
 KEEPS_BEING_KILLED = Outcome(False, -9, "it keeps being killed")
@@ -29,20 +26,22 @@ KEEPS_BEING_KILLED = Outcome(False, -9, "it keeps being killed")
 class CheckJobs:
     """Runs checks, as many at a time as the machine can bear."""
 
-    def __init__(self, run: "Run") -> None:
-        self._run = run
+    def __init__(self, goal: Goal, settings: Settings, machine: Machine) -> None:
+        self._goal = goal
+        self._settings = settings
+        self._machine = machine
         self.slots = Slots()
 
     async def run(self, key: str, check_run: CheckRun, adopted: CheckStarted | None) -> tuple[Outcome, CheckEnded]:
         """Run the check, or see an adopted job to its end. The caller stores the outcome under `key`."""
         kind = self._kind(check_run)
         starts_at_once = adopted or check_run.twin
-        part = 0 if starts_at_once else share(self._run.state, kind)
+        part = 0 if starts_at_once else share(self._goal.state, kind)
         async with AsyncExitStack() as held:
             alone = check_run.alone and not adopted
             slot = await held.enter_async_context(self.slots.take(part, alone, check_run.check.exclusive))
             if check_run.check.exclusive:  # other goals share the port or the database too
-                await held.enter_async_context(exclusively(home(self._run.goal.repo) / "exclusive.lock"))
+                await held.enter_async_context(exclusively(home(self._goal.repo) / "exclusive.lock"))
             job, report = await self._run_until_it_ends(key, check_run, adopted)
         outcome = replace(report.outcome or KEEPS_BEING_KILLED, crowded=slot.had_company or bool(adopted))
         cpu = report.cpu if outcome.node else report.cpu * _overload()
@@ -50,7 +49,7 @@ class CheckJobs:
 
     def _kind(self, check_run: CheckRun) -> str:
         """What the run's load is measured under. Each criterion is a kind, and all other runs are one."""
-        is_criterion = any(criterion.check == check_run.check for criterion in self._run.state.criteria)
+        is_criterion = any(criterion.check == check_run.check for criterion in self._goal.state.criteria)
         if is_criterion and not check_run.only:
             return check_key(check_run.check)
         return ""
@@ -64,36 +63,36 @@ class CheckJobs:
         for _ in range(KILLS - 1):
             if report.outcome:
                 break
-            self._run.record(CheckEnded(job))
+            self._goal.record(CheckEnded(job))
             job = self._new_job(key)
             report = await self._run_job(job, check_run, "")
         return job, report
 
     def _new_job(self, key: str) -> str:
-        return f"check-{self._run.goal.number}-{key[:8]}"
+        return f"check-{self._goal.number}-{key[:8]}"
 
     async def _run_job(self, job: str, check_run: CheckRun, workspace: str) -> CheckReport:
         def placed(workspace: str, node: str) -> None:
             stored = msgspec.json.encode(check_run).decode()
-            self._run.record(CheckStarted(job, check_run.label, stored, workspace, node))
+            self._goal.record(CheckStarted(job, check_run.label, stored, workspace, node))
 
         check = check_run.check
         timeout = self._timeout(check)
         order = CheckOrder(job, check, check_run.commit, check_run.tree, timeout, check_run.only, self._env)
         try:
-            return await self._run.machine.check(order, workspace, placed)
+            return await self._machine.check(order, workspace, placed)
         except asyncio.CancelledError:
-            self._run.record(CheckEnded(job))
+            self._goal.record(CheckEnded(job))
             raise
 
     def _timeout(self, check: Check) -> float:
-        return check.timeout or self._run.state.flags.check_timeout or self._run.settings.limits.check_timeout
+        return check.timeout or self._goal.state.flags.check_timeout or self._settings.limits.check_timeout
 
     @cached_property
     def _env(self) -> dict[str, str]:
         """What probes are told about the goal."""
-        state = self._run.state
-        config = self._run.goal.repo.config()
+        state = self._goal.state
+        config = self._goal.repo.config()
         remote = config.get(f"branch.{state.branch.source}.remote", "origin")
         return {
             "GOALWARD_BASE": state.branch.base,

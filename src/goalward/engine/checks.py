@@ -3,19 +3,19 @@
 import asyncio
 from collections.abc import Callable, Sequence
 from functools import cached_property, lru_cache
-from typing import TYPE_CHECKING, TypeVar
+from typing import TypeVar
 
 import msgspec
 from msgspec.structs import replace
 
 from goalward.engine.check_jobs import CheckJobs
+from goalward.engine.machine import Machine
 from goalward.policy.checks.evidence import CheckRun, Evidence, History, Needed, has_lapsed, next_move
 from goalward.policy.checks.state import check_key
 from goalward.policy.events import CheckStarted
-from goalward.store.goals import digest
-
-if TYPE_CHECKING:
-    from goalward.engine.context import Run
+from goalward.store.goals import Goal, digest
+from goalward.store.settings import Settings
+from goalward.system.bell import Bell
 
 Answer = TypeVar("Answer")
 
@@ -26,10 +26,12 @@ GRACE = 0.05  # seconds: a gate that is cancelled is often followed at once by o
 class Checks:
     """The checks of one coordinator. Decisions that need the same run share it, and it ends when none does any more."""
 
-    def __init__(self, run: "Run") -> None:
-        self._run = run
-        self._journal = run.goal.journal
-        self._jobs = CheckJobs(run)
+    def __init__(self, goal: Goal, settings: Settings, machine: Machine, changed: Bell) -> None:
+        self._goal = goal
+        self._settings = settings
+        self._changed = changed
+        self._journal = goal.journal
+        self._jobs = CheckJobs(goal, settings, machine)
         self.slots = self._jobs.slots
         self._running: dict[str, asyncio.Task[None]] = {}  # by key
         self._wanted_by: dict[str, set[object]] = {}  # by key: the decisions that wait for the run
@@ -54,7 +56,7 @@ class Checks:
 
     def adopt(self) -> None:
         """Take over the checks that an earlier coordinator left running."""
-        for job in list(self._run.state.checks.running.values()):
+        for job in list(self._goal.state.checks.running.values()):
             check_run = msgspec.json.decode(job.order, type=CheckRun)
             self._start(self._key(check_run), check_run, adopted=job)
 
@@ -66,7 +68,7 @@ class Checks:
 
     def _ask(self, decision: Callable[[Evidence], Answer]) -> Needed | Answer:
         """Ask for the decision's next move, and store what it has concluded from reruns."""
-        evidence = Evidence(self.history, self._unsteady, self._run.state.run.number)
+        evidence = Evidence(self.history, self._unsteady, self._goal.state.run.number)
         move = next_move(decision, evidence)
         if evidence.unsteady != self._unsteady:
             self._unsteady = evidence.unsteady
@@ -82,7 +84,7 @@ class Checks:
         Of thousands of runs a tenth has to end, or asking would cost more than the checks.
         """
         if not running:
-            await self._run.changed.wait()
+            await self._changed.wait()
             return
         ended: asyncio.Queue[asyncio.Task[None]] = asyncio.Queue()
         for task in running:
@@ -128,21 +130,21 @@ class Checks:
 
     async def _run_and_store(self, key: str, check_run: CheckRun, adopted: CheckStarted | None) -> None:
         outcome, ended = await self._jobs.run(key, check_run, adopted)
-        goal_run = self._run.state.run.number
+        goal_run = self._goal.state.run.number
         earlier = [old for old in self.history(check_run).runs if not has_lapsed(check_run.check, old, goal_run)]
         with self._journal.transaction():
             self._journal.put(key, History([*earlier, replace(outcome, run=goal_run)]))
-            self._run.record(ended)
+            self._goal.record(ended)
 
     def _key(self, check_run: CheckRun) -> str:
         """Where the journal keeps the run's history. Journals of every release have to find theirs again."""
-        settings = self._run.settings
+        settings = self._settings
         subject: tuple[object, ...] = (check_run.tree, check_key(check_run.check), check_run.only)
         subject += (settings.setup, settings.copy)
         if check_run.twin:
             subject += (check_run.twin,)
         if settings.copy:
-            subject += (self._run.state.checks.basis.copied,)
+            subject += (self._goal.state.checks.basis.copied,)
         return digest(repr(subject))
 
     @cached_property

@@ -33,7 +33,9 @@ class Knowledge(Protocol):
 class Run:
     """A goal, with the means to work on it: git, the machine that runs its jobs, and its checks."""
 
-    def __init__(self, goal: Goal, settings: Settings, git: Git, local: Local, knowledge: Knowledge) -> None:
+    def __init__(
+        self, goal: Goal, settings: Settings, git: Git, local: Local, machine: Machine, knowledge: Knowledge
+    ) -> None:
         self.goal = goal
         self.state = goal.state
         self.settings = settings
@@ -41,10 +43,10 @@ class Run:
         self.knowledge = knowledge
         self.mask = local.jobs.mask
         self.local = local
-        self.machine: Machine = local  # or the fleet, where there is one
-        self.checks = Checks(self)
+        self.machine = machine  # the fleet where there is one, and else `local`
         self.coordinating = False  # whether the loop is running
         self.changed = Bell()  # rings for every event, and whenever a step ends
+        self.checks = Checks(goal, settings, machine, self.changed)
         goal.listeners.append(self.changed.ring)
 
     def record(self, *events: Event) -> None:

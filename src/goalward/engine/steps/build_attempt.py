@@ -1,12 +1,11 @@
 """What a builder starts from, and what becomes of the files that it leaves."""
 
-import re
-import textwrap
 from collections.abc import Sequence
 
 from msgspec import Struct
 from msgspec.structs import replace
 
+from goalward.agents.call import Reply
 from goalward.agents.replies import builders_words
 from goalward.engine.commit_hooks import through_hooks
 from goalward.engine.context import Run
@@ -20,77 +19,115 @@ from goalward.plan.model import Task
 from goalward.policy.events import CallEnded
 from goalward.policy.gate.scope import scope_of
 from goalward.policy.records import Call, Guarded, Hit, Work
+from goalward.policy.tasks.messages import commit_message
 
 
 class Start(Struct, frozen=True):
+    """What a call finds in its workspace."""
+
     base: str  # the commit that the work is measured from
     tree: str  # the files: the base's, with the work of earlier attempts
     conflicts: tuple[str, ...] = ()
 
 
 async def start_of(run: Run, call: Call) -> Start:
-    state, git = run.state, run.git
-    base, tree = call.commit, call.tree
+    """What the call starts from. A builder's earlier work is carried over onto its new base."""
+    state = run.state
     if call.purpose != "build":
-        return Start(base, tree)
+        return Start(call.commit, call.tree)
     if state.is_merge(call.task):
         so_far = state.work_of(call.task)
         return Start(so_far.base, so_far.tree)
+    start = await _with_work_of_group(run, call)
+    if start.base not in state.branch.commits:
+        await run.git.update_ref(run.goal.ref(f"attempts/{call.id}"), start.base)  # or `git gc` could take it away
+    earlier = state.tasks[call.task].work
+    if not earlier:
+        return start
+    carried = await run.git.combine(earlier.base, start.base, earlier.commit)
+    return Start(start.base, carried.tree, carried.conflicts)
+
+
+async def _with_work_of_group(run: Run, call: Call) -> Start:
+    """The call's commit, with the work of the task's group on top. That work is in no queue yet."""
+    start = Start(call.commit, call.tree)
     for mate in call.upon:
-        if mate in state.index.group(call.task) and (work := state.tasks[mate].work):
-            tree = (await git.combine(work.base, base, work.commit)).tree
-            base = await git.commit(tree, [base], state.specs[mate].title)
-    if base not in state.branch.commits:
-        await git.update_ref(run.goal.ref(f"attempts/{call.id}"), base)  # or `git gc` could take it away
-    if not (earlier := state.tasks[call.task].work):
-        return Start(base, tree)
-    carried = await git.combine(earlier.base, base, earlier.commit)
-    return Start(base, carried.tree, carried.conflicts)
+        work = run.state.tasks[mate].work if mate in run.state.index.group(call.task) else None
+        if work:
+            combined = await run.git.combine(work.base, start.base, work.commit)
+            commit = await run.git.commit(combined.tree, [start.base], run.state.specs[mate].title)
+            start = Start(commit, combined.tree)
+    return start
 
 
 async def finish(run: Run, call: Call, start: Start, report: CallReport) -> CallEnded:
-    """Snapshot first: whatever else is wrong with an attempt, its work is kept."""
-    reply, snapshot, git = report.reply, report.snapshot, run.git
+    """Turn what a builder left into the event that ends its call. Its files are kept first, whatever else is wrong."""
+    reply = report.reply
     ended = CallEnded(call.id, reply.usage, reply.seconds, reply.session, reply.failure)
-    if not snapshot:
+    if not report.snapshot:
         return ended
+    question, message = await _builders_words(run, call, reply)
+    tree = report.snapshot.tree
+    work = Work(start.base, await _keep(run, call, start.base, tree, message), tree, message=message)
     task = run.state.specs.get(call.task)
-    earlier = run.state.tasks[task.id].work if task else None
-    question, message = ("", "") if reply.failure else builders_words(reply.text)
-    if earlier and earlier.message and not message:  # as the builder gave it, or a hook would amend it twice
-        message = (await git.message(earlier.commit)).partition("\n\n")[2].strip()
-
-    async def keep(tree: str, words: str = message) -> str:
-        commit = await git.commit(tree, [start.base], f"Attempt {call.id}\n\n{words}")
-        await git.update_ref(run.goal.ref(f"attempts/{call.id}"), commit)
-        return commit
-
-    commit = await keep(tree := snapshot.tree)
-    if not task:
+    if not task:  # it has left the plan meanwhile
         return ended
-    if not reply.failure and not question and installed(git.repo) and tree != await git.tree_of(start.base):
-        full_message = commit_message(run.state.name, task, Work("", "", "", message=message))
-        offer = Offer(call.id, task.id, start.base, tree, full_message)
-        users_commit = start.base if run.state.is_merge(task.id) else run.state.branch.base
-        done = await through_hooks(run, offer, await git.tree_of(users_commit))
-        commit = commit if done.tree == tree else await keep(tree := done.tree)
-        message = message if done.message == offer.message else done.message
-        ended = replace(ended, failure=done.failure, refusal=done.refusal)
-    changes = await git.changes(start.base, tree)
-    work = Work(
-        start.base,
-        commit,
-        tree,
+    ended = replace(ended, work=work, question=question)
+    if not reply.failure and not question:
+        ended = await _after_hooks(run, call, task, ended)
+    assert ended.work
+    work = replace(ended.work, ignored=report.snapshot.ignored, notes=report.snapshot.notes, denial=report.denial)
+    return replace(ended, work=await _described(run, task, work, start))
+
+
+async def _builders_words(run: Run, call: Call, reply: Reply) -> tuple[str, str]:
+    """The builder's question, and its commit message or else that of the task's last attempt."""
+    question, message = builders_words("" if reply.failure else reply.text)
+    earlier = _earlier_work(run, call.task)
+    if earlier and earlier.message and not message:  # as the builder gave it, or a hook would amend it twice
+        message = (await run.git.message(earlier.commit)).partition("\n\n")[2].strip()
+    return question, message
+
+
+def _earlier_work(run: Run, task: str) -> Work | None:
+    progress = run.state.tasks.get(task)
+    return progress.work if progress else None
+
+
+async def _keep(run: Run, call: Call, base: str, tree: str, message: str) -> str:
+    """Commit the attempt, on a ref of its own."""
+    commit = await run.git.commit(tree, [base], f"Attempt {call.id}\n\n{message}")
+    await run.git.update_ref(run.goal.ref(f"attempts/{call.id}"), commit)
+    return commit
+
+
+async def _after_hooks(run: Run, call: Call, task: Task, ended: CallEnded) -> CallEnded:
+    """The event, once the user's commit hooks have passed, changed or refused its work."""
+    work = ended.work
+    if not work or not installed(run.git.repo) or work.tree == await run.git.tree_of(work.base):
+        return ended
+    offer = Offer(call.id, task.id, work.base, work.tree, commit_message(run.state.name, task, work.message))
+    users_commit = work.base if run.state.is_merge(task.id) else run.state.branch.base
+    done = await through_hooks(run, offer, await run.git.tree_of(users_commit))
+    if done.tree != work.tree:
+        work = replace(work, tree=done.tree, commit=await _keep(run, call, work.base, done.tree, work.message))
+    if done.message != offer.message:
+        work = replace(work, message=done.message)
+    return replace(ended, work=work, failure=done.failure, refusal=done.refusal)
+
+
+async def _described(run: Run, task: Task, work: Work, start: Start) -> Work:
+    """The work, with what policy has to know about its changes."""
+    changes = await run.git.changes(work.base, work.tree)
+    earlier = _earlier_work(run, task.id)
+    resolved_before = earlier.resolved if earlier else ()
+    return replace(
+        work,
         paths=tuple(change.path for change in changes),
-        message=message,
         guarded=await _protected(run, task, changes),
-        hits=tuple(await _new_hits(run, task, changes, tree)),
-        ignored=snapshot.ignored,
-        notes=snapshot.notes,
-        resolved=tuple(dict.fromkeys((*(earlier.resolved if earlier else ()), *start.conflicts))),
-        denial=report.denial,
+        hits=tuple(await _new_hits(run, task, changes, work.tree)),
+        resolved=tuple(dict.fromkeys(resolved_before + start.conflicts)),
     )
-    return replace(ended, work=work, question=question)
 
 
 async def _new_hits(run: Run, task: Task, changes: Sequence[Change], tree: str) -> list[Hit]:
@@ -110,14 +147,3 @@ async def _protected(run: Run, task: Task, changes: Sequence[Change]) -> tuple[G
     listed = scope_of(run.state, task.id).listed
     guarded, _ = await guard(run.git, changes, commands=commands, files=listed, protect=run.settings.protect)
     return tuple(guarded)
-
-
-def commit_message(goal: str, task: Task, work: Work) -> str:
-    """The builder's message or else the task's own words, with the trailers by which the task is recognised."""
-    gist = task.body.partition("\n\n")[0]
-    is_prose = len(gist) < 600 and gist[:1].isalpha() and "\n-" not in gist
-    text = work.message or f"{task.title}\n\n{textwrap.fill(gist, 72, break_long_words=False) if is_prose else ''}"
-    lines = [line for line in text.splitlines() if not line.casefold().startswith(("goalward-", "---"))]
-    text = "\n".join(lines).strip() or task.title
-    gap = "\n" if re.search(r"\n(\n[A-Za-z]+(-[A-Za-z]+)+: .*)+\Z", text) else "\n\n"  # git reads one block of trailers
-    return f"{text}{gap}Goalward-Task: {task.id}\nGoalward-Goal: {goal}\n"

@@ -3,7 +3,6 @@
 import asyncio
 
 from goalward.engine.context import Run
-from goalward.engine.steps.build_attempt import commit_message
 from goalward.git.command import GitError
 from goalward.policy import events as on
 from goalward.policy.queue.admission import landable
@@ -11,6 +10,7 @@ from goalward.policy.queue.screen import listed
 from goalward.policy.queue.state import Entry
 from goalward.policy.records import Refusal
 from goalward.policy.state import State
+from goalward.policy.tasks.messages import commit_message
 
 OBSTACLE_SECONDS = 0.5  # between looks at whether the user has switched away from the goal's branch
 
@@ -33,7 +33,7 @@ async def stack(run: Run) -> None:
             failed_on = state.branch.tip if is_inside_group else onto
             events.append(on.Faulted(task.id, work.commit, failed_on, refusal))
             break
-        commit = await git.commit(combined.tree, [onto], commit_message(state.name, task, work), final=True)
+        commit = await git.commit(combined.tree, [onto], commit_message(state.name, task, work.message), final=True)
         events.append(on.Stacked(task.id, work.commit, onto, commit, combined.tree))
         groups_ahead.add(task.group)
         onto = commit

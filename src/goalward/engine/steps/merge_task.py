@@ -4,7 +4,6 @@ from functools import partial
 
 from goalward.agents.briefs.templates import render
 from goalward.engine.context import Run
-from goalward.engine.steps.build_attempt import commit_message
 from goalward.engine.steps.spans import span_of
 from goalward.git.client import Git
 from goalward.plan.model import Task
@@ -12,6 +11,7 @@ from goalward.policy import events as on
 from goalward.policy.branch import merges
 from goalward.policy.checks.proof import final_checks
 from goalward.policy.records import Merge, Work
+from goalward.policy.tasks.messages import commit_message
 from goalward.store.goals import Goal, digest
 
 
@@ -40,7 +40,7 @@ async def stack(run: Run, merge: Merge) -> None:
     """Give the candidate its final commit, with both parents."""
     task = merge.task
     work = run.state.work_of(task.id)
-    message = commit_message(run.state.name, task, work)
+    message = commit_message(run.state.name, task, work.message)
     commit = await run.git.commit(work.tree, [merge.head, merge.tip], message, final=True)
     await run.git.update_ref(run.goal.ref("queue"), commit)
     run.record(on.Stacked(task.id, work.commit, merge.tip, commit, work.tree))

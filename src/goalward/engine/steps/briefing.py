@@ -1,0 +1,100 @@
+"""Gathers what a call's brief needs from git, the checks and the add-ons, and writes the prompt."""
+
+import asyncio
+import os
+import shlex
+from contextlib import suppress
+
+from goalward.agents import briefs
+from goalward.engine.context import Run
+from goalward.git.commit_hooks import installed
+from goalward.policy.checks.evidence import CheckRun
+from goalward.policy.records import Call
+from goalward.policy.state import State
+from goalward.system.disk import store
+
+MOST_ARTIFACTS = 20
+
+
+async def surroundings(run: Run, call: Call, conflicts: tuple[str, ...] = ()) -> briefs.Surroundings:
+    """What the brief says besides the state. `conflicts` are the files in which a builder will find markers."""
+    if call.role == "review":
+        return await _for_reviewer(run, call)
+    instructions = [name for name in briefs.INSTRUCTION_FILES if await run.git.read(call.tree, name) is not None]
+    words = _search_words(run.state, call)
+    background = ""
+    if call.purpose == "draft":
+        background = await asyncio.to_thread(run.knowledge.background, words)
+    return briefs.Surroundings(
+        tuple(instructions),
+        run.knowledge.recall(words),
+        conflicts,
+        background=background,
+        message_is_checked="commit-msg" in installed(run.goal.repo),
+    )
+
+
+async def _for_reviewer(run: Run, call: Call) -> briefs.Surroundings:
+    changes = await run.git.changes(call.since, call.tree) if call.since else []
+    return briefs.Surroundings(
+        changed=tuple(change.path for change in changes),
+        artifacts=_artifacts(run, call),
+        notes=run.knowledge.notes_to_review(call),
+    )
+
+
+def _search_words(state: State, call: Call) -> str:
+    """What the call is about, for finding the lessons and notes that bear on it."""
+    if task := state.specs.get(call.task):
+        return f"{task.title} {task.body[:2000]} {' '.join(task.files)}"
+    return f"{state.current.title} {state.current.body[:2000]}"
+
+
+def _artifacts(run: Run, call: Call) -> tuple[str, ...]:
+    """The files that checks left on the tree under review, screenshots first."""
+    tasks = [call.task] if call.task else list(run.state.tasks)
+    checks = [criterion.check for criterion in run.state.criteria] + [run.state.check_of(task) for task in tasks]
+    paths: set[str] = set()
+    for check in checks:
+        if not check or check.hidden:
+            continue
+        history = run.checks.history(CheckRun(check, "", call.tree, ""))
+        if history.runs:
+            folder = run.goal.job_folder(history.outcome.job) / "artifacts"
+            paths.update(str(folder / name) for name in history.outcome.artifacts)
+    return tuple(sorted(paths, key=lambda path: (not path.endswith(".png"), path))[:MOST_ARTIFACTS])
+
+
+def brief(run: Run, call: Call, around: briefs.Surroundings) -> str:
+    """The call's prompt."""
+    match call.role:
+        case "build":
+            return briefs.build(run.state, run.settings, call.task, around)
+        case "review":
+            return briefs.review(run.state, run.settings, call, around)
+        case "plan":
+            return briefs.plan(run.state, call, around)
+        case "judge":
+            return briefs.judge(run.state, call, around)
+
+
+def write_prompt(run: Run, call: Call, prompt: str) -> None:
+    store(run.goal.job_folder(call.id) / "prompt.md", run.mask.data(prompt.encode(errors="replace")))
+
+
+def hidden_files(run: Run) -> tuple[str, ...]:
+    """The files that would give a hidden criterion away: where it is written down, and the files that it runs."""
+    checks = [criterion.check for criterion in run.state.current.criteria]
+    commands = [check.command for check in checks if check and check.hidden]
+    if not commands:
+        return ()
+    paths = [str(run.goal.repo.root / "goalward.toml"), run.state.planning.source]
+    for command in commands:
+        with suppress(ValueError):  # quotes that only a real shell can read
+            paths += filter(_is_outside_script, shlex.split(command))
+    return tuple(path for path in paths if os.path.exists(path))
+
+
+def _is_outside_script(word: str) -> bool:
+    """Whether a word of a command names a file outside the tree that is neither a program nor a device."""
+    return word.startswith("/") and os.path.isfile(word) and "/bin/" not in word and "/dev/" not in word
