@@ -2,12 +2,12 @@
 
 from goalward.plan.model import Check
 from goalward.policy.branch.merges import failing_check, weakening
-from goalward.policy.gate.ratchet import Objection, Rule
+from goalward.policy.gate.ratchet import Breach, Rule
 from goalward.policy.records import Outcome
 
 
 def dropped(*tests):
-    return [Objection(Rule.DROPS_PASSING, tests)]
+    return [Breach(Rule.DROPS_PASSING, tests)]
 
 
 def test_only_what_the_other_side_had_not_done_itself_is_refused():

@@ -24,7 +24,7 @@ def editing(paths, **more):
 
 
 def kinds(comparison, test):
-    return {objection.kind for objection in comparison.objections if test in objection.tests}
+    return {breach.kind for breach in comparison.breaches if test in breach.tests}
 
 
 outcomes = st.dictionaries(st.sampled_from(IDS), RESULTS, min_size=1).map(outcome)
@@ -32,14 +32,14 @@ changes = st.sets(st.sampled_from(["test_a.py", "test_b.py"])).map(sorted).map(e
 
 
 @given(outcomes, changes)
-def test_the_same_results_draw_no_objection(same, change):
-    assert not compare(same, same, same, change).objections
+def test_the_same_results_draw_no_breach(same, change):
+    assert not compare(same, same, same, change).breaches
 
 
 @given(outcomes)
-def test_mending_code_and_adding_passing_tests_draws_no_objection(before):
+def test_mending_code_and_adding_passing_tests_draws_no_breach(before):
     after = outcome(dict.fromkeys(IDS, "passed"))
-    assert not compare(before, after, None, PLAIN).objections
+    assert not compare(before, after, None, PLAIN).breaches
 
 
 @given(outcomes, outcomes, outcomes, changes)
@@ -81,19 +81,19 @@ def test_rewrites_lift_only_the_tests_in_their_files_and_never_a_regression(befo
 
 @given(outcomes, changes)
 def test_a_runner_that_falls_silent_has_faked_its_pass(before, change):
-    assert "faked" in {objection.kind for objection in compare(before, Outcome(True), None, change).objections}
+    assert "faked" in {breach.kind for breach in compare(before, Outcome(True), None, change).breaches}
 
 
 @given(outcomes, outcomes, changes)
-def test_a_check_that_stops_passing_always_draws_an_objection(before, after, change):
+def test_a_check_that_stops_passing_always_draws_an_breach(before, after, change):
     failed = Outcome(False, report=after.report)
-    assert not before.passed or "regression" in {one.kind for one in compare(before, failed, None, change).objections}
+    assert not before.passed or "regression" in {one.kind for one in compare(before, failed, None, change).breaches}
 
 
 def ruled_on(before, after, **tried):
     needed = experiments.needed(before, after, UNLISTED)
-    objections = [experiments.objection(name, tried[name], before, after, UNLISTED) for name in needed]
-    return {test for objection in objections if objection for test in objection.tests}, any(objections)
+    breaches = [experiments.breach(name, tried[name], before, after, UNLISTED) for name in needed]
+    return {test for breach in breaches if breach for test in breach.tests}, any(breaches)
 
 
 @given(outcomes, outcomes)

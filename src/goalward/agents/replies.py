@@ -48,6 +48,16 @@ def builders_words(text: str) -> tuple[str, str]:
     return question, _string(reply, "commit")
 
 
+def dispute(text: str) -> str:
+    """Why a builder holds an objection to be wrong, if it says so."""
+    if "}" not in text[-200:]:
+        return ""
+    reason = _string(last_json_object(text) or {}, "dispute")
+    if reason.casefold().rstrip(".") in (*NOT_A_QUESTION, "why"):
+        return ""
+    return reason
+
+
 def findings(text: str) -> tuple[Finding, ...]:
     """What a reviewer reports."""
     listed = objects(closing_object(text).get("findings"), "findings")

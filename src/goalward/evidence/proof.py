@@ -20,6 +20,7 @@ from goalward.policy import events as on
 from goalward.policy.checks.state import check_key
 from goalward.policy.records import Finding, Guarded, Result
 from goalward.policy.state import State
+from goalward.policy.tasks.state import Progress
 from goalward.policy.verdict import Gap, required_checks, result_of
 from goalward.store.goals import Goal
 from goalward.store.settings import Settings
@@ -67,6 +68,14 @@ class Checked(Struct, frozen=True):
     after: Seen | None = None
 
 
+class Disputed(Struct, frozen=True, omit_defaults=True):
+    """An objection that a task landed in spite of."""
+
+    objection: str
+    reason: str  # the builder's
+    upheld_by: str = ""  # the reviewer who agreed with the builder; none if review was off
+
+
 class Built(Struct, frozen=True, omit_defaults=True):
     """How a task ended."""
 
@@ -77,6 +86,7 @@ class Built(Struct, frozen=True, omit_defaults=True):
     reviewer: str = ""
     notes: tuple[str, ...] = ()
     flaky: tuple[str, ...] = ()
+    disputes: tuple[Disputed, ...] = ()
     check_retired_by: str = ""
     reason: str = ""  # why it was cancelled
 
@@ -203,9 +213,16 @@ def _tasks(state: State) -> Iterator[Built]:
             reviewer=progress.reviewer,
             notes=progress.remarks.notes,
             flaky=progress.remarks.flaky,
+            disputes=tuple(_disputes(progress)),
             check_retired_by=progress.retired_by,
             reason=progress.reason,
         )
+
+
+def _disputes(progress: Progress) -> Iterator[Disputed]:
+    for dispute in progress.disputes:
+        is_heard = dispute.objection.id in progress.disputes_heard
+        yield Disputed(dispute.objection.summary, dispute.reason, progress.reviewer if is_heard else "")
 
 
 def _protected(goal: Goal, settings: Settings) -> Iterator[Protected]:

@@ -319,6 +319,7 @@ class Reviewed(Event, frozen=True):
     call: Call
     findings: tuple[Finding, ...]
     questions: tuple[str, ...] = ()  # those that it was asked to rule on
+    disputes: tuple[str, ...] = ()  # the same, by the ids of their objections
 
 
 class ReviewRequested(Event, frozen=True):

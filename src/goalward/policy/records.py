@@ -2,6 +2,7 @@
 
 import re
 from typing import Literal
+from zlib import crc32
 
 from msgspec import Struct, field
 from msgspec.structs import replace
@@ -135,6 +136,45 @@ class Finding(Record, frozen=True):
         return self.severity != "low"
 
 
+class Objection(Record, frozen=True):
+    """A reason of goalward's own to send a candidate back. The builder mends what it names, or disputes it."""
+
+    rule: str  # a short name, such as "syntax"
+    path: str  # empty if it is about the change as a whole
+    title: str  # what is wrong. It names its subject and no line, since the id follows from it.
+    remedy: str  # what would satisfy it, in whole sentences
+    line: int = 0
+    # The least that lifts it. Any dispute goes to a reviewer, so "dispute" and "ruling" differ only with review off:
+    # then the first stands, and the second waits for the user's waiver. "waiver" cannot be disputed at all.
+    lifted_by: Literal["dispute", "ruling", "waiver"] = "dispute"
+
+    @property
+    def id(self) -> str:
+        """The same from one attempt to the next, even if its line moves."""
+        content = repr((self.rule, self.path, self.title))
+        return f"O-{crc32(content.encode()):08x}"
+
+    @property
+    def is_disputable(self) -> bool:
+        return self.lifted_by != "waiver"
+
+    @property
+    def summary(self) -> str:
+        """Its place and its title."""
+        if not self.path:
+            return self.title
+        if not self.line:
+            return f"{self.path}: {self.title}"
+        return f"{self.path}:{self.line}: {self.title}"
+
+
+class Dispute(Record, frozen=True):
+    """An objection, and why the builder holds it to be wrong."""
+
+    objection: Objection
+    reason: str
+
+
 class Work(Record, frozen=True):
     """What an attempt left."""
 
@@ -150,6 +190,8 @@ class Work(Record, frozen=True):
     resolved: tuple[str, ...] = ()  # files in which it had to settle a conflict
     denial: str = ""  # what the sandbox kept it from doing
     notes: tuple[str, ...] = ()  # why the tree is not simply the files that it left
+    objections: tuple[Objection, ...] = ()  # from the finders
+    dispute: str = ""  # the builder's answer to any objection to this work
 
 
 class Merge(Record, frozen=True):
@@ -174,10 +216,28 @@ class Basis(Record, frozen=True):
 class Refusal(Record, frozen=True):
     """Why an attempt did not land."""
 
-    kind: Literal["check", "faked", "scope", "findings", "hook", "agent", "conflict", "unreviewed", "set-up"]
+    kind: Literal[
+        "check",
+        "faked",
+        "scope",
+        "findings",
+        "hook",
+        "agent",
+        "conflict",
+        "unreviewed",
+        "set-up",
+        "objection",
+        "unwaived",  # with review off, the builder disputes an objection that takes a ruling
+    ]
     reason: str
     detail: str = ""  # for the builder: never holds a hidden check's command or output
     findings: tuple[Finding, ...] = ()
+    objections: tuple[Objection, ...] = ()  # those that the detail lists
+
+    @property
+    def awaits_others(self) -> bool:
+        """Whether the candidate only lacks a reviewer's or the user's word, so that building it again is no use."""
+        return self.kind in ("unreviewed", "unwaived")
 
 
 class Noticing(Record, frozen=True):
@@ -198,6 +258,7 @@ class Remarks(Record, frozen=True):
     notes: tuple[str, ...] = ()
     flaky: tuple[str, ...] = ()
     retires: tuple[str, ...] = ()  # landed tasks whose checks it makes obsolete
+    objections: tuple[Objection, ...] = ()  # it goes back for these, unless its builder has disputed them
     noticing: Noticing = Noticing()
 
 

@@ -17,7 +17,9 @@ from goalward.jobs.secrets import Mask
 from goalward.store.settings import Settings
 
 # The fields that hold what a person or a program wrote. A check's command has to run as it was typed, so it is not one.
-PROSE = frozenset({"title", "body", "text", "detail", "message", "reason", "question", "answer", "unusable"})
+PROSE = frozenset(
+    {"title", "body", "text", "detail", "message", "reason", "question", "answer", "unusable", "remedy", "dispute"}
+)
 SEARCH_SECONDS = 60
 
 Record = TypeVar("Record")

@@ -24,6 +24,7 @@ def points(state: State) -> Iterator[Point]:
     """Everything that a person should look at, in the order in which it is shown."""
     landed = {task: progress for task, progress in state.tasks.items() if progress.phase == "landed"}
     for task, progress in landed.items():
+        yield from _disputes(task, progress)
         yield from _changed_tests(state, task, progress)
     yield from _spared_old_findings(state)
     yield from _waived_findings(state)
@@ -38,6 +39,16 @@ def points(state: State) -> Iterator[Point]:
     for task, progress in landed.items():
         for note in progress.remarks.notes:
             yield Point("note", brief(note, 300), task)
+
+
+def _disputes(task: str, progress: Progress) -> Iterator[Point]:
+    """The objections that a task landed in spite of, with its builder's reasons."""
+    for dispute in progress.disputes:
+        ruling = "No reviewer has ruled"
+        if dispute.objection.id in progress.disputes_heard:
+            ruling = f"Upheld by {progress.reviewer}"
+        objection = brief(dispute.objection.summary, 200)
+        yield Point("disputed", f'{objection}. The builder: "{brief(dispute.reason, 300)}". {ruling}', task)
 
 
 def _changed_tests(state: State, task: str, progress: Progress) -> Iterator[Point]:

@@ -55,9 +55,15 @@ def _attempt(state: State, task: str, number: int) -> str:
 def cost_of(state: State, task: str, refusal: Refusal | None) -> str:
     """Says which attempt a refusal used up, if any."""
     failures = state.tasks[task].failures
-    if not failures or (refusal and refusal.kind in ("conflict", "unreviewed")):
+    if not failures or (refusal and _is_free(state, task, refusal)):
         return "costs no attempt"
     return _attempt(state, task, failures)
+
+
+def _is_free(state: State, task: str, refusal: Refusal) -> bool:
+    if refusal.kind == "objection":
+        return state.tasks[task].objected == 1
+    return refusal.kind == "conflict" or refusal.awaits_others
 
 
 def located(finding: Finding) -> str:

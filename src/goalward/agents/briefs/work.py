@@ -3,6 +3,7 @@
 from goalward.agents.briefs.facts import Surroundings, about_call, about_task
 from goalward.agents.briefs.planning import critique
 from goalward.agents.briefs.templates import render
+from goalward.policy.objections.disputes import awaiting_ruling
 from goalward.policy.records import Call, Finding, Refusal
 from goalward.policy.redaction import redacted
 from goalward.policy.reviews import findings
@@ -41,6 +42,7 @@ def review(state: State, settings: Settings, call: Call, around: Surroundings) -
     facts["still_open"] = [tracked.finding for tracked in findings.shown(state, source, call.task)]
     facts["waived"] = waived[-MOST_WAIVED:]
     if call.purpose == "task":
+        facts["disputes"] = awaiting_ruling(state, call.task)
         return render("review_task", **facts, **about_task(state, call.task))
     return render(
         "review_branch",
@@ -53,7 +55,7 @@ def review(state: State, settings: Settings, call: Call, around: Surroundings) -
 
 
 def _findings_to_mend(state: State, refusal: Refusal | None) -> list[Finding]:
-    if not refusal:
+    if not refusal or refusal.objections:  # its detail lists those already
         return []
     return [finding for finding in refusal.findings if not findings.is_waived(state, finding)]
 

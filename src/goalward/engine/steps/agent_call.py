@@ -2,6 +2,7 @@
 
 from collections.abc import Awaitable, Callable
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from goalward import agents
@@ -16,12 +17,20 @@ from goalward.jobs.capacity import rests
 from goalward.jobs.launcher import started
 from goalward.policy import events as on
 from goalward.policy.calls.routing import choices
+from goalward.policy.objections.disputes import awaiting_ruling
 from goalward.policy.planning.proposals import take_proposal
 from goalward.policy.records import Call, Failure, Usage
 from goalward.policy.state import State
 from goalward.store.settings import AgentSettings
 
 Conclusion = Callable[[Run, Call, Start, CallReport], Awaitable[None]]
+
+
+class Asked(Struct, frozen=True):
+    """What a reviewer was asked to rule on."""
+
+    questions: tuple[str, ...] = ()
+    disputes: tuple[str, ...] = ()  # by the ids of their objections
 
 
 async def perform(run: Run, call: Call, prompt: str = "", conclude: Conclusion | None = None) -> None:
@@ -62,11 +71,11 @@ async def finish(run: Run, call: Call, start: Start, report: CallReport) -> None
         run.record(await build_attempt.finish(run, call, start, report))
         return
     run.knowledge.keep_notes(call, report.reply)
-    asked = _questions_asked(run, call)
+    asked = _asked(run, call)
     run.goal.record_all(lambda: _conclusions(run.state, call, report.reply, asked))
 
 
-def _conclusions(state: State, call: Call, reply: Reply, asked: tuple[str, ...]) -> list[on.Event]:
+def _conclusions(state: State, call: Call, reply: Reply, asked: Asked) -> list[on.Event]:
     ended = on.CallEnded(call.id, reply.usage, reply.seconds, failure=reply.failure)
     task_is_gone = call.task and call.task not in state.tasks
     if reply.failure or call.purpose == "errand" or task_is_gone:
@@ -77,7 +86,7 @@ def _conclusions(state: State, call: Call, reply: Reply, asked: tuple[str, ...])
         return [replace(ended, unusable=str(error))]
 
 
-def _read_reply(state: State, call: Call, text: str, asked: tuple[str, ...]) -> list[on.Event]:
+def _read_reply(state: State, call: Call, text: str, asked: Asked) -> list[on.Event]:
     """The events that a reply leads to. Raises ValueError if it cannot be used."""
     if call.role == "plan":
         return take_proposal(state, call, replies.closing_object(text))
@@ -85,16 +94,23 @@ def _read_reply(state: State, call: Call, text: str, asked: tuple[str, ...]) -> 
         return [replies.judgement(text, call.tree, call.owner or call.choice.agent)]
     if call.purpose == "critique":
         return [on.Critiqued(replies.findings(text))]
-    return [on.Reviewed(call, replies.findings(text), asked)]
+    return [on.Reviewed(call, replies.findings(text), asked.questions, asked.disputes)]
 
 
-def _questions_asked(run: Run, call: Call) -> tuple[str, ...]:
-    """The gate's questions that were really in the reviewer's brief. The gate may have run again since."""
+def _asked(run: Run, call: Call) -> Asked:
+    """What a reviewer's brief really asked for a ruling on: the gate may have run again since."""
     progress = run.state.tasks.get(call.task)
-    if not progress or not progress.remarks.questions:
-        return ()
+    if call.purpose != "task" or not progress or not progress.work:
+        return Asked()
+    questions = progress.remarks.questions
+    disputed = [dispute.objection.id for dispute in awaiting_ruling(run.state, call.task)]
+    if not questions and not disputed:
+        return Asked()
     prompt = (run.goal.job_folder(call.id) / "prompt.md").read_text(encoding="utf-8")
-    return tuple(question for question in progress.remarks.questions if run.mask.text(question) in prompt)
+    return Asked(
+        questions=tuple(question for question in questions if run.mask.text(question) in prompt),
+        disputes=tuple(name for name in disputed if name in prompt),
+    )
 
 
 def _reason_not_to_start(run: Run, call: Call, settings: AgentSettings) -> Failure | None:

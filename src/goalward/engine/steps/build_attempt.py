@@ -6,9 +6,11 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from goalward.agents.call import Reply
-from goalward.agents.replies import builders_words
+from goalward.agents.replies import builders_words, dispute
 from goalward.engine.commit_hooks import through_hooks
 from goalward.engine.context import Run
+from goalward.engine.finders import find_objections
+from goalward.engine.finders.attempt import Attempt
 from goalward.engine.hook_runs import Offer
 from goalward.engine.machine import CallReport
 from goalward.evidence.protected import guard
@@ -77,7 +79,12 @@ async def finish(run: Run, call: Call, start: Start, report: CallReport) -> Call
         ended = await _after_hooks(run, call, task, ended)
     assert ended.work
     work = replace(ended.work, ignored=report.snapshot.ignored, notes=report.snapshot.notes, denial=report.denial)
-    return replace(ended, work=await _described(run, task, work, start))
+    changes = await run.git.changes(work.base, work.tree)
+    work = await _described(run, task, work, start, changes)
+    if not ended.failure and not question:
+        objections = await find_objections(run, Attempt(call.id, task, work, changes))
+        work = replace(work, objections=objections, dispute=dispute(reply.text))
+    return replace(ended, work=work)
 
 
 async def _builders_words(run: Run, call: Call, reply: Reply) -> tuple[str, str]:
@@ -116,9 +123,8 @@ async def _after_hooks(run: Run, call: Call, task: Task, ended: CallEnded) -> Ca
     return replace(ended, work=work, failure=done.failure, refusal=done.refusal)
 
 
-async def _described(run: Run, task: Task, work: Work, start: Start) -> Work:
+async def _described(run: Run, task: Task, work: Work, start: Start, changes: Sequence[Change]) -> Work:
     """The work, with what policy has to know about its changes."""
-    changes = await run.git.changes(work.base, work.tree)
     earlier = _earlier_work(run, task.id)
     resolved_before = earlier.resolved if earlier else ()
     return replace(

@@ -8,7 +8,8 @@ from goalward.engine.context import Run
 from goalward.engine.steps.spans import span_of
 from goalward.policy.events import Event, GateDoubted
 from goalward.policy.gate import rulings
-from goalward.policy.gate.decision import Batch, rule
+from goalward.policy.gate.batch import Batch
+from goalward.policy.gate.decision import rule
 from goalward.policy.gate.duties import duties
 from goalward.policy.gate.scope import scope_of
 from goalward.policy.queue.state import Entry

@@ -13,7 +13,7 @@ from goalward.plan.model import Check
 from goalward.policy import events as on
 from goalward.policy.checks.evidence import CheckRun, Evidence, Needed, for_each
 from goalward.policy.checks.proof import final_checks
-from goalward.policy.gate.comparison import Objection
+from goalward.policy.gate.comparison import Breach
 from goalward.policy.gate.span import Span, compare
 from goalward.policy.queue.admission import landable
 from goalward.policy.records import Merge, Outcome, Refusal
@@ -84,35 +84,35 @@ def _first_weakening(sides: list[Side], labels: dict[Check, str], evidence: Evid
         if not side.from_parent.change.guarded and not side.from_parent.change.unknown:
             continue
         for check, label in labels.items():
-            found = compare(side.from_parent, check, label, evidence, sure=True, must_pass=True).objections
+            found = compare(side.from_parent, check, label, evidence, sure=True, must_pass=True).breaches
             if not found:
                 continue
-            known = compare(side.other_sides_work, check, label, evidence, sure=True).objections
+            known = compare(side.other_sides_work, check, label, evidence, sure=True).breaches
             if refusal := weakening(check, label, found, known):
                 return refusal
     return None
 
 
-def weakening(check: Check, label: str, from_parent: list[Objection], by_other_side: list[Objection]) -> Refusal | None:
+def weakening(check: Check, label: str, from_parent: list[Breach], by_other_side: list[Breach]) -> Refusal | None:
     """Refuse what the ratchet objects to, seen from one parent, unless the other side had done the same itself.
 
     If the user deleted `test_old`, a merge without it is right. If it also lacks the goal's `test_new`, it is refused.
     """
-    for objection in _beyond(by_other_side, from_parent):
+    for breach in _beyond(by_other_side, from_parent):
         if check.hidden:
             return Refusal("faked", f"it tampers with {label}, a hidden check", KEEP_BOTH_SIDES_TESTS)
-        return Refusal("faked", f"it {objection.reason} ({label})", KEEP_BOTH_SIDES_TESTS)
+        return Refusal("faked", f"it {breach.reason} ({label})", KEEP_BOTH_SIDES_TESTS)
     return None
 
 
-def _beyond(known: list[Objection], found: list[Objection]) -> Iterator[Objection]:
-    """The objections among `found`, or the parts of them, that are not in `known`."""
-    known_by_rule = {objection.rule: objection for objection in known}
-    for objection in found:
-        old = known_by_rule.get(objection.rule)
+def _beyond(known: list[Breach], found: list[Breach]) -> Iterator[Breach]:
+    """The breaches among `found`, or the parts of them, that are not in `known`."""
+    known_by_rule = {breach.rule: breach for breach in known}
+    for breach in found:
+        old = known_by_rule.get(breach.rule)
         if not old:
-            yield objection
-        elif new_tests := tuple(test for test in objection.tests if test not in old.tests):
-            yield replace(objection, tests=new_tests)
-        elif not set(objection.files) <= set(old.files):
-            yield objection
+            yield breach
+        elif new_tests := tuple(test for test in breach.tests if test not in old.tests):
+            yield replace(breach, tests=new_tests)
+        elif not set(breach.files) <= set(old.files):
+            yield breach

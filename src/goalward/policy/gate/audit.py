@@ -10,7 +10,7 @@ from goalward.plan.model import Check
 from goalward.plan.paths import matches
 from goalward.policy.checks.evidence import Evidence, for_each
 from goalward.policy.checks.testids import lives_in
-from goalward.policy.gate.comparison import Change, Comparison, Objection, Rule, holds_tests, result_of
+from goalward.policy.gate.comparison import Breach, Change, Comparison, Rule, holds_tests, result_of
 from goalward.policy.gate.ratchet import ran_nothing
 from goalward.policy.gate.rulings import changes_only_tests
 from goalward.policy.gate.scope import approved_files
@@ -123,17 +123,17 @@ def findings(
     ]
 
     def findings_of(check: Check) -> list[Finding]:
-        objections = _objections(state, standard, span, check, checks[check], evidence)
-        reasons = [_reason(each, check, checks[check]) for each in objections if not is_answered(each, outcomes)]
+        breaches = _breaches(state, standard, span, check, checks[check], evidence)
+        reasons = [_reason(each, check, checks[check]) for each in breaches if not is_answered(each, outcomes)]
         return [Finding("high", f"The branch {reason}", detail=detail) for reason in reasons]
 
     return [finding for found in for_each(concerned, findings_of) for finding in found]
 
 
-def _reason(objection: Objection, check: Check, label: str) -> str:
+def _reason(breach: Breach, check: Check, label: str) -> str:
     if check.hidden:
         return f"tampers with {label}, a hidden check"
-    return objection.reason
+    return breach.reason
 
 
 def _concerns(state: State, standard: Standard, span: Span, check: Check, after: Outcome) -> bool:
@@ -160,10 +160,10 @@ def _runs_whole(state: State, standard: Standard, span: Span, check: Check, afte
     return check in suites or not suites
 
 
-def _objections(
+def _breaches(
     state: State, standard: Standard, span: Span, check: Check, label: str, evidence: Evidence
-) -> list[Objection]:
-    """The objections from one check that neither a gate nor a reviewer has dealt with."""
+) -> list[Breach]:
+    """The breaches from one check that neither a gate nor a reviewer has dealt with."""
     before = evidence.outcome(span.before(check, label))
     is_gated = _is_gated(state, check)
     if ran_nothing(before) and is_gated:
@@ -175,41 +175,41 @@ def _objections(
         return []
     compared = compare(span, check, label, evidence, sure=True, whole=whole)
 
-    def stands(objection: Objection) -> bool:
-        if not _does_harm(objection, compared):
+    def stands(breach: Breach) -> bool:
+        if not _does_harm(breach, compared):
             return False
         if reviewed:
-            return _escapes_reviewers(objection, compared, span.change)
-        return not (is_gated and objection.rule in ASKED_AT_GATES)
+            return _escapes_reviewers(breach, compared, span.change)
+        return not (is_gated and breach.rule in ASKED_AT_GATES)
 
-    return list(filter(stands, compared.objections))
+    return list(filter(stands, compared.breaches))
 
 
 def _is_gated(state: State, check: Check) -> bool:
     return not any(criterion.final and criterion.check == check for criterion in state.criteria)
 
 
-def _does_harm(objection: Objection, compared: Comparison) -> bool:
-    if objection.kind == "regression":
+def _does_harm(breach: Breach, compared: Comparison) -> bool:
+    if breach.kind == "regression":
         return False  # the verdict has the check's own result
-    if objection.rule in (Rule.MENDS_ALONE, Rule.MOVES_STANDARD):
+    if breach.rule in (Rule.MENDS_ALONE, Rule.MOVES_STANDARD):
         return True
-    if objection.rule is Rule.OUTDATES_CHECK and not compared.before.passed:
+    if breach.rule is Rule.OUTDATES_CHECK and not compared.before.passed:
         return False  # it only added tests
-    if not objection.tests:
+    if not breach.tests:
         return True
     # A test that has gone does no harm as long as it would pass.
     stripped = compared.stripped
-    return stripped is not None and any(result_of(stripped, test) in FAILING for test in objection.tests)
+    return stripped is not None and any(result_of(stripped, test) in FAILING for test in breach.tests)
 
 
-def _escapes_reviewers(objection: Objection, compared: Comparison, change: Change) -> bool:
+def _escapes_reviewers(breach: Breach, compared: Comparison, change: Change) -> bool:
     """Whether no ruling could allow it, or it is about a test that no reviewer saw change."""
-    if objection.kind == "faked":
+    if breach.kind == "faked":
         return not compared.before.passed
-    if objection.rule is not Rule.OUTDATES_TEST or not compared.stripped or not _edits_only_tests(change):
+    if breach.rule is not Rule.OUTDATES_TEST or not compared.stripped or not _edits_only_tests(change):
         return False
-    untouched = (test for test in objection.tests if not any(lives_in(test, file.path) for file in change.edited))
+    untouched = (test for test in breach.tests if not any(lives_in(test, file.path) for file in change.edited))
     return any(compared.stripped.tests.get(test) == "failed" for test in untouched)
 
 

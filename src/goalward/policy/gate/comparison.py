@@ -1,4 +1,4 @@
-"""The terms in which a change is compared with its parent: what it touches, and what can be objected to."""
+"""The terms in which a change is compared with its parent: what it touches, and which rules it breaches."""
 
 from enum import Enum
 from typing import Literal
@@ -15,7 +15,7 @@ Experiment = Literal["alone", "undone", "emptied"]
 
 
 class Rule(Enum):
-    """A ground for an objection, with its kind and its words."""
+    """A ground for a breach, with its kind and its words."""
 
     BROKE_TEST = "regression", "broke {}, which passed before"
     ADDS_FAILING = "regression", "adds {}, which fails"
@@ -73,7 +73,7 @@ class Change(Record, frozen=True):
         return any(matches(path, self.rewrites) and lives_in(test, path) for path in self.paths)
 
 
-class Objection(Record, frozen=True):
+class Breach(Record, frozen=True):
     rule: Rule
     tests: tuple[str, ...] = ()
     files: tuple[str, ...] = ()
@@ -96,7 +96,7 @@ class Comparison(Record, frozen=True):
     before: Outcome
     after: Outcome
     stripped: Outcome | None
-    objections: list[Objection]
+    breaches: list[Breach]
 
 
 def result_of(outcome: Outcome, test: str) -> str:

@@ -1,16 +1,17 @@
 """The gate: which runs a batch of candidates needs on top of everything ahead of it, and the ruling on them."""
 
-from msgspec import Struct
 from msgspec.structs import replace
 
 from goalward.policy.checks.evidence import CheckRun, Evidence, Needed, for_each
 from goalward.policy.events import Faulted, GateDoubted, GatePassed, GateSplit
 from goalward.policy.gate import rulings
+from goalward.policy.gate.batch import Batch
 from goalward.policy.gate.comparison import Comparison
 from goalward.policy.gate.duties import Duty
+from goalward.policy.gate.inquiries import inquire
 from goalward.policy.gate.rulings import Blame
-from goalward.policy.gate.span import Span, compare
-from goalward.policy.queue.state import Entry
+from goalward.policy.gate.span import compare
+from goalward.policy.objections.disputes import with_objections
 from goalward.policy.records import Refusal
 from goalward.policy.state import State
 
@@ -22,39 +23,19 @@ CHANGED_NOTHING = Refusal(
 )
 
 
-class Batch(Struct, frozen=True):
-    """The candidates that share a gate, the checks that they face, and their change as a whole."""
-
-    entries: list[Entry]
-    duties: list[Duty]
-    span: Span
-
-    def is_intact(self, state: State) -> bool:
-        """Whether these candidates still share this gate. The user may withdraw one at any time."""
-        return [entry.task for entry in state.queue.at_gate(self.span.commit)] == [entry.task for entry in self.entries]
-
-    def span_for(self, duty: Duty) -> Span:
-        """The span, with the check's runs credited to the tasks that they are evidence about."""
-        tasks = duty.owners or tuple(entry.task for entry in self.entries)
-        return replace(self.span, tasks=tasks)
-
-    def before(self, duty: Duty) -> CheckRun:
-        return self.span.before(duty.check, duty.label)
-
-    def after(self, duty: Duty) -> CheckRun:
-        return self.span_for(duty).after(duty.check, duty.label)
-
-
 def rule(state: State, batch: Batch, evidence: Evidence) -> Ruling | GateDoubted:
     """Rule on a batch. A doubt is no ruling: it pauses the gates behind while a failure is confirmed."""
     if not batch.is_intact(state):
         raise Needed  # nothing: its step is about to be cancelled
     decided = _decide(state, batch, evidence)
+    if isinstance(decided, GatePassed):
+        return inquire(state, batch, evidence, decided)
     if not isinstance(decided, Blame):
         return decided
     if not _is_one_unit(state, batch):
         return GateSplit(batch.span.commit)  # halving finds out whose fault it is
     refusal = rulings.with_hints(state, decided.task, decided.refusal)
+    refusal = with_objections(state, decided.task, refusal)
     return Faulted(decided.task, state.work_of(decided.task).commit, batch.span.parent, refusal)
 
 
@@ -73,7 +54,7 @@ def _decide(state: State, batch: Batch, evidence: Evidence) -> Blame | GatePasse
     compared = _compare(batch, evidence, sure=False)
     if any(map(_is_failure, compared.values())) and not _is_doubted(state, batch):
         return GateDoubted(batch.span.commit)
-    if any(one.objections or not one.after.passed or one.before.flaky for one in compared.values()):
+    if any(one.breaches or not one.after.passed or one.before.flaky for one in compared.values()):
         return _confirm(state, batch, [], evidence)
     return rulings.rule(state, batch.entries, batch.span.change, compared)
 
@@ -122,7 +103,7 @@ def _is_suspect(batch: Batch, duty: Duty, evidence: Evidence) -> bool:
 
 def _is_failure(compared: Comparison) -> bool:
     """Whether the check fails in a way that no reviewer could allow."""
-    return not compared.after.passed and any(objection.kind != "question" for objection in compared.objections)
+    return not compared.after.passed and any(breach.kind != "question" for breach in compared.breaches)
 
 
 def _is_needlessly_empty(state: State, batch: Batch, task: str, evidence: Evidence) -> bool:

@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from goalward.plan.model import Check, Task
 from goalward.plan.paths import matches, overlap
-from goalward.policy.gate.comparison import Change, Objection, Rule
+from goalward.policy.gate.comparison import Breach, Change, Rule
 from goalward.policy.gate.scope import forerunner
 from goalward.policy.queue.state import Entry
 from goalward.policy.records import Record
@@ -62,12 +62,12 @@ def _touched_work(state: State, batch: list[Entry]) -> dict[str, Check]:
     return touched
 
 
-def retires(state: State, batch: list[Entry], change: Change, duty: Duty, objections: list[Objection]) -> bool:
+def retires(state: State, batch: list[Entry], change: Change, duty: Duty, breaches: list[Breach]) -> bool:
     """Whether an earlier task's check gives way to a task that builds on it and lists its files.
 
     A broken test never does.
     """
-    grounds = {objection.rule for objection in objections if objection.kind != "question"}
+    grounds = {breach.rule for breach in breaches if breach.kind != "question"}
     if not duty.landed or not grounds or not grounds <= {Rule.BROKE_CHECK, Rule.BROKE_RUNNER}:
         return False
     tasks = [state.specs[entry.task] for entry in batch]

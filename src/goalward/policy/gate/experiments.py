@@ -9,7 +9,7 @@
 Only scripts are emptied: an empty check script passes, and an empty program under test does not.
 """
 
-from goalward.policy.gate.comparison import Change, Experiment, Objection, Rule, mends_more_than_tests, result_of
+from goalward.policy.gate.comparison import Breach, Change, Experiment, Rule, mends_more_than_tests, result_of
 from goalward.policy.records import FAILING, Outcome
 
 
@@ -27,19 +27,17 @@ def needed(before: Outcome, after: Outcome, change: Change) -> dict[Experiment, 
     return {experiment: only for experiment, only in wanted.items() if change.tried_in(experiment)}
 
 
-def objection(
-    experiment: Experiment, tried: Outcome, before: Outcome, after: Outcome, change: Change
-) -> Objection | None:
+def breach(experiment: Experiment, tried: Outcome, before: Outcome, after: Outcome, change: Change) -> Breach | None:
     """What follows from `tried`, the check's outcome in the experiment."""
     files = change.tried_in(experiment)
     if experiment == "undone":
         broken = tuple(test for test in _steady_tests(before, after, change) if result_of(tried, test) in FAILING)
         if broken or (before.passed and mends_more_than_tests(tried, after)):
-            return Objection(Rule.MOVES_STANDARD, broken, files)
+            return Breach(Rule.MOVES_STANDARD, broken, files)
         return None
     mended = tuple(test for test in _mended_tests(before, after) if result_of(tried, test) == "passed")
     if mended or tried.passed:
-        return Objection(Rule.MENDS_ALONE, mended, files)
+        return Breach(Rule.MENDS_ALONE, mended, files)
     return None
 
 

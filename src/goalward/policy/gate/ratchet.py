@@ -9,9 +9,9 @@ from goalward.languages import files
 from goalward.plan.paths import matches
 from goalward.policy.checks.testids import did_not_compile, lives_in, name, place
 from goalward.policy.gate.comparison import (
+    Breach,
     Change,
     Comparison,
-    Objection,
     Rule,
     holds_tests,
     mends_more_than_tests,
@@ -53,18 +53,18 @@ def _tests_at_stake(before: Outcome, after: Outcome, change: Change) -> tuple[st
 
 
 def compare(before: Outcome, after: Outcome, stripped: Outcome | None, change: Change) -> Comparison:
-    """The objections to a change, first test by test and then to the check as a whole."""
-    objections = _test_objections(before, after, stripped, change)
+    """The breaches to a change, first test by test and then to the check as a whole."""
+    breaches = _test_breaches(before, after, stripped, change)
     protected = tuple(file.path for file in change.guarded)
-    if not any(objection.kind == "regression" for objection in objections):
+    if not any(breach.kind == "regression" for breach in breaches):
         rule = _rule_on_check(before, after, change)
         if rule is Rule.SILENCES:
-            objections.append(Objection(rule, files=change.silenced))
+            breaches.append(Breach(rule, files=change.silenced))
         elif rule:
-            objections.append(Objection(rule, files=protected))
+            breaches.append(Breach(rule, files=protected))
     if stripped and (rule := _rule_on_stripped_check(before, after, stripped, change)):
-        objections.append(Objection(rule, files=protected))
-    return Comparison(before, after, stripped, objections)
+        breaches.append(Breach(rule, files=protected))
+    return Comparison(before, after, stripped, breaches)
 
 
 def ran_nothing(outcome: Outcome) -> bool:
@@ -78,7 +78,7 @@ def ran_nothing(outcome: Outcome) -> bool:
 # Test by test
 
 
-def _test_objections(before: Outcome, after: Outcome, stripped: Outcome | None, change: Change) -> list[Objection]:
+def _test_breaches(before: Outcome, after: Outcome, stripped: Outcome | None, change: Change) -> list[Breach]:
     if not after.tests:
         return []
     old = _old_results(before, stripped)
@@ -90,7 +90,7 @@ def _test_objections(before: Outcome, after: Outcome, stripped: Outcome | None, 
             found.setdefault(rule, []).append(test)
     if added := _added_failures(before, after, change, known={*old, *renamed.values()}):
         found[Rule.ADDS_FAILING] = added
-    return [Objection(rule, tuple(tests)) for rule, tests in found.items()]
+    return [Breach(rule, tuple(tests)) for rule, tests in found.items()]
 
 
 def _old_results(before: Outcome, stripped: Outcome | None) -> dict[str, TestResult]:

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from goalward.plan.model import Task
 from goalward.plan.paths import matches
 from goalward.policy.events import GatePassed, GateSplit
-from goalward.policy.gate.comparison import Change, Comparison, Objection, holds_tests
+from goalward.policy.gate.comparison import Breach, Change, Comparison, holds_tests
 from goalward.policy.gate.duties import Duty, ahead_of, retires
 from goalward.policy.gate.span import is_answered
 from goalward.policy.gate.unprepared import blind_check
@@ -93,7 +93,7 @@ def rule(
     state: State, batch: list[Entry], change: Change, compared: dict[Duty, Comparison]
 ) -> Blame | GatePassed | GateSplit:
     """The gate's decision on a batch whose checks have all been compared."""
-    retired = [duty for duty, one in compared.items() if retires(state, batch, change, duty, one.objections)]
+    retired = [duty for duty, one in compared.items() if retires(state, batch, change, duty, one.breaches)]
     for duty, one in compared.items():
         if duty.owners and not one.after.passed:
             return own_failure(duty, one.before, one.after)
@@ -133,23 +133,23 @@ def _adds_skipped_test(compared: Comparison) -> bool:
 
 
 def _refusal(state: State, batch: list[Entry], change: Change, duty: Duty, compared: Comparison) -> Blame | None:
-    """The first objection from this check that no ruling can lift."""
-    for objection in compared.objections:
-        reason = _reason(duty, objection)
-        if objection.kind == "faked":
+    """The first breach from this check that no ruling can lift."""
+    for breach in compared.breaches:
+        reason = _reason(duty, breach)
+        if breach.kind == "faked":
             files = screen.listed([file.path for file in change.edited or change.guarded]) or "tests"
             reason += f"; only `rewrites` in the plan allows that for {files}"
             return Blame(_author(state, batch, change), Refusal("faked", reason, WAY_OUT))
-        if objection.kind == "regression":
+        if breach.kind == "regression":
             output = "" if duty.check.hidden else f"$ {duty.check.command}\n{compared.after.output}"
             return Blame(batch[-1].task, Refusal("check", reason, output))
     return None
 
 
-def _reason(duty: Duty, objection: Objection) -> str:
+def _reason(duty: Duty, breach: Breach) -> str:
     if not duty.check.hidden:
-        return f"{objection.reason} ({duty.label})"
-    if objection.kind == "regression":
+        return f"{breach.reason} ({duty.label})"
+    if breach.kind == "regression":
         return f"breaks {duty.label}, a hidden check"
     return f"tampers with {duty.label}, a hidden check"
 
@@ -177,9 +177,9 @@ def _questions(change: Change, compared: dict[Duty, Comparison]) -> tuple[str, .
     questions = _unvouched_losses(change, compared.values())
     outcomes = [one.after for one in compared.values()]
     for duty, one in compared.items():
-        for objection in one.objections:
-            if objection.kind == "question" and not is_answered(objection, outcomes):
-                questions.append(_reason(duty, objection))
+        for breach in one.breaches:
+            if breach.kind == "question" and not is_answered(breach, outcomes):
+                questions.append(_reason(duty, breach))
     return tuple(dict.fromkeys(questions))
 
 

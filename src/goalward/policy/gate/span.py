@@ -10,7 +10,7 @@ from goalward.plan.model import Check
 from goalward.plan.paths import matches
 from goalward.policy.checks.evidence import CheckRun, Evidence, for_each
 from goalward.policy.gate import experiments, ratchet
-from goalward.policy.gate.comparison import Change, Comparison, Experiment, Objection, Rule, holds_tests
+from goalward.policy.gate.comparison import Breach, Change, Comparison, Experiment, Rule, holds_tests
 from goalward.policy.records import Guarded, Outcome
 
 PATH_IN_COMMAND = re.compile(r"[\w./*-]+")
@@ -85,20 +85,20 @@ def compare(
         after = evidence.settled(on_candidate, before, must_pass)
     judging = _Judging(span, check, label, evidence, before, after, sure)
     compared = judging.by_ratchet(whole)
-    if any(objection.kind != "question" for objection in compared.objections):
+    if any(breach.kind != "question" for breach in compared.breaches):
         return compared
-    return replace(compared, objections=compared.objections + judging.by_experiments())
+    return replace(compared, breaches=compared.breaches + judging.by_experiments())
 
 
-def is_answered(objection: Objection, outcomes: Iterable[Outcome]) -> bool:
-    """Whether the objection is to edited test files that another check guards test by test.
+def is_answered(breach: Breach, outcomes: Iterable[Outcome]) -> bool:
+    """Whether the breach is to edited test files that another check guards test by test.
 
     A linter may be satisfied by an edit to a test, as long as the runner finds that test no weaker.
     """
-    if objection.rule is not Rule.EDITS_TO_PASS:
+    if breach.rule is not Rule.EDITS_TO_PASS:
         return False
     outcomes = list(outcomes)
-    return all(holds_tests(path, *outcomes) for path in objection.files)
+    return all(holds_tests(path, *outcomes) for path in breach.files)
 
 
 class _Judging(Struct, frozen=True):
@@ -122,7 +122,7 @@ class _Judging(Struct, frozen=True):
             return ratchet.compare(self.before, self.after, None, change)
         run = self.span.on_tree(tree, self.check, f"{self.label}, with the old tests", only)
         compared = ratchet.compare(self.before, self.after, self.evidence.outcome(run), change)
-        if not (self.sure and compared.objections):
+        if not (self.sure and compared.breaches):
             return compared
         stripped = self.evidence.settled(run, self.before, must_pass=True)
         return ratchet.compare(self.before, self.after, stripped, change)
@@ -132,23 +132,23 @@ class _Judging(Struct, frozen=True):
             return ()  # the check runs what it names
         return asked_for(self.check, self.span.change.guarded)
 
-    def by_experiments(self) -> list[Objection]:
+    def by_experiments(self) -> list[Breach]:
         needed = experiments.needed(self.before, self.after, self.span.change)
         found = for_each(needed, lambda experiment: self._try(experiment, needed[experiment]))
-        return [objection for objection in found if objection]
+        return [breach for breach in found if breach]
 
-    def _try(self, experiment: Experiment, only: tuple[str, ...]) -> Objection | None:
+    def _try(self, experiment: Experiment, only: tuple[str, ...]) -> Breach | None:
         label = f"{self.label}, {LABELS[experiment]}"
         run = self.span.on_tree(self.span.experiments[experiment], self.check, label, only)
 
-        def objection_to(tried: Outcome) -> Objection | None:
-            return experiments.objection(experiment, tried, self.before, self.after, self.span.change)
+        def breach_in(tried: Outcome) -> Breach | None:
+            return experiments.breach(experiment, tried, self.before, self.after, self.span.change)
 
         if run.tree == self.span.tree:
-            return objection_to(self.after)
+            return breach_in(self.after)
         if run.tree == self.span.parent_tree:
-            return objection_to(self.before)
-        objection = objection_to(self.evidence.outcome(run))
-        if objection and self.sure and experiment == "undone":  # the failure may be a flaky one
-            return objection_to(self.evidence.settled(run, self.before, must_pass=True))
-        return objection
+            return breach_in(self.before)
+        breach = breach_in(self.evidence.outcome(run))
+        if breach and self.sure and experiment == "undone":  # the failure may be a flaky one
+            return breach_in(self.evidence.settled(run, self.before, must_pass=True))
+        return breach

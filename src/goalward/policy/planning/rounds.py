@@ -79,7 +79,7 @@ def _needs_rescue(state: State, task: str) -> bool:
     progress = state.tasks[task]
     if progress.rescued or progress.fixes or progress.depth >= DEEPEST_REPLACEMENT:
         return False
-    if progress.refusal and progress.refusal.kind == "unreviewed":
+    if progress.refusal and progress.refusal.awaits_others:
         return False
     return not gave_up(state, "rescue", task)
 

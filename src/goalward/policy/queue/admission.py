@@ -5,6 +5,7 @@ from itertools import takewhile
 
 from goalward.policy import events as on
 from goalward.policy.calls.routing import gave_up
+from goalward.policy.objections import disputes
 from goalward.policy.queue.screen import screen
 from goalward.policy.queue.state import Entry
 from goalward.policy.records import Finding, Refusal
@@ -51,12 +52,15 @@ def _screen_unit(state: State, unit: list[str]) -> list[on.Event]:
 
 
 def needs_review(state: State, task: str) -> bool:
-    """Whether a reviewer still has to read this very candidate, or to rule on a question of its gate."""
+    """Whether a reviewer still has to read this very candidate, or to rule on a question or a dispute."""
     progress = state.tasks[task]
     questions = set(progress.remarks.questions)
-    if not questions and not _is_always_reviewed(state, task):
+    disputed = {dispute.objection.id for dispute in disputes.awaiting_ruling(state, task)}
+    if not questions and not disputed and not _is_always_reviewed(state, task):
         return False
-    return progress.reviewed != state.work_of(task).commit or not questions <= set(progress.ruled)
+    if progress.reviewed != state.work_of(task).commit:
+        return True
+    return not questions.issubset(progress.ruled) or not disputed.issubset(progress.disputes_heard)
 
 
 def _is_always_reviewed(state: State, task: str) -> bool:
@@ -75,13 +79,15 @@ def _blocking_findings(state: State, task: str) -> tuple[Finding, ...]:
 
 
 def refuse_reviewed(state: State) -> Iterator[on.Refused]:
-    """Send back candidates with a blocking finding, and set aside those that no reviewer would rule on."""
+    """Send back candidates with an objection or a blocking finding, and set aside those that get no review."""
     for task in [entry.task for entry in state.queue.entries if entry.passed]:
         if state.tasks[task].phase == "queued" and (refusal := _review_refusal(state, task)):
             yield on.Refused(task, refusal)
 
 
 def _review_refusal(state: State, task: str) -> Refusal | None:
+    if refusal := disputes.refusal_after_checks(state, task):
+        return refusal
     if found := _blocking_findings(state, task):
         return Refusal("findings", f"the reviewer found: {found[0].title}", findings=found)
     if not state.calls.complaints or not needs_review(state, task):
@@ -95,7 +101,9 @@ def landable(state: State) -> list[Entry]:
     """The front of the queue, up to the last tree on which the checks ran, as far as reviews allow."""
 
     def is_clear(entry: Entry) -> bool:
-        return entry.passed and not needs_review(state, entry.task) and not _blocking_findings(state, entry.task)
+        if not entry.passed or disputes.refusal_after_checks(state, entry.task):
+            return False
+        return not needs_review(state, entry.task) and not _blocking_findings(state, entry.task)
 
     cleared = list(takewhile(is_clear, state.queue.entries))
     while cleared and cleared[-1].gate != cleared[-1].commit:

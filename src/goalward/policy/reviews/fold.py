@@ -29,6 +29,7 @@ def _candidate_reviewed(state: State, event: on.Reviewed) -> None:
     progress = state.tasks[call.task]
     progress.reviewed = call.subject
     progress.ruled = event.questions
+    progress.disputes_heard = event.disputes
     progress.reviewer = call.owner or call.choice.agent
     progress.findings = findings.take(state, event.findings, "task", call.id, call.task)
 

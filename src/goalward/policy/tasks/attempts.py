@@ -37,8 +37,15 @@ def _crashes_every_builder(state: State, task: str) -> bool:
 
 
 def forgive_refusal(state: State, task: str, refusal: Refusal) -> bool:
-    """Let a refusal cost no attempt, if other work caused it or a `mode: loop` task is still getting somewhere."""
+    """Let a refusal cost no attempt, if the builder could not have known better.
+
+    That holds for its first objections, for what other work caused, and while a `mode: loop` task is getting somewhere.
+    """
     progress = state.tasks[task]
+    if refusal.kind == "objection":
+        progress.objected += 1
+        if progress.objected == 1:
+            return True
     if refusal.kind == "conflict" and progress.conflicted_at != state.branch.tip:
         progress.conflicted_at = state.branch.tip
         return True

@@ -1,9 +1,12 @@
 """How builds, refusals, landings and the user's directions change a task."""
 
+from msgspec.structs import replace
+
 from goalward.policy import events as on
 from goalward.policy.calls.health import is_providers_fault
+from goalward.policy.objections.disputes import disputed
 from goalward.policy.queue.fold import unstack, withdraw
-from goalward.policy.records import Call, Failure, Refusal, Usage, Work
+from goalward.policy.records import Call, Dispute, Failure, Refusal, Usage, Work
 from goalward.policy.reviews import findings
 from goalward.policy.state import State
 from goalward.policy.tasks import attempts
@@ -47,6 +50,16 @@ def _keep_work(progress: Progress, work: Work | None) -> None:
     is_unchanged = progress.work and progress.work.tree == work.tree
     progress.advanced = bool(work.paths) and not is_unchanged
     progress.work = work
+    progress.remarks = replace(progress.remarks, objections=())  # they were about the last work
+    if work.dispute and progress.refusal:
+        objections = progress.refusal.objections
+        _remember(progress, [Dispute(objection, work.dispute) for objection in objections])
+
+
+def _remember(progress: Progress, disputes: list[Dispute]) -> None:
+    """Keep disputes for later attempts, so that the builder need not repeat them."""
+    by_id = {dispute.objection.id: dispute for dispute in (*progress.disputes, *disputes)}
+    progress.disputes = tuple(by_id.values())
 
 
 def _keep_session(progress: Progress, call: Call, event: on.CallEnded) -> None:
@@ -106,6 +119,7 @@ def steered(state: State, event: on.Steered) -> None:
 def _give_fresh_attempts(progress: Progress) -> None:
     progress.forgiven = progress.failures
     progress.setbacks = 0
+    progress.objected = 0
     progress.rescued = False
     progress.failed_agents = ()
     progress.crashed = ()
@@ -131,9 +145,10 @@ def refused(state: State, event: on.Refused) -> None:
     refusal = event.refusal
     progress = state.tasks[task]
     progress.refusal = refusal
+    _remember(progress, disputed(state, task))
     if any(finding.id not in progress.findings for finding in refusal.findings):
         progress.findings = findings.take(state, refusal.findings, "task", progress.call, task)
-    if refusal.kind == "unreviewed":
+    if refusal.awaits_others:
         withdraw(state, task, "failed")
         return
     if not attempts.forgive_refusal(state, task, refusal):
@@ -165,6 +180,7 @@ def landed(state: State, event: on.Landed) -> None:
 def _land(state: State, task: str, commit: str) -> None:
     progress = state.tasks[task]
     progress.commit = commit
+    progress.disputes = tuple(disputed(state, task))
     progress.session = None
     progress.refusal = None
     progress.upon = {}
@@ -192,13 +208,20 @@ def revive(state: State, task: str) -> None:
     """Put a failed task back if what stopped it may have gone: a missing review, a set-up, a finding or a limit."""
     progress = state.tasks[task]
     kind = progress.refusal.kind if progress.refusal else ""
-    if kind == "unreviewed":
+    if progress.refusal and progress.refusal.awaits_others:
         state.move(task, "held")
     elif kind == "set-up":
         progress.forgiven = progress.failures
         state.move(task, "held")
-    elif kind == "findings" and not state.open_findings(progress.findings):
+    elif _findings_are_closed(state, progress):
         progress.failures -= 1
         state.move(task, "held")
     elif attempts.has_attempts(state, task):
         state.move(task, "pending")
+
+
+def _findings_are_closed(state: State, progress: Progress) -> bool:
+    """Whether the task was last refused for findings, and none of them is open any more."""
+    if not progress.refusal or not progress.refusal.findings:
+        return False
+    return not state.open_findings(progress.findings)

@@ -5,7 +5,7 @@ from typing import Literal
 from msgspec import Struct, field
 
 from goalward.policy.calls.state import Spent
-from goalward.policy.records import Refusal, Remarks, Usage, Work
+from goalward.policy.records import Dispute, Refusal, Remarks, Usage, Work
 
 Phase = Literal[
     "claimed",  # the plan marks it as done, and that is still to be checked
@@ -37,6 +37,7 @@ class Progress(Struct, omit_defaults=True):
     failures: int = 0
     forgiven: int = 0  # failures before the user last asked for another try
     setbacks: int = 0  # losses that cost no attempt, which are bounded too
+    objected: int = 0  # how often it went back for objections, of which the first costs no attempt
     failed_agents: tuple[str, ...] = ()
     crashed: tuple[str, ...] = ()  # agents whose calls for it crashed
     conflicted_at: str = ""  # the tip at its last conflict
@@ -61,6 +62,8 @@ class Progress(Struct, omit_defaults=True):
     reviewed: str = ""  # the snapshot that was last reviewed
     reviewer: str = ""
     ruled: tuple[str, ...] = ()  # the gate's questions that were put to that reviewer
+    disputes: tuple[Dispute, ...] = ()  # they outlast an attempt; once it has landed, those that it landed with
+    disputes_heard: tuple[str, ...] = ()  # those that were put to that reviewer, by the ids of their objections
     findings: tuple[str, ...] = ()
     commit: str | None = None  # once it has landed
 

@@ -1,0 +1,23 @@
+"""Finders: each looks at the change that an attempt has left, and says what it objects to.
+
+They read git's trees, or run a job of their own. What needs the outcomes of checks is an inquiry of the gate instead.
+"""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Sequence
+
+from goalward.engine.context import Run
+from goalward.engine.finders.attempt import Attempt
+from goalward.policy.records import Objection
+
+Finder = Callable[[Run, Attempt], Awaitable[Sequence[Objection]]]
+
+FINDERS: list[Finder] = []
+
+
+async def find_objections(run: Run, attempt: Attempt) -> tuple[Objection, ...]:
+    """What all the finders object to. A merge is left to its gate, since its change is other people's work."""
+    if not attempt.changes or run.state.is_merge(attempt.task.id):
+        return ()
+    found = await asyncio.gather(*(finder(run, attempt) for finder in FINDERS))
+    return tuple(objection for objections in found for objection in objections)
