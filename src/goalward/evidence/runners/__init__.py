@@ -40,10 +40,19 @@ LINE = msgspec.json.Decoder(tuple[str, TestResult] | None)
 
 
 def instrument(
-    env: dict[str, str], folder: Path, workspace: Path, *, only: Sequence[str] = (), excused: Sequence[str] = ()
+    env: dict[str, str],
+    folder: Path,
+    workspace: Path,
+    *,
+    only: Sequence[str] = (),
+    excused: Sequence[str] = (),
+    hasty: bool = False,
 ) -> dict[str, str]:
-    """The environment for a check. `only` holds test ids; `excused` holds ids or `except` entries."""
-    settings = {"workspace": str(workspace), "only": list(only), "excused": expression(tuple(excused))}
+    """The environment for a check. `only` holds test ids; `excused` holds ids or `except` entries.
+
+    A `hasty` run only looks for one failure: where its runner allows, it stops there, and builds no more than it needs.
+    """
+    settings = {"workspace": str(workspace), "only": list(only), "excused": expression(tuple(excused)), "hasty": hasty}
     # The file's time marks the start of the check, so a job that is adopted keeps the first one.
     with suppress(FileExistsError), open(f"{folder}/{SETTINGS}", "xb", buffering=0) as file:
         file.write(msgspec.json.encode(settings))

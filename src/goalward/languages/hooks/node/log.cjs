@@ -17,6 +17,8 @@ function claim(variable = "GOALWARD_TESTS") {
     folder,
     /** The JavaScript files that hold the tests which were asked for. With none, everything runs. */
     files: [...places].map((place) => path.join(workspace, place)).filter((f) => /\.[cm]?[jt]sx?$/.test(f) && existsSync(f)),
+    /** Whether one failure is all that is asked for. */
+    hasty: settings.hasty ?? false,
     place(file) {
       const relative = path.relative(workspace, file);
       return relative.startsWith("../") ? path.basename(file) : relative;

@@ -2,6 +2,12 @@
 "use strict";
 const { claim } = require("./log.cjs");
 
+/** Drops the tests of all other files. */
+function keepTestsOf(files, suite) {
+  suite.tests = suite.tests.filter((test) => files.includes(test.file));
+  for (const inner of suite.suites) keepTestsOf(files, inner);
+}
+
 exports.attach = ({ prototype }) => {
   const start = prototype.run;
   prototype.run = function (...options) {
@@ -10,8 +16,9 @@ exports.attach = ({ prototype }) => {
     const log = run.open();
     const results = new Map();
     let failedOutsideTests = false;
-    const neverBail = (suite) => suite.bail(false).suites.forEach(neverBail);
-    neverBail(this.suite);
+    const setBail = (suite) => suite.bail(run.hasty).suites.forEach(setBail);
+    setBail(this.suite);
+    if (run.hasty && run.files.length) keepTestsOf(run.files, this.suite);
     this.on("pass", (test) => results.set(test, ["passed"]));
     this.on("pending", (test) => results.set(test, ["skipped"]));
     this.on("fail", (failed, error) => {

@@ -39,7 +39,10 @@ def run(arguments: list[str]) -> int | None:
     os.environ["INSTA_UPDATE"] = "no"
     os.environ.pop("UPDATE_EXPECT", None)
     _build_in(log.workspace, own)
-    added = _added_flags(own)
+    added = _added_flags(own, log.hasty)
+    names_tests = _names_tests(own[at + 1 :] + harness)
+    if log.hasty and not names_tests:
+        harness += _filters(log.only)
     reader = Reader(log, quiet=bool({"-q", "--quiet"} & set(arguments)), renders="--message-format=json" in added)
     if reader.quiet:  # the harness would print dots, which name no test
         harness.append("--format=pretty")
@@ -48,12 +51,20 @@ def run(arguments: list[str]) -> int | None:
         for line in process.stdout or ():
             sys.stdout.buffer.write(reader.read(line.decode(errors="surrogateescape")).encode(errors="surrogateescape"))
             sys.stdout.flush()
-    return reader.conclude(process.returncode, _names_tests(own[at + 1 :] + harness))
+    return reader.conclude(process.returncode, names_tests)
 
 
-def _added_flags(given: list[str]) -> list[str]:
+def _filters(only: list[str]) -> list[str]:
+    """The names of the wanted tests, or none unless the harness can be asked for each of them by name."""
+    names = [test.partition("::")[2] for test in only]
+    if all(re.fullmatch(r"[\w:]+", name) for name in names):
+        return names
+    return []
+
+
+def _added_flags(given: list[str], hasty: bool) -> list[str]:
     added = ["--config", RUNNER]
-    if "--no-fail-fast" not in given:
+    if not hasty and "--no-fail-fast" not in given:
         added.append("--no-fail-fast")
     if not any(word.startswith("--message-format") for word in given):
         added.append("--message-format=json")

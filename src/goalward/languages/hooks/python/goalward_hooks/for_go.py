@@ -37,7 +37,9 @@ def run(arguments: list[str]) -> int | None:
     folder = head[head.index("-C") + 1] if "-C" in head else "."
     reader = Reader(log, os.path.abspath(folder), flags, local=not packages)
     reader.seeks_subtest = bool(re.search(r" --?run[= ][^ |]+/[^ |]+(?: |$)", " ".join(arguments)))
-    with subprocess.Popen(["go", *head, *_added_flags(flags, log.only), *rest], stdout=subprocess.PIPE) as process:
+    if log.hasty:
+        rest = _with_wanted_packages(rest, log, reader.folder)
+    with subprocess.Popen(["go", *head, *_added_flags(flags, log), *rest], stdout=subprocess.PIPE) as process:
         for line in process.stdout or ():
             reader.read(line.decode(errors="replace"))
     return reader.conclude(process.returncode, _may_only_build(arguments, flags, packages))
@@ -48,8 +50,30 @@ def _packages(words: list[str]) -> list[str]:
     return [word for before, word in pairs if not word.startswith("-") and not VALUED.fullmatch(before)]
 
 
-def _added_flags(flags: set[str], only: list[str]) -> list[str]:
-    added = ["-json", "-failfast=false"]
+def _with_wanted_packages(words: list[str], log: Log, folder: str) -> list[str]:
+    """The arguments, with the packages that hold the wanted tests in place of `./...`, so that no other is built."""
+    folder = os.path.realpath(folder)
+    wanted = []
+    for place in sorted(log.wanted_places):
+        package = os.path.normpath(os.path.join(log.workspace, place))
+        if f"{package}/".startswith(f"{folder}/") and _module_of(package) == _module_of(folder):
+            wanted.append(f"./{os.path.relpath(package, folder)}")
+    if not wanted or _packages(words) != ["./..."]:
+        return words
+    at = words.index("./...")
+    return [*words[:at], *wanted, *words[at + 1 :]]
+
+
+def _module_of(folder: str) -> str:
+    """The nearest folder with a go.mod, or "/"."""
+    while folder != "/" and not os.path.exists(f"{folder}/go.mod"):
+        folder = os.path.dirname(folder)
+    return folder
+
+
+def _added_flags(flags: set[str], log: Log) -> list[str]:
+    only = log.only
+    added = ["-json", f"-failfast={log.hasty}"]
     # Go's cache of results knows nothing of the programs that a test starts, so it may hold another tree's pass.
     if "count" not in flags:
         added.append("-count=1")
@@ -170,9 +194,7 @@ class Reader:
 
     def place(self, package: str) -> str:
         """The package's folder."""
-        root = self.folder
-        while root != "/" and not os.path.exists(f"{root}/go.mod"):
-            root = os.path.dirname(root)
+        root = _module_of(self.folder)
         if root != "/":
             with open(f"{root}/go.mod", encoding="utf-8", errors="replace") as file:
                 module = re.search(r'(?m)^module\s+"?([^\s"]+)', file.read())

@@ -61,6 +61,20 @@ class Worker:
             self.missing = [arg for arg in config.args if not os.path.exists(arg.partition("::")[0])]
             config.args = [arg for arg in config.args if arg not in self.missing] or config.args
 
+    @hook(hookwrapper=True)
+    def pytest_collect_file(self) -> Any:
+        """A hasty run does not even import the files that it has no use for."""
+        outcome = yield
+        if self.log.hasty and self.log.only:
+            outcome.force_result([node for node in outcome.get_result() if self.is_needed(node)])
+
+    def is_needed(self, file: Any) -> bool:
+        """Whether it holds a wanted test, or pytest would miss it: as a package, or as one that the command names."""
+        path = getattr(file, "path", None) or file.fspath
+        if os.path.basename(path) == "__init__.py" or file.session.isinitpath(path):
+            return True
+        return self.log.place(str(path)) in self.log.wanted_places
+
     def pytest_itemcollected(self, item: Any) -> None:
         self.ids[item] = self.item_id(item)
 
@@ -94,6 +108,8 @@ class Worker:
         else:
             result = "failed" if raised or report.failed else "passed"
         report.goalward = [self.item_id(item), result]  # xdist carries it to the controller
+        if self.log.hasty and result in ("failed", "error"):
+            item.session.shouldfail = "stopping at the first failure"
 
     def pytest_unconfigure(self) -> None:
         self.log.close(self.complete)

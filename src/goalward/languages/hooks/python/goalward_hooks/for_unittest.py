@@ -53,7 +53,7 @@ class Recorder:
         self.waiting: dict[str, str] = {}  # unittest's dotted name, and ours
         self.narrow = any(log.wants(self.id(test)) for test in _tests(suite))  # running nothing is a failure
         self.select(suite)
-        result.failfast = False
+        result.failfast = log.hasty
         self.methods = [method for method in (*RESULTS, "stopTest") if hasattr(result, method)]
         for method in self.methods:
             setattr(result, method, partial(self.hear, method, getattr(result, method)))

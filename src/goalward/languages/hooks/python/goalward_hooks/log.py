@@ -21,6 +21,8 @@ class Log:
         self.workspace: str = os.path.realpath(settings["workspace"])
         self.only: list[str] = settings["only"]
         self.wanted = {_function(test) for test in self.only}
+        self.wanted_places = {test.partition("::")[0] for test in self.only}
+        self.hasty: bool = settings.get("hasty", False)  # one failure is all that is asked for
         self.excused: str = settings["excused"]
         self.failures: list[str] = []
         self.places: dict[str, str] = {}
