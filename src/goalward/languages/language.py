@@ -1,10 +1,12 @@
 """What a language can tell goalward. Every member has a default, so a language gives only what it has."""
 
+import posixpath
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Literal
 
 from msgspec import Struct
 
+from goalward.languages.grammar import Grammar
 from goalward.languages.jobs import Job, Marks, Tools
 from goalward.languages.tree import Checks, Step, Tree
 
@@ -58,6 +60,7 @@ class Language:
 
     names = Names()
     build_folder: BuildFolder | None = None
+    grammars: Mapping[str, Grammar] = {}  # by a file's suffix
 
     # For a JSON, TOML or INI file of this name, a regular expression for the dotted keys that configure checks.
     protected_keys: Mapping[str, str] = {}
@@ -71,6 +74,10 @@ class Language:
     tools = Tools()
     marks = Marks()
     module_suffix = ""  # what people leave out when they name a test's file in dots, as in `tests.test_calc`
+
+    def grammar(self, path: str) -> Grammar | None:
+        """How to parse this file, if it is in this language."""
+        return self.grammars.get(posixpath.splitext(path)[1])
 
     def protected_part(self, path: str, commands: Sequence[str]) -> Part | None:
         """The part of this source file that the checks with these commands may take their standard from."""

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 
 from goalward.languages.globs import matches
 from goalward.languages.javascript import packages
+from goalward.languages.javascript.grammar import JavaScriptGrammar, TsxGrammar, TypeScriptGrammar
 from goalward.languages.javascript.vite import split_vite
 from goalward.languages.jobs import HOOKS, Cache, Job, Marks, Tools
 from goalward.languages.language import Language, Names, Part
@@ -17,9 +18,15 @@ PROTECTED_KEYS: Mapping[str, str] = {
     r"|scripts\..*",
     "tsconfig.json": r"exclude|compilerOptions\.(?:strict\w*|no(?!Emit)[A-Z]\w*|skipLibCheck|checkJs|allowUn\w+)",
 }
+GRAMMARS = {
+    **dict.fromkeys([".js", ".cjs", ".mjs", ".jsx"], JavaScriptGrammar()),
+    **dict.fromkeys([".ts", ".cts", ".mts"], TypeScriptGrammar()),
+    ".tsx": TsxGrammar(),
+}
 
 
 class JavaScript(Language):
+    grammars = GRAMMARS
     names = Names(
         source="*" + SUFFIX,
         dependencies="package{,-lock}.json npm-shrinkwrap.json pnpm-lock.yaml yarn.lock bun.lock{,b}",

@@ -9,6 +9,7 @@ from goalward.languages.jobs import HOOKS, JOB_PATH, Cache, Job, Marks, Tools
 from goalward.languages.language import Language, Names, Part
 from goalward.languages.python import checks, setup
 from goalward.languages.python.doctests import split_doctests
+from goalward.languages.python.grammar import PythonGrammar
 from goalward.languages.python.stubs import abstract_lines
 from goalward.languages.tree import Checks, Step, Tree
 
@@ -20,8 +21,11 @@ PROTECTED_KEYS: Mapping[str, str] = {
     "tox.ini": r".*(?<!\.deps)(?<!\.extras)",
 }
 
+GRAMMARS = {".py": PythonGrammar()}
+
 
 class Python(Language):
+    grammars = GRAMMARS
     names = Names(
         source="*.py",
         shared_fixtures="conftest.py",

@@ -6,6 +6,7 @@ from pathlib import PurePosixPath
 from goalward.languages.jobs import INSTALLED, Cache, Job, Marks, Tools
 from goalward.languages.language import BuildFolder, Language, Names, Part
 from goalward.languages.rust import cargo
+from goalward.languages.rust.grammar import RustGrammar
 from goalward.languages.rust.inline_tests import split_inline_tests, test_names
 from goalward.languages.shims import through_shim
 from goalward.languages.tree import Checks, Tree
@@ -15,8 +16,11 @@ PROTECTED_KEYS: Mapping[str, str] = {
     r"|workspace\.(?:lints|exclude|default-members)",
 }
 
+GRAMMARS = {".rs": RustGrammar()}
+
 
 class Rust(Language):
+    grammars = GRAMMARS
     names = Names(
         source="*.rs",
         dependencies="Cargo.{toml,lock}",

@@ -3,13 +3,17 @@
 import posixpath
 import re
 
+from goalward.languages.go.grammar import GoGrammar
 from goalward.languages.jobs import INSTALLED, Cache, Job, Marks, Tools
 from goalward.languages.language import Language, Names
 from goalward.languages.shims import through_shim
 from goalward.languages.tree import Checks, Tree, inside
 
+GRAMMARS = {".go": GoGrammar()}
+
 
 class Go(Language):
+    grammars = GRAMMARS
     names = Names(
         source="*.go",
         dependencies="go.{mod,sum,work}",

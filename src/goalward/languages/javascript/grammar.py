@@ -1,0 +1,253 @@
+"""The syntax trees of JavaScript and TypeScript, with JSX."""
+
+from __future__ import annotations
+
+import re
+from functools import lru_cache
+from typing import TYPE_CHECKING
+
+from goalward.languages.grammar import (
+    Grammar,
+    ancestors,
+    body_of,
+    descendants,
+    field,
+    has_token,
+    insertion,
+    line_of,
+    parts,
+    text,
+)
+from goalward.languages.source import Edit, Exemption, Import, Visibility
+
+if TYPE_CHECKING:
+    from tree_sitter import Node
+
+DECLARATIONS = frozenset(["function_declaration", "generator_function_declaration", "method_definition"])
+FUNCTIONS = DECLARATIONS | {"function_expression", "generator_function", "arrow_function"}
+CLASSES = frozenset(["class", "class_declaration", "abstract_class_declaration"])
+# Nodes that give a name to a value, and the role of the child that holds the name.
+BINDINGS = {
+    "variable_declarator": "name",
+    "assignment_expression": "left",
+    "pair": "key",
+    "field_definition": "property",
+    "public_field_definition": "name",
+}
+WRAPPERS = frozenset(["parenthesized_expression", "as_expression", "satisfies_expression"])
+ZEROS = {
+    '""': "string template_string",
+    "0": "number",
+    "false": "boolean true false",
+    "[]": "array array_type Array ReadonlyArray",
+    "{}": "object Record",
+    "new Map()": "Map",
+    "new Set()": "Set",
+    "null": "jsx_element jsx_self_closing_element",
+}
+# By the name of a type or of a node.
+ZERO_OF = {kind: zero for zero, kinds in ZEROS.items() for kind in kinds.split()}
+NOTHING = re.compile(r"""(?:return\s*)?\(?(?:undefined|null|false|0|""|''|\[\]|\{\})?\)?;?""")
+EXPORTS = re.compile(r"(?:module\.)?exports\b")
+# It compiles the text as a script and as a module, and runs neither.
+ASKS_NODE = """
+const vm = require("vm"), text = require("fs").readFileSync(0, "utf8").replace(/^\\uFEFF?#!/, "//");
+try { vm.compileFunction(text) } catch { new vm.SourceTextModule(text) }
+"""
+
+
+class JavaScriptGrammar(Grammar):
+    loader = "tree_sitter_javascript:language"
+    functions = FUNCTIONS
+    imports = frozenset(["import_statement", "import_require_clause", "export_statement", "call_expression"])
+    syntax_check: tuple[str, ...] = ("node", "--experimental-vm-modules", "--no-warnings", "-e", ASKS_NODE)
+    rejection = ""  # a project may compile syntax that Node does not know, such as JSX, Flow or decorators
+    hush = ""  # what is written after a value so that it passes for any type
+
+    def imported(self, node: Node) -> list[Import]:
+        source = node.child_by_field_name("source")
+        if field(node, "function") in ("require", "import"):
+            source = next(iter(parts(node.child_by_field_name("arguments"))), None)
+        if source is None or source.type != "string":
+            return []
+        is_optional = has_token(node, "type") or any(around.type == "try_statement" for around in ancestors(node))
+        return [Import(text(source)[1:-1], line_of(node), is_optional)]
+
+    def name(self, function: Node) -> str | None:
+        """A callback is named after its call, as in `app.get("/")`, unless it wraps a module."""
+        if function.type in DECLARATIONS:
+            return field(function, "name").strip("'\"")
+        if name := _bound_name(function):
+            return name
+        holder = _holder(function)
+        if holder.type != "arguments" or holder.parent is None or _declares_functions(function):
+            return None
+        called = re.findall(r"[\w$]+", field(holder.parent, "function"))[-1:]
+        labels = [text(argument) for argument in parts(holder)[:1] if argument.type == "string"]
+        return f"{''.join(called)}({''.join(labels)})"
+
+    def scope(self, node: Node) -> str:
+        if node.type in CLASSES or node.type == "internal_module":
+            return field(node, "name") or _bound_name(node)
+        if node.type == "object" and not EXPORTS.fullmatch(field(_holder(node), "left")):
+            return _bound_name(node)
+        return ""
+
+    def visibility(self, function: Node) -> Visibility:
+        name = self.name(function) or ""
+        member = _member(function)
+        if name.endswith((")", "]", "constructor", "toString")) or has_token(member, "decorator"):
+            return "indirect"
+        modifiers = [text(child) for child in member.children if child.type == "accessibility_modifier"]
+        if name.startswith("#") or "private" in modifiers:
+            return "private"
+        if name.rpartition(".")[2].startswith("_") or "protected" in modifiers:
+            return "indirect"
+        *inner, root = [function, *ancestors(function)]
+        if any(around.type in FUNCTIONS or around.type == "arguments" for around in inner[1:]):
+            return "indirect"
+        if _is_exported(inner[-1], ".".join([*map(self.scope, reversed(inner[1:])), name]).lstrip("."), root):
+            return "public"
+        is_in_module = re.search(r"\b(?:import|exports?|require)\b", text(root))
+        is_variable = inner[-1] == function or _holder(function).type == "variable_declarator"
+        if is_in_module and is_variable:
+            return "private"
+        return "indirect"
+
+    def exemption(self, function: Node) -> Exemption | None:
+        name = self.name(function) or ""
+        if re.search(r"\[.*(?:inspect|toStringTag)", name):
+            return "for debugging"
+        if name == "main" and not _takes_arguments(function):
+            return "entry point"
+        if any("import.meta.vitest" in field(around, "condition") for around in ancestors(function)):
+            return "test"
+        kinds = [statement.type for statement in self.statements(function)]
+        if function.type == "method_definition" and kinds == ["throw_statement"]:
+            return "abstract"
+        return None
+
+    def statements(self, function: Node) -> list[Node]:
+        body = body_of(function)
+        if body.type != "statement_block":
+            return [body]
+        return parts(body)
+
+    def does_nothing(self, function: Node) -> bool:
+        return all(_calls_super(each) or NOTHING.fullmatch(text(each)) for each in self.statements(function))
+
+    def has_own_input(self, function: Node) -> bool:
+        if self.visibility(function) == "indirect" or _holder(function).type == "pair":
+            return False
+        is_obliged = any(has_token(around, "class_heritage") for around in ancestors(function))
+        return _takes_arguments(function) and not is_obliged
+
+    def blank(self, function: Node) -> Edit:
+        if field(function, "name") == "constructor" or has_token(function, "set"):
+            return self._start_with(function, "return;")
+        zero = "undefined"
+        if not has_token(function, "*"):
+            zero = self._zero(function)
+        if field(function, "return_type").lstrip(": ").startswith("Promise<") and not has_token(function, "async"):
+            zero = f"Promise.resolve({zero})"
+        return self._start_with(function, f"return {zero}{self.hush};")
+
+    def trap(self, function: Node) -> Edit:
+        return self._start_with(function, 'throw new Error("goalward: reached");')
+
+    def _start_with(self, function: Node, statement: str) -> Edit:
+        """The old body stays, behind a condition that no compiler sees through, so that nothing becomes unused."""
+        code = f" if (Date) {{ {statement} }} "
+        if self.hush:
+            code = f" if (Date as unknown) {{ {statement} }} "
+        body = body_of(function)
+        if body.type != "statement_block":
+            return Edit(body.start_byte, body.end_byte, f"{{{code}return {text(body)}; }}")
+        for each in filter(_calls_super, parts(body)):
+            return insertion(each.end_byte, f";{code}")
+        return insertion(body.start_byte + 1, code)
+
+    def _zero(self, function: Node) -> str:
+        """The zero of the declared type. Without one, that of the returned values, if they show one type."""
+        for declared in parts(function.child_by_field_name("return_type")):
+            if field(declared, "name") == "Promise":
+                declared = parts(declared.child_by_field_name("type_arguments"))[0]
+            return ZERO_OF.get(field(declared, "name") or text(declared)) or ZERO_OF.get(declared.type, "undefined")
+        body = body_of(function)
+        returns = [node for node in descendants([body], FUNCTIONS) if node.type == "return_statement"]
+        returned = [body, *(value for node in returns for value in parts(node))]
+        zeros = {ZERO_OF.get(_unwrapped(value).type) for value in returned} - {None}
+        if len(zeros) == 1:
+            return str(zeros.pop())
+        return "undefined"
+
+
+class TypeScriptGrammar(JavaScriptGrammar):
+    loader = "tree_sitter_typescript:language_typescript"
+    syntax_check = ()
+    hush = " as never"
+
+
+class TsxGrammar(TypeScriptGrammar):
+    loader = "tree_sitter_typescript:language_tsx"
+
+
+def _holder(node: Node) -> Node:
+    """The node that this value is a part of, past any brackets and casts."""
+    return next((around for around in ancestors(node) if around.type not in WRAPPERS), node)
+
+
+def _unwrapped(value: Node) -> Node:
+    while value.type in WRAPPERS and parts(value):
+        value = parts(value)[0]
+    return value
+
+
+def _member(function: Node) -> Node:
+    """The node that carries a method's modifiers."""
+    if function.type in DECLARATIONS:
+        return function
+    return _holder(function)
+
+
+def _bound_name(value: Node) -> str:
+    """The name that a function, class or object is assigned to: `Cart.total` for `Cart.prototype.total = ...`."""
+    holder = _holder(value)
+    if holder.type == "export_statement":
+        return field(value, "name") or "default"
+    if holder.type not in BINDINGS:
+        return ""
+    name = field(holder, BINDINGS[holder.type]).strip("'\"")
+    if EXPORTS.fullmatch(name):
+        return field(value, "name") or "default"
+    return re.sub(r"^(?:module\.)?exports\.|\.prototype\b", "", name)
+
+
+def _declares_functions(function: Node) -> bool:
+    return any(statement.type in DECLARATIONS | CLASSES for statement in parts(body_of(function)))
+
+
+def _is_exported(statement: Node, name: str, root: Node) -> bool:
+    """Whether the file's top-level statement is an export, or an export elsewhere names what it declares."""
+    if statement.type == "export_statement" or EXPORTS.match(text(statement)):
+        return True
+    return name.partition(".")[0] in _exported_names(root)
+
+
+@lru_cache(maxsize=1)
+def _exported_names(root: Node) -> set[str]:
+    exports = []
+    for statement in parts(root):
+        is_list = statement.type == "export_statement" and not field(statement, "declaration")
+        if is_list or EXPORTS.match(text(statement)):
+            exports.append(statement)
+    nodes = descendants(exports, FUNCTIONS | CLASSES)
+    return {text(node) for node in nodes if node.type in ("identifier", "shorthand_property_identifier")}
+
+
+def _takes_arguments(function: Node) -> bool:
+    return bool(field(function, "parameter") or parts(function.child_by_field_name("parameters")))
+
+
+def _calls_super(statement: Node) -> bool:
+    return any(field(part, "function") == "super" for part in parts(statement))

@@ -1,0 +1,194 @@
+"""Python's syntax trees."""
+
+from __future__ import annotations
+
+import re
+import warnings
+from typing import TYPE_CHECKING
+
+from goalward.languages.grammar import Grammar, ancestors, body_of, descendants, field, has_token, line_of, parts, text
+from goalward.languages.source import Edit, Exemption, Import, Visibility
+
+if TYPE_CHECKING:
+    from tree_sitter import Node
+
+SCOPES = frozenset(["function_definition", "lambda", "class_definition"])
+ZEROS = {
+    '""': "str string concatenated_string",
+    'b""': "bytes",
+    "0": "int integer len",
+    "0.0": "float",
+    "False": "bool true false comparison_operator not_operator any all isinstance",
+    "[]": "list List list_comprehension sorted Sequence Collection Iterable",
+    "{}": "dict Dict dictionary dictionary_comprehension Mapping",
+    "set()": "set Set set_comprehension",
+    "iter(())": "Iterator generator_expression",
+}
+# By the name of a type, of a built-in function, or of a node.
+ZERO_OF = {kind: zero for zero, kinds in ZEROS.items() for kind in kinds.split()}
+NOTHING = re.compile(r"""pass|\.\.\.|return\s*(?:None|False|0|0\.0|b?""|b?''|\[\]|\{\}|\(\)|set\(\))?""")
+# Decorators that leave a function to be called by its name. Any other may hand it to a framework.
+PLAIN_DECORATOR = re.compile(r"@(?:\w+\.)?(?:\w*property|staticmethod|classmethod|\w*cache|\w*contextmanager)\b")
+FOR_DEBUGGING = re.compile(r"__(?:repr|rich_repr|dir|sizeof|del)__|_repr_\w+_")
+ASKS_PYTHON = "import sys; compile(sys.stdin.buffer.read(), 'file', 'exec', dont_inherit=True)"
+
+
+class PythonGrammar(Grammar):
+    loader = "tree_sitter_python:language"
+    functions = frozenset(["function_definition"])
+    imports = frozenset(["import_statement", "import_from_statement"])
+    literals = frozenset(["string_content", "format_specifier"])
+    syntax_check = ("python3", "-I", "-c", ASKS_PYTHON)
+    rejection = r"(?m)^(?:Syntax|Indentation|Tab)Error"
+
+    def error_line(self, root: Node, data: bytes) -> int | None:
+        """Our own Python is asked, since tree-sitter lets much pass, such as bad indentation."""
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                compile(data, "file", "exec", dont_inherit=True)
+        except SyntaxError as error:
+            return error.lineno or 1
+        except (ValueError, RecursionError, MemoryError):
+            return super().error_line(root, data)
+        return None
+
+    def imported(self, node: Node) -> list[Import]:
+        if node.type == "import_from_statement":
+            names = [field(node, "module_name")]
+        else:
+            names = [field(each, "name") or text(each) for each in node.children_by_field_name("name")]
+        is_optional = any(map(_guards_imports, ancestors(node)))
+        return [Import(name, line_of(node), is_optional) for name in names]
+
+    def scope(self, node: Node) -> str:
+        if node.type == "class_definition":
+            return field(node, "name")
+        return ""
+
+    def visibility(self, function: Node) -> Visibility:
+        name = field(function, "name")
+        if name.startswith("_") and name.endswith("_"):
+            return "indirect"
+        if not name.startswith("_"):
+            if any(self.scope(around).startswith("_") for around in ancestors(function)):
+                return "indirect"
+            return "public"
+        is_registered = not all(PLAIN_DECORATOR.match(decorator) for decorator in _decorators(function))
+        if is_registered or _bases(function):
+            return "indirect"
+        return "private"
+
+    def exemption(self, function: Node) -> Exemption | None:
+        name = field(function, "name")
+        if FOR_DEBUGGING.fullmatch(name):
+            return "for debugging"
+        if self._is_abstract(function):
+            return "abstract"
+        if name == "main" and _class_of(function) is None and not _takes_arguments(function):
+            return "entry point"
+        return None
+
+    def _is_abstract(self, function: Node) -> bool:
+        if any(re.match(r"@(?:\w+\.)?(?:abstract|overload)", decorator) for decorator in _decorators(function)):
+            return True
+        if re.search(r"\bProtocol\b", _bases(function)):
+            return True
+        if any("TYPE_CHECKING" in field(around, "condition") for around in ancestors(function)):
+            return True
+        kinds = [statement.type for statement in self.statements(function)]
+        return kinds == ["raise_statement"] and _class_of(function) is not None
+
+    def statements(self, function: Node) -> list[Node]:
+        statements = parts(body_of(function))
+        if statements and _is_docstring(statements[0]):
+            return statements[1:]
+        return statements
+
+    def does_nothing(self, function: Node) -> bool:
+        return all(NOTHING.fullmatch(text(statement)) for statement in self.statements(function))
+
+    def has_own_input(self, function: Node) -> bool:
+        return _takes_arguments(function) and not _bases(function)
+
+    def blank(self, function: Node) -> Edit:
+        nodes = list(descendants(self.statements(function), SCOPES))
+        if not any(node.type == "yield" for node in nodes):
+            return self._replace_body(function, f"return {_zero(function, nodes)}")
+        is_context = any(re.search("contextmanager|fixture", decorator) for decorator in _decorators(function))
+        if is_context:
+            return self._replace_body(function, "yield")
+        return self._replace_body(function, "return; yield")
+
+    def trap(self, function: Node) -> Edit:
+        return self._replace_body(function, 'raise RuntimeError("goalward: reached")')
+
+    def _replace_body(self, function: Node, code: str) -> Edit:
+        """The docstring stays, since it may hold tests."""
+        body = body_of(function)
+        statements = self.statements(function)
+        if not statements:
+            end = max(node.end_byte for node in [*parts(body), *function.children[:-1]])
+            return Edit(end, end, f"; {code}")
+        lines = statements[-1].end_point[0] - statements[0].start_point[0]
+        return Edit(statements[0].start_byte, statements[-1].end_byte, code + "\n" * lines)
+
+
+def _zero(function: Node, nodes: list[Node]) -> str:
+    """The zero of the declared type. Without one, that of the returned values, if they show one type."""
+    if declared := field(function, "return_type").strip("'\""):
+        if re.search(r"\|\s*None$", declared):
+            return "None"
+        return ZERO_OF.get(declared.partition("[")[0].rpartition(".")[2], "None")
+    returned = [value for node in nodes if node.type == "return_statement" for value in parts(node)]
+    zeros = {ZERO_OF.get(_kind(value)) for value in returned} - {None}
+    if len(zeros) == 1:
+        return str(zeros.pop())
+    return "None"
+
+
+def _kind(value: Node) -> str:
+    """A key of `ZERO_OF`, if the expression shows its type."""
+    if re.match(r"""(?i)r?br?['"]""", text(value)):
+        return "bytes"
+    called = value.child_by_field_name("function")
+    if called is None:
+        return value.type
+    is_string_method = called.type == "attribute" and _kind(called.children[0]) == "string"
+    if is_string_method and field(called, "attribute") in ("join", "format"):
+        return "str"
+    return text(called)
+
+
+def _is_docstring(statement: Node) -> bool:
+    kinds = [part.type for part in parts(statement)]
+    return statement.type == "expression_statement" and kinds in (["string"], ["concatenated_string"])
+
+
+def _guards_imports(node: Node) -> bool:
+    """Whether the imports in this statement are not always needed."""
+    if node.type == "try_statement":
+        return has_token(node, "except_clause")
+    if node.type == "with_statement":
+        return "suppress(" in text(node).partition("\n")[0]
+    return node.type == "if_statement" and "TYPE_CHECKING" in field(node, "condition")
+
+
+def _decorators(function: Node) -> list[str]:
+    return [text(node) for node in parts(function.parent) if node.type == "decorator"]
+
+
+def _class_of(function: Node) -> Node | None:
+    return next((around for around in ancestors(function) if around.type == "class_definition"), None)
+
+
+def _bases(function: Node) -> str:
+    """The base classes of a method's class, as they are written."""
+    owner = _class_of(function)
+    if owner is None:
+        return ""
+    return field(owner, "superclasses").strip("()")
+
+
+def _takes_arguments(function: Node) -> bool:
+    parameters = parts(function.child_by_field_name("parameters"))
+    return any(text(parameter) not in ("self", "cls") for parameter in parameters)
