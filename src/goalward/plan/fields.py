@@ -1,10 +1,12 @@
-"""Makes a task or a criterion from its fields, whether Markdown, an agent's JSON or the settings' TOML gave them."""
+"""Makes an entry of a plan from its fields, whether Markdown, an agent's JSON or the settings' TOML gave them."""
 
 from collections.abc import Callable, Mapping
 from typing import Any
 
+from msgspec.structs import replace
+
 from goalward.plan.conditions import parse_expect
-from goalward.plan.model import Check, Criterion, Task
+from goalward.plan.model import Check, Criterion, Example, Task
 from goalward.plan.values import (
     NO,
     NOTHING,
@@ -52,8 +54,17 @@ def criterion_from_fields(fields: Mapping[str, object], *, lenient: bool = False
     return Criterion(check=check, final=final, **values)
 
 
+def example_from_fields(fields: Mapping[str, object], *, lenient: bool = False) -> Example | None:
+    """Make a hidden example, or raise ValueError. Without a check there is none."""
+    values = _read_all(fields, "example", lenient)
+    check = _take_check(values, lenient)
+    if not check:
+        return None
+    return Example(check=replace(check, hidden=True), **values)
+
+
 def read_field(kind: str, name: str, value: object) -> object:
-    """One field of a "task" or "criterion", in its proper type. Raises ValueError."""
+    """One field of a "task", "criterion" or "example", in its proper type. Raises ValueError."""
     reader = _reader(kind, name)
     if not reader:
         raise ValueError(unknown_field(kind, name))
@@ -65,6 +76,8 @@ def read_field(kind: str, name: str, value: object) -> object:
 
 def unknown_field(kind: str, name: str) -> str:
     """The message for a field that this kind of entry does not have."""
+    if kind == "example":
+        return f"`{shorten(name, 40)}` is not a field of an example, which has {', '.join(FIELDS[kind])}"
     if name in FIELD_NAMES:
         other_kind = "criterion" if kind == "task" else "task"
         return f"`{name}` is not a field of a {kind}, only of a {other_kind}"
@@ -201,6 +214,10 @@ FIELDS: dict[str, Readers] = {
         "size": _size,
         "mode": _mode,
         "ui": _ui,
+    },
+    "example": {
+        **CHECK,
+        "after": ids,
     },
 }
 FIELD_NAMES = {*FIELDS["task"], *FIELDS["criterion"]}

@@ -1,6 +1,6 @@
 """What a line of a plan means. The reader and the writer both ask here, so they cannot disagree.
 
-An *entry* is a task or a criterion: a heading with an id, then fields, then a body.
+An *entry* is a task, a criterion or a hidden example: a heading with an id, then fields, then a body.
 """
 
 import re
@@ -15,6 +15,7 @@ from goalward.plan.syntax import FENCE, heading, is_underline
 from goalward.plan.values import nearest
 
 SECTION = re.compile(r"(?i)\W*+(?:\d+\W++)?(?:(?:acceptance |success )?(?P<criteria>criteri(?:a|on))|tasks?)\W*")
+EXAMPLES_SECTION = "Hidden examples"
 ENTRY = re.compile(
     r"(?:\[(?P<box>[ xX])\]\s*)?"
     r"(?P<open>[*_`\[]*+)"  # emphasis
@@ -58,7 +59,9 @@ class Field(Struct, frozen=True):
 
 
 def section(text: str) -> str:
-    """The kind of entry that the section with this heading holds: "task", "criterion" or ""."""
+    """The kind of entry that the section with this heading holds: "task", "criterion", "example" or ""."""
+    if text.strip().casefold() == EXAMPLES_SECTION.casefold():
+        return "example"
     found = SECTION.fullmatch(text)
     if not found:
         return ""

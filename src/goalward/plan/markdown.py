@@ -2,7 +2,7 @@
 
 from goalward.plan import grammar
 from goalward.plan.fields import FIELD_NAMES
-from goalward.plan.model import Check, Criterion, Plan, Reading, Task
+from goalward.plan.model import Check, Criterion, Example, Plan, Reading, Task
 from goalward.plan.reader import Reader
 from goalward.plan.syntax import backticks, classify, code_span, heading, is_underline
 from goalward.plan.values import NOTHING, one_line, prose
@@ -23,7 +23,9 @@ def render(plan: Plan) -> str:
     parts = [_heading("#", plan.title), _escaped(plan.body, in_entry=False)]
     if plan.criteria:
         parts += ["## Criteria", *map(_criterion, plan.criteria)]
-    if plan.tasks or not plan.criteria:
+    if plan.examples:  # before the tasks, so that one which is appended to the file is a task
+        parts += [f"## {grammar.EXAMPLES_SECTION}", *map(_example, plan.examples)]
+    if plan.tasks or plan.examples or not plan.criteria:
         parts += ["## Tasks", *map(_task, plan.tasks)]
     return "\n\n".join(filter(None, parts)) + "\n"
 
@@ -60,6 +62,11 @@ def _criterion(criterion: Criterion) -> str:
     return _entry(criterion, fields)
 
 
+def _example(example: Example) -> str:
+    fields = _check_fields(example.check) | {"hidden": None, "after": example.after}
+    return _entry(example, fields)
+
+
 def _check_fields(check: Check | None) -> Fields:
     if not check:
         return {}
@@ -73,7 +80,7 @@ def _check_fields(check: Check | None) -> Fields:
     }
 
 
-def _entry(entry: Criterion | Task, fields: Fields) -> str:
+def _entry(entry: Criterion | Task | Example, fields: Fields) -> str:
     lines = [_heading("###", f"{entry.id}: {entry.title}")]
     lines += [_field(name, value) for name, value in fields.items() if value]
     if body := _escaped(entry.body, in_entry=True):

@@ -62,13 +62,24 @@ class Task(Struct, frozen=True, omit_defaults=True):
     claimed_done: bool = False
 
 
+class Example(Struct, frozen=True, omit_defaults=True):
+    """A check with other inputs than the tasks name. Builders never see it, so they cannot build to fit it."""
+
+    id: str
+    title: str
+    check: Check  # always hidden
+    body: str = ""
+    after: tuple[str, ...] = ()  # the tasks whose work it tries
+
+
 class Plan(Struct, frozen=True, omit_defaults=True):
-    """A goal in prose, with its criteria and tasks."""
+    """A goal in prose, with its criteria, tasks and hidden examples."""
 
     title: str
     body: str = ""
     criteria: tuple[Criterion, ...] = ()
     tasks: tuple[Task, ...] = ()
+    examples: tuple[Example, ...] = ()
 
     @property
     def entries(self) -> tuple[Criterion | Task, ...]:
@@ -76,7 +87,7 @@ class Plan(Struct, frozen=True, omit_defaults=True):
         return (*self.criteria, *self.tasks)
 
 
-Place = tuple[str, int, str]  # "task" or "criterion", its index, and a field or "" for the heading
+Place = tuple[str, int, str]  # "task", "criterion" or "example", its index, and a field or "" for the heading
 
 
 class Problem(Struct, frozen=True):

@@ -1,4 +1,4 @@
-"""Reads a plan's Markdown: a title, prose, and the two sections whose headings are criteria and tasks."""
+"""Reads a plan's Markdown: a title, prose, and the sections whose headings are criteria, examples and tasks."""
 
 import re
 from collections import deque
@@ -6,14 +6,14 @@ from typing import NamedTuple
 
 from goalward.plan import fields, grammar
 from goalward.plan.entry_reader import EntryReader
-from goalward.plan.model import Criterion, Place, Plan, Reading, Task
+from goalward.plan.model import Criterion, Example, Place, Plan, Reading, Task
 from goalward.plan.source import Source
 from goalward.plan.syntax import BULLET, heading, is_underline, without_bullet
 from goalward.plan.validate import MOST_TASKS, validated
 from goalward.plan.values import ID, one_line, prose
 from goalward.text import shorten
 
-EXAMPLE = {"task": "### T1: Its title", "criterion": "### AC-1: Its title"}
+EXAMPLE = {"task": "### T1: Its title", "criterion": "### AC-1: Its title", "example": "### EX-1: Its title"}
 
 
 class HeadingLine(NamedTuple):
@@ -37,6 +37,7 @@ class Reader:
         self.body: list[str] = []
         self.criteria: list[Criterion] = []
         self.tasks: list[Task] = []
+        self.examples: list[Example] = []
 
     def read(self) -> Reading:
         source = self.source
@@ -45,7 +46,8 @@ class Reader:
             self._read_heading(self.headings.popleft())
         if source.unclosed is not None and any(heading(line).level > 1 for line in source.lines[source.unclosed :]):
             source.error(source.unclosed, f"this {source.kinds[-1]} is never closed, so it hides the rest of the plan")
-        plan = Plan(self.title or "", prose("\n".join(self.body)), tuple(self.criteria), tuple(self.tasks))
+        body = prose("\n".join(self.body))
+        plan = Plan(self.title or "", body, tuple(self.criteria), tuple(self.tasks), tuple(self.examples))
         return validated(Reading(plan, tuple(source.errors), places=self.places, partial=source.has_too_many_errors))
 
     def _next_start(self) -> int:
@@ -109,12 +111,24 @@ class Reader:
         if kind == "task":
             number = len(self.tasks)
             self.tasks.append(self._read_task(found, named, reader))
+        elif kind == "example":
+            number = len(self.examples)
+            self._read_example(found, named, reader)
         else:
             number = len(self.criteria)
             self.criteria.append(reader.read(fields.criterion_from_fields))
         self.places[kind, number, ""] = found.start + 1
         for name, index in reader.field_lines.items():
             self.places[kind, number, name] = index + 1
+
+    def _read_example(self, found: HeadingLine, named: grammar.EntryHeading, reader: EntryReader) -> None:
+        if grammar.is_usual_entry(found.text):
+            fix = "put it under ## Tasks or ## Criteria"
+            self.source.error(found.start, f"{named.id} would be read as a hidden example: {fix}")
+        elif example := reader.read(fields.example_from_fields):
+            self.examples.append(example)
+        else:
+            self.source.error(found.start, f"the example {named.id} has no `check`: give it one, or delete it")
 
     def _read_task(self, found: HeadingLine, named: grammar.EntryHeading, reader: EntryReader) -> Task:
         if re.fullmatch(r"(?i)AC-?\d+", named.id):
@@ -140,7 +154,7 @@ def _find_headings(source: Source) -> list[HeadingLine]:
 
 
 def _underlined_heading(source: Source, index: int, *, is_first: bool) -> HeadingLine | None:
-    """The heading that this line underlines. Only the title and the two sections may be written so."""
+    """The heading that this line underlines. Only the title and the sections may be written so."""
     if index == 0 or not is_underline(source.lines[index]) or not source.is_text(index - 1):
         return None
     above = source.lines[index - 1]

@@ -25,6 +25,7 @@ def validate(plan: Plan, lines: Mapping[Place, int] | None = None) -> list[Probl
     errors = chain(
         _bad_ids(plan),
         _unknown_ids(plan),
+        _repeated_examples(plan),
         _cycles(plan.tasks),
         _ui_without_browser(plan),
         _github_checks(plan.tasks),
@@ -76,7 +77,8 @@ def resolve(plan: Plan) -> Plan:
         after = _respelt(task.after, task_ids)
         covers = _respelt(task.covers, criterion_ids)
         tasks.append(replace(task, after=after, covers=covers, group=groups[task.group.lower()]))
-    return replace(plan, tasks=tuple(tasks))
+    examples = tuple(replace(example, after=_respelt(example.after, task_ids)) for example in plan.examples)
+    return replace(plan, tasks=tuple(tasks), examples=examples)
 
 
 def _respelt(ids: tuple[str, ...], spellings: Mapping[str, str]) -> tuple[str, ...]:
@@ -91,6 +93,14 @@ def _bad_ids(plan: Plan) -> Found:
         elif (kind, entry.id.lower()) in seen:
             yield (kind, index, ""), f"duplicate id {entry.id}: give each {kind} its own"
         seen.add((kind, entry.id.lower()))
+
+
+def _repeated_examples(plan: Plan) -> Found:
+    seen = set()
+    for index, example in enumerate(plan.examples):
+        if example.id.lower() in seen:
+            yield ("example", index, ""), f"duplicate id {example.id}: give each example its own"
+        seen.add(example.id.lower())
 
 
 def _unknown_ids(plan: Plan) -> Found:

@@ -36,4 +36,5 @@ def without_secrets(plan: Plan, mask: Callable[[str], str]) -> Plan:
     """The plan with its words masked, since they end up in commits and reports. Its checks have to run as typed."""
     criteria = tuple(replace(each, title=mask(each.title), body=mask(each.body)) for each in plan.criteria)
     tasks = tuple(replace(each, title=mask(each.title), body=mask(each.body)) for each in plan.tasks)
-    return Plan(mask(plan.title), mask(plan.body), criteria, tasks)
+    examples = tuple(replace(each, title=mask(each.title), body=mask(each.body)) for each in plan.examples)
+    return Plan(mask(plan.title), mask(plan.body), criteria, tasks, examples)

@@ -12,7 +12,7 @@ from goalward.git import commit_hooks
 from goalward.git.client import Git
 from goalward.jobs.secrets import Mask
 from goalward.plan.graph import Graph
-from goalward.plan.model import Check, Criterion, Plan, Task
+from goalward.plan.model import Check, Criterion, Example, Plan, Task
 from goalward.policy.state import State
 from goalward.projects import setup_for, setup_names
 from goalward.store.goals import Goal
@@ -21,6 +21,7 @@ from goalward.text import count, duration
 from goalward.views.plan_warnings import plan_warnings
 from goalward.views.style import brief, capped, listed, quoted, section, shell, verbatim
 
+Entry = Criterion | Task | Example
 IN_FULL = 40  # tasks; of the others, only what needs consent is shown
 INDENT = " " * 6
 SHELL_WORD = r"""[^\s;&|<>()$`'"\\]+"""
@@ -41,6 +42,7 @@ def plan_for_approval(goal: Goal, settings: Settings) -> str:
         *section("Criteria", (line for criterion in plan.criteria for line in _criterion(criterion))),
         *section("Tasks", (line for task in plan.tasks[:IN_FULL] for line in _task(task))),
         *_other_tasks(plan.tasks[IN_FULL:]),
+        *section("Hidden examples", _examples(state, plan)),
         *section("Order", _order(plan.tasks)),
         *section("Set-up", _setup(setup, settings)),
         *section("Commit hooks", (shell(str(hook)) for hook in commit_hooks.installed(goal.repo).values())),
@@ -114,7 +116,7 @@ def _check(check: Check | None) -> Iterator[str]:
         yield from _field("except", check.excepted)
 
 
-def _heading(item: Criterion | Task, notes: list[str]) -> str:
+def _heading(item: Entry, notes: list[str]) -> str:
     """An item's id and title, followed in brackets by the notes on it and on its check."""
     check = item.check or Check("")
     line = f"  {item.id:<3}"
@@ -147,6 +149,18 @@ def _criterion(criterion: Criterion) -> Iterator[str]:
         notes.append("at milestones and at the end")
     yield _heading(criterion, notes)
     yield from _check(criterion.check)
+
+
+def _examples(state: State, plan: Plan) -> Iterator[str]:
+    """The examples are shown with review off too, since a later run may turn it on."""
+    for example in plan.examples:
+        notes = []
+        if example.after:
+            notes.append(f"after {listed(example.after)}")
+        if state.rules.review == "off":
+            notes.append("not run while review is off")
+        yield _heading(example, notes)
+        yield from _check(example.check)
 
 
 def _consents(task: Task) -> Iterator[str]:
@@ -225,9 +239,10 @@ def _changes(approved: Plan | None, plan: Plan) -> Iterator[str]:
         yield "  changed: the goal's own words"
     yield from _changed_items(approved.criteria, plan.criteria)
     yield from _changed_items(approved.tasks, plan.tasks)
+    yield from _changed_items(approved.examples, plan.examples)
 
 
-def _changed_items(before: Sequence[Criterion | Task], after: Sequence[Criterion | Task]) -> Iterator[str]:
+def _changed_items(before: Sequence[Entry], after: Sequence[Entry]) -> Iterator[str]:
     old = {item.id: item for item in before}
     new = {item.id: item for item in after}
     by_verb = {
