@@ -8,6 +8,7 @@ import msgspec
 
 from goalward import agents
 from goalward.agents.guard import programs, settings_digest, stamps
+from goalward.errors import UserError
 from goalward.git.commit_hooks import installed
 from goalward.jobs import sandbox
 from goalward.jobs.modes import Modes
@@ -31,6 +32,8 @@ class Hazards:
     def __init__(self, goal: Goal, settings: Settings) -> None:
         self._state = goal.state
         self._journal = goal.journal
+        self._journal_file = goal.folder / "journal.db"
+        self._root = goal.repo.root
         self._folders = (goal.folder, goal.pool_folder)
         adopted = {call.choice.agent for call in agent_calls(goal.state)}
         self._agents = _families(adopted | _agents_of(goal), settings)
@@ -56,12 +59,19 @@ class Hazards:
         self._calls_at_last_digest = -1
 
     def events(self) -> Iterator[on.Event]:
+        self._require_repository()
         yield from self._changed_modes()
         tampering = self.tampering()
         if tampering:
             yield on.Stopped(f"{tampering}; look at it before you go on")
         elif not self._state.run.stopped:
             yield from self._full_disk()
+
+    def _require_repository(self) -> None:
+        """End this process if the repository has moved. Its jobs go on, and the next run adopts them."""
+        if not self._journal_file.exists():
+            fix = "Its work is kept. If you have moved it, go to its new place, and: goalward run"
+            raise UserError(f"The repository is no longer at {self._root}.", fix, status=1)
 
     def tampering(self) -> str:
         """What has changed during the calls that have ended since this was last asked."""
@@ -100,7 +110,7 @@ class Hazards:
         return settings_digest(self._agents, os.environ) | self._programs | hooks
 
     def _full_folder(self) -> str:
-        for folder in self._folders:
+        for folder in filter(os.path.exists, self._folders):  # the workspaces are made again when they are needed
             usage = shutil.disk_usage(folder)
             if usage.free < LEAST_SPACE < usage.total:  # some file systems report no size at all
                 return str(folder)

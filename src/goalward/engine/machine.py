@@ -32,6 +32,7 @@ from goalward.store.settings import Settings
 MEND_SET_UP = "If the task needs that set-up, put it right first."
 SET_SETUP = "or set `setup` in goalward.toml"
 WITHOUT_SET_UP = "So this copy may lack dependencies. Do not spend your time on installing them."
+WORKSPACE_LOST = Failure("interrupted", "its workspace was removed")
 
 Placed = Callable[[str, str], None]  # is told the workspace and the node before the job starts, to record them
 
@@ -64,6 +65,7 @@ class CheckOrder(Struct, frozen=True):
     timeout: float
     only: tuple[str, ...] = ()
     env: dict[str, str] = {}
+    hasty: bool = False  # the runner may stop at the first failure
 
 
 class CheckReport(Struct, frozen=True):
@@ -109,10 +111,17 @@ class Local:
     @asynccontextmanager
     async def call(self, order: CallOrder, workspace: str, placed: Placed) -> AsyncIterator[CallReport]:
         """The workspace is the call's until the block ends, and for good if it ends in an error: work may be in it."""
+        place = await self._place("agent", order, workspace, placed)
+        yield await self._call_in(place, order)
+        self.pool.release(place)
+
+    async def _call_in(self, place: Workspace, order: CallOrder) -> CallReport:
         folder = self.folder / order.job
         building = order.request.role == "build"
         shell = self.shell
-        place = await self._place("agent", order, workspace, placed)
+        if place.is_lost:
+            await shell.cancel(order.job)
+            return CallReport(Reply(failure=WORKSPACE_LOST))
         if not started(str(folder)) and (problem := await self.prepare(place, order.job)):
             with (folder / "prompt.md").open("a", encoding="utf-8") as prompt:
                 prompt.write(f"\n{problem}\n\n{MEND_SET_UP if building else WITHOUT_SET_UP}\n")
@@ -126,12 +135,13 @@ class Local:
         else:
             with shell.environment(place, {"GOALWARD_TASK": order.task} if order.task else {}) as env:
                 reply = await call_agent(self.jobs, order.request, folder, place.path, env, access, unwanted)
+        if place.is_lost:  # whatever the agent says now is about files that are gone
+            return CallReport(Reply(usage=reply.usage, seconds=reply.seconds, failure=WORKSPACE_LOST))
         if building:
+            place.note_copies(self.git.repo.root, self.settings.copy)
             last_words = reply.text[-4000:] + "\n" + tail(f"{folder}/stderr", 4000)
-            yield CallReport(reply, await place.snapshot(), explain_denial(last_words, access) or "")
-        else:
-            yield CallReport(reply)
-        self.pool.release(place)
+            return CallReport(reply, await place.snapshot(), explain_denial(last_words, access) or "")
+        return CallReport(reply)
 
     async def check(self, order: CheckOrder, workspace: str, placed: Placed) -> CheckReport:
         place = await self._place("check", order, workspace, placed)
@@ -144,6 +154,9 @@ class Local:
         folder = self.folder / order.job
         private = place.tmp / "check"
         problem = ""
+        if started(str(folder)) and (place.is_lost or not private.exists()):  # and with that, its tests' results
+            await self.shell.cancel(order.job)
+            return CheckReport(None)
         if not started(str(folder)):
             problem = await self.prepare(place, order.job)
             if order.job in self.shell.cancelled:
@@ -152,9 +165,10 @@ class Local:
                 return CheckReport(Outcome(False, 1, _blame(problem), None, problem, True, unprepared=True))
             os.makedirs(private / "artifacts", exist_ok=True)
         with self.shell.environment(place, order.env | {"GOALWARD_ARTIFACTS": f"{private}/artifacts"}) as env:
-            env = instrument(env, private, place.path, only=order.only, excused=order.check.excepted)
+            env = instrument(env, private, place.path, only=order.only, excused=order.check.excepted, hasty=order.hasty)
             result = await self.shell.run(folder, keep_hooks(order.check.command), place, env, order.timeout)
-        if result.end in ("cancelled", "lost") or (result.end, result.status) == ("exited", -signal.SIGKILL):
+        was_killed = (result.end, result.status) == ("exited", -signal.SIGKILL)
+        if result.end in ("cancelled", "lost") or was_killed or place.is_lost:
             return CheckReport(None)
         outcome = outcomes.read(order.check, result, folder, private, place, self.jobs.mask)
         if not outcome.passed:
@@ -186,7 +200,7 @@ class Local:
     async def _place(self, kind: Kind, order: CallOrder | CheckOrder, workspace: str, placed: Placed) -> Workspace:
         await self.shell.end_aside(order.job)
         if workspace and started(str(self.folder / order.job)):
-            return self.pool.adopt(workspace)
+            return self.pool.adopt(workspace, order.commit)
         # Some agents resume a session only in the folder where it began.
         task = order.task if isinstance(order, CallOrder) and order.request.role == "build" else ""
         place = await self.pool.acquire(kind, order.commit, order.tree, prefer=self._homes.get(task))

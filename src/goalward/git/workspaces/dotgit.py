@@ -1,13 +1,15 @@
 """The `.git` that a job finds in its workspace. It is for the job alone: goalward never uses its settings or hooks."""
 
 import os
+from collections.abc import Mapping
 from pathlib import Path
 
 from goalward.git.command import quoted
 from goalward.git.plumbing import Plumbing
-from goalward.system.disk import content, remove
+from goalward.system.disk import content, is_folder, look, remove
 
 FOLDERS = (".git", ".git/info", ".git/objects", ".git/objects/info", ".git/refs")
+ALTERNATES = "objects/info/alternates"
 INHERITED_SETTINGS = (
     "user.name",
     "user.email",
@@ -28,18 +30,34 @@ FIXED_SETTINGS = {
 }
 
 
-def template(plumbing: Plumbing) -> dict[str, bytes]:
+def template(plumbing: Plumbing, branches: Mapping[str, str]) -> dict[str, bytes]:
     """The files that are the same in every workspace: no remote, no hooks, and the user's objects and tags to read."""
-    objects = f"{plumbing.git_dir}/objects"
-    if "\n" in objects:  # only then, since other programs, git-lfs among them, read only the plain form
-        objects = quoted(objects)
-    files = {"config": os.fsencode(_config(plumbing)), "objects/info/alternates": os.fsencode(f"{objects}\n")}
-    tags = plumbing.run("for-each-ref", "--format=%(objectname) %(refname)", "refs/tags")
-    if tags:
-        files["packed-refs"] = os.fsencode(f"{tags}\n")
+    files = {"config": os.fsencode(_config(plumbing)), ALTERNATES: _alternates(plumbing)}
+    refs = [f"{commit} refs/heads/{name}" for name, commit in branches.items()]
+    refs.append(plumbing.run("for-each-ref", "--format=%(objectname) %(refname)", "refs/tags"))
+    files["packed-refs"] = os.fsencode("".join(f"{lines}\n" for lines in refs if lines))
     for name in ("shallow", "info/exclude", "info/attributes"):
         files[name] = content(f"{plumbing.git_dir}/{name}")
     return {name: data for name, data in files.items() if data}
+
+
+def _alternates(plumbing: Plumbing) -> bytes:
+    objects = f"{plumbing.git_dir}/objects"
+    if "\n" in objects:  # only then, since other programs, git-lfs among them, read only the plain form
+        objects = quoted(objects)
+    return os.fsencode(f"{objects}\n")
+
+
+def relink(root: str, plumbing: Plumbing) -> None:
+    """Tell a job's `.git` where the user's objects are now, since their repository may have moved."""
+    file = Path(root, ".git", ALTERNATES)
+    if not all(is_folder(look(f"{root}/{folder}")) for folder in FOLDERS) or not os.path.isfile(file):
+        return
+    wanted = _alternates(plumbing)
+    if content(str(file)) != wanted:
+        remove(str(file))
+        with open(file, "xb") as new:
+            new.write(wanted)
 
 
 def _config(plumbing: Plumbing) -> str:

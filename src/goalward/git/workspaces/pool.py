@@ -46,6 +46,11 @@ class Pool:
             if NAME.fullmatch(name) and self.folder / name not in self._reserved:
                 self.release(self._open(self.folder / name))
 
+    def offer_branch(self, name: str, commit: str) -> None:
+        """Give the workspaces a branch, so that `git diff main...HEAD` works there. Call it before any is made."""
+        if name:
+            self._source.branches[name] = commit
+
     def close(self) -> None:
         """Wait for the steps that are under way. The workspaces stay, for the next run."""
         self._threads.shutdown(cancel_futures=True)
@@ -103,14 +108,19 @@ class Pool:
             return name[1]
         return ""
 
-    def adopt(self, path: Path | str) -> Workspace:
-        """A workspace that another process acquired, exactly as it is."""
+    def adopt(self, path: Path | str, commit: str = "") -> Workspace:
+        """A workspace that another process acquired, with its files as they are.
+
+        `commit` is where its HEAD was put. With that, the files can be used even if the record of them is gone.
+        """
         path = Path(path).resolve()
         if not self._kind(path):
             self._all.pop(path, None)  # another process may have given it another tree since
         workspace = self._open(path)
-        if not workspace.tree:
-            raise GitError(f"There is no record of a workspace at {path}.")
+        if not workspace.is_lost:
+            if not workspace.tree and not commit:
+                raise GitError(f"There is no record of a workspace at {path}.")
+            workspace.repair(*self._ids(workspace.commit or commit, workspace.tree))
         for free in self._free.values():
             if workspace in free:
                 free.remove(workspace)

@@ -21,6 +21,7 @@ from goalward.errors import UserError
 from goalward.git.client import Git
 from goalward.git.command import fields, run_git
 from goalward.git.trees import parents
+from goalward.git.workspaces import dotgit
 from goalward.git.workspaces.checkout import Checkout
 from goalward.git.workspaces.prepared import holds_packages, made_by_setup, stamp
 from goalward.git.workspaces.snapshot import MOST_NAMED, Snapshot, SnapshotTaker
@@ -80,6 +81,27 @@ class Workspace:
         """The files and folders that set-up has left."""
         return list(self._extras.made)
 
+    @property
+    def is_lost(self) -> bool:
+        """Whether somebody has removed the folder. A job may since have made another of the same name."""
+        if not is_folder(look(str(self.path))):
+            return True
+        return not (self._state / "base").exists() and not os.path.lexists(self.path / ".git")
+
+    def repair(self, commit: str, tree: str) -> None:
+        """Make the workspace fit to be read, after whatever happened around it. The job's files are left alone.
+
+        `commit` and `tree` are what it was given, in case its state folder is gone.
+        """
+        self._state.mkdir(parents=True, exist_ok=True)
+        if not self.tree:
+            self._checkout = self._new_checkout(tree)
+            self.commit = commit
+        if not (self._state / "base").exists():
+            self._record_base()
+        self._make_tmp()
+        dotgit.relink(str(self.path), self._source.plumbing)
+
     async def _in_thread(self, work: Callable[[], T]) -> T:
         """Do a step in a thread, after the earlier ones, which go on even if the task that wanted them is cancelled."""
         earlier = [step for step in self._steps if not step.done()]
@@ -103,6 +125,7 @@ class Workspace:
         return await self._in_thread(self._snapshot)
 
     def _snapshot(self) -> Snapshot:
+        self._state.mkdir(parents=True, exist_ok=True)  # it may have been removed while the job ran
         made = self._extras.made
         copied = self._extras.copied
         secrets = set(copied.values()) - {""}
@@ -130,10 +153,13 @@ class Workspace:
         self._empty_tmp()
         self._checkout.reset(commit, tree, self._extras.made)
         self.commit = commit
-        remove(f"{self._state}/base")  # ext4 would wait for the disk if a file were replaced in any other way
-        (self._state / "base").write_text(f"{commit} {tree}\n")
+        self._record_base()
         if self.prepared:
             self._check_set_up()
+
+    def _record_base(self) -> None:
+        remove(f"{self._state}/base")  # ext4 would wait for the disk if a file were replaced in any other way
+        (self._state / "base").write_text(f"{self.commit} {self.tree}\n")
 
     def _discard(self) -> None:
         """Remove everything, and be as a new workspace."""
@@ -143,12 +169,15 @@ class Workspace:
         self._checkout = self._new_checkout("")
         self._extras = Extras()
 
-    def _empty_tmp(self) -> None:
+    def _make_tmp(self) -> None:
         if not temporary_folder(self._state):
             remove(f"{self._state}/tmp")
             # Not in the pool's folder, since the path of a unix socket may have only about 100 bytes.
             self.tmp = Path(tempfile.mkdtemp(prefix="gw-", dir=apart_from_shared())).resolve()
             os.symlink(self.tmp, self._state / "tmp")
+
+    def _empty_tmp(self) -> None:
+        self._make_tmp()
         for name in os.listdir(self.tmp):
             remove(f"{self.tmp}/{name}")
 
@@ -193,6 +222,12 @@ class Workspace:
             (self.path / path).parent.mkdir(parents=True, exist_ok=True)
             remove(f"{self.path}/{path}")
             shutil.copy(source_root / path, self.path / path)
+
+    def note_copies(self, source_root: Path, patterns: Sequence[str]) -> None:
+        """Keep what `copy` put here out of the snapshot, even if the record of it has been lost."""
+        if patterns and not self._extras.copied:
+            files = [path for path in copied_files(source_root, patterns) if self._has_room_for(path)]
+            self._remember(replace(self._extras, copied={path: self._secret_id(source_root / path) for path in files}))
 
     def _has_room_for(self, path: str) -> bool:
         """Whether the tree lacks this path, and no link or file on the way to it would send a copy elsewhere."""
