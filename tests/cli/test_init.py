@@ -7,7 +7,7 @@ import sys
 import pytest
 from checkouts import commit, move_home, write
 
-from goalward.store.settings import load_settings, user_settings_file
+from goalward.store.settings_file import load_settings, user_settings_file
 
 INIT = [sys.executable, "-c", "from goalward.cli import main; main()", "init"]
 

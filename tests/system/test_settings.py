@@ -2,7 +2,8 @@ import pytest
 from checkouts import move_home
 
 from goalward.errors import UserError
-from goalward.store.settings import Settings, load_settings, user_settings_file
+from goalward.store.settings import Settings
+from goalward.store.settings_file import load_settings, user_settings_file
 
 
 @pytest.fixture

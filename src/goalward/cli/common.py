@@ -52,7 +52,7 @@ def unfinished_goal(name: str | None) -> "Goal":
 
 
 def _named_in_errors(goal: "Goal") -> "Goal":
-    from goalward.store.goals import names
+    from goalward.store.goal_folders import names
 
     if len(names(goal.repo)) > 1:
         click.get_current_context().with_resource(errors_name_goal(goal.name))

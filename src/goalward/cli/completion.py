@@ -8,7 +8,8 @@ from click.shell_completion import CompletionItem
 
 from goalward.errors import UserError
 from goalward.git.repo import Repo
-from goalward.store.goals import Goal, names
+from goalward.store.goal_folders import names
+from goalward.store.goals import Goal
 from goalward.views.style import brief
 
 

@@ -64,7 +64,7 @@ def add(
     """
     from goalward.fleet import adding
     from goalward.git.repo import Repo
-    from goalward.store.settings import load_settings
+    from goalward.store.settings_file import load_settings
 
     root = Path.cwd()
     with suppress(UserError):

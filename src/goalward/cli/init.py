@@ -13,7 +13,8 @@ from goalward.git.repo import Repo
 from goalward.policy.records import Role
 from goalward.projects import propose_checks
 from goalward.projects.starter import agent_notes, settings_text
-from goalward.store.settings import Settings, load_settings
+from goalward.store.settings import Settings
+from goalward.store.settings_file import load_settings
 
 SETTINGS = "goalward.toml"
 NOTES = "AGENTS.md"

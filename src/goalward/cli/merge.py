@@ -4,7 +4,7 @@ import click
 
 from goalward.cli.common import goal_option, json_option, print_json, require_posix, say
 from goalward.store.goals import Goal
-from goalward.store.settings import load_settings
+from goalward.store.settings_file import load_settings
 
 
 @click.command()

@@ -13,7 +13,8 @@ from goalward.importers import read_plan
 from goalward.plan.graph import Graph
 from goalward.plan.model import Criterion, Plan, Reading, Task
 from goalward.plan.validate import with_given
-from goalward.store.settings import Settings, load_settings
+from goalward.store.settings import Settings
+from goalward.store.settings_file import load_settings
 from goalward.text import count
 
 MOST_SHOWN = 30

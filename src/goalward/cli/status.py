@@ -7,7 +7,8 @@ import click
 from goalward.cli.common import goal_option, json_option, print_json, say, show
 from goalward.commands.which_goal import all_goals
 from goalward.errors import UserError
-from goalward.store.goals import START, Goal, locate
+from goalward.store.goal_folders import START, locate
+from goalward.store.goals import Goal
 from goalward.views import status as view
 from goalward.views import summary
 

@@ -15,7 +15,8 @@ from goalward.policy import events as on
 from goalward.policy.checks.state import check_key
 from goalward.policy.wording import Standing
 from goalward.store.goals import Goal
-from goalward.store.settings import Settings, load_settings
+from goalward.store.settings import Settings
+from goalward.store.settings_file import load_settings
 from goalward.text import count, printable
 from goalward.views import status, summary
 from goalward.views.approval import plan_for_approval

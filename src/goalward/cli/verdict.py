@@ -6,8 +6,9 @@ import click
 
 from goalward.cli.common import goal_option, json_option, print_json, require_posix, say, say_next, unfinished_goal
 from goalward.git.repo import Repo
-from goalward.store.goals import Goal, names
-from goalward.store.settings import load_settings
+from goalward.store.goal_folders import names
+from goalward.store.goals import Goal
+from goalward.store.settings_file import load_settings
 from goalward.views import verdict as view
 
 

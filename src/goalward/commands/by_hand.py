@@ -21,7 +21,8 @@ from goalward.policy.records import Call, Failure
 from goalward.policy.state import State
 from goalward.policy.tasks.status import task_state
 from goalward.store.goals import Goal
-from goalward.store.settings import Settings, load_settings
+from goalward.store.settings import Settings
+from goalward.store.settings_file import load_settings
 
 
 class Receipt(Struct, frozen=True):

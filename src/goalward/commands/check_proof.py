@@ -23,7 +23,7 @@ from goalward.policy import events as on
 from goalward.policy.checks.evidence import CheckRun, Evidence, for_each
 from goalward.policy.records import Outcome
 from goalward.policy.verdict import Gap
-from goalward.store import goals
+from goalward.store import goal_folders
 from goalward.store.settings import Settings
 
 
@@ -65,7 +65,7 @@ def _gap(reason: str) -> Gap:
 
 def _subject(repo: Repo, proof: Proof) -> tuple[str, str]:
     """The commit and the tree to check: HEAD's or, where the goal itself ran, those of the goal's branch."""
-    if proof.goal in goals.names(repo):
+    if proof.goal in goal_folders.names(repo):
         branch = repo.resolve(f"refs/heads/goalward/{proof.goal}")
         if branch and branch[1] == proof.tree:
             return branch

@@ -26,9 +26,10 @@ from goalward.policy import events as on
 from goalward.policy.redaction import hidden_check
 from goalward.policy.state import State
 from goalward.policy.verdict import needs_judge, required_checks
-from goalward.store.goals import CLOUD_PLAN, Goal
+from goalward.store.goal_folders import CLOUD_PLAN
+from goalward.store.goals import Goal
 from goalward.store.masking import mask_for
-from goalward.store.settings import load_settings
+from goalward.store.settings_file import load_settings
 
 TRAILERS = re.compile(r"^Goalward-Cloud: (\w[\w.-]*)\nGoalward-Base: ([0-9a-f]+)\nGoalward-Judge: (yes|no)$", re.M)
 

@@ -25,7 +25,7 @@ from goalward.policy.calls.routing import ask, gave_up
 from goalward.policy.decide import Step
 from goalward.policy.records import Call, Finding, Flags
 from goalward.policy.state import State
-from goalward.store.settings import load_settings
+from goalward.store.settings_file import load_settings
 from goalward.text import count
 
 DRAFTS = 2  # a note that its reviewer faults twice is not kept

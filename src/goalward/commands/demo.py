@@ -10,7 +10,7 @@ from goalward import demo
 from goalward.commands.run import RunRequest, Terminal, run_goal
 from goalward.commands.stop import clear_goal
 from goalward.git.repo import Repo
-from goalward.store import goals
+from goalward.store import goal_folders
 
 
 def run_demo(agent: str | None, keep: Path | None, terminal: Terminal) -> int:
@@ -43,5 +43,5 @@ def _run_example(folder: Path, agent: str | None, terminal: Terminal) -> int:
 
 
 def _clear_goals(repo: Repo) -> None:
-    for name in goals.names(repo):
+    for name in goal_folders.names(repo):
         clear_goal(repo, name)

@@ -24,7 +24,8 @@ from goalward.jobs.sandbox_trial import try_sandbox
 from goalward.plan.shell import needed_program
 from goalward.projects import propose_checks
 from goalward.projects.tree import programs_path
-from goalward.store.settings import AgentSettings, Settings, load_settings
+from goalward.store.settings import AgentSettings, Settings
+from goalward.store.settings_file import load_settings
 from goalward.text import count, duration, shorten
 
 BRIEFLY = 1.2  # seconds for all questions to programs; an answer that takes longer is left out

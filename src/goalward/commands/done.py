@@ -8,7 +8,8 @@ from goalward.errors import UserError
 from goalward.evidence.proof import write_proof
 from goalward.policy.verdict import SETTINGS, Gap
 from goalward.store.goals import Goal
-from goalward.store.settings import Settings, load_settings
+from goalward.store.settings import Settings
+from goalward.store.settings_file import load_settings
 
 CLOSED_BY_CHECKS = ("criterion", "check", "evidence")  # the kinds of gap that running checks may close
 

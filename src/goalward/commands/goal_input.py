@@ -18,10 +18,10 @@ from goalward.plan.validate import with_given
 from goalward.plan.values import one_line, prose
 from goalward.policy.calls.by_hand import is_person
 from goalward.projects import propose_checks
-from goalward.store import goals
 from goalward.store.masking import mask_for
 from goalward.store.plan_files import without_secrets
 from goalward.store.settings import Settings
+from goalward.system.digest import digest
 from goalward.text import shorten
 
 MOST_NAMED = 10  # of the tasks that are left out: the goal's words are in every brief
@@ -52,7 +52,7 @@ def read_goal_input(
     else:
         reading = _read_words(mask(text or ""))  # masked before a title is cut from them, which could halve a secret
     plan = without_secrets(_without_unwanted(reading), mask)
-    digest = goals.digest(repr(plan))
+    fingerprint = digest(repr(plan))
     given = typed + settings.checks
     if not given and not _brings_own_checks(plan, reading):
         given = _as_criteria(propose_checks(repo.root), mask)
@@ -61,8 +61,8 @@ def read_goal_input(
     source = str(file.resolve()) if file else ""
     imported = reading.format != "goalward"
     if reading.format == "document":
-        return GoalInput(Plan(plan.title, plan.body, plan.criteria), None, source, digest, typed, imported)
-    return GoalInput(_outline(plan, given), plan, source, digest, typed, imported)
+        return GoalInput(Plan(plan.title, plan.body, plan.criteria), None, source, fingerprint, typed, imported)
+    return GoalInput(_outline(plan, given), plan, source, fingerprint, typed, imported)
 
 
 def _typed_commands(checks: Sequence[str]) -> list[str]:

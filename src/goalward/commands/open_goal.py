@@ -13,7 +13,7 @@ from goalward.plan.model import Plan, Reading
 from goalward.plan.validate import validated
 from goalward.policy import events as on
 from goalward.policy.planning.extending import carried_over
-from goalward.store import goals
+from goalward.store import goal_folders
 from goalward.store.goals import Goal
 from goalward.store.masking import mask_for
 from goalward.store.plan_files import read_plan_text, without_secrets
@@ -34,7 +34,7 @@ def goal_for(repo: Repo, given: GoalInput | None, name: str | None) -> Goal:
 
 def _continued_goal(repo: Repo, given: GoalInput) -> str | None:
     """The goal whose own plan file was given, or the latest goal, if the input continues it."""
-    known = goals.names(repo)
+    known = goal_folders.names(repo)
     source = Path(given.source)
     candidates = known[-1:]
     if source.parent.name == ".goalward" and source.stem in known:
@@ -69,7 +69,7 @@ def _slug(title: str) -> str:
 
 
 def _may_have_name(repo: Repo, name: str, given: GoalInput) -> bool:
-    if name in goals.names(repo):
+    if name in goal_folders.names(repo):
         return _continues(Goal.open(repo, name), given)
     return not repo.resolve(f"refs/heads/goalward/{name}") or _holds_earlier_work(repo, name, given)
 

@@ -27,7 +27,8 @@ from goalward.jobs.sandbox_trial import try_sandbox
 from goalward.jobs.secrets import Mask
 from goalward.policy.events import CallPlaced, CheckStarted, Noted
 from goalward.policy.state import State
-from goalward.store.goals import Goal, home
+from goalward.store.goal_folders import home
+from goalward.store.goals import Goal
 from goalward.store.settings import Settings
 from goalward.system import locks
 

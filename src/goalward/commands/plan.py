@@ -8,7 +8,7 @@ from goalward.errors import UserError
 from goalward.plan.model import Task
 from goalward.policy.events import Approved
 from goalward.store.goals import Goal
-from goalward.store.settings import load_settings
+from goalward.store.settings_file import load_settings
 
 
 def approve_plan(goal: Goal, show_plan: Callable[[Goal], None]) -> None:

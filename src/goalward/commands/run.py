@@ -27,7 +27,8 @@ from goalward.policy import events as on
 from goalward.policy.records import Flags
 from goalward.policy.wording import EXIT_STATUS, Standing
 from goalward.store.goals import Goal
-from goalward.store.settings import Settings, load_settings
+from goalward.store.settings import Settings
+from goalward.store.settings_file import load_settings
 from goalward.text import count
 from goalward.views.notify import notify, notifying
 from goalward.views.progress import progress

@@ -13,10 +13,11 @@ from goalward.git.workspaces.pool import remove_all
 from goalward.jobs.launcher import Jobs
 from goalward.jobs.secrets import Mask
 from goalward.policy.events import Stopped
-from goalward.store import goals
+from goalward.store import goal_folders
 from goalward.store.goals import Goal
 from goalward.store.journal import NewerJournal
-from goalward.store.settings import Settings, load_settings
+from goalward.store.settings import Settings
+from goalward.store.settings_file import load_settings
 from goalward.system.disk import remove
 
 PATIENCE = 30  # seconds; a command that waits at a prompt does not hear of a stop
@@ -79,7 +80,7 @@ def _end_stray_jobs(folder: Path) -> None:
 
 def clear_goal(repo: Repo, name: str) -> None:
     """Stop a goal, and delete all that is stored of it except its branch."""
-    folder = goals.home(repo) / name
+    folder = goal_folders.home(repo) / name
     plan_file = repo.root / ".goalward" / f"{name}.md"
     try:
         goal = Goal(repo, name)
@@ -91,7 +92,7 @@ def clear_goal(repo: Repo, name: str) -> None:
     except (UserError, OSError):  # a damaged journal and a full disk are good reasons to clear a goal
         pass
     _end_stray_jobs(folder)
-    remove_all(goals.pool_folder(repo, name))
+    remove_all(goal_folders.pool_folder(repo, name))
     plan_file.unlink(missing_ok=True)
     plan_file.with_suffix(".html").unlink(missing_ok=True)
     remove(str(folder / "jobs"))  # first, because on a full disk git needs room to delete refs

@@ -25,8 +25,10 @@ from goalward.policy.records import Call, Failure
 from goalward.policy.state import State
 from goalward.policy.tasks.schedule import build_call, takeable
 from goalward.policy.tasks.status import task_state
-from goalward.store.goals import ORIGIN, Goal, digest
+from goalward.store.goal_folders import ORIGIN
+from goalward.store.goals import Goal
 from goalward.system import locks
+from goalward.system.digest import digest
 
 FREE = ("pending", "failed", "blocked")  # the phases in which a task can be taken
 CALL_ID = r"\d{4,}-"

@@ -16,7 +16,8 @@ from goalward.git.repo import Repo
 from goalward.hosts.installing import stale_installs
 from goalward.jobs import capacity
 from goalward.jobs.launcher import Jobs
-from goalward.store.settings import AgentSettings, Settings, load_settings
+from goalward.store.settings import AgentSettings, Settings
+from goalward.store.settings_file import load_settings
 from goalward.text import shorten
 
 VERSION_SECONDS = 30

@@ -11,7 +11,7 @@ from msgspec import Struct
 
 from goalward.errors import UserError
 from goalward.git.repo import Repo
-from goalward.store import goals
+from goalward.store import goal_folders
 from goalward.store.goals import Goal
 
 
@@ -23,7 +23,7 @@ class AllGoals(Struct, frozen=True):
 def all_goals(repo: Repo) -> AllGoals:
     """Open every goal. One whose journal is damaged does not hide the others."""
     found = AllGoals([], {})
-    for name in goals.names(repo):
+    for name in goal_folders.names(repo):
         try:
             goal = Goal.open(repo, name)
         except UserError as error:
@@ -46,20 +46,20 @@ def unfinished_goal(name: str | None) -> Goal:
 
 def goal_to_clear(name: str | None) -> tuple[Repo, str]:
     """The repository and the name of the goal that `clear` means. Its journal is not opened, for it may be damaged."""
-    repo, name = goals.locate(name, Path.cwd())
-    known = goals.names(repo)
+    repo, name = goal_folders.locate(name, Path.cwd())
+    known = goal_folders.names(repo)
     if not name and len(known) > 1:
         raise _ambiguous("This repository has several goals", known)
-    return repo, goals.known_name(repo, name)
+    return repo, goal_folders.known_name(repo, name)
 
 
 def _only_goal(name: str | None, qualifies: Callable[[Goal], bool], several: str) -> Goal:
-    repo, name = goals.locate(name, Path.cwd())
-    if name or len(goals.names(repo)) < 2:
+    repo, name = goal_folders.locate(name, Path.cwd())
+    if name or len(goal_folders.names(repo)) < 2:
         return Goal.find(name, repo)
     found = all_goals(repo)
     candidates = [goal.name for goal in found.readable if qualifies(goal)]
-    candidates += [damaged for damaged in found.unreadable if goals.is_running(repo, damaged)]
+    candidates += [damaged for damaged in found.unreadable if goal_folders.is_running(repo, damaged)]
     if len(candidates) > 1:
         raise _ambiguous(several, candidates)
     return Goal.find(next(iter(candidates), None), repo)

@@ -16,7 +16,8 @@ from goalward.policy.checks.state import check_key
 from goalward.policy.events import CheckEnded, CheckStarted
 from goalward.policy.queue.batches import share
 from goalward.policy.records import Outcome
-from goalward.store.goals import Goal, home
+from goalward.store.goal_folders import home
+from goalward.store.goals import Goal
 from goalward.store.settings import Settings
 
 KILLS = 5  # a check that is killed this often is killing itself

@@ -13,9 +13,10 @@ from goalward.engine.machine import Machine
 from goalward.policy.checks.evidence import CheckRun, Evidence, History, Needed, has_lapsed, next_move
 from goalward.policy.checks.state import check_key
 from goalward.policy.events import CheckStarted
-from goalward.store.goals import Goal, digest
+from goalward.store.goals import Goal
 from goalward.store.settings import Settings
 from goalward.system.bell import Bell
+from goalward.system.digest import digest
 
 Answer = TypeVar("Answer")
 

@@ -17,7 +17,7 @@ from goalward.git.commit_hooks import installed
 from goalward.git.workspaces.workspace import Workspace
 from goalward.jobs.launcher import JobResult
 from goalward.policy.records import Failure, Refusal
-from goalward.store.goals import digest
+from goalward.system.digest import digest
 from goalward.system.disk import content
 from goalward.text import printable
 

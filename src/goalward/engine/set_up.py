@@ -14,8 +14,8 @@ from goalward.jobs.launcher import JobResult
 from goalward.languages import files
 from goalward.languages.globs import matches
 from goalward.projects import Setup, setup_for, setup_names
-from goalward.store.goals import digest
 from goalward.store.settings import Settings
+from goalward.system.digest import digest
 
 TRIES = 2  # the first failure may be the network's
 NOT_BUILT = "{vendor,deps,third_party,.husky,.yarn,.bundle}{,/**} .env* .pnp.* *.egg-info *.lock"

@@ -16,7 +16,7 @@ from goalward.fleet.link import Link
 from goalward.fleet.nodes import Node
 from goalward.fleet.share import Share, secret_of, token_of
 from goalward.fleet.ssh import Unreachable
-from goalward.store.goals import digest
+from goalward.system.digest import digest
 
 if TYPE_CHECKING:
     from temporalio.client import Client

@@ -21,7 +21,7 @@ from goalward.errors import UserError
 from goalward.fleet import nodes, ssh
 from goalward.fleet.nodes import Node
 from goalward.git.repo import OLDEST_GIT
-from goalward.store.goals import digest
+from goalward.system.digest import digest
 
 PACKAGE = Path(goalward.__file__).parent
 UNNEEDED = ("apprise", "rich", "textual")  # a node draws no views and sends no notifications

@@ -16,8 +16,9 @@ from goalward.fleet.share import Share, token_of
 from goalward.git.client import Git
 from goalward.git.repo import Repo
 from goalward.jobs.access import fleet_folder
-from goalward.store.goals import Goal, names
-from goalward.store.settings import load_settings
+from goalward.store.goal_folders import names
+from goalward.store.goals import Goal
+from goalward.store.settings_file import load_settings
 from goalward.system.disk import remove as remove_folder
 
 

@@ -11,8 +11,8 @@ from goalward.fleet import wire
 from goalward.git.client import Git
 from goalward.git.workspaces.source import Source
 from goalward.git.workspaces.workspace import copied_files
-from goalward.store.goals import digest
 from goalward.store.settings import Settings
+from goalward.system.digest import digest
 from goalward.system.disk import content
 
 SECRET = "fleet-key"

@@ -19,8 +19,8 @@ from goalward.fleet.site import Site
 from goalward.git.client import Git
 from goalward.git.command import run_git
 from goalward.git.repo import Repo
-from goalward.store.goals import digest
 from goalward.system import locks
+from goalward.system.digest import digest
 from goalward.system.disk import content, store
 
 

@@ -99,14 +99,14 @@ def _find_place(given: HookInput, session: str) -> tuple[Repo | None, Claims]:
 
 
 def _lay_claim(claims: Claims, session: str, words: str, given: HookInput, repo: Repo | None) -> None:
-    from goalward.store.goals import names
+    from goalward.store.goal_folders import names
 
     claim = new_claim(session, words, names(repo) if repo else [])
     claims.save(replace(claim, read=given.transcript_size(), owed_card=claims.of(session).owed_card))
 
 
 def _respond_in_repo(hook: Hook) -> Reply:
-    from goalward.store.goals import names
+    from goalward.store.goal_folders import names
 
     goals = names(hook.repo)
     if not goals:
@@ -126,7 +126,7 @@ def _respond_in_repo(hook: Hook) -> Reply:
 
 
 def _tell_of_hand_over(hook: Hook) -> Reply:
-    from goalward.store.goals import CLOUD_PLAN
+    from goalward.store.goal_folders import CLOUD_PLAN
 
     if hook.event in hook.host.speaks and hook.event != "tool" and (hook.repo.root / CLOUD_PLAN).is_file():
         return hook.host.context(hook.event, HANDED_OVER)
@@ -195,7 +195,7 @@ def _masked(repo: Repo, text: str) -> str:
 def _note(hook: Hook, goal: str, text: str) -> None:
     """Append to the goal's audit trail, without the cost of working out its state."""
     from goalward.policy.events import Noted
-    from goalward.store.goals import home
+    from goalward.store.goal_folders import home
     from goalward.store.journal import Journal
 
     with closing(Journal(home(hook.repo) / goal / "journal.db")) as journal:

@@ -6,8 +6,6 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-import msgspec
-
 from goalward.errors import UserError
 from goalward.git.repo import Repo
 from goalward.hints import errors_name_goal
@@ -18,87 +16,25 @@ from goalward.policy.records import Basis
 from goalward.policy.status import standing
 from goalward.policy.verdict import SETTINGS, Gap, settings_gaps, unmet
 from goalward.policy.wording import Standing
+from goalward.store.goal_folders import home, how_to_start, is_running, known_name, locate, names, pool_folder
 from goalward.store.journal import Journal
 from goalward.store.masking import has_prose, mask_for, masked
-from goalward.store.settings import Settings, load_settings
+from goalward.store.settings import Settings
 from goalward.system import locks
+from goalward.system.digest import digest
 from goalward.system.disk import content, store
 
 Listener = Callable[[Event], None]
-START = 'Start one: goalward run "Your goal" --check "your test command"'
-CLOUD_PLAN = ".goalward/cloud/plan.md"  # only on a branch that `goalward cloud` made
-ORIGIN = "goalward-origin.json"  # in a pool's folder: whose workspaces these are
-
-
-def _how_to_start(repo: Repo) -> str:
-    if (repo.root / CLOUD_PLAN).exists():
-        return "Take up the one that was handed over: goalward cloud --continue"
-    return START
-
-
-def home(repo: Repo) -> Path:
-    """The folder that holds a folder for each of the repository's goals."""
-    return repo.git_dir / "goalward"
-
-
-def names(repo: Repo) -> list[str]:
-    """The repository's goals, the one that was run last at the end. A name with a leading dot is a scratch journal."""
-    folders = [journal.parent for journal in home(repo).glob("[!.]*/journal.db")]
-    return [folder.name for folder in sorted(folders, key=_last_used)]
-
-
-def _last_used(folder: Path) -> int:
-    try:
-        return (folder / "used").stat().st_mtime_ns
-    except OSError:  # the goal is damaged, or is being cleared
-        return 0
-
-
-def known_name(repo: Repo, name: str | None) -> str:
-    """The name, provided that a goal has it, or else the latest goal's."""
-    known = names(repo)
-    if name and name not in known:
-        fix = f"This repository's goals: {', '.join(known)}" if known else _how_to_start(repo)
-        raise UserError(f"There is no goal named {name!r}.", fix)
-    if not known:
-        raise UserError("This repository has no goal yet.", _how_to_start(repo))
-    return name or known[-1]
-
-
-def locate(name: str | None, folder: Path) -> tuple[Repo, str | None]:
-    """The repository around a folder, and the name of the goal that is meant there, if one is.
-
-    A workspace from `task take` is a repository of its own. In it, the goal that it belongs to is meant.
-    """
-    for parent in folder.parents:
-        if (parent / ORIGIN).is_file():
-            root, own_name = msgspec.json.decode((parent / ORIGIN).read_bytes(), type=tuple[bytes, str])
-            return Repo.find(os.fsdecode(root)), name or own_name
-    return Repo.find(folder), name
-
-
-def is_running(repo: Repo, name: str) -> bool:
-    """Whether a process coordinates the goal. Its journal is not opened."""
-    return locks.is_locked(home(repo) / name / "lock")
-
-
-def pool_folder(repo: Repo, name: str) -> Path:
-    """Outside the repository, and outside every cache that jobs may write."""
-    from platformdirs import user_state_path
-
-    return user_state_path("goalward") / "pools" / digest(str(home(repo) / name))[:12]
-
-
-def digest(text: str | bytes) -> str:
-    from hashlib import blake2b
-
-    return blake2b(text.encode(errors="replace") if isinstance(text, str) else text, digest_size=12).hexdigest()
 
 
 class Goal:
+    """An open goal. `state` is the fold of its first `number` events, and `refresh` brings both up to date."""
+
     def __init__(self, repo: Repo, name: str) -> None:
         """Open a goal's journal, making an empty one if need be."""
-        self.repo, self.name, self.folder = repo, name, home(repo) / name
+        self.repo = repo
+        self.name = name
+        self.folder = home(repo) / name
         if not (self.folder / "journal.db").exists():
             home(repo).mkdir(0o700, exist_ok=True)
             self.folder.mkdir(0o700, exist_ok=True)
@@ -109,7 +45,8 @@ class Goal:
         self.listeners: list[Listener] = []
         self.clock: Callable[[], float] = lambda: 0  # the running time, which only a coordinator keeps
         self.number, self.state = self.journal.snapshot()
-        self._snapshot_number, self._rollbacks = self.number, 0
+        self._snapshot_number = self.number
+        self._rollbacks = 0
         self.refresh()
 
     @classmethod
@@ -122,7 +59,7 @@ class Goal:
             goal = cls.open(repo, candidate)
             if goal.state.name:
                 return goal
-        raise UserError("This repository has no goal yet.", _how_to_start(repo))
+        raise UserError("This repository has no goal yet.", how_to_start(repo))
 
     @classmethod
     def open(cls, repo: Repo, name: str) -> "Goal":
@@ -131,8 +68,10 @@ class Goal:
             return cls(repo, name)
 
     def mark_used(self) -> None:
+        """Make this the latest goal, which commands mean when they name none."""
+        now = time.time_ns()  # the file system's own clock is too coarse
         (self.folder / "used").touch(0o600)
-        os.utime(self.folder / "used", ns=(time.time_ns(),) * 2)
+        os.utime(self.folder / "used", ns=(now, now))
 
     @property
     def pool_folder(self) -> Path:
@@ -154,8 +93,11 @@ class Goal:
             self._fold(number, at, elapsed, event)
 
     def _reload(self) -> None:
-        """Forget events that were folded and then could not be stored, as on a full disk. Others hold our state."""
-        from goalward.policy.fold import apply
+        """Forget events that were folded and then could not be stored, as on a full disk.
+
+        The state is changed in place, since other objects refer to it.
+        """
+        from goalward.policy.fold import apply  # hooks and `status --json` mostly have nothing to fold
 
         number, stored = self.journal.snapshot()
         for later, at, elapsed, event in self.journal.read(number):
@@ -165,7 +107,8 @@ class Goal:
         for name in stored.__struct_fields__:
             setattr(self.state, name, getattr(stored, name))
         vars(self.state).clear()
-        self.number, self._rollbacks = number, self.journal.rollbacks
+        self.number = number
+        self._rollbacks = self.journal.rollbacks
 
     def record(self, *events: Event) -> None:
         self.record_all(lambda: events)
@@ -176,8 +119,10 @@ class Goal:
             self.refresh()
             before = self.number
             for event in map(self._without_secrets, source()):
-                at, elapsed = time.time(), self.clock()
-                self._fold(self.journal.append(event, at, elapsed), at, elapsed, event)
+                at = time.time()
+                elapsed = self.clock()
+                number = self.journal.append(event, at, elapsed)
+                self._fold(number, at, elapsed, event)
         return self.number - before
 
     def _without_secrets(self, event: Event) -> Event:
@@ -190,8 +135,13 @@ class Goal:
             return self._mask[1]
         settings = Settings()
         with suppress(UserError):  # a mistake in the settings is for `run` to name
-            settings = load_settings(self.repo.root)
+            settings = self._load_settings()
         return self.renew_mask(settings)
+
+    def _load_settings(self) -> Settings:
+        from goalward.store.settings_file import load_settings  # hooks and `status --json` seldom need it
+
+        return load_settings(self.repo.root)
 
     def renew_mask(self, settings: Settings) -> Mask:
         """Work the mask out anew, from the files that these settings copy."""
@@ -209,6 +159,7 @@ class Goal:
             listener(event)
 
     def save_snapshot(self, every: int = 1) -> None:
+        """Store the state for readers, if at least `every` events have come since it was last stored."""
         if self.number - self._snapshot_number >= every and self._rollbacks == self.journal.rollbacks:
             self.journal.save_snapshot(self.number, self.state)
             self._snapshot_number = self.number
@@ -250,9 +201,11 @@ class Goal:
 
     @property
     def plan_file(self) -> Path:
-        """In the checkout where the goal began, so that all worktrees see one plan."""
+        """The plan's file. It is in the checkout where the goal began, so that all worktrees see one plan."""
+        root = self.repo.root
         began = self.repo.git_dir / self.state.checkout
-        root = Path(os.path.normpath(began)) if self.state.checkout and began.is_dir() else self.repo.root
+        if self.state.checkout and began.is_dir():
+            root = Path(os.path.normpath(began))
         return root / ".goalward" / f"{self.name}.md"
 
     def plan_edited(self) -> bool:
@@ -261,20 +214,23 @@ class Goal:
             data = self.plan_file.read_bytes()
         except FileNotFoundError:
             return False
-        if digest(data) in self.state.planning.plan_digests or not (self.state.planning.draft or self.state.plan):
+        plan = self.state.planning.draft or self.state.plan
+        if not plan or digest(data) in self.state.planning.plan_digests:
             return False
-        from goalward.plan.markdown import parse
+        from goalward.plan.markdown import parse  # hooks and `status --json` seldom get here
 
         reading = parse(data.decode("utf-8-sig", errors="replace"))
-        return bool(reading.errors) or reading.plan != (self.state.planning.draft or self.state.plan)
+        return bool(reading.errors) or reading.plan != plan
 
     def save_plan(self, overwrite: bool = False) -> None:
         """Bring the plan file up to date, unless it holds edits of the user's."""
-        from goalward.plan.markdown import render
+        from goalward.plan.markdown import render  # hooks and `status --json` do without
 
-        if not (plan := self.state.planning.draft or self.state.plan) or (not overwrite and self.plan_edited()):
+        plan = self.state.planning.draft or self.state.plan
+        if not plan or (not overwrite and self.plan_edited()):
             return
-        data, file = render(plan).encode(), self.plan_file
+        data = render(plan).encode()
+        file = self.plan_file
         if self.state.planning.plan_digests == [digest(data)] and file.exists() and not overwrite:
             return
         self.record(PlanSaved(digest(data), pending=True))
@@ -283,6 +239,7 @@ class Goal:
         self.record(PlanSaved(digest(data)))
 
     def branch_tree(self) -> str:
+        """The tree that the goal's branch has now, even if someone else has moved it."""
         ref = f"refs/heads/{self.state.branch.name}"
         # The branch comes with the plan's approval, and after that it is usually where we left it.
         if not self.state.plan or content(f"{self.repo.git_dir}/{ref}") == f"{self.state.branch.tip}\n".encode():
@@ -302,7 +259,7 @@ class Goal:
 
     def _settings_gaps(self) -> list[Gap]:
         try:
-            settings = load_settings(self.repo.root)
+            settings = self._load_settings()
             return settings_gaps(self.state, self.basis(settings), settings.checks)
         except UserError as error:
             return [Gap("evidence", SETTINGS, f"they cannot be read: {error.cause}")]
@@ -317,4 +274,8 @@ class Goal:
         return Basis(digest(repr((settings.setup, settings.copy))), copied, digest(repr(settings.protect)))
 
     def standing(self, running: bool | None = None) -> Standing:
-        return standing(self.state, self.verdict()[1], self.running() if running is None else running)
+        """Where the goal stands. A caller that knows whether it is running may say so."""
+        _, gaps = self.verdict()
+        if running is None:
+            running = self.running()
+        return standing(self.state, gaps, running)

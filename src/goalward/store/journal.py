@@ -27,13 +27,15 @@ COMMIT;
 
 
 class NewerJournal(UserError):
-    pass
+    """The journal was written by a newer goalward, in a format that this one cannot read."""
 
 
 class Journal:
+    """One goal's database. Several processes may read and append at once."""
+
     def __init__(self, path: Path) -> None:
         self.path = path
-        self.rollbacks = 0
+        self.rollbacks = 0  # after one, a reader may have folded events that were never stored
         self._decoder: msgspec.json.Decoder[Any] | None = None
         with self._explained():
             self._db = sqlite3.connect(path, timeout=60, isolation_level=None, check_same_thread=False)
@@ -51,6 +53,7 @@ class Journal:
 
     @contextmanager
     def _explained(self) -> Iterator[None]:
+        """Turn the database's errors into a cause and a next step."""
         try:
             yield
         except sqlite3.OperationalError as error:
@@ -62,6 +65,7 @@ class Journal:
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
+        """Store all of the block's writes or none. Inside another transaction, the block joins that one."""
         if self._db.in_transaction:
             yield
             return
@@ -74,6 +78,7 @@ class Journal:
             raise
 
     def append(self, event: Event, at: float, elapsed: float) -> int:
+        """Add an event, and return its number."""
         row = (at, elapsed, encode(event))
         return self._db.execute("INSERT INTO events VALUES (NULL, ?, ?, ?)", row).lastrowid or 0
 
@@ -85,10 +90,12 @@ class Journal:
                 yield number, at, elapsed, self._decoder.decode(data)
 
     def get(self, key: str) -> bytes | None:
+        """The JSON that `put` stored under a key, if any."""
         row = self._db.execute("SELECT value FROM evidence WHERE key = ?", (key,)).fetchone()
         return zlib.decompress(row[0]) if row else None
 
     def put(self, key: str, value: object) -> None:
+        """Store evidence that is too bulky for an event, such as a check's outcomes."""
         with self._explained():
             self._db.execute("REPLACE INTO evidence VALUES (?, ?)", (key, zlib.compress(encode(value), 1)))
 
@@ -96,8 +103,11 @@ class Journal:
         """A state that this version folded, and how many events are in it. The events stay the only truth."""
         with self._explained():
             row = self._db.execute("SELECT number, state FROM snapshot WHERE version = ?", (__version__,)).fetchone()
+        if not row:
+            return 0, State()
+        number, data = row
         try:
-            return (row[0], msgspec.json.decode(row[1], type=State)) if row else (0, State())
+            return number, msgspec.json.decode(data, type=State)
         except msgspec.DecodeError:
             return 0, State()
 

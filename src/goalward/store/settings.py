@@ -1,6 +1,5 @@
-"""The settings, as `goalward.toml` and the user's `config.toml` give them."""
+"""The settings and their defaults. `settings_file.py` reads them from `goalward.toml` and the user's `config.toml`."""
 
-from pathlib import Path
 from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
@@ -13,6 +12,8 @@ Price = Annotated[tuple[Annotated[float, Meta(ge=0)], ...], Meta(max_length=2)] 
 
 
 class Limits(Struct, frozen=True):
+    """The table `[limits]`. None means unlimited."""
+
     attempts: Count = 3
     rounds: Count = 20
     time: Seconds | None = None
@@ -23,6 +24,8 @@ class Limits(Struct, frozen=True):
 
 
 class AgentSettings(Struct, frozen=True):
+    """One table `[agents.NAME]`."""
+
     command: tuple[str, ...] = ()  # for a built-in agent, this replaces the program and keeps its driver
     protocol: Literal["", "text", "acp"] = ""
     model: str = ""
@@ -32,6 +35,8 @@ class AgentSettings(Struct, frozen=True):
 
 
 class SandboxSettings(Struct, frozen=True):
+    """The table `[sandbox]`."""
+
     enabled: bool = True
     writable: tuple[str, ...] = ()
     readable: tuple[str, ...] = ()  # exceptions to the credentials that jobs cannot read
@@ -39,6 +44,8 @@ class SandboxSettings(Struct, frozen=True):
 
 
 class FleetSettings(Struct, frozen=True):
+    """The table `[fleet]`."""
+
     temporal: str = ""  # HOST:PORT or HOST:PORT/NAMESPACE of a cluster to use instead of our own server
     tls: bool | None = None  # for that cluster; None: unless it is on loopback
     patience: Seconds = 60  # with a node that is away, before its jobs run elsewhere
@@ -46,6 +53,8 @@ class FleetSettings(Struct, frozen=True):
 
 
 class Settings(Struct, frozen=True):
+    """A whole settings file."""
+
     checks: tuple[Criterion, ...] = ()
     setup: str | None = None  # None: detect it for each tree
     copy: tuple[str, ...] = ()
@@ -63,19 +72,3 @@ class Settings(Struct, frozen=True):
     agents: dict[str, AgentSettings] = {}
     sandbox: SandboxSettings = SandboxSettings()
     fleet: FleetSettings = FleetSettings()
-
-
-def user_settings_file() -> Path:
-    from platformdirs import user_config_path
-
-    return user_config_path("goalward", appauthor=False) / "config.toml"
-
-
-def load_settings(root: Path) -> Settings:
-    """`goalward.toml` over the user's `config.toml`. Tables merge; any other value replaces the one below it."""
-    files = [file for file in (user_settings_file(), root / "goalward.toml") if file.exists()]
-    if not files:
-        return Settings()
-    from goalward.store.settings_file import read_settings
-
-    return read_settings(files)

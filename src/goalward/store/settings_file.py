@@ -8,6 +8,7 @@ from pathlib import Path, PurePosixPath
 from typing import Any, Literal, get_args, get_origin
 
 import msgspec
+from platformdirs import user_config_path
 
 from goalward.errors import UserError
 from goalward.plan.model import Criterion
@@ -18,6 +19,16 @@ from goalward.text import shorten
 
 MAX_BYTES = 1_000_000
 Key = tuple[str, ...]
+
+
+def user_settings_file() -> Path:
+    return user_config_path("goalward", appauthor=False) / "config.toml"
+
+
+def load_settings(root: Path) -> Settings:
+    """`goalward.toml` over the user's `config.toml`. Tables merge; any other value replaces the one below it."""
+    files = [file for file in (user_settings_file(), root / "goalward.toml") if file.exists()]
+    return read_settings(files)
 
 
 def read_settings(files: list[Path]) -> Settings:
@@ -71,7 +82,11 @@ def _read(value: Any, hint: Any, key: Key, folder: Path) -> Any:
     for name in value:
         if known and name not in known:
             raise ValueError(f"unknown key `{shorten('.'.join((*key, name)))}`: {_advice(name, known)}")
-    return {name: _read(value[name], fields.get(name) or get_args(hint)[1], (*key, name), folder) for name in value}
+    table = {}
+    for name, inner in value.items():
+        inner_hint = fields.get(name) or get_args(hint)[1]  # a struct's field, or the values of a dict
+        table[name] = _read(inner, inner_hint, (*key, name), folder)
+    return table
 
 
 def _quoted_setting(key: Key, value: Any) -> str:
@@ -95,6 +110,7 @@ def _advice(name: str, known: Collection[str]) -> str:
 
 
 def _leaf(value: Any, hint: Any, key: Key, folder: Path) -> Any:
+    """Checks and converts a value that is not a table. Some keys have rules beyond their type."""
     if key[0] in ("checks", "setup", "agents") and r"\xa0" in repr(value).replace(r"\\", ""):
         raise ValueError("it holds a no-break space, which a shell does not take for a space: type it again")
     match key:
@@ -104,9 +120,13 @@ def _leaf(value: Any, hint: Any, key: Key, folder: Path) -> Any:
             return _command(value, folder)
         case ("sandbox", "writable" | "readable"):
             return tuple(_path(path, folder) for path in _typed(value, hint))
-        case ("copy",) if any(path[0] in "/~" or ".." in PurePosixPath(path).parts for path in _typed(value, hint)):
+        case ("copy",) if any(map(_leaves_repository, _typed(value, hint))):
             raise ValueError("paths must be relative to the repository, and inside it")
     return _typed(value, hint)
+
+
+def _leaves_repository(path: str) -> bool:
+    return path.startswith(("/", "~")) or ".." in PurePosixPath(path).parts
 
 
 def _typed(value: Any, hint: Any) -> Any:
@@ -133,7 +153,7 @@ def _converted(value: Any, hint: Any) -> Any:
 
 
 def _path(text: str, folder: Path) -> str:
-    """Jobs run elsewhere, so a relative path is taken from the folder of the file."""
+    """The absolute path. A relative one starts at the settings file's folder, since jobs run elsewhere."""
     return os.path.normpath(folder / os.path.expanduser(text))
 
 

@@ -3,20 +3,17 @@
 import time
 from collections import Counter
 from contextlib import suppress
-from typing import TYPE_CHECKING
 
 from goalward.errors import UserError
 from goalward.policy.calls.by_hand import is_by_hand
 from goalward.policy.records import Call
 from goalward.policy.state import State
 from goalward.store.goals import Goal
+from goalward.store.settings import Settings
 from goalward.text import count, duration
 from goalward.views.narration import doing
 from goalward.views.style import bar, brief, capped, clock, listed, money, on_node
 from goalward.views.summary import elapsed
-
-if TYPE_CHECKING:
-    from goalward.store.settings import Settings
 
 
 def tally(state: State) -> str:
@@ -46,12 +43,9 @@ def resting(state: State) -> list[str]:
     ]
 
 
-def settings_of(goal: Goal) -> "Settings":
+def settings_of(goal: Goal) -> Settings:
     """The settings, or the defaults if they have a mistake. `run` names that; it must not stop a view."""
-    from goalward.store.settings import (
-        Settings,  # here, to keep `status --json` quick
-        load_settings,
-    )
+    from goalward.store.settings_file import load_settings  # here, to keep `status --json` quick
 
     try:
         return load_settings(goal.repo.root)
@@ -59,11 +53,11 @@ def settings_of(goal: Goal) -> "Settings":
         return Settings()
 
 
-def protocol_of(settings: "Settings", agent: str) -> str:
+def protocol_of(settings: Settings, agent: str) -> str:
     return settings.agents[agent].protocol if agent in settings.agents else ""
 
 
-def activity_of(goal: Goal, settings: "Settings", call: Call) -> str:
+def activity_of(goal: Goal, settings: Settings, call: Call) -> str:
     """The last thing that a call's agent did."""
     from goalward.agents.transcript import current_activity  # here, to keep `status --json` quick
 
@@ -84,7 +78,7 @@ def _who(goal: Goal, call: Call) -> str:
     return who
 
 
-def under_way(goal: Goal, settings: "Settings", most: int = 8) -> list[str]:
+def under_way(goal: Goal, settings: Settings, most: int = 8) -> list[str]:
     """A line for each agent at work, the checks, the landing queue and each resting agent."""
     state = goal.state
     lines = list[str]()

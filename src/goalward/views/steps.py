@@ -2,7 +2,8 @@
 
 from goalward.hints import name_goal, name_goal_in_view
 from goalward.policy.wording import Standing
-from goalward.store.goals import Goal, names
+from goalward.store.goal_folders import names
+from goalward.store.goals import Goal
 from goalward.views.merged import merged_into
 
 

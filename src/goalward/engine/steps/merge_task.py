@@ -12,7 +12,8 @@ from goalward.policy.branch import merges
 from goalward.policy.checks.proof import final_checks
 from goalward.policy.records import Merge, Work
 from goalward.policy.tasks.messages import commit_message
-from goalward.store.goals import Goal, digest
+from goalward.store.goals import Goal
+from goalward.system.digest import digest
 
 
 async def describe(goal: Goal, git: Git, base: str, head: str, tip: str) -> Merge:
