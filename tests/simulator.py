@@ -20,6 +20,7 @@ from goalward.policy import events as on
 from goalward.policy import status, verdict
 from goalward.policy.branch import merges
 from goalward.policy.calls.by_hand import HOST
+from goalward.policy.calls.health import is_resting, usable
 from goalward.policy.checks import proof
 from goalward.policy.checks.state import check_key
 from goalward.policy.fold import apply
@@ -44,7 +45,7 @@ from goalward.policy.tasks.index import with_replacements
 
 EVENTS = msgspec.json.Decoder(list[tuple[float, Union[*on.Event.__subclasses__()]]])
 STATE = msgspec.json.Decoder(State)
-FAILURES = ("limit", "quota", "login", "overflow", "crash", "crash", "timeout", "wedged", "interrupted")
+FAILURES = ("limit", "quota", "outage", "login", "overflow", "crash", "crash", "timeout", "wedged", "interrupted")
 MOST_CALLS = 60  # for each task, in one run with nobody interfering
 
 
@@ -64,7 +65,7 @@ class World:
         self.seen, self.serial, self.calls, self.idle_steps = Counter(), 0, 0, 0
         self.trouble = dice.choice((0, 0.1, 0.2, 0.4, 1))
         self.agents = ("a", "b", "c")[: dice.randint(1, 3)]
-        self.cursed = {agent: dice.choice(FAILURES[2:]) for agent in self.agents if dice.random() < 0.1}
+        self.cursed = {agent: dice.choice(FAILURES[3:]) for agent in self.agents if dice.random() < 0.1}
         self.visits = sorted(self.now + dice.uniform(0, 150) for _ in range(dice.choice((0, 1, 3, 8))))
         self.grouping, self.files = dice.choice((0, 0, 0.5)), dice.choice((2, 5, 30))
 
@@ -152,13 +153,14 @@ class World:
                 assert event.task in self.deserved, f"{event.task} is blamed for {cause}"
 
     def check_start(self, call):
-        state, health = self.state, self.state.calls.health.get(call.choice.agent)
+        state = self.state
         self.calls += 1
         assert self.calls <= MOST_CALLS * (len(state.tasks) + 1), "calls are not bounded"
         if call.choice.agent != HOST:
             assert not (state.run.paused or state.run.stopped), "a call starts in a run that was halted"
             assert state.calls.spent.cost < (state.rules.cost or 1e9), "a call starts beyond the budget"
-            assert not health or (health.until <= self.now and not health.logged_out), "a resting agent is called"
+            assert usable(state, call.choice), "an agent that cannot work is called"
+            assert not is_resting(state, call.choice, self.now), "a resting agent is called"
         if call.purpose == "build":
             self.deserved.discard(call.task)
             assert not self.collides(call.task), "overlapping tasks run together"
@@ -203,9 +205,10 @@ class World:
                 assert not free or written.intersection(files), f"a builder idles while {name} is ready"
 
     def is_free(self, agent):
-        health = self.state.calls.health.get(agent)
-        troubled = health and (health.until > self.now or health.logged_out or health.cap or health.crashes > 1)
-        return not troubled and agent not in self.state.rules.caps
+        healths = [health for key, health in self.state.calls.health.items() if key.partition(":")[0] == agent]
+        is_held_back = any(health.until > self.now or health.cap or health.crashes > 1 for health in healths)
+        is_out = any(health.logged_out or health.false_starts > 1 for health in healths)
+        return not is_held_back and not is_out and agent not in self.state.rules.caps
 
     # The coordinator
 
@@ -287,7 +290,8 @@ class World:
         dice, call = self.dice, self.state.calls.open[step.about]
         kind = self.cursed.get(call.choice.agent) or (self.unlucky(0.3) and dice.choice(FAILURES))
         until = dice.choice((None, self.now + dice.uniform(0, 300)))
-        ended = on.CallEnded(call.id, Usage(9, 9, 0.5), failure=Failure(kind, kind, until) if kind else None)
+        failure = Failure(kind, kind, until, of_model=kind == "limit" and dice.random() < 0.5, idle=dice.random() < 0.3)
+        ended = on.CallEnded(call.id, Usage(9, 9, 0.5), failure=failure if kind else None)
         if call.purpose == "build":
             self.build(call, ended)
         elif kind or self.unlucky(0.2):

@@ -95,7 +95,7 @@ def test_a_429_that_asks_for_an_hour_is_a_limit_within_seconds(bench, model, cli
     assert reply.failure.kind == "limit"
     if cli in ("codex", "gemini"):  # the others do not pass on the time
         assert reply.failure.until == pytest.approx(time.time() + 3600, abs=120)
-        assert rests()[cli][0] == reply.failure.until
+        assert rests()[f"{cli}:"][0] == reply.failure.until
     assert bench.adopt(has_fallback=True) == reply
 
 

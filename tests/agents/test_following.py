@@ -73,7 +73,7 @@ def test_a_long_transcript_is_never_held_in_memory(stand_in):
 
 def test_a_killed_call_keeps_its_session_and_counts_each_message_once(stand_in):
     reply = stand_in(INIT, says("a"), says("b"), says("c", "m2"), "kill -9 $$").call()
-    assert (reply.failure.kind, reply.session, reply.usage) == ("interrupted", "s1", Usage(200, 10, None))
+    assert (reply.failure.kind, reply.session, reply.usage) == ("interrupted", "s1", Usage(200, 10, None, 180))
 
 
 @pytest.mark.parametrize(("before", "cost"), [(0.2, 0.3), (0.9, 0.5), (None, 0.5)])
@@ -108,8 +108,8 @@ def test_a_wait_that_is_too_long_is_not_sat_out(stand_in, wait, has_fallback):
     assert (failure.kind, failure.until) == ("limit", pytest.approx(time.time() + wait, abs=20))
 
 
-@pytest.mark.parametrize("event", [retry(429, 0.1), retry(500, 600)])
-def test_a_short_limit_or_a_server_error_is_left_to_the_cli(stand_in, monkeypatch, event):
+@pytest.mark.parametrize("event", [retry(429, 0.1), retry(500, 0.1)])
+def test_a_short_limit_or_outage_is_left_to_the_cli(stand_in, monkeypatch, event):
     monkeypatch.setattr(output_reader, "HASTE", 0.2)
     assert stand_in(INIT, event, "sleep 1", RESULT).call(has_fallback=True).failure is None
 

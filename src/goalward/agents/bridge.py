@@ -17,7 +17,7 @@ import msgspec
 from acp import PROTOCOL_VERSION, RequestError, spawn_stdio_transport
 from acp.connection import Connection
 
-from goalward.agents.signals import ANSWERING, Activity, Finished, Json, Session, Signal, Spent, Trouble
+from goalward.agents.signals import ANSWERING, Activity, Finished, Json, Session, Signal, Spent, Trouble, total
 from goalward.policy.records import Usage
 
 AUTHENTICATION_REQUIRED = -32000
@@ -115,7 +115,17 @@ class Turn:
 def _emit_usage(reply: Json) -> None:
     usage = reply.get("usage") or (reply.get("_meta") or {}).get("usage")
     if usage:
-        emit(Spent(Usage(usage.get("inputTokens"), usage.get("outputTokens")), "call"))
+        emit(Spent(_tokens(usage), "call"))
+
+
+def _tokens(usage: Json) -> Usage:
+    """Some agents count cached tokens among the input, and some beside it. Only their total tells which."""
+    read = usage.get("inputTokens")
+    written = usage.get("outputTokens")
+    beside = total(usage, "cachedReadTokens", "cachedWriteTokens")
+    if beside and total(usage, "totalTokens") >= total(usage, "inputTokens", "outputTokens") + beside:
+        read = total(usage, "inputTokens") + beside
+    return Usage(read, written, cached=usage.get("cachedReadTokens"))
 
 
 def _http_status(error: RequestError) -> int | None:

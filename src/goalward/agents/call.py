@@ -2,6 +2,7 @@
 
 import os
 import signal
+import time
 import zlib
 from collections.abc import Callable
 from pathlib import Path
@@ -14,12 +15,14 @@ from goalward import agents
 from goalward.agents.driver import Driver, Invocation, text_of
 from goalward.agents.failures import reset_time
 from goalward.agents.homes import Housing, house
+from goalward.agents.renewals import turn_to_renew, was_renewed_since
 from goalward.agents.withholding import withheld
-from goalward.jobs.capacity import agent_slot, note_rest
+from goalward.jobs.capacity import agent_slot, note_rest, rests
 from goalward.jobs.launcher import JobResult, Jobs, JobSpec, started
 from goalward.jobs.output import tail
 from goalward.jobs.private_tmp import is_socket, with_private_tmp
 from goalward.jobs.sandbox import Access, mechanism
+from goalward.policy.calls import prices
 from goalward.policy.records import Failure, Role, Usage
 from goalward.store.settings import AgentSettings
 from goalward.text import duration, printable, shorten
@@ -54,6 +57,7 @@ class Reply(Struct, frozen=True):
     usage: Usage = Usage()  # of this call alone
     failure: Failure | None = None
     seconds: float = 0.0
+    denied: dict[str, str] = {}  # the tools that its CLI refused it, each with what would allow it
 
 
 async def call_agent(
@@ -84,14 +88,47 @@ async def call_agent(
     cap = None if adopted else settings.jobs
     heavy = not adopted and cli is not None and cli.heavy
     async with agent_slot(key, cap, heavy, job) as mark:
-        if not adopted and unwanted():
-            return _pinned(Reply(session=request.session, failure=STOPPED), pin)
         if not adopted:
-            await jobs.ensure(_job(request, folder, workspace, env | mark, access))
+            async with turn_to_renew(cli, env, job):
+                if unwanted():
+                    return _pinned(Reply(session=request.session, failure=STOPPED), pin)
+                await jobs.ensure(_job(request, folder, workspace, env | mark, access))
         reply = await _reply(jobs, driver, request, folder, Path(env["TMPDIR"]))
-    if reply.failure and reply.failure.until:
-        note_rest(key, reply.failure.until, reply.failure.message)
+    if reply.failure:
+        share_rest(request, reply.failure)
+        reply = replace(reply, failure=_allowing_for_a_race(reply.failure, cli, env, folder))
     return replace(_pinned(reply, pin), usage=_priced(reply.usage, settings))
+
+
+def _allowing_for_a_race(failure: Failure, cli: Driver | None, env: dict[str, str], folder: Path) -> Failure:
+    """Turn a refused login into a moment's outage, if another process has renewed that login during the call."""
+    if failure.kind != "login" or not was_renewed_since(cli, env, os.path.getmtime(folder / "prompt.md")):
+        return failure
+    return Failure("outage", "its login was renewed by another process at the same moment", time.time())
+
+
+def share_rest(request: Request, failure: Failure) -> None:
+    """Tell every goal until when the agent rests, or only its model, if the failure names a time."""
+    if failure.until:
+        note_rest(_rest_key(request, failure.of_model), failure.until, failure.message)
+
+
+def shared_rest(request: Request) -> Failure | None:
+    """The limit that some goal has met, and that this call would meet too."""
+    known = rests()
+    for of_model in (False, True):
+        rest = known.get(_rest_key(request, of_model))
+        if rest:
+            until, message = rest
+            return Failure("limit", message, until, of_model=of_model)
+    return None
+
+
+def _rest_key(request: Request, of_model: bool) -> str:
+    key = agents.capacity_key(request.agent, request.settings)
+    if not of_model:
+        return key
+    return f"{key}:{request.model or request.settings.model}"
 
 
 def _cli(request: Request) -> Driver | None:
@@ -138,8 +175,7 @@ def _priced(usage: Usage, settings: AgentSettings) -> Usage:
     """The usage with a cost, worked out from the user's prices where the agent reports none."""
     if usage.cost is not None or usage.tokens_in is None or not settings.price:
         return usage
-    dollars = usage.tokens_in * settings.price[0] + (usage.tokens_out or 0) * settings.price[-1]
-    return replace(usage, cost=dollars / 1e6)
+    return replace(usage, cost=prices.dollars(usage, settings.price[0], settings.price[-1]))
 
 
 def _job(request: Request, folder: Path, workspace: Path, env: dict[str, str], access: Access | None) -> JobSpec:
@@ -181,6 +217,8 @@ def _invocation(request: Request, folder: Path, workspace: Path, env: dict[str, 
         resume=request.session,
         fresh=str(uuid4()),
         web=request.web,
+        builds=request.role == "build",
+        timeout=request.timeout,
         sandboxed=sandboxed,
         workspace=workspace,
         prompt=folder / "prompt.md",

@@ -10,6 +10,7 @@ from msgspec import Struct
 
 from goalward.agents.signals import Json, Signal
 
+COMMAND_SECONDS = 600  # what a slow suite is given by a CLI whose own default is a minute or two
 SIGNALS = msgspec.json.Decoder(list[Signal])
 # The variables with which a CLI logs in to a cloud that serves its model.
 AWS_LOGIN = ["AWS_*"]
@@ -26,6 +27,8 @@ class Invocation(Struct, frozen=True):
     resume: str  # the CLI's own session id, or ""
     fresh: str  # an id for a new session, for CLIs that would tell theirs only at the end
     web: bool
+    builds: bool
+    timeout: float
     sandboxed: bool  # by us
     workspace: Path
     prompt: Path  # on standard input; the sandbox hides the file itself
@@ -97,6 +100,9 @@ class Driver(Struct, frozen=True):
     login: str = ""  # what a person does to log in
     login_status: tuple[str, ...] = ()  # arguments that exit 0 only when logged in
     credentials: dict[str, str] = {}  # files in its first home that show a login, if they hold this text
+    # Given its login file, as JSON: when it will want to renew that login.
+    renews_at: Callable[[Json], float] | None = None
+    local_files: str = ""  # globs for what it reads in a project, and a user may keep out of git
     keys: tuple[str, ...] = ()  # variables that hold an API key, which is billed apart from a subscription
     # Given its variables and its model: patterns for the forge or cloud credentials that it logs in with.
     login_variables: Callable[[Mapping[str, str], str], list[str]] = lambda env, model: []

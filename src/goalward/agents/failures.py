@@ -11,7 +11,7 @@ from goalward.plan.values import seconds_in
 from goalward.policy.records import Failure
 from goalward.text import printable, shorten
 
-Kind = Literal["limit", "quota", "login", "overflow", "session", "crash"]
+Kind = Literal["limit", "quota", "outage", "login", "overflow", "session", "crash"]
 
 # The first match wins: a spent quota also comes as a 429, and may tell the user to log in to another account.
 WORDING: dict[Kind, str] = {
@@ -25,11 +25,21 @@ WORDING: dict[Kind, str] = {
     "login": r"not (logged|signed) in|not authenticated|unauthenticated|unauthori[sz]ed|/login|(log|sign) in again"
     r"|authentication[ _](error|failed|required)|no authentication|auth method(?<!/auth method)"
     r"|(invalid|incorrect|missing) (x-)?api.key|api key (is )?(not valid|missing|expired)"
-    r"|token (has |is |was )?(expired|revoked)|missing environment variable|must specify the \w+_API_KEY",
+    r"|token (has |is |was )?(expired|revoked)|missing environment variable|must specify the \w+_API_KEY"
+    r"|refresh[ _]token|invalid_grant",
     "limit": r"rate.?limit|too many requests|overloaded|resource.?exhausted|no capacity|at capacity|high demand"
     r"|per.?minute|service unavailable",
+    "outage": r"connection ?(error|failed|failure|refused|reset|closed|lost|dropped|aborted|timed out|terminated)"
+    r"|(unable to|cannot|can.t|could not|couldn.t|failed to) (connect|reach|resolve host)|socket (hang up|connection)"
+    r"|\bE(CONN[A-Z]+|TIMEDOUT|NOTFOUND|AI_AGAIN|NETUNREACH|NETDOWN|HOSTUNREACH)\b|getaddrinfo|dns (error|lookup)"
+    r"|network ?(error|failure|is unreachable)|fetch failed|error (sending request|decoding response)|reconnecting"
+    r"|(stream|response|server|side) (was )?(disconnected|closed|ended|interrupted|stalled)|premature close"
+    r"|(request|operation|response) timed out|(idle|request|headers|body|gateway) time-?out|error: terminated"
+    r"|server[ _]error|\bapi_error|bad gateway|upstream (connect )?error|temporarily unavailable",
 }
+NAMES_A_MODEL = r"(?i)\b(model|opus|sonnet|haiku|gpt-|gemini-|grok-)"
 STATUSES: dict[int, Kind] = {401: "login", 402: "quota", 413: "overflow", 429: "limit", 503: "limit", 529: "limit"}
+REQUEST_TIMEOUT = 408
 STATUS = r"(?i)(?:status|code|http|error)\W{0,3}(\d{3})\b|\((\d{3})\)"
 
 SPAN = r"(\d{1,9}(?:\.\d+)?) ?(milliseconds?|ms|seconds?|secs?|s|minutes?|mins?|m|hours?|hrs?|h|days?|d)(?![a-z])"
@@ -47,20 +57,39 @@ def classify(trouble: Trouble, said: float) -> Failure:
     message = printable(trouble.message[-4000:])
     kind = _kind_of(message, trouble.status)
     until = None
-    if kind in ("limit", "quota"):
+    if kind in ("limit", "quota", "outage"):
         until = trouble.until or reset_time(message, said)
         if not until and trouble.wait:
             until = said + trouble.wait
-    return Failure(kind, shorten(message, 500), until or None)
+    return Failure(kind, shorten(message, 500), until or None, of_model=_is_of_one_model(kind, trouble))
+
+
+def _is_of_one_model(kind: Kind, trouble: Trouble) -> bool:
+    """Providers count rates for each model. A quota is the whole account's, unless it is said to be a model's."""
+    if kind not in ("limit", "quota"):
+        return False
+    if trouble.of_model is not None:
+        return trouble.of_model
+    return kind == "limit" or bool(re.search(NAMES_A_MODEL, trouble.message))
 
 
 def _kind_of(message: str, status: int | None) -> Kind:
-    """The HTTP status decides, if it is a known one. Only the words can tell a spent quota from a rate limit."""
-    by_status = STATUSES.get(status or _status_in(message))
+    """The HTTP status decides, if it is a known one.
+
+    Only the words can tell a spent quota from a rate limit, or what a gateway's 500 stands for.
+    """
+    status = status or _status_in(message)
+    by_status = STATUSES.get(status)
     by_words = next((kind for kind, words in WORDING.items() if re.search(words, message, re.IGNORECASE)), None)
     if by_status == "limit" and by_words == "quota":
         return "quota"
-    return by_status or by_words or "crash"
+    if by_status:
+        return by_status
+    if status == REQUEST_TIMEOUT or 500 <= status < 600:
+        return by_words or "outage"
+    if by_words == "outage" and 400 <= status < 500:  # the server was reached, and will say the same again
+        return "crash"
+    return by_words or "crash"
 
 
 def _status_in(message: str) -> int:

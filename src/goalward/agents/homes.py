@@ -102,7 +102,9 @@ def _use_private_home(housing: Housing, home: Home, own: Path, role: Role) -> No
     with locked(folder / "lock"):
         shown = _refresh(home, own, private, mounted)
     for name in home.logins:
-        files = (str(own / name), str(private / name), str(folder / f"agreed-{name}"))
+        if (other_folder / folder.name).is_dir():  # a crash may have left the only good login there
+            logins.synchronise(*_login_files(own, other_folder / folder.name, name))
+        files = _login_files(own, folder, name)
         logins.synchronise(*files)
         housing.logins.append(files)
     access = replace(housing.access, unreadable=(*housing.access.unreadable, str(other_folder)))
@@ -116,6 +118,11 @@ def _use_private_home(housing: Housing, home: Home, own: Path, role: Role) -> No
         if name.endswith("/"):
             (own / name).mkdir(exist_ok=True)
     _allow(housing, writable=[private, *(own / name for name in home.in_place)])
+
+
+def _login_files(own: Path, folder: Path, name: str) -> tuple[str, str, str]:
+    """The arguments of `logins.synchronise`, for the private home in `folder`."""
+    return str(own / name), str(folder / own.name / name), str(folder / f"agreed-{name}")
 
 
 def _folders(own: Path, role: Role) -> tuple[Path, Path]:

@@ -14,12 +14,12 @@ from msgspec.structs import astuple, replace
 from goalward.agents.call import LONGEST_TEXT, Reply, Request, cut_short
 from goalward.agents.driver import Driver
 from goalward.agents.failures import classify
-from goalward.agents.signals import Activity, Finished, Session, Signal, Spent, Trouble
+from goalward.agents.signals import Activity, Background, Denied, Finished, Session, Signal, Spent, Trouble
 from goalward.jobs.launcher import JobResult, Jobs, running
 from goalward.jobs.output import tail
 from goalward.policy.records import Failure, Usage
 
-# How long a CLI may go on retrying a limit: with another agent at hand, and without.
+# How long a CLI may go on retrying: with another agent at hand, and without.
 HASTE = 4.0
 PATIENCE = 60.0
 SETTLE = 0.3  # a decision waits until this long after the last signal, so that none is made halfway through a backlog
@@ -42,6 +42,9 @@ class Heard:
         self.troubles: dict[str, list[tuple[float, Trouble]]] = {"stdout": [], "stderr": []}
         self.progressed = 0.0  # when the model last answered
         self.finished_at = 0.0
+        self.background = 0  # commands
+        self.will_go_on = False  # it gave its result with commands in the background
+        self.denied: dict[str, str] = {}
 
     def add(self, stream: str, signal: Signal) -> None:
         match signal:
@@ -57,6 +60,11 @@ class Heard:
             case Finished():
                 self.finished = signal
                 self.finished_at = self.written(stream)
+                self.will_go_on = bool(self.background) and not signal.error
+            case Background(commands):
+                self.background = commands
+            case Denied(tool, remedy):
+                self.denied[tool] = remedy
             case Activity(kind, text, partial) if kind != "error":
                 self.finished = None
                 self.progressed = self.written(stream)
@@ -89,7 +97,7 @@ class Heard:
         """The failure, and the CLI's own wait. Each field comes from the latest report that has it."""
         troubles = self.since_progress() + last
         reports = (astuple(trouble) for _, trouble in reversed(troubles))
-        merged = Trouble(*(next(filter(None, values), values[0]) for values in zip(*reports, strict=True)))
+        merged = Trouble(*map(_first_given, zip(*reports, strict=True)))
         # A short wait is the CLI's back-off, which is no reason to prefer it to another agent again so soon.
         wait = merged.wait
         if self.request.has_fallback and (wait or 0) <= HASTE:
@@ -98,19 +106,22 @@ class Heard:
 
     def deadline(self) -> tuple[float, Failure | None] | None:
         """When to end the CLI if nothing more is heard, and the failure that this would be."""
+        if self.finished and self.will_go_on:
+            return None
         if self.finished:
             return self.finished_at + self.driver.linger, None
         times = [said for said, _ in self.since_progress()]
         if not times:
             return None
         failure, wait = self.diagnosis([])
-        if failure.kind not in ("limit", "quota", "login"):
-            return None  # it can mend these itself, by compacting or reconnecting
+        if failure.kind not in ("limit", "quota", "outage", "login"):
+            return None  # it can mend these itself, as by compacting
         end = min(times) + self._time_to_retry(failure)
         if failure.kind == "quota" or max(failure.until or 0, max(times) + (wait or 0)) > end:
             return 0, failure
         # After a known wait it tries again, and then either says so or has a model that is thinking in silence.
-        if wait:
+        # Silence after an outage means the same. After a refused login it may be a renewal, which a kill would lose.
+        if wait or failure.kind in ("outage", "login"):
             return None
         return end, failure
 
@@ -123,6 +134,10 @@ class Heard:
     def failure(self, result: JobResult) -> Failure | None:
         """Why the call failed, or None if it did not."""
         cut = cut_short(result)
+        if cut and cut.kind in ("timeout", "wedged") and self.since_progress():
+            unanswered, _ = self.diagnosis([])
+            if unanswered.kind in ("limit", "outage"):  # its time ran out while it was retrying
+                return unanswered
         if cut:
             failure = self._why_it_was_ended(cut)
             if failure:
@@ -179,6 +194,10 @@ class Heard:
         return round(whole - before, 9)
 
 
+def _first_given(values: tuple[Any, ...]) -> Any:
+    return next((value for value in values if value not in (None, "")), values[0])
+
+
 async def follow(jobs: Jobs, driver: Driver, request: Request, folder: Path, scratch: Path) -> Reply:
     """Reads a running job's output to its end, and returns the agent's reply."""
     heard = Heard(driver, request, folder)
@@ -189,9 +208,11 @@ async def follow(jobs: Jobs, driver: Driver, request: Request, folder: Path, scr
     failure = heard.failure(result)
     if failure and failure.kind == "session" and not request.session:
         failure = replace(failure, kind="crash")
+    if failure and not heard.progressed:
+        failure = replace(failure, idle=True)
     text = (heard.finished and heard.finished.text) or "".join(heard.text)
     session = "" if failure and failure.kind == "session" else heard.session
-    return Reply(text[-LONGEST_TEXT:], session, heard.usage(), failure, result.seconds)
+    return Reply(text[-LONGEST_TEXT:], session, heard.usage(), failure, result.seconds, heard.denied)
 
 
 async def _listen(jobs: Jobs, heard: Heard) -> None:

@@ -36,6 +36,7 @@ class Trouble(Struct, frozen=True, tag=True):
     status: int | None = None  # HTTP
     wait: float | None = None  # seconds until the next try
     until: float | None = None
+    of_model: bool | None = None  # whether a limit is on one model alone, if the CLI says
 
 
 class Finished(Struct, frozen=True, tag=True):
@@ -45,7 +46,20 @@ class Finished(Struct, frozen=True, tag=True):
     error: Trouble | None = None
 
 
-Signal = Activity | Session | Spent | Trouble | Finished
+class Background(Struct, frozen=True, tag=True):
+    """How many commands the CLI has running in the background. It goes on when they end, even after a result."""
+
+    commands: int
+
+
+class Denied(Struct, frozen=True, tag=True):
+    """The CLI refused its model a tool that the user has not allowed."""
+
+    tool: str
+    remedy: str
+
+
+Signal = Activity | Session | Spent | Trouble | Finished | Background | Denied
 ANSWERING = Activity("text", "", partial=True)  # nothing to show yet, but any trouble is over
 
 

@@ -106,17 +106,26 @@ def release(task: str, name: str | None, as_json: bool) -> None:
 
 
 @task.command()
-@click.argument("task")
+@click.argument("task", required=False)
+@click.option("--all", "every", is_flag=True, help="Every failed task.")
 @goal_option
 @json_option
-def retry(task: str, name: str | None, as_json: bool) -> None:
+def retry(task: str | None, every: bool, name: str | None, as_json: bool) -> None:
     """Give a failed or cancelled task a fresh set of attempts.
 
     \b
     Example:
       goalward task retry T3
+      goalward task retry --all
     """
+    if bool(task) == every:
+        raise click.UsageError("Name one task, or give --all for every failed one.")
     goal = unfinished_goal(name)
+    if not task:
+        tasks = control.retry_failed(goal)
+        said = f"To be tried again, from their work so far: {', '.join(tasks)}." if tasks else "No task has failed."
+        say_next(goal, said, as_json, tasks=tasks)
+        return
     control.retry(goal, task)
     say_next(goal, f"{task} will be tried again, from its work so far.", as_json)
 

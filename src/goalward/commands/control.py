@@ -87,6 +87,13 @@ def retry(goal: Goal, name: str) -> None:
     goal.tell(on.Steered(task))
 
 
+def retry_failed(goal: Goal) -> list[str]:
+    """Give every failed task a fresh set of attempts. Returns their ids."""
+    tasks = [task for task, progress in goal.state.tasks.items() if progress.phase == "failed"]
+    goal.tell(*map(on.Steered, tasks))
+    return tasks
+
+
 def cancel(goal: Goal, name: str) -> None:
     goal.tell(on.Cancelled(_find_open_task(goal.state, name)))
 

@@ -55,9 +55,8 @@ class Examiner(Struct, frozen=True):
             found = [Diagnosis(name, "ok", f"{agent.protocol or 'text'} agent: {shorten(shlex.join(agent.command))}")]
         if live:
             found[0] = await self._try_a_job(name, agent)
-        rest = capacity.rests().get(agents.capacity_key(name, agent))
-        if rest:
-            found.append(_resting(name, *rest))
+        for model, rest in capacity.rests_of(agents.capacity_key(name, agent)).items():
+            found.append(_resting(name, model, *rest))
         return found
 
     def _gravity(self, name: str) -> Literal["problem", "warning"]:
@@ -103,7 +102,7 @@ class Examiner(Struct, frozen=True):
             said = shorten(reply.text[-300:]) or "nothing"
             text = f"it did not write the file that it was asked for, and said: {said}"
             return Diagnosis(name, "problem", text, "Check that its own settings let it edit files and run commands.")
-        capacity.end_rest(agents.capacity_key(name, agent))
+        capacity.end_rests(agents.capacity_key(name, agent))
         return Diagnosis(name, "ok", f"wrote a file in {duration(reply.seconds)}")
 
     def _access(self, base: Path) -> sandbox.Access:
@@ -133,10 +132,10 @@ def _seconds_left(deadline: float) -> float:
     return max(deadline - time.monotonic(), 0.5)
 
 
-def _resting(name: str, until: float, reason: str) -> Diagnosis:
+def _resting(name: str, model: str, until: float, reason: str) -> Diagnosis:
     when = time.strftime("%a %H:%M", time.localtime(until))
     fix = "Runs wait or use another agent. If the limit has been lifted: goalward doctor --live"
-    return Diagnosis(name, "warning", f"resting until {when}: {shorten(reason)}", fix)
+    return Diagnosis(name, "warning", f"{model} resting until {when}: {shorten(reason)}".lstrip(), fix)
 
 
 def _remedy(name: str, agent: AgentSettings, failure: Failure, access: sandbox.Access) -> str:

@@ -102,7 +102,10 @@ def running_agents() -> dict[str, int]:
 
 
 def note_rest(name: str, until: float, reason: str) -> None:
-    """Tell every goal to leave an agent alone. A short rest does not cut a longer one."""
+    """Tell every goal to leave an agent alone, or with `agent:model` one of its models.
+
+    A short rest does not cut a longer one.
+    """
     resting_until, _ = rests().get(name, (time.time(), ""))
     if until > resting_until:
         with _opened("rest", name) as file:
@@ -110,8 +113,20 @@ def note_rest(name: str, until: float, reason: str) -> None:
             _write(file, msgspec.json.encode((name, until, reason)).decode())
 
 
-def end_rest(name: str) -> None:
-    Path(_path("rest", name)).unlink(missing_ok=True)
+def end_rests(agent: str) -> None:
+    """End the rests of an agent and of its models."""
+    for name in rests():
+        if _is_of(name, agent):
+            Path(_path("rest", name)).unlink(missing_ok=True)
+
+
+def rests_of(agent: str) -> dict[str, tuple[float, str]]:
+    """The rests of an agent's models, by their names, and its own under an empty name."""
+    return {name[len(agent) + 1 :]: rest for name, rest in rests().items() if _is_of(name, agent)}
+
+
+def _is_of(name: str, agent: str) -> bool:
+    return name == agent or name.startswith(f"{agent}:")
 
 
 def rests() -> dict[str, tuple[float, str]]:

@@ -198,6 +198,13 @@ class CallPlaced(Event, frozen=True):
     conflicts: tuple[str, ...] = ()
 
 
+class ToolRefused(Event, frozen=True):
+    """An agent's CLI refused it a tool that the user has not allowed."""
+
+    tool: str
+    advice: str
+
+
 class CallEnded(Event, frozen=True):
     call: str
     usage: Usage = Usage()

@@ -34,6 +34,7 @@ HANDLERS: dict[type[on.Event], Callable[[State, Any], None]] = {
     on.CallTaken: calls.taken,
     on.CallReleased: calls.released,
     on.CallPlaced: calls.placed,
+    on.ToolRefused: calls.tool_refused,
     on.CallEnded: calls.ended,
     on.Claimed: tasks.claimed,
     on.Steered: tasks.steered,

@@ -106,6 +106,13 @@ class LoggedOut(Reason, frozen=True):
     said: str
 
 
+class TakenOut(Reason, frozen=True):
+    """An agent, or one of its models, keeps failing before the model has done anything."""
+
+    agent: str
+    said: str
+
+
 class CutOff(Reason, frozen=True):
     """The coordinator died with work under way."""
 

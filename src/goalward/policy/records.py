@@ -28,14 +28,19 @@ class Usage(Record, frozen=True):
     tokens_in: int | None = None
     tokens_out: int | None = None
     cost: float | None = None
+    cached: int | None = None  # those of `tokens_in` that the provider read from its cache
 
 
 class Failure(Record, frozen=True):
     """Why an agent call failed."""
 
-    kind: Literal["limit", "quota", "login", "overflow", "session", "crash", "timeout", "wedged", "interrupted"]
+    kind: Literal[
+        "limit", "quota", "outage", "login", "overflow", "session", "crash", "timeout", "wedged", "interrupted"
+    ]
     message: str = ""
     until: float | None = None  # when the agent said to come back, in epoch seconds
+    of_model: bool = False  # a limit on the call's model, and not on the agent's others
+    idle: bool = False  # the model is known to have done nothing in the call
 
 
 class Report(Record, frozen=True):

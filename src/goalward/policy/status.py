@@ -2,10 +2,11 @@
 
 from goalward.policy import reasons as why
 from goalward.policy.calls.by_hand import agent_calls, calls_by_hand, name_to_take
-from goalward.policy.calls.health import usable
+from goalward.policy.calls.health import model_key, name_of, of_agent, of_model, usable
 from goalward.policy.calls.routing import TRIES
 from goalward.policy.decide import wake_time
 from goalward.policy.planning.rounds import dead_end
+from goalward.policy.records import Choice
 from goalward.policy.run.limits import over_budget, over_time
 from goalward.policy.state import State
 from goalward.policy.tasks.schedule import takeable
@@ -66,18 +67,23 @@ def _rest(state: State) -> why.AgentsRest | None:
     until = wake_time(state, state.run.updated_at)
     if not until:
         return None
-    agents = (agent for agent, health in state.calls.health.items() if until in (health.until, health.shunned_until))
-    return why.AgentsRest(tuple(agents), until, since=state.run.updated_at)
+    keys = (key for key, health in state.calls.health.items() if until in (health.until, health.shunned_until))
+    return why.AgentsRest(tuple(map(name_of, keys)), until, since=state.run.updated_at)
 
 
 def _cannot_call(state: State) -> why.Reason | None:
     if budget := over_budget(state):
         return budget
     for choices in state.rules.roles.values():
-        if choices and not any(usable(state, choice.agent) for choice in choices):
-            agent = choices[0].agent
-            return why.LoggedOut(agent, state.calls.health[agent].reason)
+        if choices and not any(usable(state, choice) for choice in choices):
+            return _why_unusable(state, choices[0])
     return None
+
+
+def _why_unusable(state: State, choice: Choice) -> why.Reason:
+    if of_agent(state, choice).logged_out:
+        return why.LoggedOut(choice.agent, of_agent(state, choice).reason)
+    return why.TakenOut(name_of(model_key(choice)), of_model(state, choice).reason)
 
 
 def _left_over(state: State) -> why.Reason | None:

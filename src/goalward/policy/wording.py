@@ -104,6 +104,8 @@ def _in_trouble(reason: why.Reason) -> Said:
             return "stopped", words, "goalward run"
         case why.LoggedOut(agent, said):
             return "stopped", f"{agent} is not logged in: {said}", "goalward doctor"
+        case why.TakenOut(agent, said):
+            return "stopped", f"{agent} cannot work: {said}", "goalward run --agent NAME"
         case why.CutOff():
             return "stopped", "the run was cut off; its work is kept", "goalward run"
         case why.ReadyToBuild(task):

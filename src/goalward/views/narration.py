@@ -3,9 +3,10 @@
 from collections.abc import Iterable, Iterator
 
 from goalward.policy import events as on
+from goalward.policy.calls import health
 from goalward.policy.calls.by_hand import is_by_hand
 from goalward.policy.checks.state import check_key
-from goalward.policy.records import Call, Finding, Refusal
+from goalward.policy.records import Call, Failure, Finding, Refusal
 from goalward.policy.redaction import redacted, redacted_proof
 from goalward.policy.state import State
 from goalward.text import count
@@ -129,7 +130,7 @@ def _run_lines(state: State, event: on.Event) -> Iterator[str]:
     match event:
         case on.Moved(commit) if commit != state.branch.base:
             yield f"! {state.branch.name} was moved to {commit[:7]} from outside"
-        case on.Noted("fleet" | "hook" | "sandbox", text):
+        case on.Noted("fleet" | "hook" | "sandbox", text) | on.ToolRefused(_, text):
             yield f"! {brief(text, 400)}"
         case on.Noted("set-up", text):
             yield f"· {brief(text, 400)}"
@@ -199,14 +200,23 @@ class Narrator:
             yield f"? {titled(self.state, call.task)} asks:\n{quoted(event.question)}\n  Answer:  {answer}"
         elif event.unusable:
             yield f"! {agent} gave no usable reply: {brief(event.unusable, 300)}\n  See it:  goalward log {call.id}"
-        elif failure and failure.kind in ("limit", "quota"):
-            yield from self._once(
-                f"‖ {agent} rests until {clock(self.state.calls.health[agent].until)}", failure.message
-            )
-        elif failure and failure.kind == "login":
-            yield from self._once(f"! {agent} is not logged in", failure.message)
         elif failure and failure.kind != "interrupted":
-            yield f"! {call.task or doing(call)}: {agent} failed ({failure.kind}): {brief(failure.message, 300)}"
+            yield from self._failed(call, failure)
+
+    def _failed(self, call: Call, failure: Failure) -> Iterator[str]:
+        key = health.key_for(call.choice, failure)
+        name = health.name_of(key)
+        known = self.state.calls.health.get(key, health.WELL)
+        if failure.kind in ("limit", "quota", "outage"):
+            yield from self._once(f"‖ {name} rests until {clock(known.until)}", failure.message)
+        elif failure.kind == "login" and known.logged_out:
+            yield from self._once(f"! {name} is not logged in", failure.message)
+        elif failure.kind == "login":
+            yield from self._once(f"‖ {name}'s login was refused, and will be tried once more", failure.message)
+        elif health.is_false_start(failure) and health.is_taken_out(self.state, call.choice):
+            yield from self._once(f"! {name} cannot work, and is left out of this run", failure.message)
+        else:
+            yield f"! {call.task or doing(call)}: {name} failed ({failure.kind}): {brief(failure.message, 300)}"
 
     def _proved(self, event: on.Proved) -> Iterator[str]:
         event = redacted_proof(self.state, event)

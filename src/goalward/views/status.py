@@ -35,6 +35,7 @@ def as_text(goal: Goal, standing: Standing) -> str:
         *section("Tasks", _tasks(state)),
         *section("Criteria", capped(list(criteria(state, goal.branch_tree())), 10, ": goalward done")),
         *section("Look first", look_first(state)),
+        *section("Refused tools", (f"  {brief(advice, 400)}" for advice in state.calls.refused_tools.values())),
         *section("Cost by role", _costs(state.calls.spent_by_role)),
         *section("Cost by agent", _costs(state.calls.spent_by_agent)),
         *section("Needs you", ("  " + line.replace("\n", "\n  ") for line in needs(goal))),

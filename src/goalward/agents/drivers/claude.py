@@ -1,5 +1,6 @@
 """Claude Code."""
 
+import json
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
@@ -7,6 +8,7 @@ from pathlib import Path
 from goalward.agents.driver import (
     AWS_LOGIN,
     AZURE_LOGIN,
+    COMMAND_SECONDS,
     GOOGLE_LOGIN,
     Driver,
     Home,
@@ -17,11 +19,27 @@ from goalward.agents.driver import (
     option,
     text_of,
 )
-from goalward.agents.signals import Activity, Finished, Json, Session, Signal, Spent, Trouble, tool_use, total
+from goalward.agents.drivers import claude_permissions
+from goalward.agents.signals import (
+    ANSWERING,
+    Activity,
+    Background,
+    Denied,
+    Finished,
+    Json,
+    Session,
+    Signal,
+    Spent,
+    Trouble,
+    tool_use,
+    total,
+)
 from goalward.policy.records import Usage
 from goalward.system.disk import store
 
 WEB = ["WebSearch", "WebFetch"]
+ACCOUNT_LIMITS = ("five_hour", "seven_day", "overage")  # any other, such as seven_day_opus, is of one model
+RENEWS_EARLY = 300  # seconds
 CLOUDS = {
     "CLAUDE_CODE_USE_BEDROCK": AWS_LOGIN,
     "CLAUDE_CODE_USE_VERTEX": GOOGLE_LOGIN,
@@ -30,9 +48,14 @@ CLOUDS = {
 
 
 def launch(call: Invocation) -> Launch:
-    # Tools are allowed by name because, as root, it refuses --dangerously-skip-permissions.
+    # Tools are allowed by name, since --dangerously-skip-permissions would also allow every MCP tool.
     argv = [*call.command, "-p", "--output-format", "stream-json", "--verbose", "--permission-mode", "acceptEdits"]
-    argv += ["--settings", '{"disableAllHooks": true}', "--add-dir", str(call.scratch)]
+    settings = own_settings(call)
+    if call.builds:
+        flags, permissions = claude_permissions.for_builder(call, HOME.path(call.env))
+        argv += flags
+        settings["permissions"] = permissions
+    argv += ["--settings", json.dumps(settings), "--add-dir", str(call.scratch)]
     argv += [*option("--model", call.model), *option("--effort", call.effort), *option("--resume", call.resume)]
     argv += ["--allowedTools", "Bash", "Read", "Skill"]
     if call.web:
@@ -40,6 +63,23 @@ def launch(call: Invocation) -> Launch:
     else:
         argv += ["--disallowedTools", *WEB]
     return Launch(argv, {"CLAUDE_CODE_TMPDIR": str(call.scratch)})
+
+
+def own_settings(call: Invocation) -> Json:
+    """The settings that go over the user's."""
+    # A command that runs out of time is ended, now that it cannot move to the background.
+    timeouts = {
+        "BASH_DEFAULT_TIMEOUT_MS": str(COMMAND_SECONDS * 1000),
+        "BASH_MAX_TIMEOUT_MS": str(int(max(call.timeout, COMMAND_SECONDS) * 1000)),
+    }
+    settings: Json = {"disableAllHooks": True, "env": timeouts}
+    if call.sandboxed:  # its own sandbox does not start inside ours
+        settings["sandbox"] = {"enabled": False}
+    return settings
+
+
+def renews_at(login: Json) -> float:
+    return float(login["claudeAiOauth"]["expiresAt"]) / 1000 - RENEWS_EARLY
 
 
 def login_variables(env: Mapping[str, str], model: str) -> list[str]:
@@ -59,13 +99,15 @@ def relocate(own: Path, private: Path) -> dict[str, str]:
 
 def tokens(usage: Json) -> Usage:
     read = total(usage, "input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens")
-    return Usage(read, total(usage, "output_tokens"))
+    return Usage(read, total(usage, "output_tokens"), cached=usage.get("cache_read_input_tokens"))
 
 
 def read_block(block: Json) -> Iterator[Activity]:
     match block:
         case {"type": "text", "text": text}:
             yield Activity("text", text)
+        case {"type": "thinking" | "redacted_thinking"}:
+            yield ANSWERING
         case {"type": "tool_use", "name": name}:
             yield tool_use(name, block.get("input"))
         case {"type": "tool_result", "content": str(text)}:
@@ -82,7 +124,9 @@ def read_event(event: Json) -> Iterator[Signal]:
             yield Trouble(str(event.get("error")), event.get("error_status"), delay / 1000)
         case {"type": "rate_limit_event", "rate_limit_info": {"status": "rejected"} as info}:
             if not info.get("isUsingOverage"):  # paid extra usage carries on past the subscription's limit
-                yield Trouble(f"usage limit reached ({info.get('rateLimitType')})", until=info.get("resetsAt"))
+                yield spent_limit(info)
+        case {"type": "system", "subtype": "background_tasks_changed", "tasks": list(tasks)}:
+            yield Background(len(tasks))
         case {"is_api_error_message": True} | {"message": {"model": "<synthetic>"}}:
             pass  # an error dressed as the model's words, which the result repeats
         case {"type": "assistant" | "user", "message": {"content": list(blocks)} as message}:
@@ -93,7 +137,18 @@ def read_event(event: Json) -> Iterator[Signal]:
             yield from read_result(event)
 
 
+def spent_limit(info: Json) -> Trouble:
+    limit = info.get("rateLimitType")
+    of_model = bool(limit) and limit not in ACCOUNT_LIMITS
+    return Trouble(f"usage limit reached ({limit})", until=info.get("resetsAt"), of_model=of_model)
+
+
 def read_result(event: Json) -> Iterator[Signal]:
+    for denial in event.get("permission_denials") or []:
+        tool = denial.get("tool_name", "")
+        if tool.startswith("mcp__"):
+            rule = json.dumps({"allow": [tool]})
+            yield Denied(tool, f'add "permissions": {rule} to .claude/settings.local.json')
     if usage := event.get("usage"):
         yield Spent(tokens(usage), "call")
     yield Spent(Usage(cost=event.get("total_cost_usd")), "session")
@@ -119,8 +174,11 @@ HOME = Home(
 DRIVER = Driver(
     launch,
     read_event,
-    # Its memory would carry the notes of a builder to the reviewer.
-    env={"DISABLE_AUTOUPDATER": "1", "CLAUDE_CODE_DISABLE_AUTO_MEMORY": "1"},
+    env={
+        "DISABLE_AUTOUPDATER": "1",
+        "CLAUDE_CODE_DISABLE_AUTO_MEMORY": "1",  # it would carry the notes of a builder to the reviewer
+        "CLAUDE_CODE_DISABLE_BACKGROUND_TASKS": "1",  # or it gives its result while a slow suite is still running
+    },
     vendor="anthropic",
     homes=(HOME,),
     fast=("sonnet", "low"),
@@ -130,6 +188,9 @@ DRIVER = Driver(
     update=("update",),
     login="claude auth login",
     login_status=("auth", "status"),
+    renews_at=renews_at,
+    local_files="CLAUDE.md CLAUDE.local.md /.mcp.json /.claude/settings{,.local}.json"
+    " .claude/{skills,commands,agents,rules,output-styles}/**",
     keys=("ANTHROPIC_API_KEY",),
     login_variables=login_variables,
 )

@@ -1,15 +1,20 @@
 """OpenAI's Codex CLI."""
 
+import base64
+import json
 import re
 import subprocess
 from collections.abc import Iterator, Mapping
+from datetime import datetime
 from functools import cache
 
 from goalward.agents.driver import AWS_LOGIN, Driver, Home, Invocation, Launch, option, text_of
-from goalward.agents.signals import Activity, Finished, Json, Session, Signal, Spent, Trouble, tool_use
+from goalward.agents.signals import ANSWERING, Activity, Finished, Json, Session, Signal, Spent, Trouble, tool_use
 from goalward.policy.records import Usage
 
 UNITS = {"s": 1, "ms": 0.001}
+RENEWS_EARLY = 300  # seconds before its token expires
+RENEWS_AFTER = 8 * 86400  # seconds, where its token names no end
 
 
 @cache
@@ -49,6 +54,15 @@ def login_variables(env: Mapping[str, str], model: str) -> list[str]:
     return names
 
 
+def renews_at(login: Json) -> float:
+    """Its access token is a JWT, whose middle part says when it expires."""
+    try:
+        claims = login["tokens"]["access_token"].split(".")[1]
+        return float(json.loads(base64.urlsafe_b64decode(claims + "=="))["exp"]) - RENEWS_EARLY
+    except (ValueError, LookupError):
+        return datetime.fromisoformat(login["last_refresh"]).timestamp() + RENEWS_AFTER
+
+
 def read_event(event: Json) -> Iterator[Signal]:
     match event:
         case {"type": "thread.started", "thread_id": session}:
@@ -63,7 +77,8 @@ def read_event(event: Json) -> Iterator[Signal]:
             yield Finished(error=Trouble(message))
         case {"type": "turn.completed"}:
             usage = event.get("usage") or {}
-            yield Spent(Usage(usage.get("input_tokens"), usage.get("output_tokens")), "session")
+            cached = usage.get("cached_input_tokens")
+            yield Spent(Usage(usage.get("input_tokens"), usage.get("output_tokens"), cached=cached), "session")
             yield Finished()
 
 
@@ -71,6 +86,8 @@ def read_item(item: Json) -> Iterator[Activity]:
     match item:
         case {"type": "agent_message", "text": text}:
             yield Activity("text", text)
+        case {"type": "reasoning"}:
+            yield ANSWERING
         case {"type": "command_execution", "aggregated_output": output}:
             yield Activity("result", output)
         case {"type": "file_change", "changes": changes}:
@@ -108,6 +125,8 @@ DRIVER = Driver(
     login="codex login",
     login_status=("login", "status"),
     credentials={"config.toml": "model_provider"},  # its status knows nothing of other providers
+    renews_at=renews_at,
+    local_files="AGENTS.md AGENTS.override.md .agents/skills/** /.codex/config.toml /.codex/{skills,rules,agents}/**",
     keys=("CODEX_API_KEY",),
     login_variables=login_variables,
 )

@@ -58,8 +58,14 @@ def read_event(event: Json) -> Iterator[Signal]:
                 yield Finished()
         case {"modelMetrics": dict(models)} if models:
             usages = [model["usage"] for model in models.values()]
-            counts = (sum(total(usage, key) for usage in usages) for key in ("inputTokens", "outputTokens"))
-            yield Spent(Usage(*counts), "session")
+            yield Spent(tokens(usages), "session")
+
+
+def tokens(usages: list[Json]) -> Usage:
+    def of_all_models(key: str) -> int:
+        return sum(total(usage, key) for usage in usages)
+
+    return Usage(of_all_models("inputTokens"), of_all_models("outputTokens"), cached=of_all_models("cacheReadTokens"))
 
 
 RUNS_CODE = ("hooks", "statusLine", "enabledPlugins")
@@ -88,5 +94,7 @@ DRIVER = Driver(
     package="@github/copilot",
     update=("update",),
     login="copilot login",
+    local_files="/.github/copilot-instructions.md /.github/{instructions,skills,agents}/** /.github/mcp.json"
+    " /.github/copilot/settings{,.local}.json",
     login_variables=login_variables,
 )

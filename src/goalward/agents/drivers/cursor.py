@@ -31,7 +31,7 @@ def read_event(event: Json) -> Iterator[Signal]:
         case {"type": "result"}:
             if usage := event.get("usage"):
                 read = total(usage, "inputTokens", "cacheReadTokens", "cacheWriteTokens")
-                yield Spent(Usage(read, total(usage, "outputTokens")), "call")
+                yield Spent(Usage(read, total(usage, "outputTokens"), cached=usage.get("cacheReadTokens")), "call")
             text = event.get("result") or ""
             yield Finished(error=Trouble(text)) if event.get("is_error") else Finished(text)
 
@@ -67,5 +67,6 @@ DRIVER = Driver(
     website="https://cursor.com/cli",
     update=("update",),
     login="cursor-agent login",
+    local_files="/.cursorrules /.cursorignore /.cursor/{cli,mcp}.json .cursor/{rules,skills,commands,agents}/**",
     keys=("CURSOR_API_KEY",),
 )

@@ -24,6 +24,8 @@ def launch(call: Invocation) -> Launch:
         # --policy replaces the user's own rules, so those are named too.
         for path in [*own_policies(call.env), call.leave("gemini-policy.toml", NO_WEB)]:
             argv += ["--policy", path]
+    if call.sandboxed:  # its own sandbox does not start inside ours
+        return Launch(argv, {"GEMINI_SANDBOX": "false"})
     return Launch(argv)
 
 
@@ -69,14 +71,16 @@ def read_event(event: Json) -> Iterator[Signal]:
         case {"type": "result", "status": status}:
             stats = event.get("stats") or {}
             error = event.get("error") or {}
-            yield Spent(Usage(stats.get("input_tokens"), stats.get("output_tokens")), "call")
-            yield Finished(error=None if status == "success" else Trouble(str(error.get("message", status))))
+            usage = Usage(stats.get("input_tokens"), stats.get("output_tokens"), cached=stats.get("cached"))
+            yield Spent(usage, "call")
+            trouble = Trouble(str(error.get("message", status)), of_model=True)  # each model has a quota of its own
+            yield Finished(error=None if status == "success" else trouble)
 
 
 def read_log(line: str) -> Iterator[Signal]:
     if re.match(r"Attempt \d+ failed|Error when talking to Gemini API", line):
         status = re.search(r'(?:with status |"code": ?)(\d{3})', line)
-        yield Trouble(line, int(status[1]) if status else None)
+        yield Trouble(line, int(status[1]) if status else None, of_model=True)
 
 
 GUARDED = {"settings.json": ("hooks", "mcpServers", "mcp", "tools"), ".env": (), "policies": (), "extensions": ()}
@@ -103,6 +107,7 @@ DRIVER = Driver(
     package="@google/gemini-cli",
     login="gemini",
     credentials={"oauth_creds.json": "", "gemini-credentials.json": ""},
+    local_files="GEMINI.md /.geminiignore /.gemini/settings.json /.gemini/{skills,commands,agents,policies}/**",
     keys=("GEMINI_API_KEY", "GOOGLE_API_KEY"),
     login_variables=login_variables,
 )

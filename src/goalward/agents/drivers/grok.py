@@ -17,6 +17,8 @@ def launch(call: Invocation) -> Launch:
     argv += ["--resume", call.resume] if call.resume else ["--session-id", call.fresh]
     if not call.web:
         argv += ["--disable-web-search"]
+    if call.sandboxed:  # its own sandbox does not start inside ours
+        argv += ["--sandbox", "off"]
     return Launch(argv)
 
 
@@ -75,5 +77,6 @@ DRIVER = Driver(
     update=("update",),
     login="grok login",
     credentials={"auth.json": ""},
+    local_files="/.grok/config.toml /.grok/{skills,commands,agents,rules}/**",
     keys=("XAI_API_KEY",),
 )

@@ -5,7 +5,17 @@ import re
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 
-from goalward.agents.driver import AWS_LOGIN, GOOGLE_LOGIN, Driver, Home, Invocation, Launch, option, text_of
+from goalward.agents.driver import (
+    AWS_LOGIN,
+    COMMAND_SECONDS,
+    GOOGLE_LOGIN,
+    Driver,
+    Home,
+    Invocation,
+    Launch,
+    option,
+    text_of,
+)
 from goalward.agents.signals import (
     ANSWERING,
     Activity,
@@ -69,9 +79,10 @@ def read_event(event: Json) -> Iterator[Signal]:
             yield tool_use(name, state.get("input"))
             yield Activity("result", state.get("output") or state.get("error") or "")
         case {"type": "step_finish", "part": {"tokens": tokens} as part}:
-            read = total(tokens, "input") + total(tokens.get("cache") or {}, "read", "write")
+            cache = tokens.get("cache") or {}
+            read = total(tokens, "input") + total(cache, "read", "write")
             # It gives the cost as zero for a model whose price it does not know.
-            yield Spent(Usage(read, total(tokens, "output", "reasoning"), part.get("cost") or None))
+            yield Spent(Usage(read, total(tokens, "output", "reasoning"), part.get("cost") or None, cache.get("read")))
             if part.get("reason") == "stop":
                 yield Finished()
         case {"type": "error", "error": error}:
@@ -106,7 +117,10 @@ DRIVER = Driver(
     launch,
     read_event,
     read_log,
-    env={"OPENCODE_DISABLE_AUTOUPDATE": "1"},
+    env={
+        "OPENCODE_DISABLE_AUTOUPDATE": "1",
+        "OPENCODE_EXPERIMENTAL_BASH_DEFAULT_TIMEOUT_MS": str(COMMAND_SECONDS * 1000),
+    },
     vendor="opencode",
     homes=(DATA, STATE, CACHE, SETTINGS),
     fast=("", "low"),
@@ -117,5 +131,6 @@ DRIVER = Driver(
     update=("upgrade",),
     login="opencode auth login",
     credentials={"auth.json": ""},
+    local_files="/opencode.json{,c} /.opencode/opencode.json{,c} /.opencode/{skill,command,agent}{,s}/**",
     login_variables=login_variables,
 )

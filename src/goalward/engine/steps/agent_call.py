@@ -5,17 +5,16 @@ from collections.abc import Awaitable, Callable
 from msgspec import Struct
 from msgspec.structs import replace
 
-from goalward import agents
 from goalward.agents import replies
-from goalward.agents.call import Reply, Request
+from goalward.agents.call import Reply, Request, shared_rest
 from goalward.agents.withholding import granted_variables
 from goalward.engine.context import Run
 from goalward.engine.machine import CallOrder, CallReport
 from goalward.engine.steps import briefing, build_attempt
 from goalward.engine.steps.build_attempt import Start
-from goalward.jobs.capacity import rests
 from goalward.jobs.launcher import started
 from goalward.policy import events as on
+from goalward.policy.calls.health import model_key
 from goalward.policy.calls.routing import choices
 from goalward.policy.objections.disputes import awaiting_ruling
 from goalward.policy.planning.proposals import take_proposal
@@ -42,7 +41,7 @@ async def perform(run: Run, call: Call, prompt: str = "", conclude: Conclusion |
         start = Start(place.base, call.tree, place.conflicts)
         order = CallOrder(call.id, request, start.base, start.tree, call.task)
         adopted_workspace = place.workspace
-    elif failure := _reason_not_to_start(run, call, settings):
+    elif failure := _reason_not_to_start(run, call, request):
         run.record(on.CallEnded(call.id, failure=failure))
         return
     else:
@@ -54,7 +53,14 @@ async def perform(run: Run, call: Call, prompt: str = "", conclude: Conclusion |
         run.record(on.CallPlaced(call.id, workspace, start.base, node, start.conflicts))
 
     async with run.machine.call(order, adopted_workspace, placed) as report:
+        _name_refused_tools(run, call, report.reply)
         await (conclude or finish)(run, call, start, report)
+
+
+def _name_refused_tools(run: Run, call: Call, reply: Reply) -> None:
+    for tool, remedy in reply.denied.items():
+        if tool not in run.state.calls.refused_tools:
+            run.record(on.ToolRefused(tool, f"{call.choice.agent} was refused the tool {tool}. To allow it, {remedy}"))
 
 
 async def _new_order(run: Run, call: Call, request: Request, start: Start, prompt: str) -> CallOrder:
@@ -113,13 +119,10 @@ def _asked(run: Run, call: Call) -> Asked:
     )
 
 
-def _reason_not_to_start(run: Run, call: Call, settings: AgentSettings) -> Failure | None:
+def _reason_not_to_start(run: Run, call: Call, request: Request) -> Failure | None:
     if call.id in run.state.calls.unwanted:
         return Failure("interrupted", "it was stopped")
-    if rest := rests().get(agents.capacity_key(call.choice.agent, settings)):  # another goal met its limit
-        until, reason = rest
-        return Failure("limit", reason, until)
-    return None
+    return shared_rest(request)
 
 
 def _request(run: Run, call: Call, settings: AgentSettings) -> Request:
@@ -136,7 +139,7 @@ def _request(run: Run, call: Call, settings: AgentSettings) -> Request:
         _used_in_session(state, call),
         web=bool(task and task.web and call.role == "build"),
         timeout=state.flags.agent_timeout or run.settings.limits.agent_timeout,
-        has_fallback=any(other.agent != call.choice.agent for other in options),
+        has_fallback=any(model_key(other) != model_key(call.choice) for other in options),
         granted=granted_variables(run.goal.repo.root, run.settings.sandbox),
     )
 

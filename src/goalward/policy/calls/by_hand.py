@@ -75,7 +75,7 @@ def closing_choices(state: State, role: Role, failed: Sequence[str], is_last_try
     if not includes_person(listed) or not _a_person_builds(state):
         return listed
     agents = agents_among((*listed, *state.rules.roles.get(CLOSING, ())))
-    working = [choice for choice in agents if usable(state, choice.agent) and not is_crashing(state, choice.agent)]
+    working = [choice for choice in agents if usable(state, choice) and not is_crashing(state, choice.agent)]
     if is_last_try:
         working = [choice for choice in working if choice.agent not in failed]
     return tuple(working) or (PERSON,)

@@ -3,7 +3,7 @@
 from msgspec.structs import replace
 
 from goalward.policy import events as on
-from goalward.policy.calls import health
+from goalward.policy.calls import health, prices
 from goalward.policy.calls.state import ASSUMED_PRICE_IN, ASSUMED_PRICE_OUT, Complaint, Spent
 from goalward.policy.records import Call
 from goalward.policy.state import State
@@ -32,6 +32,10 @@ def placed(state: State, event: on.CallPlaced) -> None:
         state.calls.places[event.call] = event
 
 
+def tool_refused(state: State, event: on.ToolRefused) -> None:
+    state.calls.refused_tools[event.tool] = event.advice
+
+
 def ended(state: State, event: on.CallEnded) -> None:
     calls = state.calls
     call = calls.open.pop(event.call, None)
@@ -42,7 +46,7 @@ def ended(state: State, event: on.CallEnded) -> None:
     calls.unwanted.discard(call.id)
     for total in _totals_for(state, call):
         _add_to(total, event)
-    health.observe(state, call.choice.agent, event.failure)
+    health.observe(state, call, event.failure)
     if call.purpose != "build":
         _note_complaint(state, call, event, was_wanted)
     elif call.task in state.tasks:
@@ -80,6 +84,6 @@ def _add_to(total: Spent, event: on.CallEnded) -> None:
     total.tokens += tokens_in + tokens_out
     if event.usage.cost is None:
         total.unpriced += 1
-        total.assumed_cost += (tokens_in * ASSUMED_PRICE_IN + tokens_out * ASSUMED_PRICE_OUT) / 1e6
+        total.assumed_cost += prices.dollars(event.usage, ASSUMED_PRICE_IN, ASSUMED_PRICE_OUT)
     else:
         total.cost += event.usage.cost

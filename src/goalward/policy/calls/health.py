@@ -1,44 +1,89 @@
-"""What an agent's failures say about when, and how much, to use it."""
+"""What an agent's failures say about when, and how much, to use it.
+
+Health is kept for each agent, and for each of its models that has failed by itself. A choice needs both to be well.
+"""
 
 from goalward.policy.calls.state import Health
-from goalward.policy.records import Failure
+from goalward.policy.records import Call, Choice, Failure
 from goalward.policy.state import State
 
-FIRST_REST = 60  # seconds, where the provider names no time; it doubles with each rest in a row
+# Seconds of rest where the provider names no time. They double with each rest in a row.
+FIRST_REST = 60
+FIRST_REST_OF_OUTAGE = 10  # most are over in moments, and asking again costs nothing
 LONGEST_REST = 45 * 60
+LONGEST_REST_OF_OUTAGE = 10 * 60
+REST_FOR_RENEWAL = 3  # time for a login that another process has renewed to arrive
 LONGEST_LIMIT = 32 * 86400  # a monthly quota; a later time is a misprint
 LIMITS_THAT_HALVE = 3  # so many rate limits within the window halve the agent's calls at once
 WINDOW = 600  # seconds
 CRASHES_THAT_DEMOTE = 2
+FALSE_STARTS_THAT_TAKE_OUT = 2
 WELL = Health()
 
 
 def is_providers_fault(failure: Failure) -> bool:
-    """Whether the failure is the provider's, and so costs the task nothing."""
-    return failure.kind in ("limit", "quota", "login")
+    """Whether the failure is the provider's or the CLI's, and so costs the task nothing."""
+    return failure.kind in ("limit", "quota", "outage", "login") or is_false_start(failure)
 
 
-def observe(state: State, agent: str, failure: Failure | None) -> None:
-    """Update an agent's health with how one of its calls ended."""
-    health = state.calls.health.setdefault(agent, Health())
+def is_false_start(failure: Failure) -> bool:
+    """Whether the CLI gave up before its model had done anything, as it does over a mistyped model name."""
+    return failure.kind == "crash" and failure.idle
+
+
+def model_key(choice: Choice) -> str:
+    """The key of a model's health: `claude:opus`, or `claude:` for the model that the CLI chooses."""
+    return f"{choice.agent}:{choice.model}"
+
+
+def key_for(choice: Choice, failure: Failure) -> str:
+    """The key of the health that a failure bears on."""
+    if failure.of_model or is_false_start(failure):
+        return model_key(choice)
+    return choice.agent
+
+
+def name_of(key: str) -> str:
+    """What the user calls the agent or the model that has this key."""
+    return key.removesuffix(":")
+
+
+def of_agent(state: State, choice: Choice) -> Health:
+    return state.calls.health.get(choice.agent, WELL)
+
+
+def of_model(state: State, choice: Choice) -> Health:
+    return state.calls.health.get(model_key(choice), WELL)
+
+
+def observe(state: State, call: Call, failure: Failure | None) -> None:
+    """Update the health of an agent and its model with how a call ended."""
     now = state.run.updated_at
-    health.limits = tuple(at for at in health.limits if at > now - WINDOW)
     if not failure:
-        _succeeded(health, now, state.rules.jobs)
-    elif failure.kind == "crash":
-        _crashed(health, now)
-    elif failure.kind == "login":
-        health.logged_out = True
-        health.reason = failure.message
-    elif is_providers_fault(failure):
-        _met_limit(health, failure, now, state.rules.jobs)
+        for key in state.calls.health.keys() & {call.choice.agent, model_key(call.choice)}:
+            _succeeded(state.calls.health[key], now, state.rules.jobs)
+        return
+    health = state.calls.health.setdefault(key_for(call.choice, failure), Health())
+    match failure.kind:
+        case "crash" if failure.idle:
+            _started_falsely(health, call, failure)
+        case "crash":
+            _crashed(health, now)
+        case "login":
+            _was_refused(state, health, call, failure)
+        case "outage":
+            _met_outage(health, failure, now)
+        case "limit" | "quota":
+            _met_limit(health, failure, now, state.rules.jobs)
 
 
 def _succeeded(health: Health, now: float, jobs: int) -> None:
     """Forget the agent's troubles and, once its limits have eased, allow it one more call at a time."""
     health.crashes = 0
+    health.false_starts = 0
     health.rests = 0
     health.shunned_until = 0
+    health.was_refused = False
     was_limited_lately = any(at > now - WINDOW / 2 for at in health.limits)
     if health.cap and not was_limited_lately:
         health.cap = health.cap + 1 if health.cap < jobs else None
@@ -51,27 +96,81 @@ def _crashed(health: Health, now: float) -> None:
         health.shunned_until = now + _rest_length(health.crashes - CRASHES_THAT_DEMOTE)
 
 
-def _met_limit(health: Health, failure: Failure, now: float, jobs: int) -> None:
-    """Rest the agent for as long as its provider says, or else for longer each time."""
-    if health.until <= now:  # calls that were in flight together met one limit, not several
-        health.until = now if failure.until else now + _rest_length(health.rests)
-        health.rests += 1
-        health.limits += (now,)
-    named_time = min(failure.until or 0, now + LONGEST_LIMIT)
-    health.until = max(health.until, named_time, now + 1)
+def _started_falsely(health: Health, call: Call, failure: Failure) -> None:
+    if call.session:  # the session may be to blame, and the next call starts a new one
+        return
+    health.false_starts += 1
     health.reason = failure.message
+
+
+def _was_refused(state: State, health: Health, call: Call, failure: Failure) -> None:
+    """Take the agent for logged out only if a call that began after a refusal is refused too.
+
+    Calls that renew a login at the same moment redeem one token, and all but the first are refused.
+    """
+    now = state.run.updated_at
+    health.reason = failure.message
+    if call.id in health.racers:
+        return
+    if health.was_refused:
+        health.logged_out = True
+        return
+    health.was_refused = True
+    health.racers = tuple(state.calls.open)
+    health.until = max(health.until, now + REST_FOR_RENEWAL)
+
+
+def _met_outage(health: Health, failure: Failure, now: float) -> None:
+    usual = _rest_length(health.rests, FIRST_REST_OF_OUTAGE, LONGEST_REST_OF_OUTAGE)
+    _rest(health, failure, now, usual)
+
+
+def _met_limit(health: Health, failure: Failure, now: float, jobs: int) -> None:
+    """Rest the agent and, after several limits, give it fewer calls at once."""
+    health.limits = tuple(at for at in health.limits if at > now - WINDOW)
+    if health.until <= now:
+        health.limits += (now,)
+    _rest(health, failure, now, _rest_length(health.rests))
     if len(health.limits) >= LIMITS_THAT_HALVE:
         health.cap = max(1, (health.cap or jobs) // 2)
         health.limits = (now,)
 
 
-def _rest_length(earlier_rests: int) -> float:
-    return min(FIRST_REST << min(earlier_rests, 10), LONGEST_REST)
+def _rest(health: Health, failure: Failure, now: float, usual: float) -> None:
+    """Rest the agent for as long as its provider says, or else for the `usual` seconds."""
+    if health.until <= now:  # calls that were in flight together met one trouble, not several
+        health.until = now if failure.until else now + usual
+        health.rests += 1
+    named_time = min(failure.until or 0, now + LONGEST_LIMIT)
+    health.until = max(health.until, named_time, now + 1)
+    health.reason = failure.message
 
 
-def usable(state: State, agent: str) -> bool:
-    """Whether the agent can work, now or after a rest."""
-    return not state.calls.health.get(agent, WELL).logged_out
+def _rest_length(earlier_rests: int, first: int = FIRST_REST, longest: int = LONGEST_REST) -> float:
+    return min(first << min(earlier_rests, 10), longest)
+
+
+def forget_troubles(state: State) -> None:
+    """Give every agent another chance, since the user may have put it right. Rests go on."""
+    for health in state.calls.health.values():
+        health.logged_out = False
+        health.was_refused = False
+        health.false_starts = 0
+        health.crashes = 0
+        health.shunned_until = 0
+
+
+def usable(state: State, choice: Choice) -> bool:
+    """Whether the agent can work with this model, now or after a rest."""
+    return not of_agent(state, choice).logged_out and not is_taken_out(state, choice)
+
+
+def is_taken_out(state: State, choice: Choice) -> bool:
+    return of_model(state, choice).false_starts >= FALSE_STARTS_THAT_TAKE_OUT
+
+
+def is_resting(state: State, choice: Choice, now: float) -> bool:
+    return max(of_agent(state, choice).until, of_model(state, choice).until) > now
 
 
 def is_crashing(state: State, agent: str) -> bool:
@@ -82,8 +181,3 @@ def returns(state: State, now: float) -> list[float]:
     """The times, still to come, at which an agent can be called again."""
     times = [at for health in state.calls.health.values() for at in (health.until, health.shunned_until)]
     return sorted(at for at in times if at > now)
-
-
-def resting(state: State, now: float) -> dict[str, Health]:
-    """The agents that wait for a limit to end."""
-    return {agent: health for agent, health in state.calls.health.items() if health.until > now}

@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection
 
 from goalward.policy.calls.by_hand import closing_choices
-from goalward.policy.calls.health import WELL, is_crashing, usable
+from goalward.policy.calls.health import is_crashing, is_resting, of_agent, of_model, usable
 from goalward.policy.events import CallStarted
 from goalward.policy.records import Call, Choice, Purpose, Role
 from goalward.policy.state import State
@@ -22,30 +22,33 @@ def choices(state: State, role: Role, task: str = "") -> tuple[Choice, ...]:
     own = Choice(name, *model_and_effort)
     if not model_and_effort:
         own = next((choice for choice in listed if choice.agent == name), own)
-    if usable(state, name):
+    if usable(state, own):
         return (own,)
     return (own, *listed)
 
 
 def choose(state: State, options: tuple[Choice, ...], now: float, avoid: Collection[str] = ()) -> Choice | None:
     """The user's first preference that can work now. Those to avoid, and those that keep crashing, come last."""
-    candidates = [choice for choice in options if usable(state, choice.agent)]
+    candidates = [choice for choice in options if usable(state, choice)]
     candidates.sort(key=lambda choice: (is_crashing(state, choice.agent), choice.agent in avoid))
     all_are_crashing = all(is_crashing(state, choice.agent) for choice in candidates)
     for choice in candidates:
-        health = state.calls.health.get(choice.agent, WELL)
-        is_shunned = health.shunned_until > now and not all_are_crashing
-        if health.until <= now and not is_shunned and _has_room(state, choice.agent):
+        is_shunned = of_agent(state, choice).shunned_until > now and not all_are_crashing
+        if not is_resting(state, choice, now) and not is_shunned and _has_room(state, choice):
             return choice
     return None
 
 
-def _has_room(state: State, agent: str) -> bool:
-    """Whether the agent may have one more call, by its setting and by its recent rate limits."""
-    caps = [cap for cap in (state.calls.health.get(agent, WELL).cap, state.rules.caps.get(agent)) if cap]
-    if not caps:
+def _has_room(state: State, choice: Choice) -> bool:
+    """Whether the agent and its model may have one more call, by the settings and by their recent rate limits."""
+    model_cap = of_model(state, choice).cap
+    agent_caps = [cap for cap in (of_agent(state, choice).cap, state.rules.caps.get(choice.agent)) if cap]
+    if not model_cap and not agent_caps:
         return True
-    return sum(call.choice.agent == agent for call in state.calls.open.values()) < min(caps)
+    models = [call.choice.model for call in state.calls.open.values() if call.choice.agent == choice.agent]
+    if model_cap and models.count(choice.model) >= model_cap:
+        return False
+    return all(len(models) < cap for cap in agent_caps)
 
 
 def choose_builder(state: State, task: str, now: float) -> Choice | None:
@@ -54,7 +57,8 @@ def choose_builder(state: State, task: str, now: float) -> Choice | None:
     outdone = progress.failed_agents if progress.strikes >= FAILURES_THAT_ESCALATE else ()
     choice = choose(state, choices(state, "build", task), now, outdone + progress.crashed)
     if choice and choice.agent in outdone:
-        return state.rules.stronger.get(choice.agent, choice)
+        stronger = state.rules.stronger.get(choice.agent, choice)
+        return choose(state, (stronger,), now) or choice
     return choice
 
 

@@ -22,7 +22,7 @@ class Spent(Struct, omit_defaults=True):
 
 
 class Health(Struct):
-    """How an agent has been behaving."""
+    """How an agent, or one of its models, has been behaving."""
 
     until: float = 0  # when its rest ends
     reason: str = ""
@@ -31,6 +31,9 @@ class Health(Struct):
     cap: int | None = None  # on its calls at once, after repeated limits
     crashes: int = 0  # in a row
     shunned_until: float = 0  # for those crashes, as long as there is another agent to wait for
+    false_starts: int = 0  # in a row: crashes before the model had done anything
+    was_refused: bool = False  # its login, since its last success
+    racers: tuple[str, ...] = ()  # the calls that were under way then, and may have lost the same race to renew it
     logged_out: bool = False
 
 
@@ -52,7 +55,8 @@ class Calls(Struct):
     places: dict[str, CallPlaced] = {}  # by call
     unwanted: set[str] = set()  # open calls that are to be ended
     complaints: dict[str, list[Complaint]] = {}  # by `Call.key`
-    health: dict[str, Health] = {}  # by agent
+    health: dict[str, Health] = {}  # by agent, and by `health.model_key`
+    refused_tools: dict[str, str] = {}  # what to tell the user of each, by its name
     spent: Spent = field(default_factory=Spent)
     spent_by_role: dict[str, Spent] = {}
     spent_by_agent: dict[str, Spent] = {}

@@ -6,6 +6,7 @@ from goalward.policy import events as on
 from goalward.policy.branch.fold import end_merge
 from goalward.policy.branch.state import Branch
 from goalward.policy.calls.by_hand import agent_calls, calls_to_reassign
+from goalward.policy.calls.health import forget_troubles
 from goalward.policy.checks.fold import basis_seen
 from goalward.policy.state import State
 from goalward.policy.tasks.fold import revive
@@ -57,10 +58,7 @@ def _give_another_chance(state: State) -> None:
     state.checks.baseline_keys.clear()
     if state.reviews.judgement and state.reviews.judgement.decision == "abort":
         state.reviews.judgement = None
-    for health in state.calls.health.values():
-        health.logged_out = False
-        health.crashes = 0
-        health.shunned_until = 0
+    forget_troubles(state)
     for task in list(state.failed):
         revive(state, task)
 

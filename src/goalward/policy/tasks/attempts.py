@@ -32,7 +32,7 @@ def forgive_failure(state: State, call: Call, failure: Failure) -> bool:
 
 
 def _crashes_every_builder(state: State, task: str) -> bool:
-    builders = [choice.agent for choice in choices(state, "build", task) if usable(state, choice.agent)]
+    builders = [choice.agent for choice in choices(state, "build", task) if usable(state, choice)]
     return all(agent in state.tasks[task].crashed for agent in builders)
 
 

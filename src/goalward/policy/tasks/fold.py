@@ -75,6 +75,7 @@ def _sum(first: Usage, second: Usage) -> Usage:
         (first.tokens_in or 0) + (second.tokens_in or 0),
         (first.tokens_out or 0) + (second.tokens_out or 0),
         (first.cost or 0) + (second.cost or 0),
+        (first.cached or 0) + (second.cached or 0),
     )
 
 
