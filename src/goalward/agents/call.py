@@ -175,7 +175,7 @@ def _priced(usage: Usage, settings: AgentSettings) -> Usage:
     """The usage with a cost, worked out from the user's prices where the agent reports none."""
     if usage.cost is not None or usage.tokens_in is None or not settings.price:
         return usage
-    return replace(usage, cost=prices.dollars(usage, settings.price[0], settings.price[-1]))
+    return replace(usage, cost=prices.dollars(usage, settings.price[0], settings.price[-1], settings.cached_price))
 
 
 def _job(request: Request, folder: Path, workspace: Path, env: dict[str, str], access: Access | None) -> JobSpec:

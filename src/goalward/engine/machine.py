@@ -1,5 +1,6 @@
 """Where jobs run: a workspace, its set-up, the sandbox, and what the job leaves behind."""
 
+import asyncio
 import os
 import signal
 from collections.abc import AsyncIterator, Callable
@@ -11,6 +12,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from goalward.agents.call import Reply, Request, call_agent
+from goalward.agents.local_files import local_files
 from goalward.engine.set_up import Named, Preparer
 from goalward.engine.shell import Shell, gist
 from goalward.evidence import outcomes
@@ -107,6 +109,7 @@ class Local:
         self.shell = Shell(jobs, git.repo.root, folder, access)
         self.prepare = Preparer(git, self.shell, settings, tell).prepare
         self._homes: dict[str, Path] = {}  # by task
+        self._local_files: asyncio.Task[list[str]] | None = None
 
     @asynccontextmanager
     async def call(self, order: CallOrder, workspace: str, placed: Placed) -> AsyncIterator[CallReport]:
@@ -125,6 +128,8 @@ class Local:
         if not started(str(folder)) and (problem := await self.prepare(place, order.job)):
             with (folder / "prompt.md").open("a", encoding="utf-8") as prompt:
                 prompt.write(f"\n{problem}\n\n{MEND_SET_UP if building else WITHOUT_SET_UP}\n")
+        if not started(str(folder)):
+            await self._lend_local_files(place)
         access = shell.access(place, order.readable, order.hidden)
 
         def unwanted() -> bool:
@@ -142,6 +147,13 @@ class Local:
             last_words = reply.text[-4000:] + "\n" + tail(f"{folder}/stderr", 4000)
             return CallReport(reply, await place.snapshot(), explain_denial(last_words, access) or "")
         return CallReport(reply)
+
+    async def _lend_local_files(self, place: Workspace) -> None:
+        """Give an agent the instructions and skills that the user keeps out of git. They are looked for once a run."""
+        root = self.git.repo.root
+        if not self._local_files:
+            self._local_files = asyncio.create_task(asyncio.to_thread(local_files, root))
+        place.lend(root, await asyncio.shield(self._local_files))
 
     async def check(self, order: CheckOrder, workspace: str, placed: Placed) -> CheckReport:
         place = await self._place("check", order, workspace, placed)

@@ -29,7 +29,7 @@ SUBREAPER = 36
 ENDINGS: dict[int, str] = {signal.SIGUSR1: "cancelled", signal.SIGTERM: "lost", signal.SIGHUP: "lost"}
 START_UP = 10.0  # an agent starts its lasting helpers within this time, and before it first prints
 TOOL_LEAD = 5.0  # and it prints a tool call within this time of starting it
-LOGIN_INTERVAL = 1.0
+LOGIN_INTERVAL = 0.2  # until a renewal has been passed on, other calls may redeem the old token
 
 
 def serve() -> None:

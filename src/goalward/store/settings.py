@@ -32,6 +32,7 @@ class AgentSettings(Struct, frozen=True):
     effort: str = ""
     jobs: Count | None = None  # calls at once, over all goals on this machine
     price: Price = ()  # where the agent reports no cost
+    cached_price: Annotated[float, Meta(ge=0)] | None = None  # None: a tenth of the price of input
 
 
 class SandboxSettings(Struct, frozen=True):

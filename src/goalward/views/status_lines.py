@@ -6,6 +6,7 @@ from contextlib import suppress
 
 from goalward.errors import UserError
 from goalward.policy.calls.by_hand import is_by_hand
+from goalward.policy.calls.health import name_of
 from goalward.policy.records import Call
 from goalward.policy.state import State
 from goalward.store.goals import Goal
@@ -37,8 +38,8 @@ def spending(state: State, running: bool, left: float | None = None) -> str:
 def resting(state: State) -> list[str]:
     """A line for each agent that is waiting out a limit."""
     return [
-        f"‖ {agent} rests until {clock(health.until)}: {brief(health.reason)}"
-        for agent, health in list(state.calls.health.items())
+        f"‖ {name_of(key)} rests until {clock(health.until)}: {brief(health.reason)}"
+        for key, health in list(state.calls.health.items())
         if health.until > time.time()
     ]
 

@@ -215,7 +215,15 @@ class Workspace:
     def copy_in(self, source_root: Path, patterns: Sequence[str]) -> None:
         """Copy the untracked files and folders that match, for this use of the workspace."""
         files = [path for path in copied_files(source_root, patterns) if self._has_room_for(path)]
-        copied = self._extras.copied | {path: self._secret_id(source_root / path) for path in files}
+        self._copy(source_root, {path: self._secret_id(source_root / path) for path in files})
+
+    def lend(self, source_root: Path, paths: Sequence[str]) -> None:
+        """Copy untracked files that are no secrets: they stay out of a snapshot, but other files may hold the same."""
+        files = [path for path in paths if (source_root / path).is_file() and self._has_room_for(path)]
+        self._copy(source_root, {path: self._extras.copied.get(path, "") for path in files})
+
+    def _copy(self, source_root: Path, files: dict[str, str]) -> None:
+        copied = self._extras.copied | files
         made = {path: known for path, known in self._extras.made.items() if path not in copied}
         self._remember(replace(self._extras, made=made, copied=copied))
         for path in files:
