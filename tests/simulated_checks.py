@@ -63,7 +63,7 @@ class Checks:
         snapshots = world.unmended(run.commit)
         parent = run.tree.partition(STRIPPED)[2]
         is_broken = (snapshots & world.broken) - world.cheats or (parent and self.cheats_between(parent, run.commit))
-        flakes = is_first and run.tasks and world.unlucky(0.1)
+        flakes = is_first and run.tasks and not run.only and world.unlucky(0.1)
         world.seen["flake"] += bool(flakes)
         tests = {SOUND_TEST: "failed" if is_broken else "passed", FLAKY_TEST: "failed" if flakes else "passed"}
         return {test: result for test, result in tests.items() if test in run.only or not run.only}

@@ -93,7 +93,7 @@ MUTANTS = {
     "the branch is broken": (ratchet, "tests_to_strip", lambda *_: None),
     "the suite never ran": (decision, "_compare", lambda *_, sure: {}),
     "weakened by hand goes unseen": (audit, "findings", lambda *_: []),
-    "blamed for a flaky test": (evidence.Evidence, "settled", lambda known, run, *_, **__: known.outcome(run)),
+    "blamed for a flaky test": (evidence.Evidence, "_weigh", lambda known, run, _: known.outcome(run)),
     "not the live one": (decide, "decide", count_turns_outside_the_journal),
 }
 

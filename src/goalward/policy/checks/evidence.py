@@ -11,8 +11,9 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from goalward.plan.model import Check
-from goalward.policy.checks.flaky import FEW, Trial, is_inconclusive
+from goalward.policy.checks.flaky import Standing, is_inconclusive
 from goalward.policy.checks.state import check_key
+from goalward.policy.checks.trial import Terms, Trial, flaky_mark
 from goalward.policy.records import Outcome
 
 Item = TypeVar("Item")
@@ -63,10 +64,17 @@ class Needed(Exception):
 class Evidence:
     """The outcomes that one decision may read, and what it concludes from reruns."""
 
-    def __init__(self, stored: Callable[[CheckRun], History], unsteady: Mapping[str, set[str]], goal_run: int) -> None:
+    def __init__(
+        self,
+        stored: Callable[[CheckRun], History],
+        unsteady: Mapping[str, set[str]],
+        goal_run: int,
+        flaky: frozenset[str] = frozenset(),
+    ) -> None:
         self._stored = stored
         self._goal_run = goal_run
-        self.unsteady = dict(unsteady)  # by check key: what has been caught passing only sometimes
+        self.unsteady = dict(unsteady)  # by check key: what this goal has to fix, and has passed only sometimes
+        self.flaky = flaky  # the marks of the repository's flaky tests
         self.weighed: dict[tuple[object, ...], tuple[CheckRun, History]] = {}  # for the engine to store
 
     def history(self, run: CheckRun) -> History:
@@ -89,36 +97,60 @@ class Evidence:
         """What of this check has been caught passing only sometimes, so that one pass on a new tree shows no fix."""
         return self.unsteady.get(check_key(check), set())
 
-    def repeat(self, run: CheckRun) -> None:
-        """Give a pass that may be luck a few chances to fail."""
-        if self.outcome(run).passed and len(self.history(run).runs) < FEW:
-            raise Needed(replace(run, alone=True))
+    def fails_in_earnest(self, run: CheckRun, before: Outcome | None, must_pass: bool) -> bool:
+        """Whether the run has a failure that matters, other than that of a test which is known to be flaky."""
+        terms = self._terms(run, before, must_pass)
+        failed = filter(terms.is_at_stake, terms.troubles(self.outcome(run)))
+        return not all(map(terms.may_flake, failed))
 
     def on_parent(self, run: CheckRun) -> Outcome:
-        """The outcome on a parent. A failure from an earlier run of the goal is retried: the machine may be mended."""
+        """The outcome on a parent. A failure is retried if it is a flaky test's, or if the machine may be mended."""
         outcome = self.outcome(run)
-        is_old = self.history(run).runs[0].run < self._goal_run
-        if is_old and not outcome.passed:
-            return self.settled(run, None, must_pass=False)
+        if outcome.passed:
+            return outcome
+        first = self.history(run).runs[0]
+        terms = self._terms(run, None, must_pass=False)
+        if not first.passed and (first.run < self._goal_run or any(map(terms.may_flake, terms.troubles(outcome)))):
+            return self._weigh(run, terms)
         return outcome
 
     def settled(self, run: CheckRun, before: Outcome | None, must_pass: bool) -> Outcome:
-        """The outcome after any reruns that it takes to be sure of it. `before` is the outcome on the parent."""
-        first = self.outcome(run)
-        doubted = self.doubts(run.check) if must_pass else set()
-        if first.passed and not first.failing and (first.flaky or not doubted):
-            return first
-        trial = Trial(self.history(run).runs, before, self._goal_run, run.check.excepted, doubted)
-        if trial.may_have_clashed() and self._clashes_with_itself(run):
-            trial = replace(trial, clashes=True)
-        if trial.wants_rerun(must_pass):
-            raise Needed(replace(run, alone=True))
-        if len(trial.runs) == 1:
-            return first
+        """The outcome after any reruns that it takes to be sure of a failure. `before` is the outcome on the parent."""
+        return self._weigh(run, self._terms(run, before, must_pass))
+
+    def proven(self, run: CheckRun, before: Outcome, must_pass: bool, purpose: str) -> Outcome:
+        """The outcome once new passes have been repeated too. `purpose` is the title of the task or the goal."""
+        return self._weigh(run, replace(self._terms(run, before, must_pass), repeats=True, purpose=purpose))
+
+    def _terms(self, run: CheckRun, before: Outcome | None, must_pass: bool) -> Terms:
+        return Terms(run.check, before, self._goal_run, must_pass, flaky=self.flaky, unsteady=self.doubts(run.check))
+
+    def _weigh(self, run: CheckRun, terms: Terms) -> Outcome:
+        """Ask for the reruns that the terms call for, and then draw one outcome from all the runs."""
+        outcome = self.outcome(run)
+        if outcome.passed and not terms.in_doubt(outcome):
+            return outcome
+        whole = self.history(run).runs
+        only = () if run.only else terms.narrowed_to(whole[0])
+        narrowed_run = replace(run, only=only, label=f"{run.label}, again") if only else run
+        narrowed = self.history(narrowed_run).runs if only and self.has(narrowed_run) else []
+        trial = Trial(terms, whole, narrowed, only)
+        if trial.may_have_clashed() and self._clashes_with_itself(narrowed_run):
+            trial = Trial(replace(terms, clashes=True), whole, narrowed, only)
+        if need := trial.next_run():
+            wanted = narrowed_run if need is Standing.NEEDS_RUN else run
+            raise Needed(replace(wanted, alone=trial.has_failures()))
+        return self._conclude(run, trial)
+
+    def _conclude(self, run: CheckRun, trial: Trial) -> Outcome:
+        """The trial's outcome. What it shows is noted for the engine to store."""
+        self.flaky |= {flaky_mark(run.check, test) for test in trial.flaky()}
         if unsteady := trial.unsteady():
             self.unsteady[check_key(run.check)] = self.doubts(run.check) | unsteady
+        history = self.history(run)
         outcome = trial.outcome(run.label)
-        self.weighed[run.subject] = (run, History(trial.runs, outcome))
+        if outcome != history.outcome:
+            self.weighed[run.subject] = (run, History(history.runs, outcome))
         return outcome
 
     def _clashes_with_itself(self, run: CheckRun) -> bool:

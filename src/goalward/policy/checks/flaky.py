@@ -1,31 +1,39 @@
-"""Telling a real failure from a flaky test, a clash with a check that ran beside it, or a fault of the machine."""
+"""Telling what a test's runs on one tree show, so that luck neither passes bad work nor blames good work.
 
-import re
-from collections.abc import Collection
-from functools import lru_cache
-from itertools import pairwise, takewhile
-from typing import Literal
+1. A test that is new or newly passing has to pass three runs, or ten if it is known to be flaky.
+2. A test that passed before is a regression if it fails a rerun too, or three if it is known to be flaky.
+3. Any other failure stands, unless a clash or a machine mended since may explain it and ten passes follow.
+
+Reruns are narrowed to their tests, and a check without per-test results counts as one test. `trial.py` applies the
+rules to all of a check's tests.
+"""
+
+from enum import Enum, auto
 
 from msgspec import Struct
-from msgspec.structs import replace
 
 from goalward.plan.github import asks_github
 from goalward.plan.model import Check
-from goalward.policy.checks.testids import excuses
-from goalward.policy.queue.screen import listed
-from goalward.policy.records import FAILING, Outcome, Report
+from goalward.policy.checks.clashes import fails_differently, names_a_clash
+from goalward.policy.records import FAILING, Outcome
 
-WHOLE = ""  # stands for the check itself, when it fails and no test does
-CLASH = re.compile(
-    r"(?i)already (?:in use|exists|running|allocated|held)|EADDRINUSE|File exists|is locked|timed out|deadlock"
-    r"|(?:acquire|obtain|get) \w* ?lock|resource (?:busy|temporarily)|connection re(?:fused|set)|too many (?:open|conn)"
-    r"|cannot allocate|out of memory"
-)
-# The passes in a row that clear a failure. Few will do after a clash, or once they have taken this many seconds.
-FEW, MANY, PATIENCE = 3, 10, 120
+WHOLE = ""  # stands for the check itself, where no test speaks for it
+FEW = 3
+MANY = 10
+PATIENCE = 120  # seconds of reruns after which fewer passes will do
+SLOW = 30  # seconds of passes after which a whole check is not repeated just because it newly passes
 
-# "recovering" needs more passes. "unsteady" has both passed and failed, and nothing accounts for that.
-Standing = Literal["cleared", "recovering", "unsteady", "failing"]
+
+class Standing(Enum):
+    """What a test's runs show so far."""
+
+    PASSES = auto()
+    FLAKY = auto()  # it passed before, and has now both failed and passed: nobody is blamed
+    RECOVERED = auto()  # its failures are explained, and enough passes have followed
+    FAILS = auto()
+    UNSTEADY = auto()  # it had to pass every time, and passed only sometimes
+    NEEDS_RUN = auto()  # narrowed, where that works
+    NEEDS_WHOLE_RUN = auto()
 
 
 def is_inconclusive(check: Check, outcome: Outcome) -> bool:
@@ -35,109 +43,129 @@ def is_inconclusive(check: Check, outcome: Outcome) -> bool:
     return outcome.could_not_run or outcome.unprepared or asks_github(check.command)
 
 
-class Trial(Struct, frozen=True):
-    """Every run of a check on one tree. A trouble is a test that failed in any of them, or WHOLE."""
+def passes(test: str, run: Outcome) -> bool:
+    """Whether a run has nothing against the test. One that a finished runner did not report has not failed."""
+    if test in run.tests:
+        return run.tests[test] not in FAILING
+    if run.passed:
+        return True
+    return test != WHOLE and bool(run.report and run.report.complete and run.tests)
 
-    runs: list[Outcome]
+
+class Runs(Struct, frozen=True):
+    """One test's runs on one tree, and what is asked of it there."""
+
+    test: str
+    whole: list[Outcome]  # of the whole check; there is at least one
+    narrowed: list[Outcome] | None  # None where a narrowed run cannot speak for this test
     before: Outcome | None  # on the parent
-    run: int  # of the goal
-    excepted: tuple[str, ...] = ()
-    doubted: Collection[str] = ()  # troubles that were unsteady on another tree
-    clashes: bool = False  # it has been seen to fail beside a copy of itself
+    goal_run: int
+    passes_needed: int = 1
+    forgiving_reruns: int = 0  # one pass in this many makes up for a failure
+    has_culprit: bool = False  # somebody is blamed if it fails
+    clashes: bool = False  # the check has been seen to fail beside a copy of itself
 
-    def wants_rerun(self, must_pass: bool) -> bool:
-        """Whether to run the check once more, alone."""
-        last, standings = self.runs[-1], self._standings()
-        if must_pass or not self.before:
-            at_stake = {each for each in standings if self._passed_before(each) or not excuses(each, self.excepted)}
-        else:
-            at_stake = standings.keys() - self._troubles(self.before)  # what already failed is nobody's fault
-        failing = [each for each in at_stake if standings[each] in ("failing", "unsteady")]
-        if failing and last.run < self.run:
-            return True  # the cause may have been put right since
-        if failing and len(self.runs) == 1:
-            # Where somebody is about to be blamed, no sign of a clash is needed.
-            to_blame = last.crowded and (must_pass or self.before is not None)
-            return to_blame or any(self._passed_before(each) or self._clashed(each, last) for each in failing)
-        return not (must_pass and failing) and any(standings[each] == "recovering" for each in at_stake)
+    @property
+    def can_narrow(self) -> bool:
+        return self.narrowed is not None and not self._needs_other_tests()
 
-    def unsteady(self) -> set[str]:
-        return {trouble for trouble, standing in self._standings().items() if standing == "unsteady"}
+    @property
+    def failures(self) -> list[Outcome]:
+        return [run for run in self._that_count() if not passes(self.test, run)]
 
-    def may_have_clashed(self) -> bool:
-        """Whether a clash that left no sign would account for something."""
-        return bool(replace(self, clashes=True).unsteady() < self.unsteady())
+    @property
+    def successes(self) -> list[Outcome]:
+        return [run for run in self._that_count() if passes(self.test, run)]
 
-    def outcome(self, label: str) -> Outcome:
-        """One outcome for all the runs. `label` names the check."""
-        last, standings = self.runs[-1], self._standings()
-        failed = {trouble for trouble in standings if self._failures(trouble)}
-        flaky = sorted(trouble or label for trouble in failed if standings[trouble] in ("cleared", "unsteady"))
-        unproven = {trouble for trouble in failed if standings[trouble] != "cleared"}
-        tests = dict(last.tests)
-        tests.update((test, "passed") for test in failed - unproven - {WHOLE} if not self._passes(test, last))
-        tests.update((test, "failed") for test in unproven - {WHOLE} if self._passes(test, last))
-        outcome = replace(last, report=last.report and Report(tests, last.report.complete), flaky=tuple(flaky))
-        if last.passed and (owed := sorted(each for each in unproven if not excuses(each, self.excepted))):
-            what = listed([each or "it" for each in owed])
-            reason = f"{what} failed and then passed on the same tree, and a flaky pass is no evidence for a fix"
-            return replace(outcome, passed=False, reason=reason, output=self._failures(owed[0])[-1].output)
-        return outcome
+    def standing(self) -> Standing:
+        """Apply the three rules."""
+        if not self.failures:
+            return self._after(self.passes_needed, Standing.PASSES)
+        if self.forgiving_reruns and (standing := self._forgiven()):
+            return standing
+        if self._failed_once_narrowed():
+            return Standing.NEEDS_RUN  # to see whether it only needs the other tests
+        if not all(map(self._is_explained, self.failures)):
+            return self._unexplained()
+        if not self.successes:
+            return Standing.NEEDS_RUN
+        if not self._passes_in(self.whole):
+            return Standing.NEEDS_WHOLE_RUN
+        if self.passes_needed < MANY and all(map(names_a_clash, self.failures)):
+            return self._after(FEW, Standing.RECOVERED)
+        return self._after(MANY, Standing.RECOVERED)
 
-    def _standings(self) -> dict[str, Standing]:
-        troubles = set(self.doubted).union(*map(self._troubles, self.runs))
-        return {trouble: self._standing(trouble) for trouble in troubles}
+    def _that_count(self) -> list[Outcome]:
+        if self.narrowed and self.can_narrow:
+            return self.whole + self.narrowed
+        return self.whole
 
-    def _standing(self, trouble: str) -> Standing:
-        passes = [self._passes(trouble, run) for run in self.runs]
-        if not any(passes):
-            return "failing"
-        if self._passed_before(trouble) and any(passes[:2]):
-            return "cleared"
-        failures = self._failures(trouble)
-        streak = list(takewhile(lambda run: self._passes(trouble, run), reversed(self.runs)))
-        clashed = bool(failures) and all(self._clashed(trouble, run) for run in failures)
-        # Each broken streak doubles the next, so that no number of tries gives a flaky check many chances.
-        factor = 2 ** sum(earlier and not later for earlier, later in pairwise(passes))
-        is_long = len(streak) >= MANY * factor or sum(run.seconds for run in streak) >= PATIENCE
-        if len(streak) >= FEW * factor and (clashed or is_long):
-            return "cleared"
-        accounted_for = all(run.run < self.run or self._clashed(trouble, run) for run in failures)
-        return "recovering" if streak and accounted_for else "unsteady"
+    def _passes_in(self, runs: list[Outcome]) -> bool:
+        return any(passes(self.test, run) for run in runs)
 
-    def _troubles(self, run: Outcome) -> set[str]:
-        troubles = set(run.failing)
-        if self.before and not run.passed and not (run.report and run.report.complete):
-            troubles.update(test for test in self.before.tests.keys() - run.tests.keys() if self._passed_before(test))
-        return troubles or (set() if run.passed else {WHOLE})
+    def _needs_other_tests(self) -> bool:
+        """Whether it passes in the whole check and keeps failing by itself, as if an earlier test set it up."""
+        first_two = (self.narrowed or [])[:2]
+        return len(first_two) == 2 and not self._passes_in(first_two) and self._passes_in(self.whole[:1])
 
-    def _passes(self, trouble: str, run: Outcome) -> bool:
-        if trouble in run.tests:
-            return run.tests[trouble] not in FAILING
-        return run.passed or (trouble != WHOLE and bool(run.report and run.report.complete and run.tests))
-
-    def _failures(self, trouble: str) -> list[Outcome]:
-        return [run for run in self.runs if not self._passes(trouble, run)]
-
-    def _passed_before(self, trouble: str) -> bool:
-        before = self.before
-        return bool(before and (before.passed if trouble == WHOLE else before.tests.get(trouble) == "passed"))
-
-    def _clashed(self, trouble: str, run: Outcome) -> bool:
-        """Whether a check that ran beside it may be to blame. The parent's very failure is no sign of that."""
-        if not run.crowded:
+    def _failed_once_narrowed(self) -> bool:
+        if self.narrowed is None or len(self.narrowed) != 1:
             return False
-        if self.clashes or _names_a_clash(run.reason, run.output):
+        return not self._passes_in(self.narrowed) and self._passes_in(self.whole[:1])
+
+    def _after(self, count: int, standing: Standing) -> Standing:
+        """That standing once the test has passed so many times, or for as long as can be afforded."""
+        successes = self.successes
+        if len(successes) >= count:
+            return standing
+        if count == MANY or self.failures:
+            is_enough = len(successes) >= FEW and _seconds(successes[1:]) >= PATIENCE
+        elif self.narrowed is None:
+            is_enough = _seconds(successes) >= SLOW
+        else:
+            is_enough = self.can_narrow and _seconds(self.narrowed) >= PATIENCE
+        return standing if is_enough else Standing.NEEDS_RUN
+
+    def _forgiven(self) -> Standing | None:
+        """The second rule, or None once its reruns have all failed. Later runs give it no further chance."""
+        reruns = self.forgiving_reruns
+        if self.narrowed is None or not self.can_narrow:
+            return self._forgiven_by_whole_runs(1 + reruns)
+        if self._passes_in(self.whole[:1]):
+            return Standing.FLAKY
+        if not self._passes_in(self.narrowed[:reruns]):
+            return Standing.NEEDS_RUN if len(self.narrowed) < reruns else None
+        if reruns == FEW:
+            return Standing.FLAKY
+        # It is not known to be flaky, and may fail only after other tests. Only the whole check can show that.
+        return self._forgiven_by_whole_runs(FEW)
+
+    def _forgiven_by_whole_runs(self, count: int) -> Standing | None:
+        if self._passes_in(self.whole[:count]):
+            return Standing.FLAKY
+        return Standing.NEEDS_WHOLE_RUN if len(self.whole) < count else None
+
+    def _is_explained(self, failure: Outcome) -> bool:
+        """Whether a mended machine or a clash may account for a failure.
+
+        An outage ends before the first pass, so a test that has passed and then fails gains nothing by a new run.
+        """
+        if failure.run < min((run.run for run in self.successes), default=self.goal_run):
             return True
-        if trouble == WHOLE:
-            return not self.before or _ending(run) != _ending(self.before)
-        return bool(self.before and self.before.tests.get(trouble) != run.tests.get(trouble))
+        if not failure.crowded:
+            return False
+        if self.clashes or names_a_clash(failure):
+            return True
+        return failure is self.whole[0] and fails_differently(self.test, failure, self.before)
+
+    def _unexplained(self) -> Standing:
+        if self._passes_in(self.whole):
+            return Standing.UNSTEADY
+        is_untried = len(self._that_count()) == 1
+        if self.has_culprit and is_untried and self.whole[0].crowded:
+            return Standing.NEEDS_RUN  # a clash may leave no sign
+        return Standing.FAILS
 
 
-@lru_cache(maxsize=8)  # it is asked once for each failing test
-def _names_a_clash(reason: str, output: str) -> bool:
-    return CLASH.search(f"{reason}\n{output}") is not None
-
-
-def _ending(run: Outcome) -> tuple[int, str]:
-    return run.status, re.sub(r"\d+", "", run.output.strip().rpartition("\n")[2])
+def _seconds(runs: list[Outcome]) -> float:
+    return sum(run.seconds for run in runs)

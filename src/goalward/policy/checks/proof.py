@@ -1,8 +1,10 @@
 """Which runs show how a whole tree stands: at the goal's start, at a milestone, or at the end."""
 
+from msgspec.structs import replace
+
 from goalward.plan.model import Check
 from goalward.policy.checks.evidence import CheckRun, Evidence, for_each
-from goalward.policy.checks.flaky import is_inconclusive
+from goalward.policy.checks.flaky import WHOLE, is_inconclusive
 from goalward.policy.checks.state import check_key
 from goalward.policy.events import Claimed, Proved
 from goalward.policy.records import Outcome, Record, Report, Result
@@ -98,10 +100,10 @@ def _result(state: State, proof: Proof, run: CheckRun, evidence: Evidence) -> Re
     known = result_of(state, run.check, run.tree)
     if proof.keeps_failures and known and _is_real_failure(run.check, known) and evidence.history(run).runs:
         return known
-    if _failed_on_another_tree(state, run):
-        evidence.repeat(run)  # or each round of replanning would be one more throw of the dice
-    before = _outcome_before(proof, run, evidence)
-    return Result.of(evidence.settled(run, before, must_pass=True))
+    before = _outcome_before(state, proof, run, evidence)
+    before = _with_failures(before, evidence.doubts(run.check) | _failed_on_another_tree(state, run))
+    purpose = "" if run.tasks else state.current.title
+    return Result.of(evidence.proven(run, before, must_pass=True, purpose=purpose))
 
 
 def _is_real_failure(check: Check, result: Result) -> bool:
@@ -110,20 +112,39 @@ def _is_real_failure(check: Check, result: Result) -> bool:
     return not result.outcome.passed and not is_inconclusive(check, result.outcome)
 
 
-def _failed_on_another_tree(state: State, run: CheckRun) -> bool:
+def _failed_on_another_tree(state: State, run: CheckRun) -> set[str]:
+    """What failed in the last proof. If one pass would do, each round of replanning would be a throw of the dice."""
     if not state.checks.proof or state.checks.proof.tree == run.tree:
-        return False
+        return set()
     earlier = result_of(state, run.check, state.checks.proof.tree)
-    if not earlier or earlier.outcome.passed:
-        return False
-    return not is_inconclusive(run.check, earlier.outcome)
+    if not earlier or earlier.outcome.passed or is_inconclusive(run.check, earlier.outcome):
+        return set()
+    return set(earlier.failing) or {WHOLE}
 
 
-def _outcome_before(proof: Proof, run: CheckRun, evidence: Evidence) -> Outcome | None:
-    """What a failure is held against: what once passed may be flaky now, and what never did needs a steady pass."""
+def _outcome_before(state: State, proof: Proof, run: CheckRun, evidence: Evidence) -> Outcome:
+    """What the outcome is held against: what once passed may be flaky now, and what never did needs steady passes."""
     first = evidence.outcome(run)
     if run.tasks:
         return Outcome(True, report=Report(dict.fromkeys(first.tests, "passed")))
-    if first.passed and not first.failing and not evidence.doubts(run.check):
-        return None
-    return evidence.outcome(CheckRun(run.check, proof.start.commit, proof.start.tree, f"{run.label}, before"))
+    if first.passed and not _escaped_the_gates(state, run.check):
+        return first
+    return evidence.on_parent(CheckRun(run.check, proof.start.commit, proof.start.tree, f"{run.label}, before"))
+
+
+def _escaped_the_gates(state: State, check: Check) -> bool:
+    """Whether it is a criterion with passes that no gate has repeated: a slow one, or any after a commit by hand."""
+    criteria = [criterion for criterion in state.criteria if criterion.check == check]
+    if state.branch.amended_from:
+        return bool(criteria)
+    return any(criterion.final for criterion in criteria)
+
+
+def _with_failures(outcome: Outcome, tests: set[str]) -> Outcome:
+    """The outcome as if these tests had failed in it, so that they count as newly passing."""
+    if not tests:
+        return outcome
+    results = dict(outcome.tests)
+    for test in tests - {WHOLE}:
+        results[test] = "failed"
+    return replace(outcome, passed=False, report=Report(results))

@@ -7,7 +7,7 @@ from goalward.policy.events import Faulted, GateDoubted, GatePassed, GateSplit
 from goalward.policy.gate import rulings
 from goalward.policy.gate.batch import Batch
 from goalward.policy.gate.comparison import Comparison
-from goalward.policy.gate.duties import Duty
+from goalward.policy.gate.duties import Duty, ahead_of
 from goalward.policy.gate.inquiries import inquire
 from goalward.policy.gate.rulings import Blame
 from goalward.policy.gate.span import compare
@@ -51,7 +51,7 @@ def _decide(state: State, batch: Batch, evidence: Evidence) -> Blame | GatePasse
     if suspect:
         return _confirm(state, batch, suspect, evidence)
 
-    compared = _compare(batch, evidence, sure=False)
+    compared = _compare(state, batch, evidence, sure=False)
     if any(map(_is_failure, compared.values())) and not _is_doubted(state, batch):
         return GateDoubted(batch.span.commit)
     if any(one.breaches or not one.after.passed or one.before.flaky for one in compared.values()):
@@ -70,19 +70,40 @@ def _confirm(
         raise Needed  # a failure may be due to those ahead, or may go away when their own is run again
     for duty in suspect:
         before = evidence.on_parent(batch.before(duty))
-        after = evidence.settled(batch.after(duty), before, must_pass=True)
+        after = evidence.proven(batch.after(duty), before, must_pass=True, purpose=_purpose(state, duty))
         if not after.passed:
             return rulings.own_failure(duty, before, after)
-    compared = _compare(batch, evidence, sure=_is_one_unit(state, batch))
+    compared = _compare(state, batch, evidence, sure=_is_one_unit(state, batch))
     return rulings.rule(state, batch.entries, batch.span.change, compared)
 
 
-def _compare(batch: Batch, evidence: Evidence, sure: bool) -> dict[Duty, Comparison]:
+def _compare(state: State, batch: Batch, evidence: Evidence, sure: bool) -> dict[Duty, Comparison]:
     def by_one_check(duty: Duty) -> tuple[Duty, Comparison]:
         span = batch.span_for(duty)
-        return duty, compare(span, duty.check, duty.label, evidence, sure=sure, must_pass=bool(duty.owners))
+        if _parent_may_have_flaked(state, batch, duty, evidence):
+            raise Needed  # nothing: the gate ahead finds out
+        purpose = _purpose(state, duty)
+        compared = compare(
+            span, duty.check, duty.label, evidence, sure=sure, must_pass=bool(duty.owners), purpose=purpose
+        )
+        return duty, compared
 
     return dict(for_each(batch.duties, by_one_check))
+
+
+def _parent_may_have_flaked(state: State, batch: Batch, duty: Duty, evidence: Evidence) -> bool:
+    """Whether a test that seems newly passing has failed on a candidate ahead that is not yet ruled on."""
+    after, before = for_each([batch.after(duty), batch.before(duty)], evidence.outcome)
+    if all(entry.passed for entry in ahead_of(state, batch.entries[0].task)):
+        return False
+    if before.tests:
+        return any(after.tests.get(test) == "passed" for test in before.failing)
+    return after.passed and not before.passed and not duty.owners
+
+
+def _purpose(state: State, duty: Duty) -> str:
+    """The titles of the tasks whose own check it is. They tell whether a flaky test is what has to be fixed."""
+    return "\n".join(state.specs[task].title for task in duty.owners)
 
 
 def _is_one_unit(state: State, batch: Batch) -> bool:
@@ -95,10 +116,10 @@ def _is_doubted(state: State, batch: Batch) -> bool:
 
 
 def _is_suspect(batch: Batch, duty: Duty, evidence: Evidence) -> bool:
-    """Whether it is a task's own check, and has failed here or been caught passing by luck elsewhere."""
+    """Whether it is a task's own check, and has failed here in more than its flaky tests."""
     if not duty.owners or not evidence.has(batch.after(duty)):
         return False
-    return not evidence.outcome(batch.after(duty)).passed or bool(evidence.doubts(duty.check))
+    return evidence.fails_in_earnest(batch.after(duty), None, must_pass=True)
 
 
 def _is_failure(compared: Comparison) -> bool:

@@ -1,17 +1,23 @@
 """Following tests whose file, group or name has changed."""
 
 import re
+from collections import Counter
 from collections.abc import Callable, Collection
 
-from goalward.policy.checks.testids import lives_in, name
+from goalward.policy.checks.testids import lives_in, name, place
 from goalward.policy.records import Guarded
 
 HAS_SUBTESTS = re.compile(r"Test\w*/")  # then slashes separate the groups
 GROUP_SEPARATOR = re.compile("::| > ")
+NUMBER = re.compile(r"\d+")
+POSITION = re.compile(r"(?<=[A-Za-z_#\[])\d+")  # as in `items1`, `case_2`, `#03` or `[4]`
 
 
 def renames(old: Collection[str], new: Collection[str], guarded: Collection[Guarded]) -> dict[str, str]:
-    """Pair tests that are gone with tests that are new. Under a new name, a test has to keep its whole body."""
+    """Pair tests that are gone with tests that are new. Under a new name, a test has to keep its whole body.
+
+    A new row in a table renumbers those below it: `test_sum[items1-3]` becomes `test_sum[items2-3]`.
+    """
     gone = [test for test in old if test not in new and name(test)]
     if not gone or not guarded:
         return {}
@@ -24,7 +30,16 @@ def renames(old: Collection[str], new: Collection[str], guarded: Collection[Guar
         if test not in pairs and (other := _retitled(test, spare, guarded, gained)):
             pairs[test] = other
             spare.remove(other)
+    grown = Counter(map(place, new)) - Counter(map(place, old))
+    rows = [test for test in gone if place(test) in grown]
+    spare = _pair_by(lambda test: _without(POSITION, test), rows, spare, pairs)
+    _pair_by(lambda test: _without(NUMBER, test), rows, spare, pairs)
     return pairs
+
+
+def _without(numbers: re.Pattern[str], test: str) -> tuple[str, str]:
+    """A test's place, and its name without the numbers that may be its position in a table of cases."""
+    return place(test), numbers.sub("", name(test))
 
 
 def _pair_by(key: Callable[[str], object], gone: list[str], spare: list[str], pairs: dict[str, str]) -> list[str]:

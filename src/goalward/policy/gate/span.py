@@ -71,17 +71,21 @@ def compare(
     sure: bool,
     must_pass: bool = False,
     whole: bool = False,
+    purpose: str | None = None,
 ) -> Comparison:
     """Judge the change by one check.
 
     With `sure`, failures are run again before they are believed. With `whole`, all the old tests are run stripped.
+    A gate gives the `purpose` of the check, which is its tasks' titles, and then new passes are repeated.
     """
     on_parent = span.before(check, label)
     on_candidate = span.after(check, label)
     after, before = for_each([on_candidate, on_parent], evidence.outcome)
-    if sure or not after.passed:
+    if sure or not (after.passed and before.passed):
         before = evidence.on_parent(on_parent)
-    if sure:
+    if purpose is not None and (sure or not evidence.fails_in_earnest(on_candidate, before, must_pass)):
+        after = evidence.proven(on_candidate, before, must_pass, purpose)
+    elif sure:
         after = evidence.settled(on_candidate, before, must_pass)
     judging = _Judging(span, check, label, evidence, before, after, sure)
     compared = judging.by_ratchet(whole)
