@@ -39,6 +39,15 @@ def test_work_checks_and_reviews_happen_on_the_named_node_and_come_back_whole(p,
     p.git("fsck", "--connectivity-only")
 
 
+def test_work_that_a_builder_set_aside_on_a_node_comes_home(p, pair):
+    experiments = "git worktree add -q --detach trial && echo an idea > trial/idea.txt && "
+    p.plan(["true"], T1=signs("T1", experiments))
+    assert run_on(p, "n1").returncode == 0 and p.show("T1.txt") == "n1\n"
+    assert "idea.txt" not in p.git("ls-tree", "-r", "--name-only", "goalward/g")
+    (ref,) = p.git("for-each-ref", "--format=%(refname)", "refs/goalward/g/kept/set-aside").split()
+    assert p.git("show", f"{ref}:idea.txt").strip() == "an idea"
+
+
 def test_builders_spread_over_the_machines_and_one_accounts_limit_holds_for_all(p, pair):
     meets = 'until [ $(ls -d "$dir"/calls/build.* | wc -l) -ge 3 ]; do sleep 0.05; done; '
     counts = 'mkdir "$dir/in.$task"; ls -d "$dir"/in.* | wc -l >> "$dir/counts"; ' + meets + 'rmdir "$dir/in.$task"; '
@@ -144,21 +153,21 @@ def test_a_job_is_adopted_whether_the_worker_temporal_or_the_coordinator_is_kill
 
 
 def test_a_setting_points_at_another_temporal_server(p, pair, monkeypatch):
-    from goalward.fleet import server
+    from goalward.fleet import temporal_server
 
     monkeypatch.setenv("XDG_STATE_HOME", str(p.root / "cluster"))
     try:
-        address = server.address("")
+        address = temporal_server.address("")
         p.configure(f"fleet.temporal = {json.dumps(address)}")
         p.plan(["true"], T1=signs("T1"))
         kill(pair.temporal())
         assert run_on(p, "n1").returncode == 0 and p.show("T1.txt") == "n1\n" and not pair.temporal()
     finally:
-        server.stop()
+        temporal_server.stop()
 
 
 def test_a_worker_obeys_only_a_ticket_that_its_coordinator_signed(pair, monkeypatch):
-    from goalward.fleet import server, tickets
+    from goalward.fleet import temporal_server, temporal_tickets
     from goalward.store.settings import FleetSettings
 
     monkeypatch.setenv("HOME", str(pair.p.home))
@@ -169,10 +178,10 @@ def test_a_worker_obeys_only_a_ticket_that_its_coordinator_signed(pair, monkeypa
         obeyed.append(job)
 
     async def hand_in_both():
-        client = await tickets.connect(server.address(""), FleetSettings())
-        async with tickets.worker(client, "queue", key, {"run": run}):
-            await tickets.hand_in(client, "queue", b"another key", "run", "foreign")
-            await tickets.hand_in(client, "queue", key, "run", "own")
+        client = await temporal_tickets.connect(temporal_server.address(""), FleetSettings())
+        async with temporal_tickets.worker(client, "queue", key, {"run": run}):
+            await temporal_tickets.TaskQueue(client, "queue", b"another key").hand_in("run", "foreign")
+            await temporal_tickets.TaskQueue(client, "queue", key).hand_in("run", "own")
 
     asyncio.run(hand_in_both())
     assert obeyed == ["own"]

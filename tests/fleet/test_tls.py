@@ -30,7 +30,7 @@ from goalward.store.settings import FleetSettings
     ],
 )
 def test_only_loopback_or_a_setting_goes_without_tls(cluster, tls, checked_name):
-    tickets = pytest.importorskip("goalward.fleet.tickets")
+    tickets = pytest.importorskip("goalward.fleet.temporal_tickets")
     config = tickets.tls_for(FleetSettings(temporal=cluster, tls=tls))
     assert (config and config.domain) == checked_name
 
@@ -81,7 +81,7 @@ def behind_tls(port, context):
 
 @pytest.mark.needs("openssl")
 def test_a_job_runs_through_a_cluster_whose_certificate_is_trusted_and_not_otherwise(p, nodes, monkeypatch):
-    from goalward.fleet import server
+    from goalward.fleet import temporal_server
 
     node = nodes.start("n1")
     node.hang_up()
@@ -90,7 +90,7 @@ def test_a_job_runs_through_a_cluster_whose_certificate_is_trusted_and_not_other
     node.boot()
     monkeypatch.setenv("XDG_STATE_HOME", str(p.root / "cluster"))
     try:
-        plain_port = int(server.address("").partition("/")[0].partition(":")[2])
+        plain_port = int(temporal_server.address("").partition("/")[0].partition(":")[2])
         with behind_tls(plain_port, certificate(p.root)) as port:
             p.configure(f"fleet.temporal = {json.dumps(f'localhost:{port}')}\nfleet.tls = true")
             distrusted = p.cli("fleet", "add", "n1", "n1", "--yes")
@@ -101,4 +101,4 @@ def test_a_job_runs_through_a_cluster_whose_certificate_is_trusted_and_not_other
             p.plan(["test -f T1.txt"], T1=makes("T1"))
             assert p.cli(*p.run_args(), "--node", "n1").returncode == 0
     finally:
-        server.stop()
+        temporal_server.stop()

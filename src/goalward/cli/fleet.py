@@ -1,20 +1,16 @@
-"""`goalward fleet`."""
+"""`goalward fleet`. Each subcommand imports its work itself, since the fleet cannot be loaded on Windows."""
 
 import sys
-from contextlib import suppress
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 from msgspec.structs import replace
 
-from goalward import __version__
 from goalward.cli.common import json_option, print_json, say
 from goalward.errors import UserError
 
 if TYPE_CHECKING:
-    from goalward.fleet.health import Standing
-    from goalward.fleet.nodes import Node
+    from goalward.commands.fleet_status import NodeStatus
 
 
 @click.group()
@@ -30,17 +26,9 @@ def fleet() -> None:
         raise UserError("The fleet does not run on native Windows.", "Run goalward inside WSL: wsl --install")
 
 
-def show(node: "Standing") -> None:
-    say(f"{'✓' if node.state == 'ready' else '✗'} {node.name} ({node.destination}) is {node.state}: {node.summary}")
-
-
-def intentions(node: "Node", python: str, cluster: str) -> str:
-    return f"""On {node.destination}, goalward will:
-  install itself ({__version__}) and its libraries in {node.root}, with {python}
-  start a worker there for a trial job, and again for each run, until that run ends
-  send it the repositories of the goals that you run, {"with" if node.allow_copy else "without"} their `copy` files
-  use the agents and logins that are there, and send it none of yours
-The worker reaches {cluster or "a Temporal server, which is started on this machine's loopback,"} through SSH."""
+def show(node: "NodeStatus") -> None:
+    mark = "✓" if node.state == "ready" else "✗"
+    say(f"{mark} {node.name} ({node.destination}) is {node.state}: {node.summary}")
 
 
 @fleet.command()
@@ -55,29 +43,26 @@ The worker reaches {cluster or "a Temporal server, which is started on this mach
 @json_option
 def add(
     name: str, destination: str, labels: tuple[str, ...], jobs: int | None, allow_copy: bool, yes: bool, as_json: bool
-) -> int:
+) -> None:
     """Install goalward on a machine and add it to the fleet. Repeat the command to change its options.
 
     \b
     Example:
       goalward fleet add mini me@mini.local --label gpu --allow-copy
     """
-    from goalward.fleet import adding
-    from goalward.git.repo import Repo
-    from goalward.store.settings_file import load_settings
+    from goalward.commands import fleet_add
 
-    root = Path.cwd()
-    with suppress(UserError):
-        root = Repo.find(root).root
-    settings = load_settings(root)
-    node, python = adding.prepare(name, destination, settings)
+    settings = fleet_add.settings_here()
+    node, python = fleet_add.prepare(name, destination, settings)
     node = replace(node, labels=labels, jobs=jobs, allow_copy=allow_copy)
-    say(intentions(node, python, settings.fleet.temporal), err=as_json)
+    say(fleet_add.intentions(node, python, settings), err=as_json)
     if not yes and not (sys.stdin.isatty() and click.confirm("Go ahead?", err=as_json)):
         raise UserError("Nothing was installed.", "To agree without being asked, add --yes.", status=3)
-    standing = adding.add(node, python, settings)
-    print_json(standing) if as_json else show(standing)
-    return 0
+    added = fleet_add.add(node, python, settings)
+    if as_json:
+        print_json(added)
+    else:
+        show(added)
 
 
 @fleet.command()
@@ -89,14 +74,16 @@ def status(as_json: bool) -> None:
     Example:
       goalward fleet status --json
     """
-    from goalward.fleet.health import examine
+    from goalward.commands.fleet_status import examine
 
     found = examine()
     if as_json:
-        return print_json({"nodes": found})
-    for node in found:
-        show(node)
-    return None if found else say("There are no nodes. Add one: goalward fleet add NAME USER@HOST")
+        print_json({"nodes": found})
+    elif not found:
+        say("There are no nodes. Add one: goalward fleet add NAME USER@HOST")
+    else:
+        for node in found:
+            show(node)
 
 
 @fleet.command()
@@ -110,7 +97,11 @@ def remove(name: str, force: bool, as_json: bool) -> None:
     Example:
       goalward fleet remove mini
     """
-    from goalward.fleet import nodes, removing
+    from goalward.commands import fleet_remove
+    from goalward.fleet import nodes
 
-    removing.remove(nodes.named(name), force, lambda text: say(text, err=as_json))
-    print_json({"removed": name}) if as_json else say(f"{name} is removed from the fleet.")
+    fleet_remove.remove(nodes.named(name), force, lambda text: say(text, err=as_json))
+    if as_json:
+        print_json({"removed": name})
+    else:
+        say(f"{name} is removed from the fleet.")

@@ -121,9 +121,9 @@ def _agents(by_agent: list[list[Diagnosis]], settings: Settings) -> Iterator[Dia
     for found in by_agent:
         yield from found
     if has_fleet():
-        from goalward.fleet import health  # an extra
+        from goalward.commands import fleet_status  # an extra
 
-        yield from (Diagnosis(*fields) for fields in health.notes(settings))
+        yield from fleet_status.diagnose(settings)
     if not any(found[0].state == "ok" for found in by_agent):
         ways = ", or ".join(agents.load_driver(name).install for name in agents.BUILT_IN[:2])
         fix = f"Mend one above, or install one: {ways}"

@@ -136,8 +136,10 @@ def _uses_fleet(state: State) -> bool:
 
 def _open_fleet(goal: Goal, local: Local) -> AbstractAsyncContextManager[Machine]:
     from goalward.fleet.machine import open_fleet  # an extra
-    from goalward.fleet.share import Share
+    from goalward.fleet.shared_goal import SharedGoal
 
     note = partial(_note, goal, "fleet")
-    share = Share(goal.name, goal.folder, local.git, goal.state.branch.base, local.settings, bool(local.access), note)
-    return open_fleet(share, goal.state, local)
+    shared = SharedGoal(
+        goal.name, goal.folder, local.git, goal.state.branch.base, local.settings, bool(local.access), note
+    )
+    return open_fleet(shared, goal.state, local)

@@ -11,42 +11,50 @@ from goalward import agents
 from goalward.agents.call import STOPPED, Reply
 from goalward.engine.machine import CallOrder, CallReport, CheckOrder, CheckReport, Machine, Placed
 from goalward.errors import UserError
-from goalward.fleet import nodes, wire
-from goalward.fleet.placement import PATIENCES, Need, Placement, Seat
-from goalward.fleet.remote import Remote
-from goalward.fleet.share import Share
+from goalward.fleet import messages, nodes
+from goalward.fleet.placement import Member, Need, Placement
+from goalward.fleet.remote_jobs import Remote
+from goalward.fleet.shared_goal import SharedGoal
 from goalward.fleet.ssh import Unreachable
 from goalward.jobs.capacity import agent_slot, note_rest
 from goalward.policy.events import CallPlaced, CheckStarted
-from goalward.policy.records import Failure
+from goalward.policy.records import Failure, Outcome
 from goalward.policy.state import State
 from goalward.system.disk import remove
 
 NEEDS_OUR_LOGIN = r"\bgoalward\s+probe\s+github\b"
 
+Order = CallOrder | CheckOrder
+
 
 @asynccontextmanager
-async def open_fleet(share: Share, state: State, local: Machine) -> AsyncIterator[Machine]:
-    """No node is asked anything until there is a job."""
-    remotes = {name: Remote(node, share) for name, node in nodes.recorded().items()}
+async def open_fleet(goal: SharedGoal, state: State, local: Machine) -> AsyncIterator[Machine]:
+    """This machine and the nodes, as one. No node is asked anything until there is a job."""
+    remotes = {name: Remote(node, goal) for name, node in nodes.recorded().items()}
     places: dict[str, CallPlaced | CheckStarted] = {**state.calls.places, **state.checks.running}
     adopted = {job: place.node for job, place in places.items() if place.node}
     for job, name in adopted.items():
         if name in remotes:
             remotes[name].jobs.add(job)
-    placement = Placement(share, list(remotes.values()), state.flags, await share.obstacle())
+    placement = Placement(goal, list(remotes.values()), state.flags, await goal.obstacle())
     try:
-        yield Fleet(placement, state, local, adopted, share)
+        yield Fleet(placement, state, local, adopted, goal)
     finally:
         finished = bool(state.plan) and not state.unfinished
         await asyncio.gather(*(remote.close(leave=finished) for remote in remotes.values()))
 
 
 class Fleet:
+    """A `Machine` of many. `adopted` names the node of each job that an earlier coordinator left on one."""
+
     def __init__(
-        self, placement: Placement, state: State, local: Machine, adopted: dict[str, str], share: Share
+        self, placement: Placement, state: State, local: Machine, adopted: dict[str, str], goal: SharedGoal
     ) -> None:
-        self._placement, self._state, self._local, self._adopted, self._share = placement, state, local, adopted, share
+        self._placement = placement
+        self._state = state
+        self._local = local
+        self._adopted = adopted
+        self._goal = goal
         self._unwanted: set[str] = set()
         self._sessions: dict[str, str] = {}  # the machine that has each agent session
 
@@ -54,157 +62,61 @@ class Fleet:
         self._unwanted.add(job)
         await self._local.cancel(job)
 
+    # Agent calls
+
     @asynccontextmanager
     async def call(self, order: CallOrder, workspace: str, placed: Placed) -> AsyncIterator[CallReport]:
-        request = order.request
-        need = Need("call", request.agent, prefer=self._sessions.get(request.session, ""))
-        if request.role == "build" and order.task in self._state.specs:
-            check = self._state.check_of(order.task)
-            need = replace(need, kind="build", command=check.command if check else "")
+        need = self._need_of_call(order)
         async with AsyncExitStack() as held:
-            if not (seat := await self._seat(order, need, workspace, placed, held)):
-                report = CallReport(Reply(failure=self._why_nowhere(order, workspace)))
-            elif not seat.remote:
-                report = await held.enter_async_context(self._local.call(order, workspace, placed))
-            elif (ended := await self._follow(seat, need, order.job)) and ended.call:
-                report = ended.call
+            member = await self._place(order, need, workspace, placed, held)
+            if not member:
+                yield CallReport(Reply(failure=self._why_nowhere(order, workspace)))
+                return
+            if member.remote:
+                report = await self._call_on_node(member, need, order.job)
             else:
-                lost = Failure("interrupted", f"the node {seat.name} went away")
-                report = CallReport(Reply(failure=STOPPED if order.job in self._unwanted else lost))
-            yield self._heed(seat, need, order, report) if seat else report
-            if seat and seat.remote and order.job in seat.remote.jobs:  # only now is the work in the journal
-                seat.remote.release(order.job)
+                report = await held.enter_async_context(self._local.call(order, workspace, placed))
+            yield self._learn_from(member, need, order, report)
+            if member.remote and order.job in member.remote.jobs:  # only now is the work in the journal
+                member.remote.release(order.job)
 
-    async def check(self, order: CheckOrder, workspace: str, placed: Placed) -> CheckReport:
-        check = order.check
-        here = check.hidden or check.exclusive or bool(re.search(NEEDS_OUR_LOGIN, check.command))
-        need = Need("check", command=check.command, here=here)
-        async with AsyncExitStack() as held:
-            if not (seat := await self._seat(order, need, workspace, placed, held)):
-                return CheckReport(None)
-            if not (remote := seat.remote):
-                return await self._local.check(order, workspace, placed)
-            try:
-                ended = await self._follow(seat, need, order.job)
-            except asyncio.CancelledError:
-                remote.abandon(order.job)
-                raise
-            if not (ended and ended.check):
-                return CheckReport(None)
-            remote.release(order.job)
-        if not (outcome := ended.check.outcome):
-            return ended.check
-        report = replace(ended.check, outcome=(outcome := replace(outcome, node=seat.name)))
-        if not outcome.could_not_run or self._placement.here not in self._placement.able(need):
-            return report
-        # A tool that the node lacks says nothing about the code.
-        remove(str(self._share.job_folder(order.job)))
-        with self._placement.here.taken("check"):
-            again = await self._local.check(order, "", placed)
-        if not again.outcome or again.outcome.could_not_run:
-            return replace(report, outcome=replace(outcome, job="", artifacts={}))
-        seat.unfit.add(check.command)
-        self._share.note(f"A check cannot run on the node {seat.name}, and runs elsewhere: {outcome.reason}")
-        return again
+    def _need_of_call(self, order: CallOrder) -> Need:
+        request = order.request
+        prefer = self._sessions.get(request.session, "")
+        if request.role != "build" or order.task not in self._state.specs:
+            return Need("call", request.agent, prefer=prefer)
+        check = self._state.check_of(order.task)
+        return Need("build", request.agent, check.command if check else "", prefer=prefer)
 
-    async def _seat(
-        self, order: CallOrder | CheckOrder, need: Need, workspace: str, placed: Placed, held: AsyncExitStack
-    ) -> Seat | None:
-        """The machine that has the job, now or since an earlier coordinator. It is taken until `held` ends."""
-        placement, job = self._placement, order.job
-        if workspace:
-            if seat := placement.seats.get(self._adopted.get(job, nodes.HERE)):
-                held.enter_context(seat.taken(need.kind))
-            return seat
-        while seat := await placement.choose(need, lambda: job in self._unwanted):
-            async with AsyncExitStack() as trying:
-                trying.enter_context(seat.taken(need.kind))
-                await self._count_call(seat, order, trying)
-                if not seat.remote or await self._submit(seat, seat.remote, need, order):
-                    if seat.remote:
-                        placed(f"{seat.remote.node.destination}:{seat.remote.node.root}", seat.name)
-                    held.push_async_exit(trying.pop_all())
-                    return seat
-            await asyncio.sleep(0.01)
-        if job not in self._unwanted:
-            for name in self._state.flags.nodes:
-                if (named := placement.seats.get(name)) and named.broken:
-                    raise placement.trouble(named)
-        return None
+    async def _call_on_node(self, member: Member, need: Need, job: str) -> CallReport:
+        ended = await self._follow(member, need, job)
+        if ended and ended.call:
+            return ended.call
+        if job in self._unwanted:
+            return CallReport(Reply(failure=STOPPED))
+        return CallReport(Reply(failure=Failure("interrupted", f"the node {member.name} went away")))
 
-    async def _count_call(self, seat: Seat, order: CallOrder | CheckOrder, held: AsyncExitStack) -> None:
-        """An account's limit is counted here, over all goals and all nodes."""
-        if seat.remote and isinstance(order, CallOrder) and (settings := order.request.settings).jobs:
-            account = agents.capacity_key(order.request.agent, settings)
-            await held.enter_async_context(agent_slot(account, settings.jobs, heavy=False))
+    def _learn_from(self, member: Member, need: Need, order: CallOrder, report: CallReport) -> CallReport:
+        """Note a call's session, rate limit or expired login, and return the report that the engine should see.
 
-    async def _submit(self, seat: Seat, remote: Remote, need: Need, order: CallOrder | CheckOrder) -> bool:
-        while remote.state == "connecting" and self._placement.answers(seat):
-            await asyncio.sleep(0.01)
-        if remote.state != "up" or seat not in self._placement.able(need) or order.job in self._unwanted:
-            return False
-        try:
-            await remote.submit(order)
-        except asyncio.CancelledError:
-            remote.release(order.job)
-            raise
-        except Unreachable:
-            return False
-        except UserError as error:
-            self._retire(seat, error)
-            return False
-        return True
-
-    async def _follow(self, seat: Seat, need: Need, job: str) -> wire.Ended | None:
-        """None if the job is given up, which fences out whatever it does from now on."""
-        placement, remote = self._placement, seat.remote
-        assert remote
-
-        def give_up() -> bool:
-            if remote.node.removed:
-                return True
-            stopping = need.agent and self._state.run.stopped and remote.state == "down"
-            if stopping or seat.away() > PATIENCES * placement.patience:  # the call stays in the journal, to be adopted
-                fix = f"`goalward run` takes up its work. If it is gone for good: goalward fleet remove {seat.name}"
-                if stopping or not placement.stand_in(seat, need):
-                    raise UserError(f"The node {seat.name} is away: {remote.trouble.cause}", fix, status=1)
-            if job in self._unwanted:
-                return remote.state == "down" and not self._state.run.stopped
-            return seat.away() > placement.patience and placement.stand_in(seat, need)
-
-        try:
-            ended = await remote.follow(job, lambda: job in self._unwanted, give_up)
-        except UserError as error:
-            if remote.state != "up":
-                raise
-            self._retire(seat, error)
-            ended = None
-        if not ended:
-            remote.abandon(job)
-        elif ended.hazard:
-            self._retire(seat, UserError(ended.hazard, "Look at it before you go on."))
-        elif not (ended.call or ended.check):
-            remote.release(job)
-        return ended
-
-    def _retire(self, seat: Seat, error: UserError) -> None:
-        if not seat.broken:
-            self._share.note(f"The node {seat.name} takes no more jobs in this run: {error.cause}")
-        seat.broken = error
-
-    def _heed(self, seat: Seat, need: Need, order: CallOrder, report: CallReport) -> CallReport:
-        reply, failure = report.reply, report.reply.failure
+        A login is one machine's. While others can take the agent's calls, the call only counts as interrupted.
+        """
+        reply = report.reply
         if reply.session:
-            self._sessions[reply.session] = seat.name
-        if failure and failure.until and seat.remote:
+            self._sessions[reply.session] = member.name
+        failure = reply.failure
+        if not failure:
+            return report
+        if failure.until and member.remote:
             note_rest(agents.capacity_key(need.agent, order.request.settings), failure.until, failure.message)
-        if failure and failure.kind == "login" and any(other is not seat for other in self._placement.able(need)):
-            seat.unfit.add(need.agent)  # a login is one machine's, and no reason to give up the agent on the others
-            self._share.note(f"{need.agent} is logged out on {seat.name}: {failure.message}")
+        if failure.kind == "login" and any(other is not member for other in self._placement.able(need)):
+            member.unfit.add(need.agent)
+            self._goal.note(f"{need.agent} is logged out on {member.name}: {failure.message}")
             return replace(report, reply=replace(reply, session="", failure=Failure("interrupted", failure.message)))
         return report
 
     def _why_nowhere(self, order: CallOrder, workspace: str) -> Failure:
+        """The failure of a call that no machine took. Raises UserError if the run cannot go on."""
         if order.job in self._unwanted:
             return STOPPED
         if workspace:
@@ -217,3 +129,169 @@ class Fleet:
         if order.request.has_fallback:
             return Failure("login", cause)
         raise UserError(f"{cause}.", "Install it there, correct its command, or choose another with --agent.")
+
+    # Checks
+
+    async def check(self, order: CheckOrder, workspace: str, placed: Placed) -> CheckReport:
+        check = order.check
+        here = check.hidden or check.exclusive or bool(re.search(NEEDS_OUR_LOGIN, check.command))
+        need = Need("check", command=check.command, here=here)
+        async with AsyncExitStack() as held:
+            member = await self._place(order, need, workspace, placed, held)
+            if not member:
+                return CheckReport(None)
+            if not member.remote:
+                return await self._local.check(order, workspace, placed)
+            report = await self._check_on_node(member, need, order.job)
+        if not report.outcome:
+            return report
+        outcome = replace(report.outcome, node=member.name)
+        if outcome.could_not_run and self._placement.here in self._placement.able(need):
+            again = await self._check_again_here(member, order, outcome, placed)
+            if again:
+                return again
+            outcome = replace(outcome, job="", artifacts={})  # its files made way for the second run
+        return replace(report, outcome=outcome)
+
+    async def _check_on_node(self, member: Member, need: Need, job: str) -> CheckReport:
+        assert member.remote
+        try:
+            ended = await self._follow(member, need, job)
+        except asyncio.CancelledError:
+            member.remote.abandon(job)
+            raise
+        if not ended or not ended.check:
+            return CheckReport(None)
+        member.remote.release(job)
+        return ended.check
+
+    async def _check_again_here(
+        self, member: Member, order: CheckOrder, failed: Outcome, placed: Placed
+    ) -> CheckReport | None:
+        """Repeat a check that could not run on a node. None if it cannot run here either.
+
+        A tool that the node lacks says nothing about the code.
+        """
+        remove(str(self._goal.job_folder(order.job)))
+        with self._placement.here.taken("check"):
+            again = await self._local.check(order, "", placed)
+        if not again.outcome or again.outcome.could_not_run:
+            return None
+        member.unfit.add(order.check.command)
+        self._goal.note(f"A check cannot run on the node {member.name}, and runs elsewhere: {failed.reason}")
+        return again
+
+    # Giving a job to a machine
+
+    async def _place(
+        self, order: Order, need: Need, workspace: str, placed: Placed, held: AsyncExitStack
+    ) -> Member | None:
+        """The machine that has the job, now or since an earlier coordinator. It is taken until `held` ends."""
+        if not workspace:
+            return await self._place_anew(order, need, placed, held)
+        member = self._placement.members.get(self._adopted.get(order.job, nodes.HERE))
+        if member:
+            held.enter_context(member.taken(need.kind))
+        return member
+
+    async def _place_anew(self, order: Order, need: Need, placed: Placed, held: AsyncExitStack) -> Member | None:
+        while member := await self._placement.choose(need, lambda: order.job in self._unwanted):
+            async with AsyncExitStack() as trying:
+                trying.enter_context(member.taken(need.kind))
+                if not member.remote or await self._submit(member, need, order, placed, trying):
+                    held.push_async_exit(trying.pop_all())
+                    return member
+            await asyncio.sleep(0.01)
+        if order.job not in self._unwanted:
+            self._require_named_nodes()
+        return None
+
+    def _require_named_nodes(self) -> None:
+        """Raise UserError if a node that `--node` names takes no jobs."""
+        for name in self._state.flags.nodes:
+            member = self._placement.members.get(name)
+            if member and member.broken:
+                raise self._placement.why_unusable(member)
+
+    async def _submit(self, member: Member, need: Need, order: Order, placed: Placed, held: AsyncExitStack) -> bool:
+        """Send a job to a node. Returns False if the node turns out not to take it."""
+        remote = member.remote
+        assert remote
+        await _count_call(order, held)
+        while remote.state == "connecting" and self._placement.answers(member):
+            await asyncio.sleep(0.01)
+        if remote.state != "up" or member not in self._placement.able(need) or order.job in self._unwanted:
+            return False
+        try:
+            await remote.submit(order)
+        except asyncio.CancelledError:
+            remote.release(order.job)
+            raise
+        except Unreachable:
+            return False
+        except UserError as error:
+            self._retire(member, error)
+            return False
+        placed(f"{remote.node.destination}:{remote.node.root}", member.name)
+        return True
+
+    # Following it on a node
+
+    async def _follow(self, member: Member, need: Need, job: str) -> messages.Ended | None:
+        """Wait for a job's end. None if it is given up, after which nothing that it does counts."""
+        remote = member.remote
+        assert remote
+        try:
+            ended = await remote.follow(job, lambda: job in self._unwanted, lambda: self._gives_up(member, need, job))
+        except UserError as error:
+            if remote.state != "up":
+                raise
+            self._retire(member, error)
+            ended = None
+        if not ended:
+            remote.abandon(job)
+        elif ended.hazard:
+            self._retire(member, UserError(ended.hazard, "Look at it before you go on."))
+        elif ended.is_lost:
+            remote.release(job)
+        return ended
+
+    def _gives_up(self, member: Member, need: Need, job: str) -> bool:
+        """Whether to give up a job whose node is away.
+
+        Raises UserError if the run should end instead. The job then stays in the journal, for the next run to adopt.
+        """
+        remote = member.remote
+        assert remote
+        if remote.node.removed:
+            return True
+        is_down = remote.state == "down"
+        is_stopping = bool(self._state.run.stopped)
+        if need.agent and is_stopping and is_down:
+            raise _node_away(remote)
+        if self._placement.is_long_gone(member) and not self._placement.has_stand_in(member, need):
+            raise _node_away(remote)
+        if job in self._unwanted:
+            return is_down and not is_stopping
+        return member.seconds_away() > self._placement.patience and self._placement.has_stand_in(member, need)
+
+    def _retire(self, member: Member, error: UserError) -> None:
+        if not member.broken:
+            self._goal.note(f"The node {member.name} takes no more jobs in this run: {error.cause}")
+        member.broken = error
+
+
+async def _count_call(order: Order, held: AsyncExitStack) -> None:
+    """Wait for room under the agent's `jobs` cap. That is counted on this machine, over all goals and nodes."""
+    if not isinstance(order, CallOrder):
+        return
+    settings = order.request.settings
+    if settings.jobs:
+        account = agents.capacity_key(order.request.agent, settings)
+        await held.enter_async_context(agent_slot(account, settings.jobs, heavy=False))
+
+
+def _node_away(remote: Remote) -> UserError:
+    name = remote.node.name
+    fix = f"`goalward run` takes up its work. If it is gone for good: goalward fleet remove {name}"
+    return UserError(f"The node {name} is away: {remote.trouble.cause}", fix, status=1)

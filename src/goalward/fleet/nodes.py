@@ -27,6 +27,8 @@ class Facts(Struct, frozen=True):
 
 
 class Node(Struct, frozen=True):
+    """A machine that `fleet add` has recorded, with the options that it was given."""
+
     name: str
     destination: str
     root: str  # the one folder of ours on the node
@@ -40,6 +42,7 @@ class Node(Struct, frozen=True):
 
     @property
     def capacity(self) -> int:
+        """How many builders it takes at once."""
         return self.jobs or self.facts.jobs
 
     @property
@@ -55,7 +58,7 @@ class Node(Struct, frozen=True):
 
     @property
     def draining(self) -> bool:
-        """Only while a `fleet remove` is waiting, so that one which was interrupted leaves the node in service."""
+        """Whether a `fleet remove` is waiting. This is a lock, so an interrupted one leaves the node in service."""
         with self.lock("drain", shared=True, wait=False) as held:
             return not held
 
@@ -70,6 +73,7 @@ class Node(Struct, frozen=True):
 
 
 def recorded() -> dict[str, Node]:
+    """All nodes, by name."""
     found = {}
     for file in sorted(fleet_folder().glob("*.json")):
         try:
@@ -81,15 +85,18 @@ def recorded() -> dict[str, Node]:
 
 
 def named(name: str) -> Node:
-    if name not in (known := recorded()):
-        add = f"Add it with: goalward fleet add {name} USER@HOST"
-        raise UserError(f"There is no node named {name!r}.", f"The fleet has {', '.join(known)}." if known else add)
-    return known[name]
+    known = recorded()
+    if name in known:
+        return known[name]
+    fix = f"The fleet has {', '.join(known)}." if known else f"Add it with: goalward fleet add {name} USER@HOST"
+    raise UserError(f"There is no node named {name!r}.", fix)
 
 
 def chosen(names: Sequence[str]) -> list[Node]:
     """The nodes that `--node` names or, without it, all."""
-    return [named(name) for name in dict.fromkeys(names) if name != HERE] if names else list(recorded().values())
+    if not names:
+        return list(recorded().values())
+    return [named(name) for name in dict.fromkeys(names) if name != HERE]
 
 
 def includes_here(names: Sequence[str]) -> bool:

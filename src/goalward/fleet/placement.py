@@ -1,4 +1,8 @@
-"""Which machine takes a job: one that is able to, and of those the one with the most room."""
+"""Which machine takes a job: one that is able to, and of those the one with the most room.
+
+A task queue that all nodes share could not decide this. A job's code has to be sent to its node before it starts, and
+this machine takes jobs too.
+"""
 
 import asyncio
 import math
@@ -6,135 +10,199 @@ import re
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from contextlib import ExitStack, contextmanager
+from typing import Literal
 
 from msgspec import Struct
 
 from goalward.errors import UserError
-from goalward.fleet.host import SYSTEM, has_program
+from goalward.fleet.node_facts import SYSTEM, has_program
 from goalward.fleet.nodes import HERE, includes_here
-from goalward.fleet.remote import Remote
-from goalward.fleet.share import Share
+from goalward.fleet.remote_jobs import Remote
+from goalward.fleet.shared_goal import SharedGoal
 from goalward.jobs.capacity import default_jobs, machine_size
 from goalward.policy.records import Flags
 
-APPLE = r"\bgoalward\s+probe\s+(ios|macos)\b|\b(xcodebuild|xcrun)\b"
+NEEDS_A_MAC = r"\bgoalward\s+probe\s+(ios|macos)\b|\b(xcodebuild|xcrun)\b"
 GRACE = 5.0  # seconds that a job waits for the first answer of a node that the user did not name
 PATIENCES = 10  # how much longer we wait for a node when no other machine could stand in
 
+JobKind = Literal["build", "check", "call"]  # a call is any use of an agent other than building
+
 
 class Need(Struct, frozen=True):
-    kind: str  # build, check, or call for any other use of an agent
+    """What a job asks of a machine."""
+
+    kind: JobKind
     agent: str = ""
     command: str = ""  # the check, or that of a builder's task
     here: bool = False  # it needs something that only the coordinator's machine has
-    prefer: str = ""
+    prefer: str = ""  # the machine that has its agent's session
 
 
-class Seat:
-    """A machine, and what this goal has running on it."""
+class Member:
+    """A machine of the fleet, and what this goal has running on it. The coordinator's own has no `remote`."""
 
     def __init__(self, remote: Remote | None) -> None:
-        self.remote, node = remote, remote.node if remote else None
-        self.name = node.name if node else HERE
-        self.builders, self.cores = (node.capacity, node.facts.cores) if node else (default_jobs(), machine_size()[0])
-        self.labels = {self.name, *((node.facts.system, *node.labels) if node else (SYSTEM,))}
-        self.busy: Counter[str] = Counter()
+        self.remote = remote
+        if remote:
+            node = remote.node
+            self.name = node.name
+            self.builders = node.capacity
+            self.cores = node.facts.cores
+            self.labels = {node.name, node.facts.system, *node.labels}
+        else:
+            self.name = HERE
+            self.builders = default_jobs()
+            self.cores, _ = machine_size()
+            self.labels = {HERE, SYSTEM}
+        self.busy: Counter[JobKind] = Counter()
         self.unfit: set[str] = set()  # agents that are logged out there, and checks that could not run there
-        self.broken: UserError | None = None
+        self.broken: UserError | None = None  # why it takes no more jobs in this run
 
     @contextmanager
-    def taken(self, kind: str) -> Iterator[None]:
-        """`fleet remove` waits for the lock."""
-        with self.remote.node.lock("use", shared=True, wait=False) if self.remote else nullcontext():
+    def taken(self, kind: JobKind) -> Iterator[None]:
+        """Count a job as running here. On a node, that holds a lock for which `fleet remove` waits."""
+        with ExitStack() as held:
+            if self.remote:
+                held.enter_context(self.remote.node.lock("use", shared=True, wait=False))
             self.busy[kind] += 1
             try:
                 yield
             finally:
                 self.busy[kind] -= 1
 
-    def load(self, kind: str) -> float:
-        return (self.busy[kind] + 1) / (self.cores if kind == "check" else self.builders)
+    def load(self, kind: JobKind) -> float:
+        """How full it would be with one more job of this kind. 1 is full."""
+        places = self.cores if kind == "check" else self.builders
+        return (self.busy[kind] + 1) / places
 
-    def away(self) -> float:
-        """For how many seconds."""
-        return time.monotonic() - self.remote.since if self.remote and self.remote.state != "up" else 0
+    def seconds_away(self) -> float:
+        if not self.remote or self.remote.state == "up":
+            return 0
+        return time.monotonic() - self.remote.last_up
+
+    def is_leaving(self) -> bool:
+        """Whether `fleet remove` has removed it, or is waiting to."""
+        return self.remote is not None and (self.remote.node.removed or self.remote.node.draining)
 
 
 class Placement:
-    def __init__(self, share: Share, remotes: Sequence[Remote], flags: Flags, obstacle: str) -> None:
-        self.here = Seat(None)
-        self.seats = {seat.name: seat for seat in (self.here, *map(Seat, remotes))}
-        self.patience = share.settings.fleet.patience
-        self._settings, self._named, self._copying = share.settings, flags.nodes, bool(share.copies())
-        self._chosen = [seat for seat in self.seats.values() if not flags.nodes or seat.name in flags.nodes]
-        for seat in self._chosen:
-            seat.broken = UserError(obstacle) if obstacle and seat.remote else None
-        # More builders than the machines are thought to bear are the user's own choice.
-        asked, total = flags.jobs or share.settings.jobs or 0, sum(seat.builders for seat in self._chosen)
-        for seat in self._chosen if asked > total else ():
-            seat.builders = math.ceil(asked * seat.builders / total)
+    """Chooses among the machines of one run. `obstacle` says why no node can be used, if that is so."""
 
-    def able(self, need: Need) -> list[Seat]:
+    def __init__(self, goal: SharedGoal, remotes: Sequence[Remote], flags: Flags, obstacle: str) -> None:
+        self.here = Member(None)
+        self.members = {member.name: member for member in (self.here, *map(Member, remotes))}
+        self.patience = goal.settings.fleet.patience
+        self._settings = goal.settings
+        self._named = flags.nodes
+        self._has_copies = bool(goal.copies())
+        self._chosen = [member for member in self.members.values() if not flags.nodes or member.name in flags.nodes]
+        for member in self._chosen:
+            if obstacle and member.remote:
+                member.broken = UserError(obstacle)
+        self._make_room_for(flags.jobs or goal.settings.jobs or 0)
+
+    def _make_room_for(self, builders: int) -> None:
+        """Where the user asks for more builders than the machines are thought to bear, give each its share of them."""
+        total = sum(member.builders for member in self._chosen)
+        if builders <= total:
+            return
+        for member in self._chosen:
+            member.builders = math.ceil(builders * member.builders / total)
+
+    def able(self, need: Need) -> list[Member]:
         """The machines that may take a job, whether or not they answer at the moment."""
-        seats = [seat for seat in self._chosen if self._suits(seat, need)]
-        if need.kind != "build" and not includes_here(self._named) and self._suits(self.here, need):
-            seats.append(self.here)
-        texts = self._settings.fleet.labels
-        labels = {label for label in texts if any(text in need.command for text in texts[label])}
-        labels |= {"macos"} if re.search(APPLE, need.command) else set()
-        # Where no machine has them, the check itself says best what is missing.
-        return [seat for seat in seats if labels <= seat.labels] or seats
+        candidates = list(self._chosen)
+        if need.kind != "build" and not includes_here(self._named):  # `--node` binds only builders
+            candidates.append(self.here)
+        suited = [member for member in candidates if self._suits(member, need)]
+        labels = self._labels_for(need.command)
+        labelled = [member for member in suited if labels <= member.labels]
+        return labelled or suited  # where no machine has the labels, the check itself says best what is missing
 
-    def _suits(self, seat: Seat, need: Need) -> bool:
-        if seat.broken or (need.agent or need.command) in seat.unfit:
+    def _labels_for(self, command: str) -> set[str]:
+        labels = set()
+        for label, texts in self._settings.fleet.labels.items():
+            if any(text in command for text in texts):
+                labels.add(label)
+        if re.search(NEEDS_A_MAC, command):
+            labels.add("macos")
+        return labels
+
+    def _suits(self, member: Member, need: Need) -> bool:
+        if member.broken or (need.agent or need.command) in member.unfit or member.is_leaving():
             return False
-        if not (remote := seat.remote):
-            return not need.agent or has_program(need.agent, self._settings)
-        if need.here or remote.node.removed or remote.node.draining:
+        if member.remote:
+            return self._node_suits(member.remote, need)
+        return not need.agent or has_program(need.agent, self._settings)
+
+    def _node_suits(self, remote: Remote, need: Need) -> bool:
+        if need.here:
             return False
-        # Without the `copy` files, a check could give another verdict. An agent gets by if the user insists.
-        if self._copying and not remote.node.allow_copy and not (need.agent and self._named):
+        lacks_copies = self._has_copies and not remote.node.allow_copy
+        if not need.agent:
+            return not lacks_copies  # without them, a check could give another verdict
+        if lacks_copies and not self._named:  # an agent gets by, if the user insists
             return False
-        return not need.agent or remote.agents is None or need.agent in remote.agents
+        return remote.agents is None or need.agent in remote.agents
 
     def any_left(self) -> bool:
-        return any(
-            not (seat.remote and (seat.remote.node.removed or seat.remote.node.draining)) for seat in self._chosen
-        )
+        """Whether any machine of this run is still in the fleet."""
+        return not all(member.is_leaving() for member in self._chosen)
 
-    def stand_in(self, seat: Seat, need: Need) -> bool:
+    def has_stand_in(self, member: Member, need: Need) -> bool:
         """Whether another machine could take this job now."""
-        return any(other is not seat and not other.away() for other in self.able(need))
+        return any(other is not member and not other.seconds_away() for other in self.able(need))
 
-    async def choose(self, need: Need, unwanted: Callable[[], bool]) -> Seat | None:
+    async def choose(self, need: Need, unwanted: Callable[[], bool]) -> Member | None:
         """Wait for a machine. It may still be connecting. None if no machine is able, or the job is not wanted."""
-        while (able := self.able(need)) and not unwanted():
-            for seat in able:
-                if seat.remote:
-                    seat.remote.start()
-            answering = [seat for seat in able if self.answers(seat)]
-            if room := [seat for seat in answering if need.kind != "build" or seat.load("build") <= 1]:
-                return min(
-                    room, key=lambda one: (one not in self._chosen, one.name != need.prefer, one.load(need.kind))
-                )
-            if not answering and all(map(self._hopeless, able)):
-                raise self.trouble(able[0])
+        while True:
+            able = self.able(need)
+            if not able or unwanted():
+                return None
+            for member in able:
+                if member.remote:
+                    member.remote.start()
+            answering = [member for member in able if self.answers(member)]
+            best = self._best(answering, need)
+            if best:
+                return best
+            if not answering and all(map(self._is_hopeless, able)):
+                raise self.why_unusable(able[0])
             await asyncio.sleep(0.05)
-        return None
 
-    def answers(self, seat: Seat) -> bool:
-        remote = seat.remote
-        worth_a_wait = seat.name in self._named or seat.away() < GRACE
-        return not remote or remote.state == "up" or (remote.state == "connecting" and worth_a_wait)
+    def _best(self, members: list[Member], need: Need) -> Member | None:
+        """The machine to use, if any has room. Only builders ever wait for room."""
 
-    def _hopeless(self, seat: Seat) -> bool:
-        remote = seat.remote
-        never_there = remote and remote.state == "down" and remote.agents is None and not remote.jobs
-        return bool(never_there) or seat.away() > PATIENCES * self.patience
+        def rank(member: Member) -> tuple[bool, bool, float]:
+            return member not in self._chosen, member.name != need.prefer, member.load(need.kind)
 
-    def trouble(self, seat: Seat) -> UserError:
-        assert seat.remote
-        why = seat.broken or seat.remote.trouble
+        if need.kind == "build":
+            members = [member for member in members if member.load("build") <= 1]
+        return min(members, key=rank, default=None)
+
+    def answers(self, member: Member) -> bool:
+        """Whether a machine is there, or is connecting and worth the wait."""
+        if not member.remote or member.remote.state == "up":
+            return True
+        if member.remote.state == "down":
+            return False
+        return member.name in self._named or member.seconds_away() < GRACE
+
+    def is_long_gone(self, member: Member) -> bool:
+        """Whether a node has been away for so long that even a job with nowhere else to go stops waiting."""
+        return member.seconds_away() > PATIENCES * self.patience
+
+    def _is_hopeless(self, member: Member) -> bool:
+        remote = member.remote
+        if remote and remote.state == "down" and remote.agents is None and not remote.jobs:  # it has never answered
+            return True
+        return self.is_long_gone(member)
+
+    def why_unusable(self, member: Member) -> UserError:
+        assert member.remote
+        why = member.broken or member.remote.trouble
         fix = why.fix or "Put that right and repeat the command, or name other machines with --node."
-        return UserError(f"The node {seat.name} cannot be used: {why.cause}", fix, 1 if seat.remote.agents else 2)
+        status = 1 if member.remote.agents else 2  # a node that never answered is a mistake in the request
+        return UserError(f"The node {member.name} cannot be used: {why.cause}", fix, status)

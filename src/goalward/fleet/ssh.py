@@ -12,10 +12,16 @@ from goalward.fleet.nodes import Node
 from goalward.text import printable, shorten
 
 OPTIONS = (
-    *("BatchMode=yes", "ConnectTimeout=10", "ServerAliveInterval=2", "ServerAliveCountMax=4"),
-    *("RequestTTY=no", "RemoteCommand=none", "ForwardX11=no"),
+    "BatchMode=yes",
+    "ConnectTimeout=10",
+    "ServerAliveInterval=2",
+    "ServerAliveCountMax=4",
+    "RequestTTY=no",
+    "RemoteCommand=none",
+    "ForwardX11=no",
     # An agent could use a forwarded key, or a shared connection's socket, to get a shell outside its sandbox.
-    *("ForwardAgent=no", "ControlPath=none"),
+    "ForwardAgent=no",
+    "ControlPath=none",
 )
 MARK = b"goalward-answers\n"  # a shell's start-up files may print things first
 SSH_FAILED = 255
@@ -26,6 +32,7 @@ class Unreachable(UserError):
 
 
 def command(destination: str, script: str, *options: str) -> list[str]:
+    """The ssh command line that runs a shell script on a node. The script's output follows `MARK`."""
     own = Path.home() / ".ssh" / "config"
     if own.exists() and Path.home() != Path(pwd.getpwuid(os.getuid()).pw_dir):  # ssh itself ignores $HOME
         options += ("-F", str(own))
@@ -35,14 +42,15 @@ def command(destination: str, script: str, *options: str) -> list[str]:
 
 def module(node: Node, name: str, *arguments: str) -> str:
     """The script that runs one of our modules on a node."""
-    return "exec " + shlex.join(
-        ["env", f"PATH={node.path}", node.python, "-I", "-m", f"goalward.fleet.{name}", *arguments]
-    )
+    argv = ["env", f"PATH={node.path}", node.python, "-I", "-m", f"goalward.fleet.{name}", *arguments]
+    return f"exec {shlex.join(argv)}"
 
 
 def run(destination: str, script: str, stdin: IO[bytes] | None = None, timeout: float = 900) -> str:
+    """Run a shell script on a node and return its output. Raises Unreachable, or UserError if the script fails."""
+    argv = command(destination, script)
+    source = stdin or subprocess.DEVNULL
     try:
-        argv, source = command(destination, script), stdin or subprocess.DEVNULL
         done = subprocess.run(argv, stdin=source, capture_output=True, timeout=timeout, check=False)
     except FileNotFoundError:
         raise UserError("ssh is not on PATH.", "Install the OpenSSH client.") from None
@@ -51,7 +59,8 @@ def run(destination: str, script: str, stdin: IO[bytes] | None = None, timeout: 
     if done.returncode == SSH_FAILED:
         raise unreachable(destination, last_words(done.stderr))
     if done.returncode:
-        raise UserError(f"On {destination}: {last_words(done.stderr) or f'exit status {done.returncode}'}")
+        why = last_words(done.stderr) or f"exit status {done.returncode}"
+        raise UserError(f"On {destination}: {why}")
     return done.stdout.partition(MARK)[2].decode(errors="replace")
 
 
@@ -61,5 +70,6 @@ def unreachable(destination: str, why: str) -> Unreachable:
 
 
 def last_words(errors: bytes) -> str:
+    """The last two lines of an error output, fit for a message."""
     lines = printable(errors[-4000:].decode(errors="replace")).strip().splitlines()
     return shorten(" ".join(lines[-2:]), 400)

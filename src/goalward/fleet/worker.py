@@ -1,21 +1,18 @@
 """The process that serves one coordinator on a node, for as long as its SSH connection lasts. Jobs outlive it."""
 
 import asyncio
-import hmac
 import os
 import signal
 import sys
-from base64 import b64encode
-from contextlib import closing, suppress
+from contextlib import suppress
 from pathlib import Path
-from typing import Any, cast
-
-from temporalio.service import HttpConnectProxyConfig
+from typing import IO, Any, cast
 
 from goalward.errors import UserError
-from goalward.fleet import packs, tickets, wire
-from goalward.fleet.host import ROOT, discard_goal, end_worker
-from goalward.fleet.site import Site
+from goalward.fleet import messages, packs, temporal_tickets
+from goalward.fleet.node_folder import ROOT, discard_goal, end_worker
+from goalward.fleet.node_jobs import NodeJobs
+from goalward.fleet.temporal_relay import Relay
 from goalward.git.client import Git
 from goalward.git.command import run_git
 from goalward.git.repo import Repo
@@ -25,118 +22,132 @@ from goalward.system.disk import content, store
 
 
 class Worker:
-    origin: wire.Origin
-    git: Git
-    site: Site
+    """Answers a coordinator's requests. `Greet` comes first, and `Open` before any request about a job."""
+
+    # Set by `Greet`
+    _origin: messages.Origin
+    _git: Git
+    _lock: IO[bytes]
+    # Set by `Open`
+    _jobs: NodeJobs
+    _polling: asyncio.Task[None]
 
     def __init__(self, tunnel: str) -> None:
-        self.tunnel, self._password = tunnel, os.urandom(16).hex()
-        self._held: list[object] = []
+        self._tunnel = tunnel
+        self._relay = Relay(tunnel)
 
-    async def answer(self, request: wire.Request) -> object:
+    async def answer(self, request: messages.Request) -> object:
         match request:
-            case wire.Greet():
+            case messages.Greet():
                 return self._greet(request)
-            case wire.Put(path, offset, data, mode):
-                os.makedirs(os.path.dirname(path), exist_ok=True)
-                with open(path, "ab" if offset else "wb") as file:
-                    file.write(data)
-                os.chmod(path, mode)
-            case wire.Unpack(path, commit):
-                await asyncio.to_thread(packs.read, self.git.plumbing, Path(path))
-                store(self.git.repo.git_dir / "sent", commit.encode())
-            case wire.Open():
+            case messages.Put():
+                _write_chunk(request)
+            case messages.Unpack(path, commit):
+                await asyncio.to_thread(packs.read, self._git.plumbing, Path(path))
+                store(self._git.repo.git_dir / "sent", commit.encode())
+            case messages.Open():
                 return await self._open(request)
-            case wire.Submit():
-                self.site.submit(request)
-            case wire.Pull(job, sizes):
-                return self.site.pull(job, sizes)
-            case wire.Release(job):
-                self.site.release(job)
-            case wire.Leave() if not os.listdir(self.site.orders):
-                discard_goal(self.origin.token)
+            case messages.Submit():
+                self._jobs.submit(request)
+            case messages.Fetch(job, sizes):
+                return self._jobs.new_output(job, sizes)
+            case messages.Release(job):
+                self._jobs.release(job)
+            case messages.Leave() if not self._jobs.names():
+                discard_goal(self._origin.token)
         return None
 
-    def _greet(self, greeting: wire.Greet) -> str:
-        origin = self.origin = greeting.origin
-        folder = Path(wire.goal_folder(str(ROOT), origin.token))
-        store(folder / "origin", wire.encode(origin))
+    def _greet(self, greeting: messages.Greet) -> str:
+        """Become the goal's worker. Returns the last commit that the node was sent."""
+        self._origin = greeting.origin
+        folder = Path(messages.goal_folder(str(ROOT), self._origin.token))
+        store(folder / "origin", messages.encode(self._origin))
         end_worker(folder)  # after a cut, it does not know that its coordinator is gone
-        self._held.append(lock := (folder / "lock").open("wb", buffering=0))
-        locks.lock(lock.fileno())
-        lock.write(f"{os.getpid()} {self.tunnel}".encode())
-        repo = Repo(Path(wire.checkout(str(ROOT), origin.token)), ROOT / "repositories" / digest(origin.git_dir))
-        repo.root.mkdir(parents=True, exist_ok=True)
-        if not (repo.git_dir / "sent").exists():
-            options = ("-q", "--bare", "--template=", f"--object-format={greeting.algorithm}")
-            run_git(["init", *options, str(repo.git_dir)], ROOT)
-        for name, data in greeting.git_files.items():
-            store(repo.git_dir / name, data) if data else (repo.git_dir / name).unlink(missing_ok=True)
-        self.git = Git(repo)
+        self._lock = (folder / "lock").open("wb", buffering=0)
+        locks.lock(self._lock.fileno())
+        self._lock.write(f"{os.getpid()} {self._tunnel}".encode())
+        repo = _prepare_repository(greeting)
+        self._git = Git(repo)
         return content(f"{repo.git_dir}/sent").decode()
 
-    async def _open(self, opening: wire.Open) -> wire.Opened:
-        repo = self.git.repo
-        index = repo.root.with_name(f"index-{opening.base}")
-        if not index.exists():
-            index.with_suffix(".lock").unlink(missing_ok=True)
-            env = self.git.plumbing.env | {"GIT_WORK_TREE": str(repo.root), "GIT_INDEX_FILE": str(index)}
-            await asyncio.to_thread(run_git, ["read-tree", "--reset", "-u", opening.base], repo.root, env=env)
-        site = self.site = Site(ROOT, self.origin, self.git, opening)
-        opened = await site.open()
-        relay = await asyncio.start_server(self._relay, "127.0.0.1", 0)
-        address = f"127.0.0.1:{relay.sockets[0].getsockname()[1]}"
-        proxy = HttpConnectProxyConfig(address, basic_auth=("goalward", self._password))
-        client = await tickets.connect(f"{address}/{opening.namespace}", opening.settings.fleet, proxy)
-        worker = tickets.worker(client, opening.queue, opening.key, {"run": site.run, "cancel": site.cancel})
-        polling = asyncio.create_task(worker.run())
-        polling.add_done_callback(lambda _: self.end(f"Temporal turned the worker away: {polling.exception()}"))
-        self._held += relay, polling
+    async def _open(self, opening: messages.Open) -> messages.Opened:
+        await asyncio.to_thread(_check_out_base, self._git, opening.base)
+        self._jobs = NodeJobs(ROOT, self._origin, self._git, opening)
+        opened = await self._jobs.open()
+        await self._take_tickets(opening)
         return opened
 
-    async def _relay(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        """Temporal's client needs a port. sshd is asked only for a socket, since it may open a port to everyone.
-
-        The node's other users can reach the port too, so it poses as a proxy, which may ask for a password.
-        """
-
-        async def pour(source: asyncio.StreamReader, sink: asyncio.StreamWriter) -> None:
-            with suppress(OSError):
-                while data := await source.read(1 << 16):
-                    sink.write(data)
-                    await sink.drain()
-            sink.close()
-
-        with closing(writer), suppress(OSError, asyncio.IncompleteReadError, asyncio.LimitOverrunError):
-            request = await asyncio.wait_for(reader.readuntil(b"\r\n\r\n"), 10)
-            login = b64encode(f"goalward:{self._password}".encode())
-            if any(hmac.compare_digest(word, login) for word in request.split()):
-                far_reader, far_writer = await asyncio.open_unix_connection(self.tunnel)
-                writer.write(b"HTTP/1.1 200 OK\r\n\r\n")
-                await asyncio.gather(pour(reader, far_writer), pour(far_reader, writer))
+    async def _take_tickets(self, opening: messages.Open) -> None:
+        """Poll the node's task queue from now on."""
+        proxy = await self._relay.start()
+        address = f"{proxy.target_host}/{opening.namespace}"
+        client = await temporal_tickets.connect(address, opening.settings.fleet, proxy)
+        actions = {"run": self._jobs.run, "cancel": self._jobs.cancel}
+        self._polling = asyncio.create_task(temporal_tickets.worker(client, opening.queue, opening.key, actions).run())
+        self._polling.add_done_callback(lambda task: self.end(f"Temporal turned the worker away: {task.exception()}"))
 
     def end(self, complaint: str = "") -> None:
-        """At once, because an orderly end would cancel the checks, which the next worker can adopt."""
+        """Exit at once. An orderly end would cancel the checks, which the next worker can adopt."""
         with suppress(OSError):
-            os.unlink(self.tunnel)
+            os.unlink(self._tunnel)
             print(complaint, file=sys.stderr, flush=True)
-        os._exit(bool(complaint))
+        os._exit(1 if complaint else 0)
+
+
+def _write_chunk(chunk: messages.Put) -> None:
+    os.makedirs(os.path.dirname(chunk.path), exist_ok=True)
+    with open(chunk.path, "ab" if chunk.offset else "wb") as file:
+        file.write(chunk.data)
+    os.chmod(chunk.path, chunk.mode)
+
+
+def _prepare_repository(greeting: messages.Greet) -> Repo:
+    """The node's copy of the repository, which all its goals share. It is made if need be."""
+    origin = greeting.origin
+    repo = Repo(Path(messages.checkout(str(ROOT), origin.token)), ROOT / "repositories" / digest(origin.git_dir))
+    repo.root.mkdir(parents=True, exist_ok=True)
+    if not (repo.git_dir / "sent").exists():
+        options = ("-q", "--bare", "--template=", f"--object-format={greeting.algorithm}")
+        run_git(["init", *options, str(repo.git_dir)], ROOT)
+    for name, data in greeting.git_files.items():
+        if data:
+            store(repo.git_dir / name, data)
+        else:
+            (repo.git_dir / name).unlink(missing_ok=True)
+    return repo
+
+
+def _check_out_base(git: Git, base: str) -> None:
+    """Write the goal's base into the node's checkout, unless an earlier worker has."""
+    root = git.repo.root
+    index = root.with_name(f"index-{base}")
+    if index.exists():
+        return
+    index.with_suffix(".lock").unlink(missing_ok=True)
+    env = git.plumbing.env | {"GIT_WORK_TREE": str(root), "GIT_INDEX_FILE": str(index)}
+    run_git(["read-tree", "--reset", "-u", base], root, env=env)
+
+
+async def _respond(worker: Worker, line: bytes) -> messages.Response:
+    try:
+        request = messages.decode(line, cast(Any, messages.Request))
+        return messages.Response(await worker.answer(request))
+    except (UserError, OSError) as error:
+        return messages.Response(error=str(error))
 
 
 async def serve(tunnel: str) -> None:
-    worker, loop = Worker(tunnel), asyncio.get_running_loop()
-    requests = asyncio.StreamReader(wire.LONGEST_LINE)
+    """Answer each line of standard input with one of standard output, until the connection ends."""
+    worker = Worker(tunnel)
+    loop = asyncio.get_running_loop()
+    requests = asyncio.StreamReader(messages.LONGEST_LINE)
     await loop.connect_read_pipe(lambda: asyncio.StreamReaderProtocol(requests), sys.stdin)
-    transport, _ = await loop.connect_write_pipe(asyncio.Protocol, os.fdopen(os.dup(1), "wb"))
-    os.dup2(2, 1)  # so that nothing else can print into an answer
+    responses, _ = await loop.connect_write_pipe(asyncio.Protocol, os.fdopen(os.dup(1), "wb"))
+    os.dup2(2, 1)  # so that nothing else can print into a response
     loop.add_signal_handler(signal.SIGTERM, worker.end)
     with suppress(OSError):
         while (line := await requests.readline()).endswith(b"\n"):
-            try:
-                answer = wire.Answer(await worker.answer(wire.decode(line, cast(Any, wire.Request))))
-            except (UserError, OSError) as error:
-                answer = wire.Answer(error=str(error))
-            transport.write(wire.encode(answer))
+            responses.write(messages.encode(await _respond(worker, line)))
     worker.end()
 
 

@@ -177,9 +177,13 @@ class Git:
     def set_aside(self, tree: str, parent: str) -> str:
         """Keep work that is no part of a candidate until the goal is cleared. Returns a commit that holds it."""
         commit = self.plumbing.write_commit(tree, [parent], "Work that was set aside")
+        self.keep_aside(commit)
+        return commit
+
+    def keep_aside(self, commit: str) -> None:
+        """Give a ref to a commit that `set_aside` made, here or on another machine."""
         if self._namespace:
             self._refs.update(f"{self._namespace}/set-aside/{commit}", commit)
-        return commit
 
     def _pin(self, tree: str) -> str:
         """Keep a tree from `git gc` until `close`, since a job may need it long before a commit holds it."""

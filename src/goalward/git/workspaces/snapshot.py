@@ -36,6 +36,7 @@ class Snapshot(Struct, frozen=True):
     tree: str
     ignored: tuple[str, ...] = ()  # some of the files that look like work but are not in the tree
     notes: tuple[str, ...] = ()  # why the tree is not simply the files
+    set_aside: tuple[str, ...] = ()  # commits with work that is not in the tree, which the notes name
 
 
 class SnapshotTaker:
@@ -53,6 +54,7 @@ class SnapshotTaker:
         self._not_work = NotWork(extras, secrets, lambda folder: self._repository(Path(folder)).is_copy())
         self._own = self._repository(self._root)
         self._notes: list[str] = []
+        self._commits_aside: list[str] = []
 
     def take(self) -> Snapshot:
         checkout = self._checkout
@@ -70,7 +72,7 @@ class SnapshotTaker:
             tree = self._add_work_in(copy, tree, is_idle)
         left_out = sorted(edits.left_out, key=lambda path: (path.count("/"), path))
         named = [*_edits_in_submodules(checkout, self._not_work, tree), *left_out]
-        return Snapshot(tree, tuple(named[:MOST_NAMED]), tuple(self._notes))
+        return Snapshot(tree, tuple(named[:MOST_NAMED]), tuple(self._notes), tuple(self._commits_aside))
 
     def _repository(self, folder: Path) -> JobRepository:
         return JobRepository(self._git.plumbing, folder, self._root, self._base)
@@ -199,6 +201,7 @@ class SnapshotTaker:
 
     def _set_aside(self, tree: str, where: str, parent: str = "") -> None:
         commit = self._git.set_aside(tree, parent or self._base)
+        self._commits_aside.append(commit)
         self._notes.append(f"Work that was {where} is not included as it was. See it with: git show {commit}")
 
     # Worktrees and clones

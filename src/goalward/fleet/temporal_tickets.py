@@ -1,7 +1,8 @@
-"""Temporal's part: a standalone activity runs a job on a node's task queue, and another one cancels it.
+"""Temporal's part: a *ticket* is a standalone activity that tells a node's worker to run a job, or to cancel it.
 
 Anyone on loopback can talk to Temporal, sandboxed agents included. So a ticket names a job and holds nothing else, a
-worker obeys only one that is signed, and no result is taken from Temporal.
+worker obeys only one that is signed, and no result is taken from Temporal. For the same reason, Temporal's own
+cancellation, which nobody signs, ends no job.
 """
 
 import asyncio
@@ -69,38 +70,56 @@ async def connect(address: str, fleet: FleetSettings, proxy: HttpConnectProxyCon
         raise UserError(f"Temporal does not answer: {error}", fix) from None
 
 
-async def hand_in(client: Client, queue: str, key: bytes, action: str, job: str) -> None:
-    """Wait until a worker has done this, or Temporal has lost track of it. The same ticket twice is one activity."""
-    try:
-        await client.execute_activity(
-            action,
-            args=[job, sign(key, action, job)],
-            id=f"{queue}/{action}/{job}",
-            task_queue=queue,
-            schedule_to_close_timeout=LIFETIME,
-            heartbeat_timeout=3 * HEARTBEAT,
-            retry_policy=RETRY,
-            id_conflict_policy=ActivityIDConflictPolicy.USE_EXISTING,
-        )
-    except RPCError as error:
-        if error.status in REFUSALS:
-            fix = "The fleet needs a Temporal server with standalone activities: version 1.31 or newer."
-            raise UserError(f"Temporal refuses the job: {error.message}", fix) from None
-    except ActivityFailureError:
-        pass
+class TaskQueue:
+    """The task queue of one goal on one node, as the coordinator sees it."""
+
+    def __init__(self, client: Client, name: str, key: bytes) -> None:
+        self.name = name
+        self._client = client
+        self._key = key
+
+    async def hand_in(self, action: str, job: str) -> None:
+        """Wait until a worker has done this, or Temporal has lost track of it.
+
+        The same ticket twice is one activity. When its heartbeats stop, Temporal gives it to the node's next worker.
+        """
+        try:
+            await self._client.execute_activity(
+                action,
+                args=[job, sign(self._key, action, job)],
+                id=f"{self.name}/{action}/{job}",
+                task_queue=self.name,
+                schedule_to_close_timeout=LIFETIME,
+                heartbeat_timeout=3 * HEARTBEAT,
+                retry_policy=RETRY,
+                id_conflict_policy=ActivityIDConflictPolicy.USE_EXISTING,
+            )
+        except RPCError as error:
+            if error.status in REFUSALS:
+                fix = "The fleet needs a Temporal server with standalone activities: version 1.31 or newer."
+                raise UserError(f"Temporal refuses the job: {error.message}", fix) from None
+        except ActivityFailureError:
+            pass
+
+
+async def _with_heartbeats(work: Awaitable[None]) -> None:
+    """Wait for the work. If Temporal gives up on the activity, the work goes on, for the retry to join."""
+    task = asyncio.ensure_future(work)
+    while not task.done():
+        with suppress(TimeoutError):
+            await asyncio.wait_for(asyncio.shield(task), HEARTBEAT.total_seconds())
+        activity.heartbeat()
 
 
 def worker(client: Client, queue: str, key: bytes, actions: Mapping[str, Callable[[str], Awaitable[None]]]) -> Worker:
+    """A Temporal worker that calls an action with the job of each ticket that is signed with `key`."""
+
     def define(action: str) -> Callable[[str, str], Awaitable[None]]:
         @activity.defn(name=action)
         async def obey(job: str, signature: str) -> None:
             if not hmac.compare_digest(signature.encode(), sign(key, action, job).encode()):
                 raise ApplicationError("the ticket is not signed by this worker's coordinator", non_retryable=True)
-            work = asyncio.ensure_future(actions[action](job))
-            while not work.done():  # if Temporal gives up on the activity, the job goes on, for the retry to join
-                with suppress(TimeoutError):
-                    await asyncio.wait_for(asyncio.shield(work), HEARTBEAT.total_seconds())
-                activity.heartbeat()
+            await _with_heartbeats(actions[action](job))
 
         return obey
 

@@ -8,6 +8,7 @@ from msgspec import Struct
 
 from goalward.engine.machine import CallOrder, CallReport, CheckOrder, CheckReport
 from goalward.errors import UserError
+from goalward.git.workspaces.snapshot import Snapshot
 from goalward.store.settings import Settings
 
 T = TypeVar("T")
@@ -26,8 +27,16 @@ class Origin(Struct, frozen=True):
     home: str
 
 
+class HeldJob(Struct, frozen=True):
+    """A job on a node that no coordinator has collected yet."""
+
+    origin: Origin
+    job: str
+    running: bool
+
+
 class Message(Struct, frozen=True, tag=True):
-    pass
+    """A request to a worker."""
 
 
 class Greet(Message, frozen=True):
@@ -39,6 +48,8 @@ class Greet(Message, frozen=True):
 
 
 class Put(Message, frozen=True):
+    """Write one chunk of a file."""
+
     path: str
     offset: int
     data: bytes
@@ -46,6 +57,8 @@ class Put(Message, frozen=True):
 
 
 class Unpack(Message, frozen=True):
+    """Add a pack that `Put` has written to the repository."""
+
     path: str
     commit: str
 
@@ -64,6 +77,8 @@ class Open(Message, frozen=True):
 
 
 class Opened(Struct, frozen=True):
+    """The answer to `Open`."""
+
     agents: list[str]
     strays: list[str]  # jobs that it has given up
 
@@ -81,42 +96,57 @@ class Submit(Message, frozen=True):
         return order
 
 
-class Pull(Message, frozen=True):
+class Fetch(Message, frozen=True):
+    """Ask for what is new in a job's files."""
+
     job: str
     sizes: dict[str, int]  # of the job's files, as far as the coordinator has them
 
 
 class Ended(Struct, frozen=True):
-    """With neither report, the job is lost."""
+    """How a job ended."""
 
     call: CallReport | None = None
     check: CheckReport | None = None
     commit: str = ""  # that a builder started from
     hazard: str = ""  # why the node should take no more jobs
 
+    @property
+    def is_lost(self) -> bool:
+        """Whether the node knows nothing of the job."""
+        return not self.call and not self.check
 
-class Progress(Struct, frozen=True):
+    @property
+    def snapshot(self) -> Snapshot | None:
+        return self.call.snapshot if self.call else None
+
+
+class JobOutput(Struct, frozen=True):
+    """The answer to `Fetch`: bytes to append, by file."""
+
     chunks: dict[str, bytes] = {}
-    more: bool = False
+    more: bool = False  # not all of it had room
     ended: Ended | None = None
 
 
 class Release(Message, frozen=True):
-    """The coordinator has what it wants of a job."""
+    """Remove a job's files, since the coordinator has what it wants of them."""
 
     job: str
 
 
 class Leave(Message, frozen=True):
-    """The goal needs its workspaces no more."""
+    """Remove the goal's workspaces, unless jobs are left."""
 
 
-class Answer(Struct, frozen=True):
+class Response(Struct, frozen=True):
+    """A request's answer, or why the worker could not carry it out."""
+
     value: Any = None
     error: str = ""
 
 
-Request = Greet | Put | Unpack | Open | Submit | Pull | Release | Leave
+Request = Greet | Put | Unpack | Open | Submit | Fetch | Release | Leave
 
 
 def encode(value: object) -> bytes:

@@ -1,4 +1,4 @@
-"""Taking a node out of the fleet without losing the work that is on it."""
+"""`fleet remove`: taking a node out of the fleet without losing the work that is on it."""
 
 import asyncio
 import time
@@ -8,35 +8,33 @@ from pathlib import Path
 from shlex import quote
 
 from goalward.errors import UserError
-from goalward.fleet import nodes, server, ssh, wire
-from goalward.fleet.host import Held
+from goalward.fleet import install, messages, nodes, ssh, temporal_server
+from goalward.fleet.messages import HeldJob
 from goalward.fleet.nodes import Node
-from goalward.fleet.remote import Remote
-from goalward.fleet.share import Share, token_of
+from goalward.fleet.remote_jobs import Remote
+from goalward.fleet.shared_goal import SharedGoal, token_of
 from goalward.git.client import Git
 from goalward.git.repo import Repo
-from goalward.jobs.access import fleet_folder
 from goalward.store.goal_folders import names
 from goalward.store.goals import Goal
 from goalward.store.settings_file import load_settings
-from goalward.system.disk import remove as remove_folder
 
 
 def remove(node: Node, force: bool, tell: Callable[[str], None]) -> None:
-    """A node that cannot be reached keeps its files, so that no work is lost."""
+    """Drain a node, forget it and uninstall. One that cannot be reached keeps its files, so that no work is lost."""
     with node.lock("drain"):
         try:
             if not force:
                 _drain(node, tell)
         except ssh.Unreachable as error:
             forget(node)
-            return tell(f"{error.cause}\n  It is forgotten here. Its files stay in {node.root}.")
+            tell(f"{error.cause}\n  It is forgotten here. Its files stay in {node.root}.")
+            return
         forget(node)
     try:
-        uninstall(node)
+        install.uninstall(node)
     except UserError as error:
         tell(f"{error.cause}\n  Its files stay in {node.root}.")
-    return None
 
 
 def _drain(node: Node, tell: Callable[[str], None]) -> None:
@@ -45,12 +43,13 @@ def _drain(node: Node, tell: Callable[[str], None]) -> None:
         tell(f"Waiting for the jobs on {node.name} to end. It takes no new ones; --force ends them.")
         while _is_busy(node, tell):
             time.sleep(1)
-    if left := _held_jobs(node):
+    left = _held_jobs(node)
+    if left:
         raise _not_collected(node, left[0].origin)
 
 
-def _not_collected(node: Node, origin: wire.Origin) -> UserError:
-    """A goal that cannot be found may have been cleared or may have moved, and only the user knows which."""
+def _not_collected(node: Node, origin: messages.Origin) -> UserError:
+    """The error for work that is still on the node. Only the user knows whether a missing goal was cleared or moved."""
     if _find_goal(origin):
         cause = f"Work of the goal {origin.goal} could not be fetched from {node.name}."
         return UserError(cause, "Repeat the command, or drop the work with --force.", 1)
@@ -62,36 +61,45 @@ def _not_collected(node: Node, origin: wire.Origin) -> UserError:
 def _is_busy(node: Node, tell: Callable[[str], None]) -> bool:
     """Whether any goal still needs the node. From those that have given up their jobs there, the work is fetched."""
     with node.lock("use", wait=False) as unused:
-        busy = not unused
-    for goal, jobs in [] if busy else _goals_with_jobs(node):
-        wanted = [job for job in jobs if job.job in goal.state.calls.places]
-        with goal.locked(patience=0.01) as idle:
-            if not idle or any(job.running for job in wanted):
-                busy = True
-            elif wanted:
-                fix = f"Collect it with `goalward run -g {goal.name}` in {goal.repo.root}, or drop it with --force."
-                raise UserError(f"{node.name} holds work of the goal {goal.name}, which is not running.", fix, 1)
-            else:
-                asyncio.run(_salvage(node, goal, tell))
+        if not unused:
+            return True
+    busy = False
+    for goal, jobs in _goals_with_jobs(node):
+        if _goal_needs(node, goal, jobs, tell):
+            busy = True
     return busy
 
 
-def _goals_with_jobs(node: Node) -> Iterator[tuple[Goal, list[Held]]]:
+def _goal_needs(node: Node, goal: Goal, jobs: list[HeldJob], tell: Callable[[str], None]) -> bool:
+    """Whether to wait for a goal's jobs. Raises UserError if they have ended, and only a run can collect them."""
+    wanted = [job for job in jobs if job.job in goal.state.calls.places]
+    with goal.locked(patience=0.01) as idle:
+        if not idle or any(job.running for job in wanted):
+            return True
+        if wanted:
+            fix = f"Collect it with `goalward run -g {goal.name}` in {goal.repo.root}, or drop it with --force."
+            raise UserError(f"{node.name} holds work of the goal {goal.name}, which is not running.", fix, 1)
+        asyncio.run(_salvage(node, goal, tell))
+    return False
+
+
+def _goals_with_jobs(node: Node) -> Iterator[tuple[Goal, list[HeldJob]]]:
     """The goals that can be found here and have jobs on the node, each with those jobs."""
     held = _held_jobs(node)
     for origin in {job.origin for job in held}:
-        if goal := _find_goal(origin):
+        goal = _find_goal(origin)
+        if goal:
             yield goal, [job for job in held if job.origin == origin]
 
 
-def _held_jobs(node: Node) -> list[Held]:
+def _held_jobs(node: Node) -> list[HeldJob]:
     """The jobs on the node that nobody has collected. Raises UserError if it has some and cannot describe them."""
     has_jobs = f"ls {quote(node.root)}/goals/*/orders/*/order >/dev/null 2>&1"
     script = f"{has_jobs} || {{ echo []; exit; }}; {ssh.module(node, 'host', 'held')}"
-    return wire.decode(ssh.run(node.destination, script, timeout=60).encode(), list[Held])
+    return messages.decode(ssh.run(node.destination, script, timeout=60).encode(), list[HeldJob])
 
 
-def _find_goal(origin: wire.Origin) -> Goal | None:
+def _find_goal(origin: messages.Origin) -> Goal | None:
     """The goal, in its repository's last known place or, in case that has moved, in the current one."""
     repos = [Repo(Path(origin.checkout), Path(origin.git_dir))]
     with suppress(UserError):
@@ -105,24 +113,22 @@ def _find_goal(origin: wire.Origin) -> Goal | None:
 
 
 async def _salvage(node: Node, goal: Goal, tell: Callable[[str], None]) -> None:
-    """Connecting is enough: the worker ends the jobs that were given up, and their work is fetched."""
-    with closing(Git(goal.repo)) as git:
+    """Fetch the work of the jobs that a goal has given up. Every connection does that, so connecting is enough."""
+    with closing(Git(goal.repo, namespace=goal.ref("kept"))) as git:
         settings = load_settings(goal.repo.root)
         sandboxed = settings.sandbox.enabled and not goal.state.flags.no_sandbox
-        remote = Remote(node, Share(goal.name, goal.folder, git, goal.state.branch.base, settings, sandboxed, tell))
+        remote = Remote(
+            node, SharedGoal(goal.name, goal.folder, git, goal.state.branch.base, settings, sandboxed, tell)
+        )
         try:
             await remote.ready()
-            await asyncio.gather(*remote.chores)
+            await asyncio.gather(*remote.cleanups.values())
         finally:
             await remote.close()
 
 
 def forget(node: Node) -> None:
+    """Delete our record of a node. Temporal's server goes with the last one."""
     node.forget()
     if not nodes.recorded():
-        server.stop()
-        remove_folder(str(fleet_folder() / "temporal"))
-
-
-def uninstall(node: Node) -> None:
-    ssh.run(node.destination, f"({ssh.module(node, 'host', 'uninstall')}); rm -rf {quote(node.root)}", timeout=300)
+        temporal_server.discard()

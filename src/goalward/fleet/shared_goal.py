@@ -7,30 +7,37 @@ from pathlib import Path
 from msgspec import Struct
 from msgspec.structs import replace
 
-from goalward.fleet import wire
+from goalward.fleet import messages
+from goalward.fleet.nodes import Node
 from goalward.git.client import Git
 from goalward.git.workspaces.source import Source
 from goalward.git.workspaces.workspace import copied_files
 from goalward.store.settings import Settings
 from goalward.system.digest import digest
-from goalward.system.disk import content
+from goalward.system.disk import content, store
 
 SECRET = "fleet-key"
+SECRET_BYTES = 32
 
 
 def secret_of(folder: Path) -> bytes:
-    """It signs a goal's tickets. No job can read the goal's folder, and `clear` removes it."""
-    if len(secret := content(f"{folder}/{SECRET}")) != 32:
-        (folder / SECRET).touch(0o600)
-        (folder / SECRET).write_bytes(secret := os.urandom(32))
+    """The secret that signs a goal's tickets, made if need be. No job can read the goal's folder."""
+    file = folder / SECRET
+    secret = content(str(file))
+    if len(secret) != SECRET_BYTES:
+        secret = os.urandom(SECRET_BYTES)
+        store(file, secret)
     return secret
 
 
 def token_of(folder: Path) -> str:
+    """The goal's id on the nodes. A new goal of the same name gets another."""
     return digest(secret_of(folder))
 
 
-class Share(Struct, frozen=True):
+class SharedGoal(Struct, frozen=True):
+    """The parts of a goal that the fleet works with."""
+
     name: str
     folder: Path  # the goal's
     git: Git
@@ -42,9 +49,10 @@ class Share(Struct, frozen=True):
     def job_folder(self, job: str) -> Path:
         return self.folder / "jobs" / job
 
-    def greeting(self) -> wire.Greet:
+    def greeting(self) -> messages.Greet:
+        """The first request to a new worker."""
         repo = self.git.repo
-        origin = wire.Origin(token_of(self.folder), self.name, str(repo.root), str(repo.git_dir), str(Path.home()))
+        origin = messages.Origin(token_of(self.folder), self.name, str(repo.root), str(repo.git_dir), str(Path.home()))
         source = Source(self.git.plumbing, self.git.trees, repo.root)
         files = {
             "shallow": content(f"{repo.git_dir}/shallow"),
@@ -52,22 +60,27 @@ class Share(Struct, frozen=True):
             "info/exclude": source.personal_excludes(),
             "info/attributes": content(f"{repo.git_dir}/info/attributes"),
         }
-        return wire.Greet(origin, self.git.plumbing.algorithm, files)
+        return messages.Greet(origin, self.git.plumbing.algorithm, files)
 
     def copies(self) -> list[str]:
-        """The `copy` files that there are."""
+        """The paths of the `copy` files that exist and are not in the goal's base."""
         paths = copied_files(self.git.repo.root, self.settings.copy)
         return [path for path in paths if not self.git.has_file(self.base, path)]
 
-    def settings_for(self, copying: bool) -> Settings:
-        return replace(self.settings, checks=(), notify=(), copy=self.settings.copy if copying else ())
+    def settings_for(self, node: Node) -> Settings:
+        """The settings without what a node should not see: checks may be hidden, and addresses hold tokens."""
+        copy = self.settings.copy if node.allow_copy else ()
+        return replace(self.settings, checks=(), notify=(), copy=copy)
 
     def agent_files(self) -> dict[str, list[str]]:
-        commands = {name: agent.command for name, agent in self.settings.agents.items()}
-        return {name: [w for w in words if os.path.isabs(w) and os.path.isfile(w)] for name, words in commands.items()}
+        """The files that each agent's command names. A node that lacks one of them does not have that agent."""
+        files = {}
+        for name, agent in self.settings.agents.items():
+            files[name] = [word for word in agent.command if os.path.isabs(word) and os.path.isfile(word)]
+        return files
 
     async def obstacle(self) -> str:
-        """Why a node would not see the same files as this machine."""
+        """Why a node would not see the same files as this machine, if that is so."""
         if await self.git.read(self.base, ".gitmodules"):
             return "submodules do not travel to nodes"
         for blob in (await self.git.find(self.base, frozenset({".gitattributes"}))).values():
