@@ -19,9 +19,9 @@ class Grammar:
     imports: frozenset[str] = frozenset()
     literals: frozenset[str] = frozenset()  # nodes whose children leave out some of their text
 
-    # A command that asks the language's own tool about the file on its standard input. It exits 0 if the file is
-    # valid, and otherwise prints something that `rejection` matches. Any other failure says nothing about the file.
-    syntax_check: tuple[str, ...] = ()
+    # A shell command that asks the project's own tool about "$file". It exits 0 if the file is valid, and otherwise
+    # prints something that `rejection` matches. Any other failure, as of a missing tool, says nothing about the file.
+    syntax_check = ""
     rejection = ""
 
     def error_line(self, root: Node, data: bytes) -> int | None:
@@ -33,12 +33,20 @@ class Grammar:
             node = broken[0]
         return line_of(node)
 
+    def may_be_beyond_tool(self, root: Node, data: bytes) -> bool:
+        """Whether a file that `syntax_check` rejects may still be valid, for a newer or another compiler."""
+        return False
+
     def imported(self, node: Node) -> list[Import]:
         return []
 
     def name(self, function: Node) -> str | None:
         """The function's own name. None if it only wraps other code, whose functions then count one by one."""
         return field(function, "name")
+
+    def definition(self, function: Node) -> Node:
+        """The node that holds both the function and its name."""
+        return function
 
     def scope(self, node: Node) -> str:
         """What any node adds to the names of the functions in it, as a class does."""

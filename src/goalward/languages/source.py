@@ -27,6 +27,8 @@ class Function(Struct, frozen=True):
     name: str  # with the classes or modules around it: `Cart.total`
     line: int
     last_line: int
+    start: int  # with `end`, the bytes of its definition, with its name
+    end: int
     visibility: Visibility
     digest: str  # of the body, without comments, formatting and docstrings
     exemption: Exemption | None = None

@@ -2,6 +2,7 @@
 
 import hashlib
 import importlib
+import re
 from collections.abc import Iterator
 from functools import cache
 
@@ -30,13 +31,42 @@ def read(path: str, data: bytes) -> Source | None:
     grammar = grammar_of(path)
     if grammar is None or len(data) > LARGEST:
         return None
-    root = tree_sitter.Parser(_load(grammar.loader)).parse(data).root_node
+    root = _parse(grammar, data)
     imports = []
     for node in descendants([root]):
         if node.is_named and node.type in grammar.imports:
             imports += grammar.imported(node)
     functions = [_function(grammar, node, name, files.is_test(path)) for node, name in _outermost(grammar, root)]
     return Source(grammar.error_line(root, data), tuple(imports), tuple(functions))
+
+
+def error_line(path: str, data: bytes) -> int | None:
+    """The `error_line` that `read` would give, at a fraction of the cost."""
+    grammar = grammar_of(path)
+    if grammar is None:
+        return None
+    return grammar.error_line(_parse(grammar, data), data)
+
+
+def may_be_beyond_tool(grammar: Grammar, data: bytes) -> bool:
+    """Whether a file that the language's own tool rejects may still be valid, for a newer or another compiler."""
+    return grammar.may_be_beyond_tool(_parse(grammar, data), data)
+
+
+def code_of(path: str, data: bytes) -> bytes:
+    """The file without its comments, but with all its lines. It stays as it is if no parser knows its language."""
+    grammar = grammar_of(path)
+    if grammar is None or len(data) > LARGEST:
+        return data
+    code = bytearray(data)
+    for node in descendants([_parse(grammar, data)]):
+        if node.type.endswith("comment"):
+            code[node.start_byte : node.end_byte] = re.sub(rb".", b" ", data[node.start_byte : node.end_byte])
+    return bytes(code)
+
+
+def _parse(grammar: Grammar, data: bytes) -> Node:
+    return tree_sitter.Parser(_load(grammar.loader)).parse(data).root_node
 
 
 @cache
@@ -63,6 +93,8 @@ def _function(grammar: Grammar, node: Node, name: str, is_in_test_file: bool) ->
         name=".".join([*filter(None, reversed(scopes)), name]),
         line=line_of(node),
         last_line=node.end_point[0] + 1,
+        start=grammar.definition(node).start_byte,
+        end=node.end_byte,
         visibility=grammar.visibility(node),
         digest=_digest(grammar, node),
     )

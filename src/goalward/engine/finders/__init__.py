@@ -8,11 +8,16 @@ from collections.abc import Awaitable, Callable, Sequence
 
 from goalward.engine.context import Run
 from goalward.engine.finders.attempt import Attempt
+from goalward.engine.finders.syntax_errors import find_syntax_errors
+from goalward.engine.finders.unused_functions import find_unused_functions
 from goalward.policy.records import Objection
 
 Finder = Callable[[Run, Attempt], Awaitable[Sequence[Objection]]]
 
-FINDERS: list[Finder] = []
+FINDERS: list[Finder] = [
+    find_syntax_errors,
+    find_unused_functions,
+]
 
 
 async def find_objections(run: Run, attempt: Attempt) -> tuple[Objection, ...]:

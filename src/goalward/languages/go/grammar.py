@@ -20,7 +20,7 @@ class GoGrammar(Grammar):
     loader = "tree_sitter_go:language"
     functions = frozenset(["function_declaration", "method_declaration"])
     imports = frozenset(["import_spec"])
-    syntax_check = ("gofmt",)
+    syntax_check = '"$(go env GOROOT)/bin/gofmt" <"$file" >/dev/null'
     rejection = r"(?m)^<standard input>:\d+"
 
     def imported(self, node: Node) -> list[Import]:

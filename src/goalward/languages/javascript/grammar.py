@@ -54,15 +54,30 @@ ASKS_NODE = """
 const vm = require("vm"), text = require("fs").readFileSync(0, "utf8").replace(/^\\uFEFF?#!/, "//");
 try { vm.compileFunction(text) } catch { new vm.SourceTextModule(text) }
 """
+ASKS_TYPESCRIPT = """
+const ts = require("typescript"), name = process.argv[1];
+const [error] = ts.createSourceFile(name, require("fs").readFileSync(name, "utf8"), 99).parseDiagnostics;
+if (error) throw new SyntaxError(ts.flattenDiagnosticMessageText(error.messageText, " "));
+"""
+# A file that does not parse and has JSX, a decorator or a type may be meant for a compiler that knows more than Node.
+FOR_A_COMPILER = re.compile(rb"</\w*>|/>|(?m:^\s*@\w)|\b(?:import|export) type\b")
 
 
 class JavaScriptGrammar(Grammar):
     loader = "tree_sitter_javascript:language"
     functions = FUNCTIONS
     imports = frozenset(["import_statement", "import_require_clause", "export_statement", "call_expression"])
-    syntax_check: tuple[str, ...] = ("node", "--experimental-vm-modules", "--no-warnings", "-e", ASKS_NODE)
-    rejection = ""  # a project may compile syntax that Node does not know, such as JSX, Flow or decorators
+    syntax_check = f"""node --experimental-vm-modules --no-warnings -e '{ASKS_NODE}' <"$file" """
+    rejection = r"(?m)^SyntaxError"
     hush = ""  # what is written after a value so that it passes for any type
+
+    def error_line(self, root: Node, data: bytes) -> int | None:
+        if b"@flow" in data:  # another language, in files of the same name
+            return None
+        return super().error_line(root, data)
+
+    def may_be_beyond_tool(self, root: Node, data: bytes) -> bool:
+        return FOR_A_COMPILER.search(data) is not None
 
     def imported(self, node: Node) -> list[Import]:
         source = node.child_by_field_name("source")
@@ -85,6 +100,9 @@ class JavaScriptGrammar(Grammar):
         called = re.findall(r"[\w$]+", field(holder.parent, "function"))[-1:]
         labels = [text(argument) for argument in parts(holder)[:1] if argument.type == "string"]
         return f"{''.join(called)}({''.join(labels)})"
+
+    def definition(self, function: Node) -> Node:
+        return _member(function)
 
     def scope(self, node: Node) -> str:
         if node.type in CLASSES or node.type == "internal_module":
@@ -184,8 +202,11 @@ class JavaScriptGrammar(Grammar):
 
 class TypeScriptGrammar(JavaScriptGrammar):
     loader = "tree_sitter_typescript:language_typescript"
-    syntax_check = ()
+    syntax_check = f"""cd "$(dirname "$file")" && node -e '{ASKS_TYPESCRIPT}' "./$(basename "$file")" """
     hush = " as never"
+
+    def may_be_beyond_tool(self, root: Node, data: bytes) -> bool:
+        return False
 
 
 class TsxGrammar(TypeScriptGrammar):

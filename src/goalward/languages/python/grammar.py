@@ -30,7 +30,6 @@ NOTHING = re.compile(r"""pass|\.\.\.|return\s*(?:None|False|0|0\.0|b?""|b?''|\[\
 # Decorators that leave a function to be called by its name. Any other may hand it to a framework.
 PLAIN_DECORATOR = re.compile(r"@(?:\w+\.)?(?:\w*property|staticmethod|classmethod|\w*cache|\w*contextmanager)\b")
 FOR_DEBUGGING = re.compile(r"__(?:repr|rich_repr|dir|sizeof|del)__|_repr_\w+_")
-ASKS_PYTHON = "import sys; compile(sys.stdin.buffer.read(), 'file', 'exec', dont_inherit=True)"
 
 
 class PythonGrammar(Grammar):
@@ -38,19 +37,17 @@ class PythonGrammar(Grammar):
     functions = frozenset(["function_definition"])
     imports = frozenset(["import_statement", "import_from_statement"])
     literals = frozenset(["string_content", "format_specifier"])
-    syntax_check = ("python3", "-I", "-c", ASKS_PYTHON)
+    syntax_check = """python3 -I -c 'import sys; compile(sys.stdin.buffer.read(), "file", "exec")' <"$file" """
     rejection = r"(?m)^(?:Syntax|Indentation|Tab)Error"
 
     def error_line(self, root: Node, data: bytes) -> int | None:
         """Our own Python is asked, since tree-sitter lets much pass, such as bad indentation."""
-        try:
-            with warnings.catch_warnings(action="ignore"):
-                compile(data, "file", "exec", dont_inherit=True)
-        except SyntaxError as error:
+        if error := _own_pythons_error(data):
             return error.lineno or 1
-        except (ValueError, RecursionError, MemoryError):
-            return super().error_line(root, data)
         return None
+
+    def may_be_beyond_tool(self, root: Node, data: bytes) -> bool:
+        return not root.has_error and not isinstance(_own_pythons_error(data), IndentationError)
 
     def imported(self, node: Node) -> list[Import]:
         if node.type == "import_from_statement":
@@ -131,6 +128,19 @@ class PythonGrammar(Grammar):
             return Edit(end, end, f"; {code}")
         lines = statements[-1].end_point[0] - statements[0].start_point[0]
         return Edit(statements[0].start_byte, statements[-1].end_byte, code + "\n" * lines)
+
+
+def _own_pythons_error(data: bytes) -> SyntaxError | None:
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            compile(data, "file", "exec", dont_inherit=True)
+    except SyntaxError as error:
+        return error
+    except ValueError as error:  # a null byte
+        return SyntaxError(error)
+    except (RecursionError, MemoryError):
+        pass
+    return None
 
 
 def _zero(function: Node, nodes: list[Node]) -> str:

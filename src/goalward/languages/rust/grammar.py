@@ -24,8 +24,8 @@ class RustGrammar(Grammar):
     loader = "tree_sitter_rust:language"
     functions = frozenset(["function_item"])
     imports = frozenset(["use_declaration", "extern_crate_declaration"])
-    syntax_check = ("rustfmt", "--edition", "2021", "--config-path", "/dev/null", "--color", "never")
-    rejection = ""  # what is valid depends on the crate's edition
+    syntax_check = " || ".join(f'rustfmt --edition {year} <"$file" >/dev/null' for year in (2021, 2024, 2015))
+    rejection = r"<stdin>:\d+"
 
     def imported(self, node: Node) -> list[Import]:
         path = field(node, "argument") or field(node, "name")
