@@ -8,8 +8,10 @@ from functools import cached_property
 import msgspec
 from msgspec.structs import replace
 
+from goalward.engine.blanking import blanked_tree
 from goalward.engine.machine import CheckOrder, CheckReport, Machine
 from goalward.engine.slots import Slots, exclusively
+from goalward.git.client import Git
 from goalward.plan.model import Check
 from goalward.policy.checks.evidence import CheckRun
 from goalward.policy.checks.state import check_key
@@ -27,9 +29,10 @@ KEEPS_BEING_KILLED = Outcome(False, -9, "it keeps being killed")
 class CheckJobs:
     """Runs checks, as many at a time as the machine can bear."""
 
-    def __init__(self, goal: Goal, settings: Settings, machine: Machine) -> None:
+    def __init__(self, goal: Goal, settings: Settings, git: Git, machine: Machine) -> None:
         self._goal = goal
         self._settings = settings
+        self._git = git
         self._machine = machine
         self.slots = Slots()
 
@@ -51,7 +54,7 @@ class CheckJobs:
     def _kind(self, check_run: CheckRun) -> str:
         """What the run's load is measured under. Each criterion is a kind, and all other runs are one."""
         is_criterion = any(criterion.check == check_run.check for criterion in self._goal.state.criteria)
-        if is_criterion and not check_run.only:
+        if is_criterion and not check_run.only and not check_run.blanking:
             return check_key(check_run.check)
         return ""
 
@@ -77,14 +80,22 @@ class CheckJobs:
             stored = msgspec.json.encode(check_run).decode()
             self._goal.record(CheckStarted(job, check_run.label, stored, workspace, node))
 
-        check = check_run.check
-        timeout = self._timeout(check)
-        order = CheckOrder(job, check, check_run.commit, check_run.tree, timeout, check_run.only, self._env)
+        order = await self._order(job, check_run)
         try:
             return await self._machine.check(order, workspace, placed)
         except asyncio.CancelledError:
             self._goal.record(CheckEnded(job))
             raise
+
+    async def _order(self, job: str, check_run: CheckRun) -> CheckOrder:
+        check = check_run.check
+        timeout = self._timeout(check)
+        order = CheckOrder(job, check, check_run.commit, check_run.tree, timeout, check_run.only, self._env)
+        blanking = check_run.blanking
+        if not blanking:
+            return order
+        tree = await blanked_tree(self._git, check_run.tree, blanking)
+        return replace(order, tree=tree, timeout=min(timeout, blanking.time_limit), hasty=blanking.hasty)
 
     def _timeout(self, check: Check) -> float:
         return check.timeout or self._goal.state.flags.check_timeout or self._settings.limits.check_timeout

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from goalward.engine.check_jobs import CheckJobs
 from goalward.engine.machine import Machine
+from goalward.git.client import Git
 from goalward.policy.checks.evidence import CheckRun, Evidence, History, Needed, has_lapsed, next_move
 from goalward.policy.checks.state import check_key
 from goalward.policy.events import CheckStarted
@@ -27,12 +28,12 @@ GRACE = 0.05  # seconds: a gate that is cancelled is often followed at once by o
 class Checks:
     """The checks of one coordinator. Decisions that need the same run share it, and it ends when none does any more."""
 
-    def __init__(self, goal: Goal, settings: Settings, machine: Machine, changed: Bell) -> None:
+    def __init__(self, goal: Goal, settings: Settings, git: Git, machine: Machine, changed: Bell) -> None:
         self._goal = goal
         self._settings = settings
         self._changed = changed
         self._journal = goal.journal
-        self._jobs = CheckJobs(goal, settings, machine)
+        self._jobs = CheckJobs(goal, settings, git, machine)
         self.slots = self._jobs.slots
         self._running: dict[str, asyncio.Task[None]] = {}  # by key
         self._wanted_by: dict[str, set[object]] = {}  # by key: the decisions that wait for the run
@@ -140,7 +141,7 @@ class Checks:
     def _key(self, check_run: CheckRun) -> str:
         """Where the journal keeps the run's history. Journals of every release have to find theirs again."""
         settings = self._settings
-        subject: tuple[object, ...] = (check_run.tree, check_key(check_run.check), check_run.only)
+        subject: tuple[object, ...] = (check_run.content, check_key(check_run.check), check_run.only)
         subject += (settings.setup, settings.copy)
         if check_run.twin:
             subject += (check_run.twin,)

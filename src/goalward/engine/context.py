@@ -46,7 +46,7 @@ class Run:
         self.machine = machine  # the fleet where there is one, and else `local`
         self.coordinating = False  # whether the loop is running
         self.changed = Bell()  # rings for every event, and whenever a step ends
-        self.checks = Checks(goal, settings, machine, self.changed)
+        self.checks = Checks(goal, settings, git, machine, self.changed)
         goal.listeners.append(self.changed.ring)
 
     def record(self, *events: Event) -> None:

@@ -111,6 +111,17 @@ class Language:
         """Whether the file could define the test `place::name`, where a place is no file. None for no opinion."""
         return None
 
+    def reports_test(self, place: str, name: str) -> bool:
+        """Whether the test `place::name` is written in this language."""
+        return self.grammar(place) is not None
+
+    def related_tests(self, path: str, tests: Mapping[str, str]) -> list[str]:
+        """The test files that are likeliest to reach this source file. `tests` holds the text of each, by its path.
+
+        They are tried first, and that is all: any other test may reach it too.
+        """
+        return []
+
     def did_not_compile(self, place: str, output: str) -> bool:
         """Whether a test that could not run was refused by a compiler, going by its place and the check's output."""
         return False

@@ -6,6 +6,7 @@ from msgspec.structs import replace
 
 from goalward.engine.context import Run
 from goalward.engine.steps.spans import span_of
+from goalward.engine.steps.subjects import SubjectReader
 from goalward.policy.events import Event, GateDoubted
 from goalward.policy.gate import rulings
 from goalward.policy.gate.batch import Batch
@@ -45,4 +46,6 @@ async def _batch(run: Run, entries: list[Entry]) -> Batch:
         rewrites=[pattern for task in tasks for pattern in state.specs[task].rewrites],
         listed=[pattern for task in tasks for pattern in scope_of(state, task).listed],
     )
-    return Batch(entries, faced, replace(span, change=rulings.describe(state, entries, span.change)))
+    reader = SubjectReader(run.git, state, span.tree)
+    subjects = {entry.task: await reader.subjects_of(entry) for entry in entries}
+    return Batch(entries, faced, replace(span, change=rulings.describe(state, entries, span.change)), subjects)

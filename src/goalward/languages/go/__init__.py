@@ -2,6 +2,7 @@
 
 import posixpath
 import re
+from collections.abc import Mapping
 
 from goalward.languages.go.grammar import GoGrammar
 from goalward.languages.jobs import INSTALLED, Cache, Job, Marks, Tools
@@ -64,6 +65,17 @@ class Go(Language):
         if not path.endswith(".go"):
             return None
         return path.endswith("_test.go") and place == (posixpath.dirname(path) or ".")
+
+    def reports_test(self, place: str, name: str) -> bool:
+        is_package = not re.search(r"\.[a-z]{2,3}$", place)
+        return is_package and re.match(r"(?:Test|Example|Fuzz)\w*(?:/|$)", name) is not None
+
+    def related_tests(self, path: str, tests: Mapping[str, str]) -> list[str]:
+        """Those of its package or, if that has none, those that import the package."""
+        folder = posixpath.dirname(path)
+        in_go = [test for test in tests if test.endswith("_test.go")]
+        beside = [test for test in in_go if posixpath.dirname(test) == folder]
+        return beside or [test for test in in_go if f'/{posixpath.basename(folder)}"' in tests[test]]
 
     def did_not_compile(self, place: str, output: str) -> bool:
         """`go test` heads the complaints of vet with `# [package]`, and then runs no test of the package."""

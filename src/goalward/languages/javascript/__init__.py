@@ -1,6 +1,8 @@
 """JavaScript and TypeScript, with npm, pnpm, Yarn and Bun, and with Jest, Vitest, Mocha, tape and `node --test`."""
 
 import json
+import posixpath
+import re
 from collections.abc import Mapping, Sequence
 
 from goalward.languages.globs import matches
@@ -111,6 +113,14 @@ class JavaScript(Language):
 
     def environment(self, job: Job) -> dict[str, str]:
         return {"COREPACK_ENABLE_DOWNLOAD_PROMPT": "0", "COREPACK_ENABLE_AUTO_PIN": "0"}
+
+    def related_tests(self, path: str, tests: Mapping[str, str]) -> list[str]:
+        """Those that import the module, or are named after it."""
+        stem = posixpath.splitext(path)[0].removesuffix("/index")
+        module = re.escape(posixpath.basename(stem))
+        imports = re.compile(rf"""/{module}(?:/index)?(?:\.\w+)?["']""")
+        named = re.compile(rf"(?:^|/){module}[/._-]")
+        return [test for test, text in tests.items() if named.search(test) or imports.search(text)]
 
     def hook_environment(self, variables: Mapping[str, str]) -> dict[str, str]:
         preload = "--require " + json.dumps(f"{HOOKS}/node/preload.cjs", ensure_ascii=False)

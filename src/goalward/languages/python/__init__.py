@@ -133,6 +133,13 @@ class Python(Language):
             variables["VIRTUAL_ENV"] = f"{job.workspace}/.venv"
         return variables
 
+    def related_tests(self, path: str, tests: Mapping[str, str]) -> list[str]:
+        """Those that import the module, or are named after it."""
+        module = re.escape(posixpath.basename(path.removesuffix(".py").removesuffix("/__init__")).lstrip("_"))
+        imports = re.compile(rf"(?m)^[ \t]*(?:from|import) [^\n]*\b_?{module}\b")
+        named = re.compile(rf"(?:^|[/_]){module}[/_.]")
+        return [test for test, text in tests.items() if named.search(test) or imports.search(text)]
+
     def hook_environment(self, variables: Mapping[str, str]) -> dict[str, str]:
         return {
             "GOALWARD_PYTHONPATH": f"{JOB_PATH}:{HOOKS}/python",

@@ -60,6 +60,11 @@ class Rust(Language):
             variables["CARGO_INSTALL_ROOT"] = f"{job.workspace}/{INSTALLED}"
         return variables
 
+    def related_tests(self, path: str, tests: Mapping[str, str]) -> list[str]:
+        """Those of its crate."""
+        crate = f"/{path}".rpartition("/src/")[0]
+        return [test for test in tests if f"/{test}".startswith((f"{crate}/tests/", f"{crate}/src/"))]
+
     def keep_hooks(self, word: str, rest: str) -> str:
         return through_shim("cargo", word, rest)
 

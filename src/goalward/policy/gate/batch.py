@@ -5,6 +5,7 @@ from msgspec.structs import replace
 
 from goalward.policy.checks.evidence import CheckRun
 from goalward.policy.gate.duties import Duty
+from goalward.policy.gate.noticing.subjects import Subjects
 from goalward.policy.gate.span import Span
 from goalward.policy.queue.state import Entry
 from goalward.policy.state import State
@@ -16,6 +17,7 @@ class Batch(Struct, frozen=True):
     entries: list[Entry]
     duties: list[Duty]
     span: Span
+    subjects: dict[str, Subjects] = {}  # by task: the functions that its tests ought to notice
 
     def is_intact(self, state: State) -> bool:
         """Whether these candidates still share this gate. The user may withdraw one at any time."""

@@ -1,0 +1,155 @@
+"""Reading from a batch's change what its experiments blank: functions, and other programs that its new tests run."""
+
+import posixpath
+import re
+from collections.abc import Collection, Mapping
+
+from msgspec.structs import replace
+
+from goalward.evidence.protection import names
+from goalward.git.client import Git
+from goalward.git.plumbing import Change
+from goalward.languages import LANGUAGES, files, globs, syntax
+from goalward.languages.source import ChangedFunction, Source, changed_functions
+from goalward.policy.gate.noticing.planned import changed_tests, left_their_tests_to
+from goalward.policy.gate.noticing.subjects import Subject, Subjects
+from goalward.policy.queue.state import Entry
+from goalward.policy.records import Work
+from goalward.policy.state import State
+from goalward.system.digest import digest
+
+# Code that a project keeps beside its product, and that no suite is expected to run.
+BESIDE_THE_PRODUCT = "{example,bench,benchmark}{,s}/** benches/** /doc{,s}/** {vendor,third_party,migrations}/**"
+PROSE = "*.{md,rst}"
+MOST_NEAR = 12  # test files for one subject
+MOST_READ = 2000  # test files for one gate
+
+
+class SubjectReader:
+    """Reads the subjects of a batch's tasks. They are blanked in `tree`, the batch's last, where the checks ran."""
+
+    def __init__(self, git: Git, state: State, tree: str) -> None:
+        self._git = git
+        self._state = state
+        self._tree = tree
+        self._tests: dict[str, str] | None = None
+
+    async def subjects_of(self, entry: Entry) -> Subjects:
+        work = self._state.work_of(entry.task)
+        test_files = changed_tests(self._state, entry.task)
+        changes = _of_the_product(await self._git.changes(entry.onto, entry.commit), work)
+        found = await self._functions(changes, work) + await self._programs(changes, test_files)
+        found += await self._left_by_earlier_tasks(entry.task)
+        subjects: dict[str, Subject] = {}
+        for subject in found:
+            earlier = subjects.get(subject.title)
+            if not earlier or (subject.is_new_and_public and not earlier.is_new_and_public):
+                subjects[subject.title] = replace(subject, near=await self._near(subject))
+        footing = self._footing([*work.paths, *test_files], subjects.values())
+        return Subjects(tuple(subjects.values()), test_files, footing)
+
+    async def _left_by_earlier_tasks(self, task: str) -> list[Subject]:
+        """The new public functions whose tests this task was to write, unless another's have noticed them."""
+        left = []
+        for author in left_their_tests_to(self._state, task):
+            work = self._state.work_of(author)
+            changes = _of_the_product(await self._git.changes(work.base, work.tree), work)
+            left += [replace(subject, author=author) for subject in await self._functions(changes, work)]
+        if not left:
+            return []
+        noticed = {title for other in self._state.tasks.values() for title in other.remarks.noticing.noticed}
+        return [subject for subject in left if subject.is_new_and_public and subject.title not in noticed]
+
+    async def _functions(self, changes: list[Change], work: Work) -> list[Subject]:
+        before: dict[str, Source] = {}
+        after: dict[str, Source] = {}
+        for change in changes:
+            if syntax.grammar_of(change.path):
+                before[change.path] = syntax.read(change.path, await self._git.blob(change.old)) or Source()
+                after[change.path] = syntax.read(change.path, await self._git.blob(change.new)) or Source()
+        changed = [one for one in changed_functions(before, after) if one.function.blank]
+        at_the_end = {path: await self._source(path) for path in {one.path for one in changed}}
+        subjects = (_subject(one, at_the_end[one.path], work) for one in changed)
+        return [subject for subject in subjects if subject]
+
+    async def _source(self, path: str) -> Source:
+        return syntax.read(path, await self._git.read(self._tree, path) or b"") or Source()
+
+    async def _programs(self, changes: list[Change], test_files: Collection[str]) -> list[Subject]:
+        """The changed programs that no parser knows, and that a changed test names."""
+        others = [change.path for change in changes if change.new and not syntax.grammar_of(change.path)]
+        if not others:
+            return []
+        tests = "\n".join([await self._text(path) for path in test_files])
+        programs = []
+        for path in others:
+            if not re.search(rf"(?<![\w.-]){re.escape(posixpath.basename(path))}(?![\w-]|\.\w)", tests):
+                continue
+            text = await self._text(path)
+            if text and (files.is_source(path) or names.is_script(path) or text.startswith("#!")):
+                programs.append(Subject(path))
+        return programs
+
+    async def _near(self, subject: Subject) -> tuple[str, ...]:
+        """The test files that its language relates to it. Those that also name it are likelier still."""
+        if not subject.name:
+            return ()
+        tests = await self._test_texts()
+        related = []
+        for language in LANGUAGES:
+            if language.grammar(subject.path):
+                related += language.related_tests(subject.path, tests)
+        word = re.compile(rf"(?<![A-Za-z0-9]){re.escape(subject.name.rpartition('.')[2])}\b")
+        naming = [path for path, text in tests.items() if word.search(text)]
+        likeliest = [path for path in related if path in naming] or related or naming
+        return (subject.path, *likeliest[:MOST_NEAR])  # its own file may hold tests too
+
+    async def _test_texts(self) -> Mapping[str, str]:
+        if self._tests is None:
+            paths = [path for path in await self._git.files(self._tree) if _is_test(path)]
+            self._tests = {path: await self._text(path) for path in paths[:MOST_READ]}
+        return self._tests
+
+    async def _text(self, path: str) -> str:
+        data = await self._git.read(self._tree, path) or b""
+        return data.decode(errors="replace")
+
+    def _footing(self, own_paths: list[str], subjects: Collection[Subject]) -> str:
+        if not subjects:
+            return ""
+        paths = {path for path in own_paths if not globs.matches(path, PROSE)}
+        for subject in subjects:
+            paths.update([subject.path, *subject.near])
+        return digest(repr([(path, self._git.trees.entry(self._tree, path)) for path in sorted(paths)]))
+
+
+def _of_the_product(changes: list[Change], work: Work) -> list[Change]:
+    protected = {file.path for file in work.guarded if not file.mixed}
+    product = []
+    for change in changes:
+        is_aside = globs.matches(change.path, BESIDE_THE_PRODUCT) or files.is_generated(change.path)
+        if not is_aside and not names.kind_of(change.path) and change.path not in protected:
+            product.append(change)
+    return product
+
+
+def _subject(changed: ChangedFunction, at_the_end: Source, work: Work) -> Subject | None:
+    """None if a later task has taken the function away."""
+    namesakes = [other for other in at_the_end.functions if other.name == changed.function.name and other.blank]
+    if not namesakes:
+        return None
+    lines = range(changed.function.line, changed.function.last_line + 1)
+    placeholders = [hit for hit in work.hits if hit.kind == "placeholder" and hit.path == changed.path]
+    return Subject(
+        changed.path,
+        changed.function.name,
+        changed.function.line,
+        is_new_and_public=changed.is_new and changed.function.is_public,
+        is_stub=all(other.is_stub for other in namesakes),
+        is_placeholder=any(hit.line in lines for hit in placeholders),
+    )
+
+
+def _is_test(path: str) -> bool:
+    """The first condition is only for speed, in a tree of many files."""
+    return re.search("(?i)test|spec|e2e", path) is not None and names.kind_of(path) == "test"

@@ -1,0 +1,168 @@
+"""What the experiments come to for each task: a record of them, and perhaps objections.
+
+| unnoticed                                                   | follows       |
+|-------------------------------------------------------------|---------------|
+| a new public function, in a language that has a suite       | an objection  |
+| every changed function, although the task changes tests     | an objection  |
+| anything else, such as old code that never had a test       | only a record |
+"""
+
+from collections.abc import Mapping
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from goalward.plan.github import asks_github
+from goalward.policy.checks.evidence import Evidence, for_each
+from goalward.policy.checks.state import check_key
+from goalward.policy.gate.batch import Batch
+from goalward.policy.gate.duties import Duty, ahead_of
+from goalward.policy.gate.noticing.planned import is_left_to_later
+from goalward.policy.gate.noticing.search import Answer, Search
+from goalward.policy.gate.noticing.subjects import Subject, Subjects
+from goalward.policy.gate.noticing.suites import Suite, has_tests_for, held_by, smallest_first, suite_of
+from goalward.policy.queue.screen import listed
+from goalward.policy.records import Noticing, Objection, Remarks
+from goalward.policy.state import State
+
+
+class Budget(Struct, frozen=True):
+    """How much one task's experiments may take."""
+
+    most_subjects: int
+    suite_runs: float
+    least_seconds: float  # where the suite is quick
+
+    def seconds(self, suites: list[Suite]) -> float:
+        return max(self.least_seconds, self.suite_runs * sum(suite.seconds for suite in suites))
+
+
+FOR_OBJECTIONS = Budget(most_subjects=40, suite_runs=4, least_seconds=120)
+FOR_THE_RECORD = Budget(most_subjects=8, suite_runs=0.5, least_seconds=20)
+
+
+def would_the_checks_notice(state: State, batch: Batch, evidence: Evidence) -> dict[str, Remarks]:
+    """The remarks on each task of a batch that changes functions."""
+    tasks = [task for task, subjects in batch.subjects.items() if subjects.changed]
+    if not tasks:
+        return {}
+    suites = _suites(batch, batch.duties, evidence)
+    remarks = for_each(tasks, lambda task: _remarks(state, batch, task, suites, evidence))
+    return dict(zip(tasks, remarks, strict=True))
+
+
+def _suites(batch: Batch, duties: list[Duty], evidence: Evidence) -> list[Suite]:
+    def read(duty: Duty) -> Suite | None:
+        after = evidence.outcome(batch.after(duty))
+        if not evidence.has(batch.before(duty)):  # as with a slow criterion, which is not worth a run on the parent
+            return suite_of(duty, after, after)
+        return suite_of(duty, evidence.outcome(batch.before(duty)), after)
+
+    return smallest_first(for_each(duties, read))
+
+
+def _remarks(state: State, batch: Batch, task: str, suites: list[Suite], evidence: Evidence) -> Remarks:
+    """A suite that is too slow for every landing is consulted only before an objection."""
+    remarks = _experiment(state, batch, task, suites, evidence)
+    slow = _slow_suites(state)
+    if not slow:
+        return remarks
+    if remarks.objections:
+        return _experiment(state, batch, task, smallest_first([*suites, *_suites(batch, slow, evidence)]), evidence)
+    record = remarks.noticing
+    return Remarks(noticing=replace(record, unnoticed=(), not_tried=record.unnoticed + record.not_tried))
+
+
+def _slow_suites(state: State) -> list[Duty]:
+    """The criteria that run only at milestones, unless the goal's start has shown that they report no tests."""
+    duties = []
+    for criterion in state.criteria:
+        if not criterion.check or not criterion.final or asks_github(criterion.check.command):
+            continue
+        at_the_start = state.checks.baseline and state.checks.baseline.results.get(check_key(criterion.check))
+        if not at_the_start or at_the_start.tests:
+            duties.append(Duty(criterion.check, criterion.id))
+    return duties
+
+
+def _experiment(state: State, batch: Batch, task: str, suites: list[Suite], evidence: Evidence) -> Remarks:
+    subjects = batch.subjects[task]
+    checked = {task, *state.index.group(task), *(entry.task for entry in ahead_of(state, task))}
+    due = [subject for subject in subjects.changed if not is_left_to_later(state, task, subject, checked)]
+    with_suite = {path for path in {subject.path for subject in due} if has_tests_for(path, suites)}
+    required = [subject for subject in due if subject.is_new_and_public and subject.path in with_suite]
+    if not subjects.test_files:  # then nothing says that any check is meant to test the others
+        due = [subject for subject in due if subject.path in with_suite]
+
+    answers = _answers(Search(task, subjects, suites, batch.span, evidence), due, required, suites)
+    objections = [_to_new_function(subject) for subject in required if answers[subject] == "unnoticed"]
+    if not objections and subjects.test_files and {answers[subject] for subject in due} == {"unnoticed"}:
+        objections.append(_to_tests(subjects, due, suites))
+    return Remarks(noticing=_record(answers), objections=tuple(objections))
+
+
+def _answers(search: Search, due: list[Subject], required: list[Subject], suites: list[Suite]) -> dict[Subject, Answer]:
+    """Where a blank does not build, as for a type without a zero, a trap may still show that no test gets there."""
+    _search(search, due, required, suites)
+    answers = {subject: search.answer(subject) for subject in search.subjects.changed}
+    lacks_one = search.subjects.test_files and not search.has_noticed_any()
+    unbuilt = [subject for subject in (due if lacks_one else required) if search.did_not_build(subject)]
+    trapping = search.with_traps()
+    trapping.try_nearby(unbuilt, FOR_OBJECTIONS.seconds(suites))
+    trapping.try_everywhere(FOR_OBJECTIONS.seconds(suites))
+    for subject in unbuilt:
+        if trapping.answer(subject) == "unnoticed":
+            answers[subject] = "unnoticed"
+    return answers
+
+
+def _search(search: Search, due: list[Subject], required: list[Subject], suites: list[Suite]) -> None:
+    """Spend much on answers that could lead to an objection, and little on the rest."""
+    needs_one = bool(search.subjects.test_files)
+    much = FOR_OBJECTIONS.seconds(suites)
+    little = FOR_THE_RECORD.seconds(suites)
+    required = required[: FOR_OBJECTIONS.most_subjects]
+    others = [subject for subject in due if subject not in required]
+    search.try_nearby(required, much)
+    search.try_nearby(others[: FOR_THE_RECORD.most_subjects], little)
+    if needs_one:
+        search.try_nearby(others[: FOR_OBJECTIONS.most_subjects], much, one_will_do=True)
+    lacks_one = needs_one and not search.has_noticed_any()
+    if lacks_one or any(search.answer(subject) != "noticed" for subject in required):
+        search.try_everywhere(much)
+    else:
+        search.try_everywhere(little)
+
+
+def _record(answers: Mapping[Subject, Answer]) -> Noticing:
+    def titles(wanted: Answer) -> tuple[str, ...]:
+        return tuple(subject.title for subject, answer in answers.items() if answer == wanted)
+
+    return Noticing(titles("noticed"), titles("unnoticed"), titles("not tried"))
+
+
+def _to_new_function(subject: Subject) -> Objection:
+    remedy = (
+        "With its body replaced by a return of nothing, every test still passes. Add a test that runs the real "
+        "function, directly or through its callers, and asserts on what it returns or does. If nothing needs the "
+        "function, remove it."
+    )
+    if subject.is_stub:
+        remedy = "It ignores its input and does nothing. Write it, and add a test that asserts on what it does."
+    if subject.author:
+        remedy += f" {subject.author} wrote it, and the plan leaves its tests to this task."
+    return Objection(
+        "unnoticed", subject.path, f"no test would notice if `{subject.name}` did nothing", remedy, subject.line
+    )
+
+
+def _to_tests(subjects: Subjects, unnoticed: list[Subject], suites: list[Suite]) -> Objection:
+    titles = listed([subject.title for subject in unnoticed], 10)
+    remedy = (
+        f"They still pass with each of these blanked: {titles}. Add a test that runs the real code, and that fails "
+        "unless the change works."
+    )
+    tests = {test for suite in suites for test in suite.tests}
+    if tests and not held_by(tests, subjects.test_files):
+        remedy += " No runner reported a passing test in this file, so see that the checks do run it."
+    return Objection("idle tests", subjects.test_files[0], "the tests notice none of the changed code", remedy)

@@ -1,0 +1,31 @@
+"""What the experiments blank, as the engine read it from a task's change."""
+
+from goalward.policy.records import Record
+
+
+class Subject(Record, frozen=True):
+    """A changed function. Without a name it is a whole program, such as a shell script, and its file is emptied."""
+
+    path: str
+    name: str = ""
+    line: int = 0
+    is_new_and_public: bool = False
+    is_stub: bool = False  # it ignores its input and does nothing, so no test could tell it from a blank
+    is_placeholder: bool = False  # it says that it is still to be written
+    author: str = ""  # the earlier task that wrote it and left its tests to this one, if any
+    near: tuple[str, ...] = ()  # the files that hold the tests which are likeliest to reach it
+
+    @property
+    def title(self) -> str:
+        """How `Noticing` and messages write it."""
+        if not self.name:
+            return self.path
+        return f"{self.path}: {self.name}"
+
+
+class Subjects(Record, frozen=True):
+    """The subjects of one task."""
+
+    changed: tuple[Subject, ...] = ()
+    test_files: tuple[str, ...] = ()  # those that the task, or its group, adds or edits
+    footing: str = ""  # a digest of the files on which the answers rest: the task's own, and those of the near tests
