@@ -11,6 +11,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from goalward.plan.model import Check
+from goalward.policy.checks.blanking import Blanking
 from goalward.policy.checks.flaky import Standing, is_inconclusive
 from goalward.policy.checks.state import check_key
 from goalward.policy.checks.trial import Terms, Trial, flaky_mark
@@ -31,11 +32,17 @@ class CheckRun(Struct, frozen=True):
     twin: int = 0  # tells apart two copies that run at once, to see whether they clash
     tasks: tuple[str, ...] = ()  # those that it is evidence about
     alone: bool = False  # no other check may run beside it
+    blanking: Blanking | None = None
+
+    @property
+    def content(self) -> str:
+        """What it runs on, as far as its outcome can tell."""
+        return self.blanking.subject if self.blanking else self.tree
 
     @property
     def subject(self) -> tuple[object, ...]:
         """What its outcome depends on. Runs of one subject share one history."""
-        return self.tree, check_key(self.check), self.only, self.twin
+        return self.content, check_key(self.check), self.only, self.twin
 
 
 class History(Struct):
