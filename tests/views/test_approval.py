@@ -141,9 +141,3 @@ def test_a_secret_with_shell_syntax_in_it_is_masked_whole(p, monkeypatch, typed)
 def test_an_unknown_password_in_a_url_is_masked_up_to_what_could_be_a_command(p):
     shown = approval(p, Plan("Goal", tasks=(task("T1", "ls https://me:a1B2c3D4;reboot;x@host/"),)))
     assert "https://me:[masked];reboot;x@host/" in shown
-
-
-def test_a_security_probe_that_old_findings_pass_is_named(p):
-    scan = "goalward probe security --scan 'scanner --all .'"
-    shown = approval(p, Plan("Goal", tasks=(task("T1", scan), task("T2", f"{scan} --all"))))
-    assert "T1: the security probe passes with every finding" in shown and "T2: the security" not in shown

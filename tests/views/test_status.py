@@ -174,13 +174,6 @@ def test_a_merge_that_was_undone_is_offered_again(p):
     assert p.json("status")["next"] == "goalward merge" and "merged into" not in p.cli("status").stdout
 
 
-def test_the_verdict_says_when_old_security_findings_pass():
-    state = State()
-    scan = Criterion("AC-1", "Safe", check=Check("goalward probe security --scan scanner"))
-    state.set_plan(Plan("Fix the findings", criteria=(scan,)))
-    assert [point.kind for point in points(state)] == ["old findings"]
-
-
 def test_a_task_that_only_lacks_a_review_has_spent_no_attempt(p):
     p.plan([], A=makes("A"))
     p.on("review", "echo no reply")

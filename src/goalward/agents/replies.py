@@ -64,6 +64,19 @@ def findings(text: str) -> tuple[Finding, ...]:
     return tuple(_finding(fields) for fields in listed)
 
 
+def strikes(text: str) -> tuple[str, ...]:
+    """The ids of the examples that a reviewer strikes. A reply in the form of any other review strikes none."""
+    reply = closing_object(text)
+    if not reply.keys() & {"strike", "findings"}:
+        raise ValueError('the JSON object has no "strike"')
+    named = reply.get("strike") or []
+    if isinstance(named, str):
+        named = named.replace(",", " ").split()
+    if not isinstance(named, list) or not all(isinstance(name, str) for name in named):
+        raise ValueError('"strike" has to be a list of ids, such as ["EX-1"]')
+    return tuple(shorten(printable(name), 64) for name in named)
+
+
 def judgement(text: str, tree: str, agent: str) -> Judged:
     """What a judge decided about a tree."""
     reply = closing_object(text)

@@ -11,7 +11,7 @@ from goalward.errors import UserError
 from goalward.git.repo import Repo
 from goalward.importers import read_plan
 from goalward.plan.graph import Graph
-from goalward.plan.model import Criterion, Plan, Reading, Task
+from goalward.plan.model import Criterion, Example, Plan, Reading, Task
 from goalward.plan.validate import with_given
 from goalward.store.settings import Settings
 from goalward.store.settings_file import load_settings
@@ -34,6 +34,7 @@ def check(file: Path, as_json: bool) -> int:
     if as_json:
         plan = reading.plan
         entries = {"criteria": list(map(_flat, plan.criteria)), "tasks": list(map(_flat, plan.tasks))}
+        entries["examples"] = list(map(_flat, plan.examples))
         print_json({"title": plan.title, "format": reading.format, **entries, "problems": reading.problems})
     else:
         _show(file, reading)
@@ -48,7 +49,7 @@ def _settings() -> Settings:
     return load_settings(root)
 
 
-def _flat(entry: Criterion | Task) -> dict[str, object]:
+def _flat(entry: Criterion | Task | Example) -> dict[str, object]:
     """Every field, with the check as its command and its options beside it."""
     options = msgspec.to_builtins(entry.check) if entry.check else {"command": None}
     return asdict(entry) | {"check": options.pop("command")} | dict(options)

@@ -10,6 +10,7 @@ from goalward.store.goal_folders import names
 from goalward.store.goals import Goal
 from goalward.store.settings_file import load_settings
 from goalward.views import verdict as view
+from goalward.views.summary import verdict_as_json
 
 
 @click.command()
@@ -37,7 +38,8 @@ def done(file: Path | None, name: str | None, as_json: bool) -> int:
     goal = Goal.find(name, repo)
     tree, gaps, written = write_verdict(goal, load_settings(repo.root), copy_to=file)
     if as_json:
-        print_json({"done": not gaps, "tree": tree, "unmet": gaps, "proof": str(written)})
+        found = {"done": not gaps, "tree": tree, "unmet": gaps, "proof": str(written)}
+        print_json(found | verdict_as_json(goal.state, is_done=not gaps))
     else:
         say(f"{view.verdict(goal, tree, gaps)}\n  Proof: {written}")
     return 1 if gaps else 0
@@ -89,7 +91,7 @@ def review(redo: bool, name: str | None, as_json: bool) -> int:
 @goal_option
 @json_option
 def waive(finding: str, reason: str, name: str | None, as_json: bool) -> None:
-    """Accept a finding as it is, which cancels its fix task.
+    """Accept a finding as it is, which cancels its fix task, or strike a hidden example (EX-1).
 
     \b
     Example:

@@ -25,7 +25,7 @@ from goalward.plan.model import Criterion, Plan, Task
 from goalward.policy import events as on
 from goalward.policy.redaction import hidden_check
 from goalward.policy.state import State
-from goalward.policy.verdict import needs_judge, required_checks
+from goalward.policy.verdict import plan_needs_judge, required_checks
 from goalward.store.goal_folders import CLOUD_PLAN
 from goalward.store.goals import Goal
 from goalward.store.masking import mask_for
@@ -52,12 +52,13 @@ def hand_over(goal: Goal) -> str:
 
 
 def _plan_to_share(state: State) -> Plan:
-    """The plan without its hidden criteria, and with what only the journal knows: answers, and tasks dropped."""
+    """The plan without its hidden checks, and with what only the journal knows: answers, and tasks dropped."""
     criteria = [criterion for criterion in state.criteria if not hidden_check(criterion)]
     shared = {criterion.id for criterion in criteria}
     dropped = {task for task, progress in state.tasks.items() if progress.phase == "cancelled"}
     tasks = [_task_to_share(state, task, shared, dropped) for task in state.current.tasks if task.id not in dropped]
-    return replace(state.current, criteria=(*criteria, *_checks_of_replaced(state, dropped)), tasks=tuple(tasks))
+    criteria += _checks_of_replaced(state, dropped)
+    return replace(state.current, criteria=tuple(criteria), tasks=tuple(tasks), examples=())
 
 
 def _checks_of_replaced(state: State, dropped: set[str]) -> list[Criterion]:
@@ -119,7 +120,7 @@ async def _project_files(host: Host, git: Git, tree: str) -> dict[str, str]:
 
 
 def _message(goal: Goal) -> str:
-    judged = "yes" if needs_judge(goal.state) else "no"
+    judged = "yes" if plan_needs_judge(goal.state) else "no"
     return (
         f"Hand the goal {goal.name} to another clone\n\n"
         "Go on there with: goalward cloud --continue\n\n"
@@ -144,7 +145,8 @@ def take_up(repo: Repo) -> Goal:
             _make_branch(repo, name, tip[0])
             repo.git("update-ref", goal.ref("base"), start[0])
             checkout = os.path.relpath(repo.root, repo.git_dir)
-            opened = on.Opened(name, Plan(plan.title, plan.body), *start, checkout, from_words=judged == "yes")
+            outline = Plan(plan.title, plan.body)
+            opened = on.Opened(name, outline, *start, checkout, from_words=judged == "yes", judged_unless_shown=True)
             goal.record(opened, on.Drafted(plan))
             goal.save_plan(overwrite=True)
             configure(goal, load_settings(repo.root))

@@ -9,6 +9,7 @@ from goalward.plan.model import Plan, Task
 from goalward.plan.validate import resolve, validate
 from goalward.plan.values import one_line, prose
 from goalward.policy import events as on
+from goalward.policy.examples.results import named
 from goalward.policy.records import Question
 from goalward.policy.state import State
 from goalward.store.goals import Goal
@@ -99,13 +100,17 @@ def cancel(goal: Goal, name: str) -> None:
 
 
 def waive(goal: Goal, name: str, reason: str) -> None:
-    """Accept a finding as it is."""
+    """Accept a finding as it is, or strike a hidden example."""
+    examples = named(goal.state, [name])
     known = {finding.casefold(): finding for finding in goal.state.reviews.findings}
-    if name.casefold() not in known:
+    if name.casefold() not in known and not examples:
         raise UserError(f"There is no finding {name!r}.", "`goalward review` lists them.")
     if not reason.strip():
         raise UserError("A waiver needs a reason.", 'Give one: --reason "..."')
-    goal.tell(on.Waived(known[name.casefold()], _users_words(goal, reason)))
+    if examples:
+        goal.tell(on.ExampleStruck(examples[0].id, _users_words(goal, reason)))
+    else:
+        goal.tell(on.Waived(known[name.casefold()], _users_words(goal, reason)))
 
 
 def add_task(goal: Goal, fields: dict[str, object]) -> Task:

@@ -11,7 +11,7 @@ from goalward.store.goals import Goal
 from goalward.store.settings import Settings
 from goalward.store.settings_file import load_settings
 
-CLOSED_BY_CHECKS = ("criterion", "check", "evidence")  # the kinds of gap that running checks may close
+CLOSED_BY_CHECKS = ("criterion", "check", "example", "evidence")  # the kinds of gap that running checks may close
 
 
 def gather_missing_evidence(goal: Goal, settings: Settings) -> None:

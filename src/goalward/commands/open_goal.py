@@ -116,7 +116,17 @@ def _open(goal: Goal, given: GoalInput) -> None:
     base, tree = _base(goal, given)
     repo.git("-c", "core.hooksPath=/dev/null", "update-ref", goal.ref("base"), base)
     checkout = os.path.relpath(repo.root, repo.git_dir)
-    opened = on.Opened(goal.name, given.outline, base, tree, checkout, repo.branch() or "", from_words=not given.plan)
+    opened = on.Opened(
+        goal.name,
+        given.outline,
+        base,
+        tree,
+        checkout,
+        repo.branch() or "",
+        from_words=not given.plan,
+        imported=given.imported and bool(given.plan),
+        judged_unless_shown=True,
+    )
     if given.plan:
         goal.record(opened, on.Drafted(given.plan, given.source, given.digest))
     else:

@@ -18,8 +18,10 @@ from goalward.plan.model import Check, Plan
 from goalward.plan.paths import matches
 from goalward.policy import events as on
 from goalward.policy.checks.state import check_key
+from goalward.policy.examples import results as examples
 from goalward.policy.records import Finding, Guarded, Result
 from goalward.policy.state import State
+from goalward.policy.strength import Grounds, Strength, grounds, strengths
 from goalward.policy.tasks.state import Progress
 from goalward.policy.verdict import Gap, required_checks, result_of
 from goalward.store.goals import Goal
@@ -61,7 +63,7 @@ class Seen(Struct, frozen=True, omit_defaults=True):
 class Checked(Struct, frozen=True):
     """A check that the verdict needs."""
 
-    kind: Literal["criterion", "check"]
+    kind: Literal["criterion", "check", "example"]
     id: str
     check: Check
     before: Seen | None = None  # on the goal's base or, for a task's check, on the parent of its commit
@@ -87,6 +89,7 @@ class Built(Struct, frozen=True, omit_defaults=True):
     notes: tuple[str, ...] = ()
     flaky: tuple[str, ...] = ()
     disputes: tuple[Disputed, ...] = ()
+    evidence: Strength = Strength()
     check_retired_by: str = ""
     reason: str = ""  # why it was cancelled
 
@@ -113,6 +116,14 @@ class Waiver(Struct, frozen=True):
 
     finding: Finding
     reason: str
+
+
+class Struck(Struct, frozen=True):
+    """A hidden example that was ruled to be wrong."""
+
+    id: str
+    by: str
+    reason: str = ""
 
 
 class Protected(Struct, frozen=True):
@@ -142,6 +153,8 @@ class Proof(Struct, frozen=True):
     judged: Judged | None = None
     waivers: tuple[Waiver, ...] = ()
     protected: tuple[Protected, ...] = ()
+    struck: tuple[Struck, ...] = ()
+    verdict: Grounds = "checked"
 
 
 def proof_of(goal: Goal, settings: Settings) -> Proof:
@@ -169,6 +182,8 @@ def proof_of(goal: Goal, settings: Settings) -> Proof:
         judged=_judged(state, tree),
         waivers=tuple(Waiver(tracked.finding, tracked.waiver) for tracked in waived),
         protected=tuple(_protected(goal, settings)),
+        struck=tuple(Struck(example.id, strike.by, strike.reason) for example, strike in examples.struck(state)),
+        verdict=grounds(state),
     )
 
 
@@ -187,6 +202,8 @@ def _checks(goal: Goal, tree: str) -> Iterator[Checked]:
     for kind, name, check in required_checks(state):
         before = Seen.of(at_base.get(check_key(check))) or at_gates.get(f"{name}'s check, before")
         yield Checked(kind, name, check, before, Seen.of(result_of(state, check, tree)))
+    for example in examples.binding(state):
+        yield Checked("example", example.id, example.check, after=Seen.of(examples.result_on(state, example, tree)))
 
 
 def _first_outcomes(goal: Goal) -> dict[str, Seen]:
@@ -202,6 +219,7 @@ def _first_outcomes(goal: Goal) -> dict[str, Seen]:
 
 
 def _tasks(state: State) -> Iterator[Built]:
+    evidence = strengths(state)
     for task, progress in state.tasks.items():
         if state.is_merge(task):
             continue
@@ -214,6 +232,7 @@ def _tasks(state: State) -> Iterator[Built]:
             notes=progress.remarks.notes,
             flaky=progress.remarks.flaky,
             disputes=tuple(_disputes(progress)),
+            evidence=evidence.get(task, Strength()),
             check_retired_by=progress.retired_by,
             reason=progress.reason,
         )
@@ -312,6 +331,7 @@ def _disagreement(proof: Proof) -> str:
     due = []
     if proof.done:
         due = [key for key in planned if key not in excused]
+    planned |= {("example", example.id): example.check for example in proof.plan.examples}
     for kind, name in (*due, *listed):
         if _demands(planned.get((kind, name))) != _demands(listed.get((kind, name))):
             return name

@@ -3,6 +3,9 @@
 from collections.abc import Iterator
 
 from goalward.evidence.proof import Checked, Proof
+from goalward.evidence.strength_words import strength_words
+from goalward.policy.redaction import unless_hidden
+from goalward.policy.wording import JUDGED
 from goalward.text import count, shorten
 
 LONGEST_LINE = 300
@@ -10,12 +13,14 @@ LONGEST_LINE = 300
 
 def summary(proof: Proof) -> Iterator[str]:
     """The summary's lines. What calls for a second look comes first, since a long summary is cut short."""
-    yield f"{proof.plan.title}\n\nThe checks passed on tree {proof.tree} (commit {proof.commit[:12]})."
+    yield f"{proof.plan.title}\n\n{_verdict(proof)}"
     reviews = ", ".join(f"{review.lens} by {review.by}" for review in proof.reviews if review.tree == proof.tree)
     yield f"Reviews of this tree: {reviews or 'none'}."
     sections = {
         "Judged, not checked": _judged(proof),
         "Waived": _waived(proof),
+        "Hidden examples that were struck": [f"{example.id}, by {example.by}" for example in proof.struck],
+        "No function noticed by a test, and no hidden example passed": _without_evidence(proof),
         "Protected files": [f"{file.path} {file.change}; allowed by {file.allowed_by}" for file in proof.protected],
         "Notes": _notes(proof),
         "Checks": [_check(one) for one in proof.checks],
@@ -27,6 +32,18 @@ def summary(proof: Proof) -> Iterator[str]:
         yield f"\n{title}"
         for line in lines:
             yield f"  {shorten(line, LONGEST_LINE)}"
+
+
+def _verdict(proof: Proof) -> str:
+    subject = f"tree {proof.tree} (commit {proof.commit[:12]})"
+    if proof.verdict == "judged":
+        return f"The {subject} is {JUDGED}."
+    return f"The checks passed on {subject}."
+
+
+def _without_evidence(proof: Proof) -> list[str]:
+    weak = [task.id for task in proof.tasks if task.commit and not task.evidence.has_evidence]
+    return [", ".join(weak)] if weak else []
 
 
 def _judged(proof: Proof) -> list[str]:
@@ -50,14 +67,12 @@ def _notes(proof: Proof) -> list[str]:
         lines += [f"{task.id}: {note}" for note in task.notes]
         lines += [f"{task.id}: flaky: {test}" for test in task.flaky]
     for one in proof.checks:
-        if one.after and not one.check.hidden:
-            lines += [f"{one.id}: flaky: {test}" for test in one.after.flaky]
+        if one.after:
+            lines += [f"{one.id}: flaky: {test}" for test in unless_hidden(one.check, one.after.flaky, instead=())]
     return lines
 
 
 def _check(one: Checked) -> str:
-    if one.check.hidden:
-        return f"{one.id}: a hidden check passes"
     line = f"{one.id} passes"
     if one.after and one.after.tests:
         line += f" ({count(one.after.tests, 'test')})"
@@ -65,7 +80,7 @@ def _check(one: Checked) -> str:
         line += ", as it did before"
     elif one.before:
         line += ", and failed before"
-    return f"{line}: {one.check.command}"
+    return unless_hidden(one.check, f"{line}: {one.check.command}", instead=f"{one.id}: a hidden check passes")
 
 
 def _tasks(proof: Proof) -> list[str]:
@@ -75,5 +90,7 @@ def _tasks(proof: Proof) -> list[str]:
         fate = task.reason or task.state
         if task.commit:
             fate = task.commit[:12]
+        if strength := strength_words(task.evidence):
+            fate += f", {strength}"
         lines.append(f"{task.id} {titles[task.id]}: {fate}")
     return lines

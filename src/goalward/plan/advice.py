@@ -6,7 +6,7 @@ from itertools import pairwise
 from goalward.plan.graph import Graph
 from goalward.plan.model import Check, Criterion, Place, Plan, Task
 from goalward.plan.paths import overlap
-from goalward.plan.shell import OLD_FINDINGS, cannot_fail, hides_failures, spares_old_findings
+from goalward.plan.shell import cannot_fail, hides_failures
 from goalward.text import shorten
 
 NO_CHECK = "the plan has no check: a goal is only done once a check has run, so add one here or with --check"
@@ -55,8 +55,6 @@ def _weak_checks(plan: Plan) -> Found:
 
 
 def _weaknesses(check: Check) -> Iterator[str]:
-    if spares_old_findings(check.command):
-        yield f"{OLD_FINDINGS}: add --all if the goal is to fix them"
     if not check.expect and cannot_fail(check.command):
         yield f"the check `{shorten(check.command, 60)}` cannot fail"
     elif hides_failures(check.command):

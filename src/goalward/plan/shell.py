@@ -6,7 +6,6 @@ from collections.abc import Iterable
 QUOTED = r"""'[^']*'|"(?:\\.|[^"\\])*"|\\.|\$\([^()]*\)"""
 ALWAYS_PASSES = r"(?:/usr)?(?:/bin/)?(?:true|:|echo|printf|sleep|pwd|exit 0)(?:\s|$)"
 FILTER = r"(?:tee|cat|head|tail|sort|uniq|wc|tr|cut)(?:\s|$)"
-OLD_FINDINGS = "the security probe passes with every finding that was there before"
 # The shell's own words, and the command that every job is given.
 ALWAYS_THERE = """
     . case cd command declare eval exec exit export for function goalward if let pushd read set shopt source time trap

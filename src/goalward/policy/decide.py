@@ -11,12 +11,15 @@ from goalward.policy.branch import merges
 from goalward.policy.calls.by_hand import agent_calls, end_unwanted_calls
 from goalward.policy.calls.health import returns
 from goalward.policy.checks.state import check_key
+from goalward.policy.examples import requests as example_requests
+from goalward.policy.examples import results as example_results
 from goalward.policy.planning import rounds
 from goalward.policy.queue import admission, batches
 from goalward.policy.records import Record
 from goalward.policy.reviews import requests
 from goalward.policy.run.limits import over_budget, over_time
 from goalward.policy.state import State
+from goalward.policy.strength import grounds
 from goalward.policy.tasks import schedule
 from goalward.policy.wording import standing_for
 
@@ -50,6 +53,8 @@ def decide(state: State, now: float, build: bool = True) -> Iterator[on.Event]:
     yield from admission.admit(state)
     yield from batches.open_gates(state)
     yield from requests.fix_tasks(state)
+    yield from example_requests.needless_fixes(state)
+    yield from example_requests.fix_task(state)
     if may_call:
         yield from _calls(state, now, build)
 
@@ -83,15 +88,24 @@ def _conclude(state: State, now: float, build: bool) -> Iterator[on.CallStarted]
         if any(verdict.awaited_checks(state)):
             return
         gaps = verdict.check_gaps(state, tree)
-        yield from requests.judge_call(state, now)
-        if state.reviews.judgement_of(tree):
-            gaps += verdict.judge_gaps(state, tree)
-        if not gaps:
-            yield from requests.final_calls(state, now)
+        if not gaps and example_results.failing(state, tree):  # a fix would outdate the judge and the final reviews
+            yield from example_requests.review_call(state, now, avoid=requests.main_builder(state))
+        else:
+            yield from _judge_call(state, now)
+            if state.reviews.judgement_of(tree):
+                gaps += verdict.judge_gaps(state, tree)
+            if not gaps:
+                yield from requests.final_calls(state, now)
     if state.reviews.wanted:
         yield from requests.final_calls(state, now)
     if build:
         yield from rounds.replan(state, now, has_gaps=bool(gaps) and not state.calls.open)
+
+
+def _judge_call(state: State, now: float) -> Iterator[on.CallStarted]:
+    """Wait until the start is known, if a check that failed there could make the judge needless."""
+    if not _lacks_baseline(state) or grounds(state) == "checked":
+        yield from requests.judge_call(state, now)
 
 
 def _tasks_are_over(state: State) -> bool:
@@ -182,7 +196,7 @@ def is_proved(state: State, tree: str) -> bool:
         result = proof.results.get(check_key(check))
         if not result or not (result.outcome.passed or is_of_this_run):
             return False
-    return True
+    return example_results.have_run(state, tree)
 
 
 def wake_time(state: State, now: float, build: bool = True) -> float | None:

@@ -40,6 +40,8 @@ class Opened(Event, frozen=True):
     checkout: str = ""  # relative to the git folder, so that it survives a move
     source_branch: str = ""
     from_words: bool = False
+    imported: bool = False  # its tasks come from another tool's file
+    judged_unless_shown: bool = False  # a goal from before that rule keeps the verdict that it had
 
 
 class Configured(Event, frozen=True):
@@ -327,6 +329,20 @@ class Reviewed(Event, frozen=True):
     findings: tuple[Finding, ...]
     questions: tuple[str, ...] = ()  # those that it was asked to rule on
     disputes: tuple[str, ...] = ()  # the same, by the ids of their objections
+
+
+class ExamplesReviewed(Event, frozen=True):
+    """A reviewer has ruled on the failing examples that its call names. Nothing else of its reply is kept."""
+
+    call: Call
+    struck: tuple[str, ...] = ()
+
+
+class ExampleStruck(Event, frozen=True):
+    """The user says that an example is wrong."""
+
+    example: str
+    reason: str
 
 
 class ReviewRequested(Event, frozen=True):

@@ -7,6 +7,7 @@ from goalward.policy import events as on
 from goalward.policy.branch import fold as branch
 from goalward.policy.calls import fold as calls
 from goalward.policy.checks import fold as checks
+from goalward.policy.examples import fold as examples
 from goalward.policy.planning import fold as planning
 from goalward.policy.queue import fold as queue
 from goalward.policy.reviews import fold as reviews
@@ -57,6 +58,8 @@ HANDLERS: dict[type[on.Event], Callable[[State, Any], None]] = {
     on.ReviewRequested: reviews.review_requested,
     on.Waived: reviews.waived,
     on.Judged: reviews.judged,
+    on.ExamplesReviewed: examples.reviewed,
+    on.ExampleStruck: examples.struck,
     on.Moved: branch.moved,
     on.MergeRequested: branch.merge_requested,
     on.MergeEnded: branch.merge_ended,

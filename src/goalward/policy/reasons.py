@@ -44,7 +44,7 @@ TaskReason = NeedsTasks | WaitsForGroup | LeftToPerson | Asks | WasRefused | Was
 
 
 class Done(Reason, frozen=True):
-    pass
+    is_judged: bool = False  # no check tells the end from the start
 
 
 class Working(Reason, frozen=True):
@@ -129,6 +129,12 @@ class TaskFailed(Reason, frozen=True):
 class NoUsableReply(Reason, frozen=True):
     purpose: Purpose
     why: str
+
+
+class ExampleFails(Reason, frozen=True):
+    """A hidden example fails, and no more is going to be done about it."""
+
+    example: str
 
 
 class FindingOpen(Reason, frozen=True):

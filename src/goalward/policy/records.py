@@ -265,6 +265,7 @@ class Remarks(Record, frozen=True):
     retires: tuple[str, ...] = ()  # landed tasks whose checks it makes obsolete
     objections: tuple[Objection, ...] = ()  # it goes back for these, unless its builder has disputed them
     noticing: Noticing = Noticing()
+    passed_before: bool = False  # its own check passed on its parent too
 
 
 class Choice(Record, frozen=True):
@@ -285,6 +286,7 @@ Purpose = Literal[
     "task",  # review of one candidate
     "milestone",
     "final",
+    "examples",  # review of the hidden examples that fail
     "judge",
     "errand",  # a call that a command makes by itself, outside the schedule
 ]
@@ -300,7 +302,7 @@ class Call(Record, frozen=True):
     commit: str  # what it works on
     tree: str
     task: str = ""
-    subject: str = ""  # a review's lens, a sub-planner's area, or the snapshot that a task review is of
+    subject: str = ""  # a review's lens, an area, the ids of examples, or the snapshot that a task review is of
     since: str = ""  # where a review's difference starts
     upon: tuple[str, ...] = ()  # tasks whose unlanded candidates a builder starts from
     session: str = ""

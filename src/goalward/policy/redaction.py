@@ -1,18 +1,28 @@
 """Takes hidden checks out of a goal's state, before a brief or a view reads it.
 
 Whatever is written from the redacted state cannot give a hidden check away, so its writer need not think of them.
+Code that has to speak of a check's run before any state holds it, such as a refusal, uses `unless_hidden`.
 """
+
+import re
+from collections.abc import Iterable
+from typing import TypeVar
 
 from msgspec.structs import replace
 
-from goalward.plan.model import Check, Criterion, Plan
+from goalward.plan.model import Check, Criterion, Example, Plan
 from goalward.policy.checks.state import CheckState, check_key
 from goalward.policy.events import Proved
+from goalward.policy.examples.state import Examples
 from goalward.policy.planning.state import Planning
 from goalward.policy.records import Outcome, Result
 from goalward.policy.state import State
 
 HIDDEN_FAILURE = "its hidden check failed"
+NO_TOPIC = "other inputs"
+LITERAL = re.compile(r"""`[^`]+`|"[^"]+"|(?<!\w)'[^']+'|\w*\d\w*""")  # what is quoted, or has a digit
+
+Said = TypeVar("Said")
 
 StandIns = dict[Check, Check]  # for each hidden check, the one that is shown in its place
 
@@ -20,7 +30,8 @@ StandIns = dict[Check, Check]  # for each hidden check, the one that is shown in
 def redacted(state: State) -> State:
     """A copy of the state, only to be read, in which hidden checks show no more than whether they passed.
 
-    For example, the command `pytest /secret` becomes `hidden check 1`, and its output and failing tests go.
+    For example, the command `pytest /secret` becomes `hidden check 1`, and its output and failing tests go. Of the
+    hidden examples not even the titles are left.
     """
     stand_ins = _stand_ins(state)
     if not stand_ins:
@@ -31,6 +42,7 @@ def redacted(state: State) -> State:
         plan=state.plan and _plan(state.plan, stand_ins),
         planning=_planning(state.planning, stand_ins),
         checks=_checks(state.checks, stand_ins),
+        examples=Examples(),
     )
     copy.specs = state.specs  # no task's check is hidden, and listing the tasks again would cost time in a large plan
     return copy
@@ -43,7 +55,34 @@ def redacted_proof(state: State, proved: Proved) -> Proved:
 
 def failure_reason(check: Check, result: Result) -> str:
     """Why a check failed, in words that may reach an agent."""
-    return HIDDEN_FAILURE if check.hidden else result.outcome.reason
+    return unless_hidden(check, result.outcome.reason, instead=HIDDEN_FAILURE)
+
+
+def unless_hidden(check: Check, said: Said, instead: Said) -> Said:
+    """What is said of a check's command or of its run or, if the check is hidden, what is said instead."""
+    return instead if check.hidden else said
+
+
+def shown_checks(checks: Iterable[Check | None]) -> list[Check]:
+    """Those whose commands, output and artifacts an agent may see."""
+    return [check for check in checks if check and not check.hidden]
+
+
+def topic_of(example: Example) -> str:
+    """What a builder may hear of an example: its title, without the values that it shares with the command.
+
+    For example, "4321 is doubled" becomes "… is doubled".
+    """
+    command = " ".join(example.check.command.split())
+    if len(example.title.split()) > 2 and example.title.removesuffix("…") in command:
+        return NO_TOPIC
+
+    def blanked(literal: re.Match[str]) -> str:
+        words = re.findall(r"\w+", literal[0])
+        return "…" if any(word in f"{command} {example.check.expect}" for word in words) else literal[0]
+
+    topic = LITERAL.sub(blanked, example.title.replace(command, "…"))
+    return topic if re.search(r"\w", topic) else NO_TOPIC
 
 
 def hidden_check(criterion: Criterion) -> Check | None:
@@ -56,13 +95,14 @@ def hidden_check(criterion: Criterion) -> Check | None:
 def without_hidden_criteria(plan: Plan) -> Plan:
     """The plan for a reader who could copy or edit it, and for whom a stand-in would be a broken check."""
     criteria = tuple(criterion for criterion in plan.criteria if not hidden_check(criterion))
-    return replace(plan, criteria=criteria)
+    return replace(plan, criteria=criteria, examples=())
 
 
 def _stand_ins(state: State) -> StandIns:
     stand_ins: StandIns = {}
     for plan in filter(None, [state.plan, state.planning.draft, state.planning.drafting.plan, state.outline]):
-        for check in filter(None, map(hidden_check, plan.criteria)):
+        checks = [*map(hidden_check, plan.criteria), *(example.check for example in plan.examples)]
+        for check in filter(None, checks):
             stand_ins.setdefault(check, Check(f"hidden check {len(stand_ins) + 1}", hidden=True))
     return stand_ins
 
@@ -86,7 +126,7 @@ def _checks(checks: CheckState, stand_ins: StandIns) -> CheckState:
 
 
 def _plan(plan: Plan, stand_ins: StandIns) -> Plan:
-    return replace(plan, criteria=tuple(_criterion(criterion, stand_ins) for criterion in plan.criteria))
+    return replace(plan, criteria=tuple(_criterion(criterion, stand_ins) for criterion in plan.criteria), examples=())
 
 
 def _criterion(criterion: Criterion, stand_ins: StandIns) -> Criterion:

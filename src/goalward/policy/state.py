@@ -12,6 +12,7 @@ from goalward.plan.model import Check, Criterion, Plan, Task
 from goalward.policy.branch.state import Branch
 from goalward.policy.calls.state import Calls
 from goalward.policy.checks.state import CheckState
+from goalward.policy.examples.state import Examples
 from goalward.policy.planning.state import Planning
 from goalward.policy.queue.state import Queue
 from goalward.policy.records import Flags, Rules, Work
@@ -37,6 +38,7 @@ class State(Struct, dict=True, forbid_unknown_fields=True):
     queue: Queue = field(default_factory=Queue)
     checks: CheckState = field(default_factory=CheckState)
     reviews: Reviews = field(default_factory=Reviews)
+    examples: Examples = field(default_factory=Examples)
     branch: Branch = field(default_factory=Branch)
 
     tasks: dict[str, Progress] = {}

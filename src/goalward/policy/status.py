@@ -5,10 +5,12 @@ from goalward.policy.calls.by_hand import agent_calls, calls_by_hand, name_to_ta
 from goalward.policy.calls.health import model_key, name_of, of_agent, of_model, usable
 from goalward.policy.calls.routing import TRIES
 from goalward.policy.decide import wake_time
+from goalward.policy.examples import results as examples
 from goalward.policy.planning.rounds import dead_end
 from goalward.policy.records import Choice
 from goalward.policy.run.limits import over_budget, over_time
 from goalward.policy.state import State
+from goalward.policy.strength import grounds
 from goalward.policy.tasks.schedule import takeable
 from goalward.policy.tasks.status import task_reason
 from goalward.policy.verdict import EDITED, NOT_APPROVED, Gap, awaited_checks
@@ -22,7 +24,7 @@ def standing(state: State, gaps: list[Gap], running: bool) -> Standing:
 
 def _reason(state: State, gaps: list[Gap], running: bool) -> why.Reason:
     if not gaps:
-        return why.Done()
+        return why.Done(is_judged=grounds(state) == "judged")
     has_jobs = bool(state.checks.running or agent_calls(state))
     is_busy = running and (has_jobs or bool(state.queue.entries))
     if running and not has_jobs and (rest := _rest(state)):
@@ -115,6 +117,8 @@ def _first_gap(state: State, gaps: list[Gap]) -> why.Reason:
     for gap in gaps:
         if gap.kind == "finding":
             return why.FindingOpen(gap.id, gap.reason)
+    if unmended := _unmended_example(state):
+        return unmended
     first = gaps[0]
     if first.kind == "task":
         return why.TasksLeft()
@@ -122,3 +126,15 @@ def _first_gap(state: State, gaps: list[Gap]) -> why.Reason:
     if not state.unfinished and proof and proof.tree == state.branch.tree:
         return why.Unmet(first.id, first.reason, dead_end(state))
     return why.Unmet(first.id, first.reason)
+
+
+def _unmended_example(state: State) -> why.ExampleFails | None:
+    """An example whose fix has failed, was cancelled, or has been tried often enough."""
+    tree = state.branch.tree
+    fixes = state.examples.fix_tasks
+    if any(task in state.unfinished and task not in state.failed for task in fixes):
+        return None
+    for example in examples.failing(state, tree):
+        if examples.is_upheld(state, example, tree) or not state.failed.keys().isdisjoint(fixes):
+            return why.ExampleFails(example.id)
+    return None

@@ -7,9 +7,11 @@ from goalward.plan.model import Check, Criterion
 from goalward.policy.checks.basis import changed_settings, new_criteria
 from goalward.policy.checks.state import check_key
 from goalward.policy.checks.testids import may_only_build
+from goalward.policy.examples import results as examples
 from goalward.policy.records import Basis, Record, Result
-from goalward.policy.redaction import failure_reason
+from goalward.policy.redaction import failure_reason, topic_of
 from goalward.policy.state import State
+from goalward.policy.strength import grounds
 from goalward.policy.tasks.state import Progress
 from goalward.policy.tasks.status import task_reason_words
 from goalward.policy.wording import approval_words
@@ -21,7 +23,7 @@ SETTINGS = "settings"  # the id of the gap that changed settings leave
 class Gap(Record, frozen=True):
     """One thing that keeps a goal from being done."""
 
-    kind: Literal["plan", "task", "criterion", "check", "evidence", "review", "finding", "judge"]
+    kind: Literal["plan", "task", "criterion", "check", "example", "evidence", "review", "finding", "judge"]
     id: str
     reason: str
 
@@ -43,8 +45,10 @@ def unmet(state: State, tree: str, plan_edited: bool = False) -> list[Gap]:
         if gap.kind == "criterion" or gap.id not in state.unfinished:
             gaps.append(gap)
     gaps += _evidence_gaps(state, tree)
+    gaps += _example_gaps(state, tree)
     gaps += _review_gaps(state, tree)
-    return gaps + judge_gaps(state, tree)
+    gaps += judge_gaps(state, tree)
+    return gaps or _lacks_agreement(state, tree)
 
 
 def settings_gaps(state: State, basis: Basis, criteria: Sequence[Criterion]) -> list[Gap]:
@@ -68,6 +72,22 @@ def _evidence_gaps(state: State, tree: str) -> list[Gap]:
     if all(_shows_nothing(state, check, tree) for *_, check in required_checks(state)):
         return [Gap("evidence", "checks", "no check found a test to run, so nothing shows that the goal is met")]
     return []
+
+
+def _example_gaps(state: State, tree: str) -> list[Gap]:
+    """A gap may reach a builder, so it says what an example is about only once a reviewer has upheld that."""
+    gaps = []
+    for example in examples.binding(state):
+        result = examples.result_on(state, example, tree)
+        if not result:
+            gaps.append(Gap("example", example.id, "this hidden example has not run on this tree"))
+        elif result.outcome.passed:
+            continue
+        elif examples.is_upheld(state, example, tree):
+            gaps.append(Gap("example", example.id, f"this hidden example fails: {topic_of(example)}"))
+        else:
+            gaps.append(Gap("example", example.id, "this hidden example fails, and no reviewer has ruled on it"))
+    return gaps
 
 
 def _review_gaps(state: State, tree: str) -> list[Gap]:
@@ -129,9 +149,15 @@ def check_gaps(state: State, tree: str) -> list[Gap]:
 
 
 def needs_judge(state: State) -> bool:
-    """Whether a judge has to look at the whole: if no person wrote the tasks, or a criterion has no check."""
+    """Whether a judge has to look at the whole, once the tasks have landed."""
+    return plan_needs_judge(state) or grounds(state) == "judged"
+
+
+def plan_needs_judge(state: State) -> bool:
+    """Whether a judge is needed whatever the checks show: no person wrote these tasks, or a criterion has no check."""
     return (
         any(not criterion.check for criterion in state.criteria)
+        or state.planning.imported
         or state.planning.from_words
         or state.planning.rounds > 1
     )
@@ -147,6 +173,17 @@ def judge_gaps(state: State, tree: str) -> list[Gap]:
     if judgement and not gaps:
         return [Gap("judge", "judge", reason)]
     return gaps
+
+
+def _lacks_agreement(state: State, tree: str) -> list[Gap]:
+    """Passing checks are not enough if they passed at the start too, or if an importer may have missed a task."""
+    if state.reviews.judgement_of(tree):
+        return []
+    if grounds(state) == "judged":
+        return [Gap("judge", "judge", "no check tells the end from the start, and no judge has seen this tree")]
+    if state.planning.imported:
+        return [Gap("judge", "judge", "the plan was imported, and no judge has held this tree against it")]
+    return []
 
 
 def awaited_checks(state: State) -> Iterator[str]:

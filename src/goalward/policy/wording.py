@@ -12,7 +12,9 @@ from goalward.text import duration
 
 Word = Literal["running", "waiting", "paused", "stopped", "done"]
 EXIT_STATUS: dict[Word, int] = {"done": 0, "stopped": 1, "running": 1, "waiting": 3, "paused": 3}
-REPLIERS = {"final": "reviewer", "judge": "judge"}  # by a call's purpose; the others are a planner's
+# By a call's purpose. The others are a planner's.
+REPLIERS = {"final": "reviewer", "examples": "reviewer", "judge": "judge"}
+JUDGED = "judged, since no check tells the end from the start"
 HALF_A_DAY = 12 * 3600
 
 
@@ -37,6 +39,8 @@ Said = tuple[Word, str, str]
 
 def _under_way(reason: why.Reason) -> Said | None:
     match reason:
+        case why.Done(is_judged=True):
+            return "done", JUDGED, "goalward merge"
         case why.Done():
             return "done", "the checks passed on this tree", "goalward merge"
         case why.Working():
@@ -88,6 +92,9 @@ def _at_a_gap(reason: why.Reason) -> Said | None:
     match reason:
         case why.FindingOpen(finding, title):
             return "stopped", f"finding {finding} is open: {title}", "goalward review"
+        case why.ExampleFails(name):
+            words = f"the hidden example {name} still fails; `goalward log {name}` shows it, in case it is wrong"
+            return "stopped", words, f'goalward waive {name} --reason "..." && goalward run'
         case why.TasksLeft():
             return "stopped", "tasks are left", "goalward run"
         case why.Unmet(name, words, dead_end) if dead_end:

@@ -6,7 +6,9 @@ from collections.abc import Mapping, Sequence
 from goalward.evidence.proof import Checked, Proof
 from goalward.plan.model import Check
 from goalward.policy.records import Outcome
+from goalward.policy.redaction import unless_hidden
 from goalward.policy.verdict import Gap
+from goalward.policy.wording import JUDGED
 
 
 def checked_proof(proof: Proof, outcomes: Mapping[Check, Outcome], gaps: Sequence[Gap]) -> str:
@@ -16,14 +18,14 @@ def checked_proof(proof: Proof, outcomes: Mapping[Check, Outcome], gaps: Sequenc
     if not gaps:
         tree = proof.tree[:12]
         lines.append(f"✓ Done: the checks passed again on tree {tree}, as committed. Reviews were not repeated.")
+        if proof.verdict == "judged":
+            lines.append(f"≈ The goal was {JUDGED}. The judgement was not repeated.")
     return "\n".join(lines)
 
 
 def _check_line(one: Checked, outcome: Outcome) -> str:
     mark = "✓" if outcome.passed else "✗"
-    if one.check.hidden:
-        return f"{mark} {one.id}: a hidden check"
-    line = f"{mark} {one.id}: {one.check.command}"
-    if outcome.passed:
-        return line
-    return f"{line}\n{textwrap.indent(outcome.output, '    ')}".rstrip()
+    said = one.check.command
+    if not outcome.passed:
+        said += f"\n{textwrap.indent(outcome.output, '    ')}".rstrip()
+    return f"{mark} {one.id}: {unless_hidden(one.check, said, instead='a hidden check')}"

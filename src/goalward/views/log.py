@@ -32,7 +32,7 @@ class Log:
         self.mask = goal.mask  # for commands: all else was masked before it was stored
         plan = goal.state.current
         calls = (span.name for span in self.history.spans if span.call)
-        known = (*(task.id for task in plan.tasks), *(c.id for c in plan.criteria), *goal.state.rules.roles, *calls)
+        known = (*(entry.id for entry in plan.tasks + plan.criteria + plan.examples), *goal.state.rules.roles, *calls)
         self.name = next((each for each in known if each.casefold() == name.casefold()), "")
         if not self.name:
             fix = "`goalward status` lists its tasks and criteria, and `goalward log` its calls."
@@ -59,7 +59,9 @@ class Log:
     def _is_named(self, span: Period) -> bool:
         if span.call:
             return self.name in (span.name, span.call.role)
-        return any(c.id == self.name and c.check and c.check == span.check for c in self.goal.state.current.criteria)
+        plan = self.goal.state.current
+        checks = [entry.check for entry in plan.criteria + plan.examples if entry.id == self.name]
+        return bool(span.check) and span.check in checks
 
     def wait(self, worth_it: bool = True) -> bool:
         """Waits a while and brings the history up to date. Returns whether more may come."""

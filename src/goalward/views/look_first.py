@@ -4,11 +4,11 @@ from collections.abc import Iterator
 
 from msgspec import Struct
 
-from goalward.plan.shell import OLD_FINDINGS, spares_old_findings
-from goalward.policy.redaction import redacted
+from goalward.policy.examples import results as examples
+from goalward.policy.redaction import redacted, topic_of
 from goalward.policy.state import State
+from goalward.policy.strength import strengths
 from goalward.policy.tasks.state import Progress
-from goalward.policy.verdict import required_checks
 from goalward.views.style import brief, listed
 
 
@@ -26,7 +26,7 @@ def points(state: State) -> Iterator[Point]:
     for task, progress in landed.items():
         yield from _disputes(task, progress)
         yield from _changed_tests(state, task, progress)
-    yield from _spared_old_findings(state)
+    yield from _struck_examples(state)
     yield from _waived_findings(state)
     yield from _partly_checked_criteria(state)
     yield from _flaky_tests(state)
@@ -36,6 +36,9 @@ def points(state: State) -> Iterator[Point]:
         yield Point("amended", f"the branch was changed from outside after {state.branch.amended_from[:7]}")
     if landed and state.rules.review == "off":
         yield Point("unreviewed", "review was off, so no second agent has read these changes")
+    for task, progress in landed.items():
+        yield from _untested_functions(task, progress)
+    yield from _tasks_without_evidence(state)
     for task, progress in landed.items():
         for note in progress.remarks.notes:
             yield Point("note", brief(note, 300), task)
@@ -70,10 +73,30 @@ def _changed_tests(state: State, task: str, progress: Progress) -> Iterator[Poin
     yield Point("changed tests", text, task)
 
 
-def _spared_old_findings(state: State) -> Iterator[Point]:
-    ids = [name for _, name, check in required_checks(state) if spares_old_findings(check.command)]
-    if ids:
-        yield Point("old findings", f"{listed(ids)}: {OLD_FINDINGS}, since it has no --all")
+def _struck_examples(state: State) -> Iterator[Point]:
+    for example, strike in examples.struck(state):
+        text = f"{example.id} {brief(topic_of(example))}, by {strike.by}"
+        if strike.reason:
+            text += f": {brief(strike.reason, 300)}"
+        yield Point("struck", text)
+
+
+def _untested_functions(task: str, progress: Progress) -> Iterator[Point]:
+    noticing = progress.remarks.noticing
+    if noticing.unnoticed:
+        yield Point("unnoticed", f"no test fails without {listed(noticing.unnoticed)}", task)
+    if noticing.not_tried:
+        yield Point("not tried", f"it is not known whether a test would notice {listed(noticing.not_tried)}", task)
+
+
+def _tasks_without_evidence(state: State) -> Iterator[Point]:
+    """The tasks that changed files, and for which only their checks speak."""
+    weak = []
+    for task, strength in strengths(state).items():
+        if state.tasks[task].commit and not strength.has_evidence:
+            weak.append(task)
+    if weak:
+        yield Point("no evidence", f"{listed(weak)}: no function noticed by a test, and no hidden example passed")
 
 
 def _waived_findings(state: State) -> Iterator[Point]:

@@ -24,6 +24,7 @@ DOING = {
     "task": "reviewing",
     "milestone": "reviewing a milestone",
     "final": "final review",
+    "examples": "reviewing hidden examples",
     "judge": "judging",
 }
 
@@ -102,6 +103,10 @@ def _review_lines(event: on.Event) -> Iterator[str]:
         case on.Reviewed(call, findings):
             for finding in findings:
                 yield f"! {call.task or 'review'}: {finding.severity}: {located(finding)}"
+        case on.ExamplesReviewed(call, struck):
+            for name in call.subject.split():
+                ruling = "struck as wrong" if name.casefold() in map(str.casefold, struck) else "upheld"
+                yield f"! the hidden example {name} fails, and is {ruling}"
         case on.Judged(decision="complete", reason=reason):
             yield f"≈ the judge says complete: {brief(reason, 400)}"
         case on.Judged(decision=decision, reason=reason):
@@ -121,6 +126,8 @@ def _user_lines(state: State, event: on.Event) -> Iterator[str]:
             yield f"· {task} is tried again"
         case on.Cancelled(task, reason):
             yield f"- {titled(state, task)}: {brief(reason)}"
+        case on.ExampleStruck(example, reason):
+            yield f"- {example} is struck: {brief(reason, 200)}"
         case on.Waived(finding, reason):
             yield f"- {finding} is waived: {brief(reason, 200)}"
 

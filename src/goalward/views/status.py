@@ -3,11 +3,13 @@
 import shutil
 from collections.abc import Iterator
 
+from goalward.evidence.strength_words import strength_words
 from goalward.policy.calls.state import Spent
 from goalward.policy.reasons import Asks, TaskFailed
 from goalward.policy.state import State
+from goalward.policy.strength import grounds
 from goalward.policy.tasks.status import task_reason_words
-from goalward.policy.wording import Standing
+from goalward.policy.wording import JUDGED, Standing
 from goalward.store.goals import Goal
 from goalward.text import count, duration
 from goalward.views import status_lines
@@ -81,7 +83,9 @@ def ending(goal: Goal, standing: Standing) -> str:
 
 def headline(goal: Goal, standing: Standing) -> str:
     """One line with the goal's state and the reason for it."""
-    if standing.state == "done":
+    if standing.state == "done" and grounds(goal.state) == "judged":
+        reason = JUDGED
+    elif standing.state == "done":
         reason = f"the checks passed on {goal.state.branch.name}"
     elif isinstance(standing.why, Asks | TaskFailed):
         reason = brief(standing.reason, 100)  # `needs` gives it in full
@@ -154,7 +158,9 @@ def task_lines(rows: list[TaskRow], columns: int) -> Iterator[str]:
     width = min(max((len(row.title) for row in rows), default=0), room // 2)
     for row in rows:
         title = brief(row.title, width)
-        words = brief(_task_words(row), room - width)
+        words = _task_words(row)
+        if row.reason:
+            words = brief(words, room - width)
         yield f"{MARKS[row.state]} {row.id:<{ids}}  {title:<{width}}  {words}"
 
 
@@ -164,6 +170,8 @@ def _task_words(row: TaskRow) -> str:
         words += f" {row.commit[:7]}"
     if row.attempts > 1:
         words += f", attempt {row.attempts}"
+    if row.evidence and (strength := strength_words(row.evidence)):
+        words += f", {strength}"
     if not row.reason:
         return words
     if row.state in ("running", "landing"):

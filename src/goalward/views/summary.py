@@ -6,6 +6,7 @@ from msgspec import Struct
 
 from goalward.policy.calls.state import Spent
 from goalward.policy.state import State
+from goalward.policy.strength import Strength, grounds, strengths
 from goalward.policy.tasks.status import task_reason_words, task_state
 from goalward.policy.wording import Standing
 from goalward.store.goals import Goal
@@ -22,16 +23,20 @@ class TaskRow(Struct, frozen=True):
     attempts: int = 0
     commit: str | None = None
     reason: str | None = None
+    evidence: Strength | None = None  # once it has landed
 
 
 def task_rows(state: State) -> list[TaskRow]:
     rows = []
+    evidence = strengths(state)
     for task in state.current.tasks:
         progress = state.tasks.get(task.id)
         if progress:
             said = task_reason_words(state, task.id) or None
             word = task_state(state, task.id)
-            rows.append(TaskRow(task.id, task.title, word, progress.attempts, progress.commit, said))
+            rows.append(
+                TaskRow(task.id, task.title, word, progress.attempts, progress.commit, said, evidence.get(task.id))
+            )
         else:
             rows.append(TaskRow(task.id, task.title))
     return rows
@@ -77,6 +82,7 @@ def as_json(goal: Goal, standing: Standing) -> dict[str, object]:
         "goal": state.name,
         "branch": state.branch.name,
         "state": standing.state,
+        "verdict": grounds(state) if standing.state == "done" else None,
         "title": state.current.title,
         "reason": standing.reason or None,
         "next": aimed(goal, standing.next),
@@ -88,6 +94,11 @@ def as_json(goal: Goal, standing: Standing) -> dict[str, object]:
         "spent_by_agent": {agent: _spent(spent) for agent, spent in state.calls.spent_by_agent.items()},
         "tasks": task_rows(state),
     }
+
+
+def verdict_as_json(state: State, is_done: bool) -> dict[str, object]:
+    """What `done --json` says of how strong the verdict is."""
+    return {"verdict": grounds(state) if is_done else None, "evidence": strengths(state)}
 
 
 def _spent(spent: Spent) -> dict[str, object]:

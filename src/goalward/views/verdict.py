@@ -6,14 +6,18 @@ from typing import Literal
 from msgspec import Struct
 from msgspec.structs import asdict
 
+from goalward.evidence.strength_words import strength_words
 from goalward.plan.model import Check, Criterion
 from goalward.policy.checks.state import check_key
+from goalward.policy.examples import results as examples
 from goalward.policy.records import Result
 from goalward.policy.redaction import redacted
 from goalward.policy.reviews.state import Tracked
 from goalward.policy.state import State
 from goalward.policy.status import standing
+from goalward.policy.strength import grounds, strengths
 from goalward.policy.verdict import Gap, result_of
+from goalward.policy.wording import JUDGED
 from goalward.store.goals import Goal
 from goalward.text import count
 from goalward.views.look_first import points
@@ -75,14 +79,32 @@ def verdict(goal: Goal, tree: str, gaps: list[Gap]) -> str:
     state = goal.state
     rest = [f"  ✗ {gap.id}: {brief(gap.reason, 300)}" for gap in gaps if gap.kind != "criterion"]
     lines = [
-        f"✗ {goal.name} is not done." if gaps else f"✓ {goal.name} is done: the checks passed on tree {tree[:12]}.",
+        _first_line(goal, tree, gaps),
         *section("Criteria", criteria(state, tree)),
+        *section("Evidence", _evidence(state, tree)),
         *section("Also unmet" if state.current.criteria else "Unmet", capped(rest, 20, ": goalward done --json")),
         *section("Look first", look_first(state)),
         "",
         *next_steps(goal, standing(state, gaps, goal.running())),
     ]
     return aimed_view(goal, "\n".join(lines))
+
+
+def _first_line(goal: Goal, tree: str, gaps: list[Gap]) -> str:
+    if gaps:
+        return f"✗ {goal.name} is not done."
+    if grounds(goal.state) == "judged":
+        return f"≈ {goal.name} is done on tree {tree[:12]}: {JUDGED}."
+    return f"✓ {goal.name} is done: the checks passed on tree {tree[:12]}."
+
+
+def _evidence(state: State, tree: str) -> list[str]:
+    """A line for each task that has more to show than its checks, and one for all the examples."""
+    by_task = {task: strength_words(strength) for task, strength in strengths(state).items()}
+    lines = capped([f"  {task}: {words}" for task, words in by_task.items() if words], 10, ": goalward done --json")
+    if binding := examples.binding(state):
+        lines.append(f"  {len(examples.passing(state, tree))} of {count(len(binding), 'hidden example')} passed")
+    return lines
 
 
 def criteria(state: State, tree: str) -> Iterator[str]:

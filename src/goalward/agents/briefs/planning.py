@@ -1,7 +1,7 @@
 """The briefs of planners, of the plan's reviewer and of the judge."""
 
 from goalward.agents.briefs.facts import Facts, Surroundings, about_call, about_task
-from goalward.agents.briefs.standing import results_of, standing_of
+from goalward.agents.briefs.standing import results_of, standing_of, tasks_in_full
 from goalward.agents.briefs.templates import render
 from goalward.plan import markdown
 from goalward.plan.model import Plan
@@ -10,6 +10,7 @@ from goalward.policy.planning.proposals import assemble
 from goalward.policy.records import Call
 from goalward.policy.redaction import redacted, without_hidden_criteria
 from goalward.policy.state import State
+from goalward.policy.strength import grounds
 
 
 def plan(state: State, call: Call, around: Surroundings) -> str:
@@ -18,6 +19,7 @@ def plan(state: State, call: Call, around: Surroundings) -> str:
     facts = about_call(state, call, around)
     # Notes are asked for only where a reviewer will check them.
     facts["wants_notes"] = call.purpose in ("draft", "area") and state.rules.review == "standard"
+    facts["wants_examples"] = state.rules.review != "off"  # or nobody could strike a wrong one
     if state.plan:
         return _more_tasks(state, call, facts)
     if call.purpose == "area":
@@ -39,7 +41,10 @@ def critique(state: State, call: Call, around: Surroundings) -> str:
 def judge(state: State, call: Call, around: Surroundings) -> str:
     """The brief of the judge, who says whether the goal is met."""
     state = redacted(state)
-    return render("judge", **about_call(state, call, around), standing=standing_of(state))
+    facts = about_call(state, call, around)
+    facts["is_only_witness"] = grounds(state) == "judged"
+    facts["imported_tasks"] = tasks_in_full(state) if state.planning.imported else []
+    return render("judge", **facts, standing=standing_of(state))
 
 
 def _more_tasks(state: State, call: Call, facts: Facts) -> str:

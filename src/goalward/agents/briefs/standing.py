@@ -15,6 +15,7 @@ from goalward.policy.tasks.status import task_reason_words
 from goalward.text import shorten
 
 MOST_TASKS = 150
+MOST_TASK_TEXT = 100_000  # characters, of all tasks together
 MOST_FINDINGS = 20
 MOST_FAILED_CHECKS = 50
 MOST_OUTPUT = 20_000  # characters, of all failed checks together
@@ -78,6 +79,22 @@ def standing_of(state: State) -> Standing:
         results=results_of(state, proved),
         advice=_advice(state),
     )
+
+
+def tasks_in_full(state: State) -> list[tuple[Task, Progress, str]]:
+    """The tasks with their text, as far as there is room. A paragraph that several of them share is given once."""
+    seen: set[str] = set()
+    room = MOST_TASK_TEXT
+    rows = []
+    for task in state.current.tasks:
+        if room <= 0:
+            break
+        paragraphs = [paragraph for paragraph in task.body.split("\n\n") if paragraph not in seen]
+        seen.update(paragraphs)
+        text = "\n\n".join(paragraphs)[:room]
+        room -= len(task.title) + len(text)
+        rows.append((task, state.tasks[task.id], text))
+    return rows
 
 
 def results_of(state: State, proved: Proved | None) -> Results:

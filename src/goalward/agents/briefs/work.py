@@ -1,5 +1,6 @@
 """The briefs of builders, and of those who review their work."""
 
+from goalward.agents.briefs.examples import examples_review
 from goalward.agents.briefs.facts import Surroundings, about_call, about_task
 from goalward.agents.briefs.planning import critique
 from goalward.agents.briefs.templates import render
@@ -35,6 +36,8 @@ def review(state: State, settings: Settings, call: Call, around: Surroundings) -
     """The brief of a reviewer: of the plan, of one candidate, or of the branch at a milestone or at the end."""
     if call.purpose == "critique":
         return critique(state, call, around)
+    if call.purpose == "examples":
+        return examples_review(state, call, around)
     state = redacted(state)
     source = call.subject if call.purpose == "final" else call.purpose
     waived = [tracked.finding for tracked in state.reviews.findings.values() if tracked.state == "waived"]

@@ -98,6 +98,8 @@ def _read_reply(state: State, call: Call, text: str, asked: Asked) -> list[on.Ev
         return take_proposal(state, call, replies.closing_object(text))
     if call.role == "judge":
         return [replies.judgement(text, call.tree, call.owner or call.choice.agent)]
+    if call.purpose == "examples":
+        return [on.ExamplesReviewed(call, replies.strikes(text))]
     if call.purpose == "critique":
         return [on.Critiqued(replies.findings(text))]
     return [on.Reviewed(call, replies.findings(text), asked.questions, asked.disputes)]

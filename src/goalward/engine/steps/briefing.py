@@ -10,6 +10,7 @@ from goalward.engine.context import Run
 from goalward.git.commit_hooks import installed
 from goalward.policy.checks.evidence import CheckRun
 from goalward.policy.records import Call
+from goalward.policy.redaction import hidden_check, shown_checks
 from goalward.policy.state import State
 from goalward.system.disk import store
 
@@ -55,9 +56,7 @@ def _artifacts(run: Run, call: Call) -> tuple[str, ...]:
     tasks = [call.task] if call.task else list(run.state.tasks)
     checks = [criterion.check for criterion in run.state.criteria] + [run.state.check_of(task) for task in tasks]
     paths: set[str] = set()
-    for check in checks:
-        if not check or check.hidden:
-            continue
+    for check in shown_checks(checks):
         history = run.checks.history(CheckRun(check, "", call.tree, ""))
         if history.runs:
             folder = run.goal.job_folder(history.outcome.job) / "artifacts"
@@ -83,12 +82,14 @@ def write_prompt(run: Run, call: Call, prompt: str) -> None:
 
 
 def hidden_files(run: Run) -> tuple[str, ...]:
-    """The files that would give a hidden criterion away: where it is written down, and the files that it runs."""
-    checks = [criterion.check for criterion in run.state.current.criteria]
-    commands = [check.command for check in checks if check and check.hidden]
-    if not commands:
-        return ()
-    paths = [str(run.goal.repo.root / "goalward.toml"), run.state.planning.source]
+    """The files that would give a hidden check away: where it is written down, and the files that it runs."""
+    plan = run.state.current
+    commands = [check.command for check in filter(None, map(hidden_check, plan.criteria))]
+    paths = []
+    if commands:
+        paths.append(str(run.goal.repo.root / "goalward.toml"))
+    if commands or plan.examples:
+        paths.append(run.state.planning.source)
     for command in commands:
         with suppress(ValueError):  # quotes that only a real shell can read
             paths += filter(_is_outside_script, shlex.split(command))

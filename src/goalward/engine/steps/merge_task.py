@@ -11,6 +11,7 @@ from goalward.policy import events as on
 from goalward.policy.branch import merges
 from goalward.policy.checks.proof import final_checks
 from goalward.policy.records import Merge, Work
+from goalward.policy.redaction import shown_checks
 from goalward.policy.tasks.messages import commit_message
 from goalward.store.goals import Goal
 from goalward.system.digest import digest
@@ -25,7 +26,7 @@ async def describe(goal: Goal, git: Git, base: str, head: str, tip: str) -> Merg
     commit = await git.commit(combined.tree, [head, tip], f"As git combines them\n\n{message}")
     await git.update_ref(goal.ref("combination"), commit)
 
-    commands = [check.command for check in final_checks(state, tip) if not check.hidden]
+    commands = [check.command for check in shown_checks(final_checks(state, tip))]
     body = render("merge", base=base, head=head, tip=tip, conflicts=combined.conflicts, commands=commands)
     task = Task(
         f"MERGE-{digest(base + head + tip)[:8]}",  # so that work on other parents is never taken for this one's

@@ -17,6 +17,7 @@ from goalward.policy.gate.comparison import Breach
 from goalward.policy.gate.span import Span, compare
 from goalward.policy.queue.admission import landable
 from goalward.policy.records import Merge, Outcome, Refusal
+from goalward.policy.redaction import unless_hidden
 from goalward.policy.state import State
 
 KEEP_BOTH_SIDES_TESTS = "Keep the tests of both sides as they wrote them, and make the code pass them."
@@ -74,9 +75,8 @@ def failing_check(check: Check, label: str, outcome: Outcome) -> Refusal | None:
     """Refuse a merge on which any check of the goal fails, since no final proof follows it."""
     if outcome.passed:
         return None
-    if check.hidden:
-        return Refusal("check", f"{label} fails: it is hidden")
-    return Refusal("check", f"{label} fails: {outcome.reason}", f"$ {check.command}\n{outcome.output}")
+    in_full = Refusal("check", f"{label} fails: {outcome.reason}", f"$ {check.command}\n{outcome.output}")
+    return unless_hidden(check, in_full, instead=Refusal("check", f"{label} fails: it is hidden"))
 
 
 def _first_weakening(sides: list[Side], labels: dict[Check, str], evidence: Evidence) -> Refusal | None:
@@ -99,9 +99,8 @@ def weakening(check: Check, label: str, from_parent: list[Breach], by_other_side
     If the user deleted `test_old`, a merge without it is right. If it also lacks the goal's `test_new`, it is refused.
     """
     for breach in _beyond(by_other_side, from_parent):
-        if check.hidden:
-            return Refusal("faked", f"it tampers with {label}, a hidden check", KEEP_BOTH_SIDES_TESTS)
-        return Refusal("faked", f"it {breach.reason} ({label})", KEEP_BOTH_SIDES_TESTS)
+        reason = unless_hidden(check, f"{breach.reason} ({label})", instead=f"tampers with {label}, a hidden check")
+        return Refusal("faked", f"it {reason}", KEEP_BOTH_SIDES_TESTS)
     return None
 
 

@@ -87,7 +87,7 @@ def ask(
     if is_under_way or len(complaints) >= TRIES:
         return None
     tried = [complaint.agent for complaint in complaints]
-    if purpose in ("final", "judge"):
+    if purpose in ("final", "examples", "judge"):
         options = closing_choices(state, role, tried, is_last_try=len(tried) == TRIES - 1)
     else:
         options = choices(state, role)

@@ -16,6 +16,7 @@ from goalward.policy.gate.rulings import changes_only_tests
 from goalward.policy.gate.scope import approved_files
 from goalward.policy.gate.span import Span, compare, is_answered
 from goalward.policy.records import FAILING, Finding, Guarded, Outcome, Record, Work
+from goalward.policy.redaction import unless_hidden
 from goalward.policy.state import State
 
 # A gate asks about these on every check that it runs.
@@ -131,9 +132,7 @@ def findings(
 
 
 def _reason(breach: Breach, check: Check, label: str) -> str:
-    if check.hidden:
-        return f"tampers with {label}, a hidden check"
-    return breach.reason
+    return unless_hidden(check, breach.reason, instead=f"tampers with {label}, a hidden check")
 
 
 def _concerns(state: State, standard: Standard, span: Span, check: Check, after: Outcome) -> bool:

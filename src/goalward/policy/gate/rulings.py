@@ -14,6 +14,7 @@ from goalward.policy.gate.unprepared import blind_check
 from goalward.policy.queue import screen
 from goalward.policy.queue.state import Entry
 from goalward.policy.records import Outcome, Record, Refusal, Remarks, Work
+from goalward.policy.redaction import unless_hidden
 from goalward.policy.state import State
 
 WAY_OUT = (
@@ -141,17 +142,14 @@ def _refusal(state: State, batch: list[Entry], change: Change, duty: Duty, compa
             reason += f"; only `rewrites` in the plan allows that for {files}"
             return Blame(_author(state, batch, change), Refusal("faked", reason, WAY_OUT))
         if breach.kind == "regression":
-            output = "" if duty.check.hidden else f"$ {duty.check.command}\n{compared.after.output}"
+            output = unless_hidden(duty.check, f"$ {duty.check.command}\n{compared.after.output}", instead="")
             return Blame(batch[-1].task, Refusal("check", reason, output))
     return None
 
 
 def _reason(duty: Duty, breach: Breach) -> str:
-    if not duty.check.hidden:
-        return f"{breach.reason} ({duty.label})"
-    if breach.kind == "regression":
-        return f"breaks {duty.label}, a hidden check"
-    return f"tampers with {duty.label}, a hidden check"
+    verb = "breaks" if breach.kind == "regression" else "tampers with"
+    return unless_hidden(duty.check, f"{breach.reason} ({duty.label})", instead=f"{verb} {duty.label}, a hidden check")
 
 
 def _no_set_up(batch: list[Entry], compared: dict[Duty, Comparison]) -> Blame | None:
@@ -159,9 +157,10 @@ def _no_set_up(batch: list[Entry], compared: dict[Duty, Comparison]) -> Blame | 
     blind = blind_check([one.after for one in compared.values()])
     if not blind:
         return None
-    if any(duty.check.hidden and one.after is blind for duty, one in compared.items()):
-        return Blame(batch[-1].task, Refusal("set-up", "no check could run: the set-up failed"))
-    return Blame(batch[-1].task, Refusal("set-up", f"no check could run: {blind.reason}", blind.output))
+    check = next(duty.check for duty, one in compared.items() if one.after is blind)
+    in_full = Refusal("set-up", f"no check could run: {blind.reason}", blind.output)
+    in_short = Refusal("set-up", "no check could run: the set-up failed")
+    return Blame(batch[-1].task, unless_hidden(check, in_full, instead=in_short))
 
 
 def _author(state: State, batch: list[Entry], change: Change) -> str:
@@ -205,15 +204,14 @@ def _remarks(
     """What reviewers and the proof are told about each task. What concerns the whole batch goes to its last."""
     last = batch[-1].task
     notes = {entry.task: screen.notes(state, entry.task) for entry in batch}
-    for duty, one in compared.items():
-        if one.before.passed:
-            for owner in duty.owners:
-                notes[owner].append(PROVES_NOTHING)
+    passed_before = {owner for duty, one in compared.items() if one.before.passed for owner in duty.owners}
+    for owner in passed_before:
+        notes[owner].append(PROVES_NOTHING)
     obsolete: list[str] = []
     for duty in retired:
         obsolete += duty.landed
         notes[last].append(f"makes {duty.label} obsolete: `{duty.check.command}`")
-    remarks = {task: Remarks(notes=tuple(said)) for task, said in notes.items()}
+    remarks = {task: Remarks(notes=tuple(said), passed_before=task in passed_before) for task, said in notes.items()}
     remarks[last] = replace(remarks[last], flaky=_flaky(compared), retires=tuple(obsolete))
     return remarks
 
@@ -221,7 +219,6 @@ def _remarks(
 def _flaky(compared: dict[Duty, Comparison]) -> tuple[str, ...]:
     flaky = []
     for duty, one in compared.items():
-        if not duty.check.hidden:
-            for what in one.after.flaky:
-                flaky.append(what if what.startswith(duty.label) else f"{duty.label}: {what}")
+        for what in unless_hidden(duty.check, one.after.flaky, instead=()):
+            flaky.append(what if what.startswith(duty.label) else f"{duty.label}: {what}")
     return tuple(flaky)

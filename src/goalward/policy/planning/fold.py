@@ -6,6 +6,7 @@ from goalward.plan.joining import with_criteria
 from goalward.plan.model import Plan
 from goalward.policy import events as on
 from goalward.policy.branch.fold import end_merge
+from goalward.policy.examples.state import FIXES_EXAMPLES
 from goalward.policy.planning.state import Drafting
 from goalward.policy.queue.fold import unstack, withdraw
 from goalward.policy.state import State
@@ -111,6 +112,9 @@ def extended(state: State, event: on.Extended) -> None:
         state.planning.draft = replace(draft, tasks=draft.tasks + event.tasks)
     state.set_plan(replace(state.plan, tasks=state.plan.tasks + event.tasks))
     _add_progress(state, event, ids)
+    if event.fixes == FIXES_EXAMPLES:
+        state.examples.fix_tasks += ids
+        state.examples.assigned = True
     if tracked := state.reviews.findings.get(event.fixes):
         tracked.fix_tasks += ids
         tracked.assigned = True

@@ -8,10 +8,12 @@ from goalward.plan.shell import cannot_fail
 from goalward.plan.validate import require_sound, resolve
 from goalward.plan.values import one_line
 from goalward.policy.events import Drafted, Event, Proposed
+from goalward.policy.examples.proposed import with_examples
 from goalward.policy.planning import planner_replies
 from goalward.policy.planning.extending import extension
 from goalward.policy.planning.planner_replies import Reply
 from goalward.policy.records import Call
+from goalward.policy.redaction import hidden_check
 from goalward.policy.state import State
 
 ASSUMPTIONS = "## Assumptions\n\n"
@@ -45,6 +47,8 @@ def _whole_plan(state: State, earlier: Plan, tasks: tuple[Task, ...], reply: Rep
         raise ValueError("it has no tasks")
     tasks = tuple(_covering(task, criterion_ids) for task in tasks)
     plan = require_sound(resolve(replace(earlier, criteria=criteria, tasks=tasks)))
+    if state.rules.review != "off":
+        plan = with_examples(plan, reply.get("examples"))
     if not areas:
         if plan == earlier:  # what its reviewer found stays open, for the user to see
             return Drafted(plan)
@@ -110,8 +114,7 @@ def _criteria(state: State, earlier: Plan, reply: Reply) -> tuple[tuple[Criterio
 
 
 def _is_the_users(state: State, criterion: Criterion) -> bool:
-    is_hidden = bool(criterion.check and criterion.check.hidden)
-    return is_hidden or any(criterion.id == given.id for given in state.outline.criteria)
+    return bool(hidden_check(criterion)) or any(criterion.id == given.id for given in state.outline.criteria)
 
 
 def _restates(new: Criterion, known: Criterion) -> bool:

@@ -20,6 +20,8 @@ class Planning(Struct):
     """Everything about the plan except the approved plan itself."""
 
     from_words: bool = False  # a planner wrote the tasks
+    imported: bool = False  # the tasks come from another tool's file
+    judged_unless_shown: bool = False  # where no check tells the end from the start, a judge has to agree
     drafting: Drafting = field(default_factory=Drafting)
     questions: dict[str, Question] = {}
     draft: Plan | None = None  # waits for approval

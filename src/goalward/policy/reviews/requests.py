@@ -59,7 +59,7 @@ def _milestone_review(state: State, now: float) -> on.CallStarted | None:
     if is_reviewed or any(call.purpose == "milestone" for call in state.calls.open.values()):
         return None
     since = state.reviews.milestone_reviewed
-    return ask(state, now, "review", "milestone", state.reviews.milestone, since=since, avoid=_main_builder(state))
+    return ask(state, now, "review", "milestone", state.reviews.milestone, since=since, avoid=main_builder(state))
 
 
 def more_to_build(state: State) -> bool:
@@ -75,7 +75,7 @@ def final_calls(state: State, now: float) -> Iterator[on.CallStarted]:
         if last and last.tree == state.branch.tree:
             continue
         since = last.commit if last else state.branch.base
-        if started := ask(state, now, "review", "final", at, subject=lens, since=since, avoid=_main_builder(state)):
+        if started := ask(state, now, "review", "final", at, subject=lens, since=since, avoid=main_builder(state)):
             yield started
 
 
@@ -84,11 +84,11 @@ def judge_call(state: State, now: float) -> Iterator[on.CallStarted]:
     if state.reviews.judgement_of(state.branch.tree) or not needs_judge(state):
         return
     at = (state.branch.tip, state.branch.tree)
-    if started := ask(state, now, "judge", "judge", at, since=state.branch.base, avoid=_main_builder(state)):
+    if started := ask(state, now, "judge", "judge", at, since=state.branch.base, avoid=main_builder(state)):
         yield started
 
 
-def _main_builder(state: State) -> list[str]:
+def main_builder(state: State) -> list[str]:
     """The agent that did most of the building, and so should not review it."""
     return [choice.agent for choice in state.rules.roles.get("build", ())[:1]]
 

@@ -17,6 +17,8 @@ def opened(state: State, event: on.Opened) -> None:
     state.checkout = event.checkout
     state.outline = event.outline
     state.planning.from_words = event.from_words
+    state.planning.imported = event.imported
+    state.planning.judged_unless_shown = event.judged_unless_shown
     state.reviews.milestone_reviewed = event.base
     state.branch = Branch(
         name=f"goalward/{event.name}",

@@ -12,8 +12,9 @@ from goalward.policy.calls.state import Spent
 from goalward.policy.redaction import redacted
 from goalward.policy.state import State
 from goalward.policy.status import standing
+from goalward.policy.strength import grounds
 from goalward.policy.verdict import Gap
-from goalward.policy.wording import Standing
+from goalward.policy.wording import JUDGED, Standing
 from goalward.store.goals import Goal
 from goalward.text import count, duration
 from goalward.views.history import History
@@ -88,7 +89,11 @@ def page(goal: Goal, running: bool) -> str:
 
 def _header(goal: Goal, title: str, where: Standing, tree: str, mask: Mask) -> Markup:
     state = goal.state
-    why = f"The checks passed on tree {tree[:12]}." if where.state == "done" else brief(mask.text(where.reason), 300)
+    why = brief(mask.text(where.reason), 300)
+    if where.state == "done" and grounds(state) == "judged":
+        why = f"Tree {tree[:12]} is {JUDGED}."
+    elif where.state == "done":
+        why = f"The checks passed on tree {tree[:12]}."
     reviewed = [lens for lens, call in state.reviews.by_lens.items() if call.tree == tree]
     return tag(
         "header",

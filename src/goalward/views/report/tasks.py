@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from itertools import groupby
 
+from goalward.evidence.strength_words import strength_words
 from goalward.jobs.secrets import Mask
 from goalward.policy.state import State
 from goalward.policy.tasks.state import Progress
@@ -76,6 +77,8 @@ def _facts(row: TaskRow, progress: Progress, periods: list[Period]) -> str:
     facts = [row.commit[:7] if row.commit else row.state, progress.agent + on_node(node)]
     if row.attempts > 1:
         facts.append(count(row.attempts, "attempt"))
+    if row.evidence:
+        facts.append(strength_words(row.evidence))
     if progress.spent.calls:
         facts.append(duration(progress.spent.seconds))
     if progress.spent.cost:
