@@ -1,23 +1,15 @@
 """`goalward init`: write goalward.toml from what the repository shows."""
 
-import os
 import sys
-from pathlib import Path
 from typing import get_args
 
 import click
 
 from goalward import agents
 from goalward.cli.common import json_option, print_json, say
-from goalward.git.repo import Repo
+from goalward.commands.init import NOTES, SETTINGS, Survey, survey, write_missing
 from goalward.policy.records import Role
-from goalward.projects import propose_checks
-from goalward.projects.starter import agent_notes, settings_text
 from goalward.store.settings import Settings
-from goalward.store.settings_file import load_settings
-
-SETTINGS = "goalward.toml"
-NOTES = "AGENTS.md"
 
 
 @click.command()
@@ -30,24 +22,17 @@ def init(yes: bool, as_json: bool) -> None:
     Example:
       goalward init
     """
-    root = Repo.find(Path.cwd(), create=True).root
-    settings = load_settings(root)
-    checks = propose_checks(root)
-    found = agents.installed(settings)
+    found = survey()
     may_ask = not (yes or as_json) and sys.stdin.isatty() and sys.stdout.isatty()
-    texts: dict[str, str] = {}
-    if not os.path.lexists(root / SETTINGS):
-        roles = _pick_roles(found, settings) if may_ask else {}
-        texts[SETTINGS] = settings_text(checks, roles, settings)
-    if not os.path.lexists(root / NOTES) and _wants_notes(yes, may_ask):
-        texts[NOTES] = agent_notes(root.name, checks)
-    for name, text in texts.items():  # only now, so that leaving the questions leaves nothing half made
-        with (root / name).open("x", encoding="utf-8", errors="replace") as file:
-            file.write(text)
+    roles = {}
+    if may_ask and found.lacks(SETTINGS):
+        roles = _pick_roles(found.agents, found.settings)
+    with_notes = found.lacks(NOTES) and _wants_notes(yes, may_ask)
+    written = write_missing(found, roles, with_notes)  # only now, so that leaving the questions leaves nothing
     if as_json:
-        print_json({"written": list(texts), "checks": checks, "agents": found})
+        print_json({"written": written, "checks": found.checks, "agents": found.agents})
     else:
-        _report(root, list(texts), checks, found, was_asked=may_ask)
+        _report(found, written, was_asked=may_ask)
 
 
 def _wants_notes(yes: bool, may_ask: bool) -> bool:
@@ -56,13 +41,13 @@ def _wants_notes(yes: bool, may_ask: bool) -> bool:
     return yes
 
 
-def _report(root: Path, written: list[str], checks: list[str], found: list[str], was_asked: bool) -> None:
-    say(f"Wrote {root / SETTINGS}" if SETTINGS in written else "Kept your goalward.toml as it is.")
-    say(f"  Checks found: {'; '.join(checks) or 'none'}")
-    say(f"  Agents found: {', '.join(found) or 'none; install one of ' + ', '.join(agents.BUILT_IN)}")
+def _report(found: Survey, written: list[str], was_asked: bool) -> None:
+    say(f"Wrote {found.root / SETTINGS}" if SETTINGS in written else "Kept your goalward.toml as it is.")
+    say(f"  Checks found: {'; '.join(found.checks) or 'none'}")
+    say(f"  Agents found: {', '.join(found.agents) or 'none; install one of ' + ', '.join(agents.BUILT_IN)}")
     if NOTES in written:
         say("Wrote AGENTS.md. Add your conventions and commit it: agents see only what is committed.")
-    elif not was_asked and not os.path.lexists(root / NOTES):
+    elif not was_asked and found.lacks(NOTES):
         say("There is no AGENTS.md. To start one: goalward init --yes")
     say('Next: goalward run "Your goal"')
 

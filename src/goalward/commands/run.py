@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from goalward.commands import background, open_goal
 from goalward.commands.coordinator import configure, coordinator_of, drive
 from goalward.commands.done import catch_up_with_settings
-from goalward.commands.goal_input import read_goal_input
+from goalward.commands.goal_input import GoalInput, read_goal_input
 from goalward.commands.hook_trial import require_passing_hook
 from goalward.commands.lessons import propose_lessons
 from goalward.commands.merge import merge
@@ -47,6 +47,10 @@ class RunRequest(Struct, frozen=True):
     detach: bool = False
     plan_only: bool = False
 
+    @property
+    def is_new(self) -> bool:
+        return self.text is not None or self.file is not None
+
 
 class Terminal(Protocol):
     """How a run talks to its user."""
@@ -71,7 +75,7 @@ class Terminal(Protocol):
         """Say something on standard error."""
 
 
-class Session(Struct, frozen=True):
+class RunCommand(Struct, frozen=True):
     """What all stages of one `run` work with."""
 
     goal: Goal
@@ -84,69 +88,84 @@ class Session(Struct, frozen=True):
 
 def run_goal(request: RunRequest, terminal: Terminal) -> int:
     """Take a goal as far as the request allows. Returns the exit status."""
-    is_new = request.text is not None or request.file is not None
-    if request.checks and not is_new:
+    if request.checks and not request.is_new:
         raise UserError("--check belongs to a new goal.", "To add a criterion to this one, edit its plan file.")
-    repo = Repo.find(Path.cwd(), create=is_new, besides=request.file)
+    repo = Repo.find(Path.cwd(), create=request.is_new, besides=request.file)
     settings = load_settings(repo.root)
     jobs = start_jobs()
-    given = None
-    needs_agent = True
-    if is_new:
-        given = read_goal_input(repo, settings, request.text, request.file, request.checks)
-        needs_agent = not (request.plan_only and given.plan)
-        rules_for(settings, Flags(**request.flags), needs_agent)  # refuses a missing agent before anything is stored
+    given = _new_goal(repo, settings, request)
     repo.preflight()
     goal = open_goal.goal_for(repo, given, request.name)
-    session = Session(goal, settings, jobs, terminal, request.plan_only)
+    command = RunCommand(goal, settings, jobs, terminal, request.plan_only)
     if not request.plan_only:
         background.take_back(goal)
     with coordinator_of(goal):
-        if needs_agent:
-            require_passing_hook(goal, settings, replace(goal.state.flags, **request.flags))
-        if given:
-            open_goal.begin(goal, given)
-        is_approved = _get_ready(session, request, needs_agent)
+        is_approved = _begin(command, request, given)
         builds_here = is_approved and not request.detach and not request.plan_only
         if builds_here:
-            _build(session)
+            _build(command)
     if is_approved and request.detach:
         background.detach(goal)
         terminal.show_detached(goal)
         return 0
-    return _finish(session, has_built=builds_here)
+    return _finish(command, has_built=builds_here)
+
+
+def _new_goal(repo: Repo, settings: Settings, request: RunRequest) -> GoalInput | None:
+    """Read the new goal, if the request has one. A missing agent is refused now, before anything is stored."""
+    if not request.is_new:
+        return None
+    given = read_goal_input(repo, settings, request.text, request.file, request.checks)
+    rules_for(settings, Flags(**request.flags), _needs_agent(request, given))
+    return given
+
+
+def _needs_agent(request: RunRequest, given: GoalInput | None) -> bool:
+    """Whether an agent will be called. None is for a plan that is only read in."""
+    return not (request.plan_only and given and given.plan)
+
+
+def _begin(command: RunCommand, request: RunRequest, given: GoalInput | None) -> bool:
+    """Try the commit hook, record a new goal, and get it ready. Returns whether there is approved work to do."""
+    goal = command.goal
+    needs_agent = _needs_agent(request, given)
+    if needs_agent:
+        require_passing_hook(goal, command.settings, replace(goal.state.flags, **request.flags))
+    if given:
+        open_goal.begin(goal, given)
+    return _get_ready(command, request, needs_agent)
 
 
 def run_in_background(name: str | None, terminal: Terminal) -> int:
     """Run the loop for a `run` that has gone. That has recorded the request, so a stop or a pause since then holds."""
     goal = Goal.find(name)
     settings = load_settings(goal.repo.root)
-    session = Session(goal, settings, start_jobs(), terminal, in_background=True)
+    command = RunCommand(goal, settings, start_jobs(), terminal, in_background=True)
     with coordinator_of(goal):
         configure(goal, settings)
-        _build(session)
-    return _finish(session, has_built=True)
+        _build(command)
+    return _finish(command, has_built=True)
 
 
-def _get_ready(session: Session, request: RunRequest, needs_agent: bool) -> bool:
+def _get_ready(command: RunCommand, request: RunRequest, needs_agent: bool) -> bool:
     """Take up the flags and the edits of the plan, and start a run. Returns whether there is approved work to do."""
-    goal = session.goal
+    goal = command.goal
     state = goal.state
     goal.mark_used()
     was_edited = goal.plan_edited()
-    open_goal.take_edits(goal, session.settings)
+    open_goal.take_edits(goal, command.settings)
     flags = replace(state.flags, **request.flags)
     # An earlier --yes covers only the first plan, as the planner wrote it.
     says_yes = request.flags.get("yes") or (flags.yes and not state.plan and not was_edited)
-    configure(goal, session.settings, flags, needs_agent and not _is_done(goal))
+    configure(goal, command.settings, flags, needs_agent and not _is_done(goal))
     if _is_done(goal):  # asked again, since new flags may call for more, or for less
-        _propose_lessons(session, since=goal.number)  # from a last waiver
+        _propose_lessons(command, since=goal.number)  # from a last waiver
         return False
     goal.record(on.RunStarted())
     if not says_yes or request.plan_only:
-        return _obtain_approval(session)
+        return _obtain_approval(command)
     if state.planning.draft:
-        _approve(session)
+        _approve(command)
     return True
 
 
@@ -155,92 +174,92 @@ def _is_done(goal: Goal) -> bool:
     return not gaps
 
 
-def _approve(session: Session) -> None:
-    session.terminal.show_plan(session.goal)
-    session.goal.record(on.Approved())
+def _approve(command: RunCommand) -> None:
+    command.terminal.show_plan(command.goal)
+    command.goal.record(on.Approved())
 
 
-def _obtain_approval(session: Session) -> bool:
+def _obtain_approval(command: RunCommand) -> bool:
     """Have the plan written and ask the user about it. Their answers to its questions may send it back."""
-    state = session.goal.state
-    terminal = session.terminal
-    can_ask = terminal.can_ask() and not session.plan_only
+    state = command.goal.state
+    terminal = command.terminal
+    can_ask = terminal.can_ask() and not command.plan_only
     while state.planning.draft or not state.plan:
         if not state.planning.draft or (can_ask and not state.plan):
-            _run_loop(session)  # the planner, and the user's own checks on the code as it is
+            _run_loop(command)  # the planner, and the user's own checks on the code as it is
         if not state.planning.draft:
             return False
         if not can_ask:
-            terminal.show_plan(session.goal)
+            terminal.show_plan(command.goal)
             return False
-        if not terminal.ask_for_approval(session.goal, session.settings):
+        if not terminal.ask_for_approval(command.goal, command.settings):
             return False
     return True
 
 
-def _run_loop(session: Session, approve: Callable[[], None] | None = None) -> None:
+def _run_loop(command: RunCommand, approve: Callable[[], None] | None = None) -> None:
     """Run the loop, and show what happens. After Ctrl-C, say where the goal stands."""
-    goal = session.goal
+    goal = command.goal
     try:
         with ExitStack() as stack:
-            if not session.in_background and not session.plan_only:
+            if not command.in_background and not command.plan_only:
                 stack.enter_context(background.detaching_on_hang_up(goal))
-            stack.enter_context(progress(goal, err=session.terminal.as_json))
-            stack.enter_context(notifying(goal, session.settings))
-            work = partial(coordinate, patient=session.in_background, approve=approve)
-            drive(goal, session.settings, work, session.jobs)
+            stack.enter_context(progress(goal, err=command.terminal.as_json))
+            stack.enter_context(notifying(goal, command.settings))
+            work = partial(coordinate, patient=command.in_background, approve=approve)
+            drive(goal, command.settings, work, command.jobs)
     except KeyboardInterrupt:
-        session.terminal.show_ending(goal, goal.standing(running=False))
+        command.terminal.show_ending(goal, goal.standing(running=False))
         raise
 
 
-def _build(session: Session) -> None:
+def _build(command: RunCommand) -> None:
     """Run the loop to its end, and write the proof, the report and the lessons."""
-    goal = session.goal
+    goal = command.goal
     first_event = goal.number
     # With --yes, the loop also has the plan written, and goes straight on.
     approves_first_plan = goal.state.flags.yes and not goal.state.planning.draft
-    _run_loop(session, partial(_approve, session) if approves_first_plan else None)
-    settings = catch_up_with_settings(goal, session.settings)
+    _run_loop(command, partial(_approve, command) if approves_first_plan else None)
+    settings = catch_up_with_settings(goal, command.settings)
     goal.record(on.RunEnded())
     goal.save_snapshot()
     with suppress(OSError):  # `done` and `report` write these again, so they must not change how the run ends
         if goal.state.plan:
-            write_proof(goal, settings, session.jobs.mask)
+            write_proof(goal, settings, command.jobs.mask)
         write_report(goal)
-    _propose_lessons(session, since=first_event)
+    _propose_lessons(command, since=first_event)
 
 
-def _propose_lessons(session: Session, since: int) -> None:
-    proposed = propose_lessons(session.goal, since)
+def _propose_lessons(command: RunCommand, since: int) -> None:
+    proposed = propose_lessons(command.goal, since)
     if proposed:
-        session.terminal.remark(f"{count(proposed, 'lesson')} proposed from this run: goalward learn list")
+        command.terminal.remark(f"{count(proposed, 'lesson')} proposed from this run: goalward learn list")
 
 
-def _finish(session: Session, has_built: bool) -> int:
+def _finish(command: RunCommand, has_built: bool) -> int:
     """Merge if that was asked for, and tell the user how the run ended. The goal's lock is free by now."""
-    goal = session.goal
-    if goal.state.flags.merge and not session.plan_only and _is_done(goal):
-        standing = _merge(session)
+    goal = command.goal
+    if goal.state.flags.merge and not command.plan_only and _is_done(goal):
+        standing = _merge(command)
     else:
         standing = goal.standing(running=False)
-    session.terminal.show_ending(goal, standing)
+    command.terminal.show_ending(goal, standing)
     if has_built:
-        notify(goal, session.settings, standing)
-    if session.plan_only and (goal.state.planning.draft or goal.state.plan):
+        notify(goal, command.settings, standing)
+    if command.plan_only and (goal.state.planning.draft or goal.state.plan):
         return 0
     return EXIT_STATUS[standing.state]
 
 
-def _merge(session: Session) -> Standing:
+def _merge(command: RunCommand) -> Standing:
     try:
-        settings = load_settings(session.goal.repo.root)  # they may have changed during the run
-        merged = merge(session.goal, settings, session.terminal.remark, unattended=True)
+        settings = load_settings(command.goal.repo.root)  # they may have changed during the run
+        merged = merge(command.goal, settings, command.terminal.remark, unattended=True)
     except UserError as error:
-        error.fix = aimed(session.goal, error.fix)
+        error.fix = aimed(command.goal, error.fix)
         reason = f"the goal is done, but was not merged. {error}"
         if error.status == EXIT_STATUS["waiting"]:
             return Standing("waiting", reason, "goalward merge")
         return Standing("stopped", reason, "goalward merge")
-    session.terminal.say(f"✓ {merged.message}")
+    command.terminal.say(f"✓ {merged.message}")
     return Standing("done", merged.message, "goalward clear")

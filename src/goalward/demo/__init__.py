@@ -1,8 +1,9 @@
 """An example goal in a scratch repository, run by the real engine."""
 
-import json
 import sys
 from pathlib import Path
+
+import tomlkit
 
 from goalward.errors import UserError
 from goalward.git.command import run_git
@@ -33,13 +34,18 @@ def create(folder: Path, agent: str | None) -> None:
     for key, value in GIT_SETTINGS.items():
         repo.git("config", key, value)
     repo.git("apply", str(EDITS / "start.patch"))
-    roles = "".join(f"{role} = {json.dumps([agent or REPLAY])}\n" for role in ("plan", "build", "review", "judge"))
-    settings = f'checks = []\nsetup = ""\nnotify = []\nreview = "standard"\n\n[roles]\n{roles}'
-    if not agent:
-        command = json.dumps([sys.executable, "-I", str(Path(__file__).with_name("replay.py"))], ensure_ascii=False)
-        settings += f"\n[agents.{REPLAY}]\ncommand = {command}\n"
-        # The replay is our own script, so it may run where there is no sandbox. A real agent may not.
-        settings += f"\n[sandbox]\nenabled = {json.dumps(bool(mechanism()))}\n"
-    (folder / "goalward.toml").write_text(settings, encoding="utf-8")
+    (folder / "goalward.toml").write_text(tomlkit.dumps(_settings(agent)), encoding="utf-8")
     repo.git("add", "--all")
     repo.git("commit", "--quiet", "--message", "Add up expenses")
+
+
+def _settings(agent: str | None) -> dict[str, object]:
+    """Settings that override the user's own, wherever those could change the demo."""
+    roles = {role: [agent or REPLAY] for role in ("plan", "build", "review", "judge")}
+    settings: dict[str, object] = {"checks": [], "setup": "", "notify": [], "review": "standard", "roles": roles}
+    if not agent:
+        script = Path(__file__).with_name("replay.py")
+        settings["agents"] = {REPLAY: {"command": [sys.executable, "-I", str(script)]}}
+        # The replay is our own script, so it may run where there is no sandbox. A real agent may not.
+        settings["sandbox"] = {"enabled": bool(mechanism())}
+    return settings

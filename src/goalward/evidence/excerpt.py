@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from itertools import islice
 from pathlib import Path
 from typing import BinaryIO
 
@@ -11,6 +12,8 @@ WIDTH = 500  # of one line
 BLOCK = 1 << 20
 SEARCHED = 256 * BLOCK
 AFTER = 20  # lines shown after a sign of failure
+MOST_SECTIONS = 200  # output may hold the same failure over and over
+GAP = "\n[…]\n"
 # Each alternative follows a newline, which lets the search skip through long output.
 SIGNS = re.compile(
     rb"\n(?:\x1b\[[\d;]*m|[ \t]){0,12}(?:Traceback \(most|_{3,} \S|(?:--- )?FAIL|ERROR|E   |not ok |panic:"
@@ -21,56 +24,81 @@ SIGNS = re.compile(
 
 def excerpt(stdout: Path, stderr: Path, limit: int = 6000) -> str:
     """At most `limit` characters: everything if it fits, or else the first failures and the end of each stream."""
-    sizes = [path.stat().st_size if path.exists() else 0 for path in (stdout, stderr)]
-    room = limit - 1
+    stdout_size = _size(stdout)
+    stderr_size = _size(stderr)
+    room = limit - 1  # for the newline between them
     # A short stream leaves the rest of its half to the other one.
-    first = min(sizes[0], max(room // 2, room - sizes[1]))
-    parts = [_part(stdout, sizes[0], first), _part(stderr, sizes[1], room - first)]
+    for_stdout = min(stdout_size, max(room // 2, room - stderr_size))
+    parts = [_of_stream(stdout, stdout_size, for_stdout), _of_stream(stderr, stderr_size, room - for_stdout)]
     return "\n".join(filter(None, parts))
 
 
-def _part(path: Path, size: int, limit: int) -> str:
+def _size(path: Path) -> int:
+    return path.stat().st_size if path.exists() else 0
+
+
+def _of_stream(path: Path, size: int, limit: int) -> str:
+    """At most `limit` characters of one stream."""
     if not size or limit <= 0:
         return ""
     with path.open("rb") as file:
         if size <= limit:
             return _clean(file.read(limit), limit)
-        reach = min(size, limit * 16)
+        reach = min(size, limit * 16)  # colours and progress bars take many bytes that cleaning drops
         file.seek(size - reach)
         ending = _clean(file.read(reach), WIDTH)
         if reach == size and len(ending) <= limit:
             return ending
-        head = ""
-        for section in _failures(file, size):
-            if section not in ending[-limit // 3 :] and section not in head:
-                head += section + "\n[…]\n"
-            if len(head) > limit * 2 // 3:
-                break
-        if not head:
-            file.seek(0)
-            head = _clean(file.read(limit // 5), WIDTH) + "\n[…]\n"
-    if len(head) > limit * 2 // 3:
-        head = head[: max(0, limit * 2 // 3 - 5)] + "\n[…]\n"
+        head = _head(file, size, limit, ending)
     tail = ending[max(0, len(ending) - limit + len(head)) :]
-    return (head + (tail.partition("\n")[2] or tail))[:limit]
+    _, _, whole_lines = tail.partition("\n")
+    return (head + (whole_lines or tail))[:limit]
+
+
+def _head(file: BinaryIO, size: int, limit: int, ending: str) -> str:
+    """The first failures that the ending does not show, or else the stream's start. It takes two thirds at most."""
+    most = limit * 2 // 3
+    shown_anyway = ending[-limit // 3 :]
+    head = ""
+    for section in islice(_failures(file, size), MOST_SECTIONS):
+        if section not in shown_anyway and section not in head:
+            head += section + GAP
+        if len(head) > most:
+            break
+    if not head:
+        file.seek(0)
+        head = _clean(file.read(limit // 5), WIDTH) + GAP
+    if len(head) > most:
+        head = head[: max(0, most - len(GAP))] + GAP
+    return head
 
 
 def _failures(file: BinaryIO, size: int) -> Iterator[str]:
-    shown = sections = 0
+    """Each line that looks like a failure, with those after it. The file is read in blocks, as it may be huge."""
+    shown_until = 0
     for offset in range(0, min(size, SEARCHED), BLOCK):
         file.seek(offset)
         block = b"\n" + file.read(BLOCK + AFTER * WIDTH)
-        while (sign := SIGNS.search(block, max(0, shown - offset))) and sign.start() < BLOCK:
-            lines = block[sign.start() + 1 : sign.start() + AFTER * WIDTH].split(b"\n", AFTER)[:AFTER]
-            section = b"\n".join(lines)
-            shown = offset + sign.start() + len(section)
+        while sign := SIGNS.search(block, max(0, shown_until - offset)):
+            start = sign.start()
+            if start >= BLOCK:  # it belongs to the next block
+                break
+            lines = block[start + 1 : start + AFTER * WIDTH].split(b"\n", AFTER)
+            section = b"\n".join(lines[:AFTER])
+            shown_until = offset + start + len(section)
             yield _clean(section, WIDTH)
-            if (sections := sections + 1) > 200:  # the same failure, over and over
-                return
 
 
 def _clean(output: bytes, width: int) -> str:
-    # A progress bar redraws its line after each carriage return.
-    lines = (printable(line.rstrip("\r").rpartition("\r")[2]) for line in output.decode(errors="replace").split("\n"))
+    """Output as a terminal would leave it, without colours, and with no line longer than `width`."""
+    lines = output.decode(errors="replace").split("\n")
+    return "\n".join(_clean_line(line, width) for line in lines).strip("\n")
+
+
+def _clean_line(line: str, width: int) -> str:
+    _, _, last_drawn = line.rstrip("\r").rpartition("\r")  # a progress bar redraws its line
+    text = printable(last_drawn)
+    if len(text) <= width:
+        return text
     half = width // 2
-    return "\n".join(line if len(line) <= width else f"{line[:half]}…{line[-half:]}" for line in lines).strip("\n")
+    return f"{text[:half]}…{text[-half:]}"

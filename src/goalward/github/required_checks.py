@@ -42,7 +42,7 @@ class RuleParameters(Struct, frozen=True):
     required_status_checks: list[RequiredCheck] = []
 
 
-class Rule(Struct, frozen=True):
+class BranchRule(Struct, frozen=True):
     parameters: RuleParameters | None = None
 
 
@@ -79,7 +79,7 @@ def _required_by_protection(repository: Repository, branch: str) -> list[Require
 
 def _required_by_rulesets(repository: Repository, branch: str) -> list[RequiredCheck]:
     try:
-        rules = repository.every(f"rules/branches/{branch}", Rule)
+        rules = repository.every(f"rules/branches/{branch}", BranchRule)
     except (NotFound, Forbidden):  # an older server has no rulesets, and neither has a free plan's private repository
         return []
     required = []

@@ -19,7 +19,8 @@ def note_path(root: Path, note: Note) -> Path:
 
 def save_note(root: Path, note: Note) -> None:
     require_fit(note)
-    if not (ignore := root / ".goalward" / ".gitignore").exists():
+    ignore = root / ".goalward" / ".gitignore"
+    if not ignore.exists():
         files.write(ignore, "*\n")
     header = msgspec.yaml.encode({"commit": note.commit, "sources": note.sources}).decode()
     files.write(note_path(root, note), f"---\n{header}---\n\n{note.text.strip()}\n")
@@ -31,20 +32,25 @@ def load_notes(root: Path) -> list[Note]:
 
 
 def _read(kind: Kind, file: Path) -> Note:
-    """A note whose header is missing or broken has no commit, so it is stale."""
+    """Read a note's file. One whose header is missing or broken has no commit, so it is stale."""
     text = files.read(file)
-    if not (parts := re.fullmatch(r"\s*---[ \t]*\n(.*?)\n---[ \t]*\n(.*)", text, re.DOTALL)):
+    parts = re.fullmatch(r"\s*---[ \t]*\n(.*?)\n---[ \t]*\n(.*)", text, re.DOTALL)
+    if not parts:
         return Note(kind, file.stem, text.strip())
-    known = {"kind": kind, "name": file.stem, "text": parts[2].strip()}
+    header, body = parts.groups()
+    known = {"kind": kind, "name": file.stem, "text": body.strip()}
     try:
-        return msgspec.convert(msgspec.yaml.decode(parts[1], type=dict) | known, Note)
+        return msgspec.convert(msgspec.yaml.decode(header, type=dict) | known, Note)
     except msgspec.DecodeError:
         return msgspec.convert(known, Note)
 
 
 def stale(repo: Repo, note: Note) -> bool:
-    """Whether its sources, or with none any file, differ between its commit and HEAD."""
-    then, now = repo.resolve(note.commit) if note.commit else None, repo.resolve("HEAD")
+    """Whether a note's sources have changed since its commit. A note without sources depends on every file."""
+    if not note.commit:
+        return True
+    then = repo.resolve(note.commit)
+    now = repo.resolve("HEAD")
     if not then or not now:
         return True
     # A map of the files is out of date only when files come or go.
@@ -54,11 +60,12 @@ def stale(repo: Repo, note: Note) -> bool:
 
 
 def faulted(notes: Sequence[Note], findings: Sequence[Finding]) -> list[Note]:
-    """The notes that a finding gives as its file."""
+    """The notes that a reviewer's findings are about."""
     named = {finding.file.removesuffix(".md").rpartition("corpus/")[2] for finding in findings}
     return [note for note in notes if named & {note.id, note.name}]
 
 
 def matching_notes(notes: Sequence[Note], text: str, limit: int = 3) -> list[Note]:
+    """The notes that bear most on a text, the best first."""
     texts = tuple(" ".join((note.name, *note.sources, note.text)) for note in notes)
     return [notes[place] for place in best_matches(texts, text, limit)]

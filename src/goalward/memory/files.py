@@ -6,7 +6,7 @@ from goalward.system.disk import store
 
 
 def markdown_files(folder: Path) -> list[Path]:
-    """Leaves out the hidden copies that editors keep."""
+    """The folder's Markdown files, without the hidden copies that editors keep."""
     return sorted(file for file in folder.glob("[!.]*.md") if file.is_file())
 
 
@@ -15,5 +15,5 @@ def read(file: Path) -> str:
 
 
 def write(file: Path, text: str) -> None:
-    """Whole or not at all, since a run may be reading."""
+    """Write a file whole or not at all, since a run may be reading."""
     store(file, text.encode(errors="replace"))

@@ -11,13 +11,14 @@ from goalward.text import shorten
 
 
 def recall(root: Path, words: str) -> list[str]:
+    """Lines for a brief: the text of each matching lesson, and the path of each matching note."""
     lessons = [shorten(lesson, 300) for lesson in best_lessons(words)]
     return lessons + [_pointer(root, note) for note in matching_notes(notes_of(root), words)]
 
 
 @cache
 def notes_of(root: Path) -> list[Note]:
-    """Read once, since every brief asks."""
+    """The project's notes. They are read once, since every brief asks."""
     return load_notes(root)
 
 

@@ -41,7 +41,10 @@ Instructions for coding agents.
 
 
 def settings_text(checks: list[str], roles: dict[str, list[str]], users: Settings) -> str:
-    """A list replaces the one in the user's own settings, so checks that would hide theirs are only suggested."""
+    """The text of a new goalward.toml.
+
+    Its `checks` would replace those in the user's own settings. If there are any, ours are only a comment.
+    """
     prefix = "" if checks and not users.checks else "# "
     return SETTINGS.format(
         checks=prefix + tomlkit.dumps({"checks": checks or ["make test"]}).strip(),
@@ -50,5 +53,8 @@ def settings_text(checks: list[str], roles: dict[str, list[str]], users: Setting
 
 
 def agent_notes(name: str, checks: list[str]) -> str:
-    listed = "Run these from the root before you finish:\n\n" + "\n".join(f"    {check}" for check in checks)
-    return NOTES.format(name=name, checks=listed if checks else "There are no tests yet. Add them with the first code.")
+    """The text of a new AGENTS.md."""
+    if not checks:
+        return NOTES.format(name=name, checks="There are no tests yet. Add them with the first code.")
+    commands = "\n".join(f"    {check}" for check in checks)
+    return NOTES.format(name=name, checks=f"Run these from the root before you finish:\n\n{commands}")

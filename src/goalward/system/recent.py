@@ -17,9 +17,12 @@ class Recent(Generic[V]):
 
     def get(self, key: Hashable) -> V | None:
         with self._lock:
-            if found := self._values.pop(key, None):
-                self._values[key] = found
-            return found[0] if found else None
+            found = self._values.pop(key, None)
+            if not found:
+                return None
+            self._values[key] = found  # a dict keeps its order, so this is now the last to be forgotten
+            value, _ = found
+            return value
 
     def put(self, key: Hashable, value: V, weight: int = 1) -> V:
         with self._lock:
@@ -27,5 +30,7 @@ class Recent(Generic[V]):
                 self._values[key] = value, weight
                 self._room -= weight
             while self._room < 0:
-                self._room += self._values.pop(next(iter(self._values)))[1]
+                oldest = next(iter(self._values))
+                _, freed = self._values.pop(oldest)
+                self._room += freed
         return value

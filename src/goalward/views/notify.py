@@ -7,6 +7,7 @@ import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from html import escape
 from threading import Thread
 
 from goalward.policy import events as on
@@ -21,7 +22,7 @@ APPLESCRIPT = "on run argv\ndisplay notification (item 2 of argv) with title (it
 
 
 def notify(goal: Goal, settings: Settings, standing: Standing) -> None:
-    """At the end of a run."""
+    """Tell how a run ended, and wait until that is sent."""
     _await(_send(goal, settings, standing))
 
 
@@ -31,13 +32,8 @@ def notifying(goal: Goal, settings: Settings) -> Iterator[None]:
     sending: list[Thread] = []
 
     def hear(event: on.Event) -> None:
-        if isinstance(event, on.CallEnded) and event.question:
-            asking = (task for task, progress in goal.state.tasks.items() if progress.call == event.call)
-            for task in asking:
-                asks = Standing("waiting", f"{task} asks: {event.question}", f'goalward answer {task} "..."')
-                sending.extend(_send(goal, settings, asks))
-        elif isinstance(event, on.Obstructed) and event.reason:
-            sending.extend(_send(goal, settings, Standing("waiting", event.reason, "goalward run")))
+        for standing in _waits_after(goal, event):
+            sending.extend(_send(goal, settings, standing))
 
     goal.listeners.append(hear)
     try:
@@ -47,10 +43,21 @@ def notifying(goal: Goal, settings: Settings) -> Iterator[None]:
         _await(sending)
 
 
+def _waits_after(goal: Goal, event: on.Event) -> Iterator[Standing]:
+    """What this event leaves waiting for the user."""
+    if isinstance(event, on.CallEnded) and event.question:
+        for task, progress in goal.state.tasks.items():
+            if progress.call == event.call:
+                yield Standing("waiting", f"{task} asks: {event.question}", f'goalward answer {task} "..."')
+    elif isinstance(event, on.Obstructed) and event.reason:
+        yield Standing("waiting", event.reason, "goalward run")
+
+
 _last: dict[str, tuple[int, Standing]] = {}  # by goal, so that a run which ends on a question does not tell it twice
 
 
 def _send(goal: Goal, settings: Settings, standing: Standing) -> list[Thread]:
+    """Ring the bell, and start a thread for each other channel."""
     if _last.get(goal.name) == (goal.state.run.number, standing):
         return []
     _last[goal.name] = goal.state.run.number, standing
@@ -63,10 +70,11 @@ def _send(goal: Goal, settings: Settings, standing: Standing) -> list[Thread]:
     title = f"goalward: {goal.name} is {standing.state}"
     reason = goal.mask.text(standing.reason)
     body = f"{brief(reason, 500)}\nNext: {aimed(goal, standing.next)}"
-    threads = [
-        Thread(target=_apprise, args=(*each, title, body), daemon=True) for each in enumerate(settings.notify, 1)
-    ]
-    threads += [Thread(target=_desktop, args=(program, title, body), daemon=True)] if program else []
+    threads = []
+    for position, url in enumerate(settings.notify, 1):
+        threads.append(Thread(target=_apprise, args=(position, url, title, body), daemon=True))
+    if program:
+        threads.append(Thread(target=_desktop, args=(program, title, body), daemon=True))
     for thread in threads:
         thread.start()
     return threads
@@ -79,14 +87,17 @@ def _await(threads: list[Thread]) -> None:
 
 
 def _desktop_program() -> str | None:
+    """The program that shows a notification, if there is a desktop to show it on."""
     if sys.platform == "darwin":
-        return None if os.environ.get("CI") or os.environ.get("SSH_CONNECTION") else shutil.which("osascript")
-    return shutil.which("notify-send") if os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY") else None
+        if os.environ.get("CI") or os.environ.get("SSH_CONNECTION"):
+            return None
+        return shutil.which("osascript")
+    if os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY"):
+        return shutil.which("notify-send")
+    return None
 
 
 def _desktop(program: str, title: str, body: str) -> None:
-    from html import escape
-
     if program.endswith("osascript"):
         arguments = ["-e", APPLESCRIPT, title, body]
     else:  # it reads backslash escapes, and the desktop reads markup
@@ -97,7 +108,7 @@ def _desktop(program: str, title: str, body: str) -> None:
 
 def _apprise(position: int, url: str, title: str, body: str) -> None:
     with suppress(Exception):  # each of a hundred services fails in its own way
-        import apprise
+        import apprise  # slow to import, and only this setting needs it
 
         if apprise.Apprise(url).notify(body, title, body_format=apprise.NotifyFormat.TEXT):
             return

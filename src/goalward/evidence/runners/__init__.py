@@ -23,7 +23,7 @@ from pathlib import Path
 import msgspec
 
 from goalward.evidence.runners import junit
-from goalward.evidence.runners.junit import Run
+from goalward.evidence.runners.junit import RunnerReport
 from goalward.jobs.environment import linked_programs
 from goalward.languages import LANGUAGES, files
 from goalward.languages.jobs import HOOKS
@@ -126,7 +126,7 @@ def add_result(tests: dict[str, TestResult], test: str, result: TestResult) -> N
     tests[test] = max(result, tests.get(test, result), key=WORST.index)
 
 
-def _merged(runs: list[Run], folders: list[Path]) -> dict[str, TestResult]:
+def _merged(runs: list[RunnerReport], folders: list[Path]) -> dict[str, TestResult]:
     """All results, under ids that are the same in every run: without the job's folders, or addresses in memory."""
     roots = {str(root) for folder in folders for root in (folder, folder.resolve())}
     unstable = re.compile("|".join([*map(re.escape, sorted(roots, reverse=True)), r"(?<= at )0x[0-9a-f]{6,}"]))
@@ -162,12 +162,12 @@ def _may_hold_reports(path: str) -> bool:
     return not files.holds_packages(path, os.path.lexists)
 
 
-def _read_log(path: Path) -> Run:
+def _read_log(path: Path) -> RunnerReport:
     results: list[tuple[str, TestResult]] = []
     # A runner that is killed leaves half a line.
     with suppress(msgspec.DecodeError, UnicodeDecodeError, OSError), path.open("rb") as lines:
         for entry in map(LINE.decode, lines):
             if entry is None:
-                return Run(results, complete=True)
+                return RunnerReport(results, complete=True)
             results.append(entry)
-    return Run(results, complete=False)
+    return RunnerReport(results, complete=False)

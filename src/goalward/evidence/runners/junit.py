@@ -15,14 +15,14 @@ MISSING = re.compile(
 )
 
 
-class Run(NamedTuple):
+class RunnerReport(NamedTuple):
     """What one runner reported, and whether it reached every test."""
 
     results: list[tuple[str, TestResult]]
     complete: bool
 
 
-def read_all(paths: Sequence[Path], workspace: Path, started_ns: int, hooked: Sequence[str]) -> Iterator[Run]:
+def read_all(paths: Sequence[Path], workspace: Path, started_ns: int, hooked: Sequence[str]) -> Iterator[RunnerReport]:
     """The reports written since the check started, without those that repeat what a hook has reported."""
     known = {re.split("::| > ", name(test))[-1] for test in hooked}
     for path in paths:
@@ -33,7 +33,7 @@ def read_all(paths: Sequence[Path], workspace: Path, started_ns: int, hooked: Se
             yield run
 
 
-def _repeats(run: Run, known: set[str]) -> bool:
+def _repeats(run: RunnerReport, known: set[str]) -> bool:
     """Whether half of its tests have known names. Reporters put the enclosing groups in front, each in its own way."""
     repeated = 0
     for test, _ in run.results:
@@ -42,7 +42,7 @@ def _repeats(run: Run, known: set[str]) -> bool:
     return repeated * 2 >= len(run.results)
 
 
-def _read(path: Path, workspace: Path) -> Run | None:
+def _read(path: Path, workspace: Path) -> RunnerReport | None:
     results: list[tuple[str, TestResult]] = []
     suites: list[Element] = []
     try:
@@ -58,8 +58,8 @@ def _read(path: Path, workspace: Path) -> Run | None:
                 elif event == "end" and element is suites[-1]:
                     suites.pop().clear()
     except (ParseError, OSError, LookupError, ValueError):
-        return Run(results, complete=False) if suites else None
-    return Run(results, complete=True)
+        return RunnerReport(results, complete=False) if suites else None
+    return RunnerReport(results, complete=True)
 
 
 def _id(case: Element, suite: Element, workspace: Path) -> str:

@@ -18,7 +18,7 @@ PART = re.compile(r"[#*\s]*(SCOPE|CHECKLIST|ACCEPTANCE|FORBIDDEN|PRECONDITION|RE
 PARALLEL = re.compile(r"\[parallel-safe:\s*([^][]*)\]")
 
 
-class Progress(Struct, frozen=True):
+class ChunkProgress(Struct, frozen=True):
     """What the progress table says about a chunk."""
 
     tags: str = ""
@@ -33,7 +33,7 @@ def read(outline: Outline, draft: Draft) -> None:
     table = _progress(outline, slugs)
     for heading, end in outline.sections(list(chunks)):
         slug = chunks[heading]["slug"]
-        progress = table.get(slug, Progress())
+        progress = table.get(slug, ChunkProgress())
         tags = chunks[heading]["tags"] + progress.tags
         parts = _parts(outline.lines[heading.index + 1 : end])
         task = Task(
@@ -53,14 +53,14 @@ def read(outline: Outline, draft: Draft) -> None:
     _add_preconditions(outline, draft)
 
 
-def _progress(outline: Outline, slugs: Container[str]) -> dict[str, Progress]:
+def _progress(outline: Outline, slugs: Container[str]) -> dict[str, ChunkProgress]:
     progress = {}
     for row in rows(outline):
         status = dict(zip(row.columns, row.cells, strict=False)).get("status")
         label = " ".join(row.cells[:2])
         named = _slugs_in(label, slugs)
         if named and status is not None:
-            progress[named[0]] = Progress(label, done=re.match(r"(?i)\W*done\b", status) is not None)
+            progress[named[0]] = ChunkProgress(label, done=re.match(r"(?i)\W*done\b", status) is not None)
     return progress
 
 

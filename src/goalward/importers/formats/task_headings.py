@@ -25,7 +25,7 @@ CLOSING_FILTER = re.compile(r"(?: 2>&1)? \| (?:tail|head)(?: -n)? -?\d+$")
 BUILT_ON = re.compile(r"^(?:cd [^&]*$|export |source )|\\$")
 
 
-class Step(Struct):
+class Instruction(Struct):
     """A line of prose, and the commands in it or in the fence below it."""
 
     index: int
@@ -102,7 +102,7 @@ def _is_plain_bullet(line: str) -> bool:
 def _runs(outline: Outline, start: int, end: int) -> Iterator[tuple[list[str], str]]:
     """The commands before each `Expected:`, or after a `Run:`, with the words that say what is expected of them."""
     purpose = ""  # the last line that is no label, such as "Run the test to see it fail"
-    for step, following in pairwise([*_steps(outline, start, end), Step(end, "", [])]):
+    for step, following in pairwise([*_steps(outline, start, end), Instruction(end, "", [])]):
         is_run = RUN.match(step.text)
         if not is_run and not EXPECTED.match(step.text):
             purpose = step.text
@@ -114,14 +114,14 @@ def _runs(outline: Outline, start: int, end: int) -> Iterator[tuple[list[str], s
             yield step.commands, purpose
 
 
-def _steps(outline: Outline, start: int, end: int) -> list[Step]:
-    steps = [Step(start, "", [])]
+def _steps(outline: Outline, start: int, end: int) -> list[Instruction]:
+    steps = [Instruction(start, "", [])]
     for index in range(start, end):
         line = outline.lines[index].strip()
         if not line:
             continue
         if outline.kinds[index] not in ("fence", "code"):
-            steps.append(Step(index, line, _commands_after_run(line)))
+            steps.append(Instruction(index, line, _commands_after_run(line)))
         elif not line.startswith(("```", "~~~", "#")):
             steps[-1].commands.append(line.removeprefix("$ "))
     return steps

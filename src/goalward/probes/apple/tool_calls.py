@@ -12,7 +12,7 @@ from goalward.errors import UserError
 FAILURE_MARK = "❌"  # XcodeBuildMCP reports some failures only in its text
 
 
-class Source(Struct, frozen=True):
+class ImageSource(Struct, frozen=True):
     data: bytes = b""
 
 
@@ -22,7 +22,7 @@ class Block(Struct, frozen=True):
     type: str = ""
     text: str = ""
     data: bytes = b""
-    source: Source = Source()
+    source: ImageSource = ImageSource()
     id: str = ""
     name: str = ""
     input: object = None
@@ -38,7 +38,7 @@ class Body(Struct, frozen=True, rename="camel"):
     is_error: bool = False
 
 
-class Entry(Struct, frozen=True):
+class LoggedMessage(Struct, frozen=True):
     """A JSON-RPC message, or a line of a Claude Code transcript."""
 
     id: int | str | None = None
@@ -88,7 +88,7 @@ def _first_image(parts: list[Block]) -> bytes:
     return b""
 
 
-def _blocks(entry: Entry) -> list[Block]:
+def _blocks(entry: LoggedMessage) -> list[Block]:
     """The entry's content, in the shape that Claude Code gives it."""
     if isinstance(entry.message, Body) and isinstance(entry.message.content, list):
         return entry.message.content
@@ -102,14 +102,14 @@ def _blocks(entry: Entry) -> list[Block]:
     return []
 
 
-def _parse_entries(data: bytes, path: Path) -> list[Entry]:
+def _parse_entries(data: bytes, path: Path) -> list[LoggedMessage]:
     data = data.removeprefix(BOM_UTF8)
     try:
         if data.lstrip().startswith(b"["):
             values = json.loads(data)
         else:
             values = [json.loads(line) for line in data.splitlines() if line.strip()]
-        return msgspec.convert(values, list[Entry])
+        return msgspec.convert(values, list[LoggedMessage])
     except (ValueError, msgspec.ValidationError, RecursionError) as error:
         fix = "Give the session's JSON-RPC messages or a Claude Code transcript, as JSON lines or one JSON list."
         raise UserError(f"{path} is not a transcript: {error}", fix) from None

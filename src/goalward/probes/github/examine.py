@@ -20,7 +20,7 @@ from goalward.github.required_checks import RequiredCheck, default_branch, requi
 from goalward.probes.errors import Failed, Waiting
 from goalward.probes.git import git
 from goalward.probes.github.pushed import require_pushed
-from goalward.probes.github.waiting import Expected, Progress, wait_for_checks
+from goalward.probes.github.waiting import Expected, ChecksSoFar, wait_for_checks
 from goalward.probes.github.workflow_files import read_triggers
 from goalward.probes.probe import Probe
 
@@ -131,7 +131,7 @@ def _record_checks(probe: Probe, repository: Repository, checks: list[RemoteChec
         probe.remark(details)
 
 
-def _require_ended(progress: Progress) -> None:
+def _require_ended(progress: ChecksSoFar) -> None:
     checks = progress.listed.counted
     for check in checks:
         if check.awaits_person:
@@ -143,7 +143,7 @@ def _require_ended(progress: Progress) -> None:
         raise Undecided(absent, "Ask again in a moment; --wait gives CI time to start.")
 
 
-def _require_none_missing(progress: Progress, has_pull: bool) -> None:
+def _require_none_missing(progress: ChecksSoFar, has_pull: bool) -> None:
     is_workflow_missing = any(not trigger.filtered for trigger in progress.unstarted_triggers)
     if progress.missing_checks or not progress.listed.counted:
         raise _did_not_run(_absent(progress), has_pull)
@@ -154,7 +154,7 @@ def _require_none_missing(progress: Progress, has_pull: bool) -> None:
         raise Undecided("None of this commit's workflows ran.", fix)
 
 
-def _absent(progress: Progress) -> str:
+def _absent(progress: ChecksSoFar) -> str:
     """A sentence on what is expected and not listed, or "" if nothing is."""
     sentences = []
     if not progress.listed.counted:

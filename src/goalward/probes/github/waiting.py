@@ -28,7 +28,7 @@ class Expected(Struct, frozen=True):
     open_pull: Pull | None  # whose head is the commit
 
 
-class Progress(Struct, frozen=True):
+class ChecksSoFar(Struct, frozen=True):
     """How far a commit's checks have come."""
 
     listed: CommitChecks
@@ -107,7 +107,7 @@ class Progress(Struct, frozen=True):
         return self.now - moment
 
 
-def wait_for_checks(repository: Repository, commit: str, expected: Expected, seconds: float) -> Progress:
+def wait_for_checks(repository: Repository, commit: str, expected: Expected, seconds: float) -> ChecksSoFar:
     """Ask GitHub until the outcome is final, or the time is up."""
     start = time.monotonic()
     while True:
@@ -119,7 +119,7 @@ def wait_for_checks(repository: Repository, commit: str, expected: Expected, sec
             if time_is_up:
                 raise
         else:
-            progress = Progress(listed, expected, waited, time.time())
+            progress = ChecksSoFar(listed, expected, waited, time.time())
             if time_is_up or progress.is_final:
                 return progress
         time.sleep(min(1 + waited / 4, 30, seconds - waited))

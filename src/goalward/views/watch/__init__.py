@@ -23,7 +23,7 @@ from goalward.views.narration import located, titled
 from goalward.views.steps import aimed
 from goalward.views.style import brief, capped
 from goalward.views.summary import TaskRow, estimate, task_rows
-from goalward.views.verdict import criteria
+from goalward.views.verdict import criteria, criterion_rows
 from goalward.views.watch.task import TaskScreen
 from goalward.views.watch.widgets import Ask, Chooser, painted
 
@@ -33,6 +33,8 @@ PALETTE = TerminalTheme(COLOURS[0], COLOURS[-1], [*COLOURS])
 
 
 class Watch(App[None]):
+    """The main screen: the tasks, what is going on now, and the criteria."""
+
     CSS_PATH = "style.tcss"
     ENABLE_COMMAND_PALETTE = False
     HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (120, "-wide")]  # noqa: RUF012
@@ -93,13 +95,23 @@ class Watch(App[None]):
         running = self.standing.state == "running"
         totals = f"{self._tally} · {status_lines.spending(goal.state, running, self._left)}"
         self._put("headline", [status.headline(goal, self.standing), f"  {totals}"])
-        most = self.size.height // 6
-        now = status_lines.under_way(goal, self.settings, most) if coordinated else status_lines.resting(goal.state)
+        self._put("now", self._now_lines(coordinated))
+
+    def _now_lines(self, coordinated: bool) -> list[str]:
+        """What is under way, what waits for the user, and the next step if the goal is not running."""
+        goal = self.goal
+        if coordinated:
+            lines = status_lines.under_way(goal, self.settings, most=self.size.height // 6)
+        else:
+            lines = status_lines.resting(goal.state)
         asking = [f"? {row.id} asks: {brief(row.reason or '', 300)}" for row in self.rows if row.state == "blocked"]
-        ending = [] if running else [f"Next: {aimed(goal, unless_merged(goal, self.standing).next)}"]
-        self._put("now", [*now, *self._fleet, *capped(asking, 2), *ending])
+        lines = [*lines, *self._fleet, *capped(asking, 2)]
+        if self.standing.state != "running":
+            lines.append(f"Next: {aimed(goal, unless_merged(goal, self.standing).next)}")
+        return lines
 
     def _recount(self) -> None:
+        """Work out again what changes only with the journal or the screen's size."""
         state = self.goal.state
         chosen = self._chosen()
         self.standing = self.goal.standing()
@@ -110,8 +122,15 @@ class Watch(App[None]):
             self.rows = status.urgent_first(self.rows)
         self.tasks.show(list(status.task_lines(self.rows, self.size.width - 4)))
         self.tasks.cursor = next((at for at, row in enumerate(self.rows) if row.id == chosen), 0)
-        met = [line[2:] for line in criteria(state, self.goal.branch_tree())]
-        self._put("criteria", capped(sorted(met, key=lambda line: line[0] != "✗"), max(self.size.height // 8, 1)))
+        self._put("criteria", capped(self._criteria_lines(), max(self.size.height // 8, 1)))
+
+    def _criteria_lines(self) -> list[str]:
+        """A line for each criterion, the failed ones first."""
+        state = self.goal.state
+        tree = self.goal.branch_tree()
+        pairs = zip(criterion_rows(state, tree), criteria(state, tree), strict=True)
+        failed_first = sorted(pairs, key=lambda pair: pair[0].state != "failed")
+        return [line.lstrip() for _, line in failed_first]
 
     def _put(self, panel: str, lines: list[str]) -> None:
         text = "\n".join(lines)
@@ -121,6 +140,7 @@ class Watch(App[None]):
             self.panels[panel].update(painted(text), layout=before is None or text.count("\n") != before.count("\n"))
 
     def _chosen(self) -> str:
+        """The task that the keys apply to, if there is one."""
         if isinstance(self.screen, TaskScreen):
             return self.screen.shown
         return self.rows[self.tasks.cursor].id if self.rows else ""
@@ -146,8 +166,10 @@ class Watch(App[None]):
         if ran.returncode:
             self.notify(said.removeprefix("✗ "), severity="error", markup=False)
         else:
-            idle = arguments and not self.goal.running()
-            self.notify(said.partition("\n")[0] + (" Nothing is running: g goes on." if idle else ""), markup=False)
+            first_line = said.partition("\n")[0]
+            if arguments and not self.goal.running():
+                first_line += " Nothing is running: g goes on."
+            self.notify(first_line, markup=False)
         self._poll()
 
     @work

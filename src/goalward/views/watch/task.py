@@ -43,16 +43,16 @@ class Follower:
         seen = 0
         more = True
         while more:
-            for span in self._spans()[seen:]:
+            for period in self._periods()[seen:]:
                 seen += 1
-                if span.check:
+                if period.check:
                     continue
-                for text in self._log.span_lines(span):
+                for text in self._log.span_lines(period):
                     self._said.append(text[-LONGEST:])
                     self._count += 1
-            more = seen < len(self._spans()) or self._log.wait()
+            more = seen < len(self._periods()) or self._log.wait()
 
-    def _spans(self) -> list[Period]:
+    def _periods(self) -> list[Period]:
         return self._log.history.by_task.get(self._log.name, [])
 
     def _pause(self) -> bool:
@@ -72,9 +72,9 @@ class Follower:
             self.tabs["transcript"] = _fitted([*self._said, *latest], width)
 
     def _update_checks(self, width: int) -> None:
-        checks = [span for span in self._spans() if span.check or span.kind == "refused"]
-        if self._is_stale("checks", ([span.end for span in checks], width)):
-            self.tabs["checks"] = _fitted((line for span in checks for line in self._log.span_lines(span)), width)
+        checks = [period for period in self._periods() if period.check or period.kind == "refused"]
+        if self._is_stale("checks", ([period.end for period in checks], width)):
+            self.tabs["checks"] = _fitted((line for period in checks for line in self._log.span_lines(period)), width)
 
     def _update_diff(self) -> None:
         log = self._log

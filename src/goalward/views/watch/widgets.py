@@ -57,6 +57,8 @@ class Lines(ScrollView, can_focus=True):
 
 
 class Chooser(Lines):
+    """Lines with a cursor. Enter or a double click posts `Chosen`."""
+
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("enter", "choose", "Open"),
         *(
