@@ -17,6 +17,7 @@ from functools import partial
 from goalward.commands.knowledge import ProjectKnowledge
 from goalward.engine.context import Run
 from goalward.engine.machine import Local, Machine
+from goalward.engine.steps.audit import new_base
 from goalward.errors import UserError
 from goalward.git.client import Git
 from goalward.git.workspaces.pool import Pool
@@ -27,7 +28,7 @@ from goalward.jobs.sandbox_trial import try_sandbox
 from goalward.jobs.secrets import Mask
 from goalward.policy.events import CallPlaced, CheckStarted, Noted
 from goalward.policy.state import State
-from goalward.store.goal_folders import home
+from goalward.store.goal_folders import claim_pool, home
 from goalward.store.goals import Goal
 from goalward.store.settings import Settings
 from goalward.system import locks
@@ -56,6 +57,7 @@ async def open_run(goal: Goal, settings: Settings, jobs: Jobs | None = None, gue
             locks.lock(git_lock.fileno())  # the git children of a killed coordinator hold it until they end
         git = Git(goal.repo, lock_fd=git_lock.fileno(), namespace=goal.ref("kept"))
         stack.callback(git.close)
+        claim_pool(goal.repo, goal.name)
         reserved = [place.workspace for place in _places(goal.state) if not place.node]
         pool = stack.enter_context(closing(Pool(git, goal.pool_folder, reserved)))
         tell = partial(_note, goal, "set-up")
@@ -67,6 +69,8 @@ async def open_run(goal: Goal, settings: Settings, jobs: Jobs | None = None, gue
         if not guest and _uses_fleet(goal.state):
             machine = await stack.enter_async_context(_open_fleet(goal, local))
         run = Run(goal, settings, git, local, machine, ProjectKnowledge(goal))
+        branch = goal.state.branch
+        pool.offer_branch(branch.source, await new_base(run, branch.tip) or branch.base)
         stack.callback(goal.listeners.remove, run.changed.ring)
         if not guest:
             stack.enter_context(_woken_by_others(run))

@@ -8,7 +8,6 @@ from contextlib import contextmanager, suppress
 from itertools import count
 from pathlib import Path
 
-import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
@@ -25,7 +24,7 @@ from goalward.policy.records import Call, Failure
 from goalward.policy.state import State
 from goalward.policy.tasks.schedule import build_call, takeable
 from goalward.policy.tasks.status import task_state
-from goalward.store.goal_folders import ORIGIN
+from goalward.store.goal_folders import mark_origin
 from goalward.store.goals import Goal
 from goalward.system import locks
 from goalward.system.digest import digest
@@ -69,7 +68,10 @@ async def take(run: Run, name: str | None, owner: str | None) -> Assignment:
         if not name:
             raise UserError("There is nothing to take now.", "`goalward status` says what comes next.", status=1)
         call = await _assign(run, name, owner)
-        workspace = run.local.pool.adopt(run.state.calls.places[call.id].workspace)
+        placed = run.state.calls.places[call.id]
+        workspace = run.local.pool.adopt(placed.workspace, placed.base)
+        if workspace.is_lost:
+            raise UserError(f"The workspace {placed.workspace} is gone.", f"Free it: goalward task release {name}")
     set_up_problem = await run.local.prepare(workspace, call.id)
     prompt = (goal.job_folder(call.id) / "prompt.md").read_text(encoding="utf-8")
     return Assignment(name_to_take(call), call.role, str(workspace.path), f"{set_up_problem}\n\n{prompt}".lstrip())
@@ -221,7 +223,7 @@ async def _place(run: Run, call: Call, owner: str, folder: Path) -> None:
     goal = run.goal
     start = await build_attempt.start_of(run, call)
     workspace = await run.local.pool.fresh(folder, start.base, start.tree)
-    (goal.pool_folder / ORIGIN).write_bytes(msgspec.json.encode((os.fsencode(goal.repo.root), goal.name)))
+    mark_origin(goal.repo, goal.name)
     surroundings = await briefing.surroundings(run, call, start.conflicts)
     briefing.write_prompt(run, call, briefing.brief(run, call, surroundings))
     placed = on.CallPlaced(call.id, str(workspace.path), start.base, conflicts=start.conflicts)
@@ -251,7 +253,7 @@ def _workspace_with_latest_work(run: Run, task: str) -> Workspace | None:
         return None
     for *_, event in run.goal.journal.read():
         if isinstance(event, on.CallPlaced) and event.call == progress.call and os.path.isdir(event.workspace):
-            return run.local.pool.adopt(event.workspace)
+            return run.local.pool.adopt(event.workspace, event.base)
     return None
 
 
@@ -260,7 +262,7 @@ async def _finish(run: Run, call: Call, reply: Reply) -> None:
     placed = run.state.calls.places[call.id]
     snapshot = None
     if call.role == "build" and os.path.isdir(placed.workspace):
-        snapshot = await run.local.pool.adopt(placed.workspace).snapshot()
+        snapshot = await run.local.pool.adopt(placed.workspace, placed.base).snapshot()
     elif call.role == "build" and not reply.failure:
         raise UserError(f"The workspace {placed.workspace} is gone.", f"Free it: goalward task release {call.task}")
     job_folder = run.goal.job_folder(call.id)

@@ -7,8 +7,9 @@ import msgspec
 
 from goalward.errors import UserError
 from goalward.git.repo import Repo
+from goalward.store import pools
 from goalward.system import locks
-from goalward.system.digest import digest
+from goalward.system.disk import store
 
 START = 'Start one: goalward run "Your goal" --check "your test command"'
 CLOUD_PLAN = ".goalward/cloud/plan.md"  # only on a branch that `goalward cloud` made
@@ -59,6 +60,9 @@ def locate(name: str | None, folder: Path) -> tuple[Repo, str | None]:
     for parent in folder.parents:
         if (parent / ORIGIN).is_file():
             root, own_name = msgspec.json.decode((parent / ORIGIN).read_bytes(), type=tuple[bytes, str])
+            if not os.path.isdir(root):
+                fix = "If you have moved it, give the command in its new place."
+                raise UserError(f"This workspace's repository is no longer at {os.fsdecode(root)}.", fix)
             return Repo.find(os.fsdecode(root)), name or own_name
     return Repo.find(folder), name
 
@@ -70,6 +74,16 @@ def is_running(repo: Repo, name: str) -> bool:
 
 def pool_folder(repo: Repo, name: str) -> Path:
     """The folder of a goal's workspaces. It is outside the repository, and outside every cache that jobs may write."""
-    from platformdirs import user_state_path  # hooks and `status --json` do without
+    return pools.pool_of(home(repo) / name)
 
-    return user_state_path("goalward") / "pools" / digest(str(home(repo) / name))[:12]
+
+def mark_origin(repo: Repo, name: str) -> None:
+    """Let commands that are typed in one of the goal's workspaces find the repository."""
+    store(pool_folder(repo, name) / ORIGIN, msgspec.json.encode((os.fsencode(repo.root), name)))
+
+
+def claim_pool(repo: Repo, name: str) -> None:
+    """Tie the goal's workspaces to where the repository is now, which may not be where they were made."""
+    pools.claim(home(repo) / name)
+    if (pool_folder(repo, name) / ORIGIN).exists():
+        mark_origin(repo, name)

@@ -5,10 +5,10 @@ the original does, so it is told apart by the original still being there, and ge
 """
 
 import os
-from hashlib import blake2b
 from itertools import count
 from pathlib import Path
 
+from goalward.system.digest import digest
 from goalward.system.disk import content, store
 
 POOL = "pool"  # in a goal's folder: the name of its pool
@@ -17,7 +17,7 @@ OWNER = "goalward-owner"  # in a pool: the path of its goal's folder
 
 def pool_of(goal_folder: Path) -> Path:
     """The goal's pool, which need not exist. It is outside the repository, and outside every cache that jobs write."""
-    from platformdirs import user_state_path
+    from platformdirs import user_state_path  # hooks and `status --json` do without
 
     pools = user_state_path("goalward") / "pools"
     name = _claimed_name(goal_folder)
@@ -56,5 +56,4 @@ def _belongs_to_another(pool: Path, goal_folder: Path) -> bool:
 
 def _name_for(goal_folder: Path, number: int) -> str:
     """The first name follows from the path alone, since goals of earlier releases have claimed none."""
-    text = f"{goal_folder}{number or ''}"
-    return blake2b(text.encode(errors="replace"), digest_size=12).hexdigest()[:12]
+    return digest(f"{goal_folder}{number or ''}")[:12]
