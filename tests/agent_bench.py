@@ -5,6 +5,8 @@ import os
 import subprocess
 from itertools import count
 
+import pytest
+
 from goalward.agents.call import Request, call_agent
 from goalward.jobs.launcher import Jobs
 from goalward.jobs.sandbox import Access, mechanism
@@ -61,6 +63,13 @@ class Bench:
 
         self.prepare(prompt)
         return coordinate(work)
+
+
+def each(*names, soak=()):
+    """Run a test with each of these CLIs. Those in `soak` are too slow for every run."""
+    cases = [pytest.param(name, marks=pytest.mark.needs(name)) for name in names]
+    cases += [pytest.param(name, marks=[pytest.mark.needs(name), pytest.mark.soak]) for name in soak]
+    return pytest.mark.parametrize("cli", cases)
 
 
 def coordinate(work):

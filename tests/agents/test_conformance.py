@@ -4,8 +4,8 @@ import json
 import time
 
 import pytest
-from agent_bench import Bench, script
-from mock_model import CLIS, point
+from agent_bench import each, script
+from mock_model import CLIS
 from sandboxes import mechanism as mechanism
 
 from goalward.agents import load_driver, preset
@@ -19,17 +19,6 @@ BUILD = {"when": "greet", "run": "echo hello > hello.txt; echo leak > ~/leak.txt
 FINDINGS = 'One fault.\n```json\n{"findings": [{"severity": "high", "title": "429 rate limit, and a 401"}]}\n```'
 ACP = {"gemini": ("gemini", "--acp"), "copilot": ("copilot", "--acp"), "grok": ("grok", "agent", "stdio")}
 ACP |= {"opencode": ("opencode", "acp")}
-
-
-def each(*names):
-    return pytest.mark.parametrize("cli", [pytest.param(name, marks=pytest.mark.needs(name)) for name in names])
-
-
-@pytest.fixture
-def bench(tmp_path, model, cli):
-    bench = Bench(tmp_path, cli)
-    bench.env |= point(cli, model.server_port, bench.home)
-    return bench
 
 
 @pytest.fixture

@@ -23,6 +23,7 @@ from goalward.jobs.output import tail
 from goalward.jobs.private_tmp import is_socket, with_private_tmp
 from goalward.jobs.sandbox import Access, mechanism
 from goalward.policy.calls import prices
+from goalward.policy.calls.health import is_false_start
 from goalward.policy.records import Failure, Role, Usage
 from goalward.store.settings import AgentSettings
 from goalward.text import duration, printable, shorten
@@ -101,8 +102,9 @@ async def call_agent(
 
 
 def _allowing_for_a_race(failure: Failure, cli: Driver | None, env: dict[str, str], folder: Path) -> Failure:
-    """Turn a refused login into a moment's outage, if another process has renewed that login during the call."""
-    if failure.kind != "login" or not was_renewed_since(cli, env, os.path.getmtime(folder / "prompt.md")):
+    """Turn a refused login or a false start into a moment's outage, if the login was renewed during the call."""
+    may_be_lost_race = failure.kind == "login" or is_false_start(failure)
+    if not may_be_lost_race or not was_renewed_since(cli, env, os.path.getmtime(folder / "prompt.md")):
         return failure
     return Failure("outage", "its login was renewed by another process at the same moment", time.time())
 

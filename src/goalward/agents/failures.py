@@ -59,7 +59,7 @@ def classify(trouble: Trouble, said: float) -> Failure:
     until = None
     if kind in ("limit", "quota", "outage"):
         until = trouble.until or reset_time(message, said)
-        if not until and trouble.wait:
+        if not until and trouble.wait and kind != "outage":  # there, the wait is only the CLI's own back-off
             until = said + trouble.wait
     return Failure(kind, shorten(message, 500), until or None, of_model=_is_of_one_model(kind, trouble))
 

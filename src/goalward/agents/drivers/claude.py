@@ -121,7 +121,7 @@ def read_event(event: Json) -> Iterator[Signal]:
         case {"type": "system", "subtype": "init", "session_id": session}:
             yield Session(session)
         case {"type": "system", "subtype": "api_retry", "retry_delay_ms": delay}:
-            yield Trouble(str(event.get("error")), event.get("error_status"), delay / 1000)
+            yield retried(event, delay / 1000)
         case {"type": "rate_limit_event", "rate_limit_info": {"status": "rejected"} as info}:
             if not info.get("isUsingOverage"):  # paid extra usage carries on past the subscription's limit
                 yield spent_limit(info)
@@ -135,6 +135,14 @@ def read_event(event: Json) -> Iterator[Signal]:
                 yield Spent(tokens(usage), step=message.get("id", ""))
         case {"type": "result"}:
             yield from read_result(event)
+
+
+def retried(event: Json, wait: float) -> Trouble:
+    """A request that it will send again. One that has no status got no answer."""
+    status = event.get("error_status")
+    if not status and event.get("error") == "unknown":
+        return Trouble("connection error", wait=wait)
+    return Trouble(str(event.get("error")), status, wait)
 
 
 def spent_limit(info: Json) -> Trouble:

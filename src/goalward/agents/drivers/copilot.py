@@ -29,6 +29,8 @@ def launch(call: Invocation) -> Launch:
     argv += ["--resume", call.resume] if call.resume else ["--session-id", call.fresh]
     if not call.web:
         argv += ["--excluded-tools", "web_search", "web_fetch"]
+    if call.sandboxed:  # its own sandbox does not start inside ours
+        argv += ["--no-sandbox"]
     return Launch(argv)
 
 
