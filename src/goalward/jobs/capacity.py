@@ -4,7 +4,9 @@ A slot is a file, held through the kernel's lock on it. A job outlives a killed 
 the file also carries a note, wiped on an orderly release, that leads the next taker to any survivor.
 """
 
+import asyncio
 import os
+import socket
 import time
 from collections.abc import AsyncIterator, Callable, Iterable, Iterator
 from contextlib import ExitStack, asynccontextmanager, contextmanager, suppress
@@ -15,6 +17,7 @@ from urllib.parse import quote, unquote
 import msgspec
 from platformdirs import user_state_dir
 
+from goalward.jobs.launcher import running
 from goalward.system.locks import lock
 
 AGENT_MARK = "GOALWARD_AGENT_LOCK"
@@ -61,9 +64,6 @@ async def agent_slot(name: str, cap: int | None, heavy: bool, folder: str = "") 
 
     `folder` is that of the job about to start. It yields variables for that job, by which `running_agents` knows it.
     """
-    import asyncio
-
-    from goalward.jobs.launcher import running
 
     def survivor(slot: int, job: str) -> str:
         return job if running(job) else ""
@@ -90,7 +90,7 @@ def agent_to_ourselves(name: str) -> Iterator[bool]:
 
 def running_agents() -> dict[str, int]:
     """A process of each agent that is running, whether or not its coordinator still is."""
-    import psutil
+    import psutil  # slow to import, and most runs never need it
 
     found: dict[str, int] = {}
     prefix = _path("use", "")
@@ -161,7 +161,7 @@ def _slot(kind: str, numbers: Iterable[int], note: str, survivor: Callable[[int,
 
 def _job_survivor(slot: int, note: str) -> str:
     """The pid of a process that still has this slot, or nothing. The note may name the one that was found last."""
-    import psutil
+    import psutil  # slow to import, and most runs never need it
 
     pids = psutil.pids()
     if note.isdigit():
@@ -175,8 +175,6 @@ def _job_survivor(slot: int, note: str) -> str:
 
 def _free_port(slot: int) -> int:
     """A port that no other slot has. The kernel may offer one twice until a job listens, so a table holds them."""
-    import socket
-
     with _opened("slot", "ports") as table:
         while True:
             with socket.socket() as probe:

@@ -9,7 +9,7 @@ from typing import Any, overload
 from goalward.library.calling import is_async, with_report
 from goalward.library.criteria import Criteria, parse_criteria
 from goalward.library.results import GoalNotMet, Report, Result, Status, T
-from goalward.library.run import Run, Terms, run_without_event_loop
+from goalward.library.run import AttemptLoop, Terms, run_without_event_loop
 
 __all__ = ["Goal", "GoalNotMet", "Report", "Result", "Status", "goal"]
 
@@ -36,7 +36,7 @@ class Goal:
         self.title = title
         self._terms = Terms(title, parse_criteria(criteria), max_attempts, max_seconds, wait, verbose)
         self._lock = threading.RLock()  # `stop` may be called by a signal handler
-        self._runs: list[Run] = []  # the latest, and the earlier ones that were still going when it began
+        self._runs: list[AttemptLoop] = []  # the latest, and the earlier ones that were still going when it began
         self._stop_first_run = False
 
     @property
@@ -85,7 +85,7 @@ class Goal:
         raise GoalNotMet(self.title, result) from cause
 
     async def _result(self, work: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Result[Any]:
-        run = Run(self._terms, with_report(work, args, kwargs), is_async(work))
+        run = AttemptLoop(self._terms, with_report(work, args, kwargs), is_async(work))
         with self._lock:
             if self._stop_first_run and not self._runs:
                 run.stop()

@@ -31,7 +31,7 @@ class Terms(NamedTuple):
     verbose: bool
 
 
-class Run:
+class AttemptLoop:
     """Calls a function until its result meets the rules, a limit is reached, or `stop` is called."""
 
     def __init__(self, terms: Terms, call: Callable[[Report | None], Any], is_async: bool) -> None:
@@ -82,7 +82,7 @@ class Run:
 
     async def _loop_as_task(self) -> State:
         """Run the loop as a task of its own, so that a stop or the time limit can cancel an attempt."""
-        import asyncio
+        import asyncio  # slow to import, and plain functions do without
 
         task = asyncio.ensure_future(self._loop())
         self._cancel = lambda: task.get_loop().call_soon_threadsafe(task.cancel)
@@ -122,7 +122,7 @@ class Run:
     async def _pause(self) -> None:
         seconds = min(self._terms.wait, self._deadline - time.monotonic())
         if self._is_async:
-            import asyncio
+            import asyncio  # slow to import, and plain functions do without
 
             await asyncio.sleep(seconds)
         else:

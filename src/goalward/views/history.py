@@ -35,7 +35,7 @@ class History:
         self.journal = journal
         self.number = 0  # of the last event that was read
         self.now = 0.0  # the running time of that event
-        self.spans: list[Period] = []
+        self.periods: list[Period] = []
         self.by_task: dict[str, list[Period]] = {}
         self._open: dict[str, Period] = {}  # by job; a question is under "?TASK", and a rest under "‖AGENT"
         self.update()
@@ -48,9 +48,9 @@ class History:
             self._take_job_event(event, at)
             self._take_instant_event(event, at)
 
-    def outcome(self, span: Period) -> Outcome | None:
+    def outcome(self, period: Period) -> Outcome | None:
         """The outcome of a check that ran to its end, if the journal still has it among the last few runs."""
-        ended = span.ended
+        ended = period.ended
         if not isinstance(ended, on.CheckEnded) or not ended.evidence:
             return None
         stored = self.journal.get(ended.evidence)
@@ -59,25 +59,25 @@ class History:
         runs = msgspec.json.decode(stored, type=evidence.History).runs
         return next((run for run in runs if run.seconds == ended.seconds), None)
 
-    def _add(self, span: Period, *tasks: str) -> Period:
-        self.spans.append(span)
+    def _add(self, period: Period, *tasks: str) -> Period:
+        self.periods.append(period)
         for task in filter(None, tasks):
-            self.by_task.setdefault(task, []).append(span)
-        return span
+            self.by_task.setdefault(task, []).append(period)
+        return period
 
     def _close(self, name: str) -> Period | None:
-        span = self._open.pop(name, None)
-        if span:
-            span.end = self.now
-        return span
+        period = self._open.pop(name, None)
+        if period:
+            period.end = self.now
+        return period
 
     def _take_job_event(self, event: on.Event, at: float) -> None:
         now = self.now
         match event:
             case on.CheckStarted(job, label, order, _, node) if job not in self._open:
                 ordered = msgspec.json.decode(order, type=evidence.CheckRun)
-                span = Period("check", job, label, at, now, node=node, check=ordered.check)
-                self._open[job] = self._add(span, *ordered.tasks)
+                period = Period("check", job, label, at, now, node=node, check=ordered.check)
+                self._open[job] = self._add(period, *ordered.tasks)
             case on.CheckEnded(job):
                 checked = self._close(job)
                 if checked:

@@ -31,24 +31,24 @@ class Log:
         self.history = History(goal.journal)
         self.mask = goal.mask  # for commands: all else was masked before it was stored
         plan = goal.state.current
-        calls = (span.name for span in self.history.spans if span.call)
+        calls = (period.name for period in self.history.periods if period.call)
         known = (*(entry.id for entry in plan.tasks + plan.criteria + plan.examples), *goal.state.rules.roles, *calls)
         self.name = next((each for each in known if each.casefold() == name.casefold()), "")
         if not self.name:
             fix = "`goalward status` lists its tasks and criteria, and `goalward log` its calls."
             raise UserError(f"The goal {goal.name} has no task {name!r}.", fix)
 
-    def spans(self) -> Iterator[Period]:
+    def periods(self) -> Iterator[Period]:
         state = self.goal.state
         seen = 0
         is_task = any(task.id == self.name for task in state.current.tasks)
         while True:
-            spans = self.history.by_task.get(self.name, []) if is_task else self.history.spans
-            while seen < len(spans):
-                span = spans[seen]
+            periods = self.history.by_task.get(self.name, []) if is_task else self.history.periods
+            while seen < len(periods):
+                period = periods[seen]
                 seen = seen + 1
-                if is_task or self._is_named(span):
-                    yield span
+                if is_task or self._is_named(period):
+                    yield period
             progress = state.tasks.get(self.name)
             is_call = self.name[:4].isdigit()
             over = progress.phase in ("landed", "cancelled", "failed") if progress else is_call
@@ -56,12 +56,12 @@ class Log:
             if not self.wait(not over) and self.history.number == before:
                 return
 
-    def _is_named(self, span: Period) -> bool:
-        if span.call:
-            return self.name in (span.name, span.call.role)
+    def _is_named(self, period: Period) -> bool:
+        if period.call:
+            return self.name in (period.name, period.call.role)
         plan = self.goal.state.current
         checks = [entry.check for entry in plan.criteria + plan.examples if entry.id == self.name]
-        return bool(span.check) and span.check in checks
+        return bool(period.check) and period.check in checks
 
     def wait(self, worth_it: bool = True) -> bool:
         """Waits a while and brings the history up to date. Returns whether more may come."""
@@ -72,99 +72,99 @@ class Log:
         self.history.update()
         return more
 
-    def _growing(self, span: Period) -> Callable[[], bool]:
-        return lambda: self.wait(span.end is None)
+    def _growing(self, period: Period) -> Callable[[], bool]:
+        return lambda: self.wait(period.end is None)
 
-    def _prompt(self, span: Period) -> str:
-        file = self._folder(span) / "prompt.md"
+    def _prompt(self, period: Period) -> str:
+        file = self._folder(period) / "prompt.md"
         return file.read_text(encoding="utf-8", errors="replace") if file.exists() else ""
 
-    def _activity(self, span: Period, call: Call) -> Iterator[Activity]:
+    def _activity(self, period: Period, call: Call) -> Iterator[Activity]:
         agent = call.choice.agent
-        return read_transcript(agent, protocol_of(self.settings, agent), self._folder(span), self._growing(span))
+        return read_transcript(agent, protocol_of(self.settings, agent), self._folder(period), self._growing(period))
 
-    def _folder(self, span: Period) -> Path:
-        return self.goal.job_folder(span.name)
+    def _folder(self, period: Period) -> Path:
+        return self.goal.job_folder(period.name)
 
     def raw(self) -> Iterator[bytes]:
         """The lines that agents and checks printed, unchanged."""
-        for span in self.spans():
-            outcome = self.history.outcome(span)
-            if span.call or (outcome and outcome.job):
+        for period in self.periods():
+            outcome = self.history.outcome(period)
+            if period.call or (outcome and outcome.job):
                 for stream in ("stdout", "stderr"):
-                    yield from lines_of(self._folder(span) / stream, self._growing(span))
+                    yield from lines_of(self._folder(period) / stream, self._growing(period))
             elif outcome:  # its folder was not worth keeping
                 yield from outcome.output.encode().splitlines()
 
     def lines(self) -> Iterator[str]:
-        for span in self.spans():
-            while span.check and self.wait(span.end is None):
+        for period in self.periods():
+            while period.check and self.wait(period.end is None):
                 pass
-            yield from self.span_lines(span)
+            yield from self.period_lines(period)
 
-    def span_lines(self, span: Period) -> Iterator[str]:
-        at = time_of_day(span.at)
-        if span.call:
-            yield from self._call(span, span.call)
-        elif span.check:
-            yield from self._check(span, span.check.command)
-        elif span.kind == "landed":
-            yield f"{at} ✓ landed as {span.name[:7]}"
-        elif span.kind == "refused":
-            yield f"{at} ✗ refused: {brief(span.text, 2000)}"
-            if span.detail:
-                yield quoted(span.detail)
-        elif span.kind == "question":
-            yield f"{at} ? asks:\n{quoted(span.text)}"
+    def period_lines(self, period: Period) -> Iterator[str]:
+        at = time_of_day(period.at)
+        if period.call:
+            yield from self._call(period, period.call)
+        elif period.check:
+            yield from self._check(period, period.check.command)
+        elif period.kind == "landed":
+            yield f"{at} ✓ landed as {period.name[:7]}"
+        elif period.kind == "refused":
+            yield f"{at} ✗ refused: {brief(period.text, 2000)}"
+            if period.detail:
+                yield quoted(period.detail)
+        elif period.kind == "question":
+            yield f"{at} ? asks:\n{quoted(period.text)}"
         else:
-            yield f"{at} · is told:\n{quoted(span.text)}"
+            yield f"{at} · is told:\n{quoted(period.text)}"
 
-    def _call(self, span: Period, call: Call) -> Iterator[str]:
-        who = " ".join(filter(None, (call.choice.agent, call.choice.model))) + on_node(span.node)
-        yield f"\n{time_of_day(span.at)} ▶ {subject(call)}: {brief(who)} [{call.id}]"
+    def _call(self, period: Period, call: Call) -> Iterator[str]:
+        who = " ".join(filter(None, (call.choice.agent, call.choice.model))) + on_node(period.node)
+        yield f"\n{time_of_day(period.at)} ▶ {subject(call)}: {brief(who)} [{call.id}]"
         if call.role == "plan" and self.name == call.task:  # its long prompt would bury why the task failed
             yield f"  Read it: {aimed(self.goal, f'goalward log {call.id}')}"
             return
-        prompt = self._prompt(span)
-        while not prompt and self.wait(span.end is None):
-            prompt = self._prompt(span)
+        prompt = self._prompt(period)
+        while not prompt and self.wait(period.end is None):
+            prompt = self._prompt(period)
         yield f"Prompt\n{quoted(prompt)}\nTranscript"
-        for activity in self._activity(span, call):
+        for activity in self._activity(period, call):
             yield from _activity_lines(activity)
-        if isinstance(span.ended, on.CallEnded):
-            yield _ending(span.ended)
+        if isinstance(period.ended, on.CallEnded):
+            yield _ending(period.ended)
 
-    def _check(self, span: Period, command: str) -> Iterator[str]:
-        outcome = self.history.outcome(span)
+    def _check(self, period: Period, command: str) -> Iterator[str]:
+        outcome = self.history.outcome(period)
         if outcome:
-            result = f"✓ {span.text}: passed" if outcome.passed else f"✗ {span.text}: {brief(outcome.reason, 600)}"
-            yield f"{time_of_day(span.at)} {result} ({duration(outcome.seconds)}{on_node(span.node)})"
+            result = f"✓ {period.text}: passed" if outcome.passed else f"✗ {period.text}: {brief(outcome.reason, 600)}"
+            yield f"{time_of_day(period.at)} {result} ({duration(outcome.seconds)}{on_node(period.node)})"
             yield shell(self.mask.text(command))
             if outcome.output.strip() and not outcome.passed:
                 yield quoted(outcome.output)
             for name in outcome.artifacts:
-                yield f"  artifact: {verbatim(str(self._folder(span) / 'artifacts' / name))}"
-        elif span.end is None:
-            yield f"{time_of_day(span.at)} ◆ {span.text}: running{on_node(span.node)}"
+                yield f"  artifact: {verbatim(str(self._folder(period) / 'artifacts' / name))}"
+        elif period.end is None:
+            yield f"{time_of_day(period.at)} ◆ {period.text}: running{on_node(period.node)}"
 
     def json(self) -> Iterator[bytes]:
         """The log as one JSON object, in pieces, because a transcript may not fit in memory."""
         encode = msgspec.json.encode
         yield encode({"goal": self.goal.name, "task": self.name})[:-1] + b',"entries":'
-        yield from _array(map(self._entry, self.spans()))
+        yield from _array(map(self._entry, self.periods()))
         yield b"}"
 
-    def _entry(self, span: Period) -> Iterator[bytes]:
+    def _entry(self, period: Period) -> Iterator[bytes]:
         encode = msgspec.json.encode
-        fields = msgspec.structs.asdict(span)
+        fields = msgspec.structs.asdict(period)
         fields = {key: value for key, value in fields.items() if value not in (None, "")}
-        if not span.call:
-            if span.check:
-                fields["outcome"] = self.history.outcome(span)
+        if not period.call:
+            if period.check:
+                fields["outcome"] = self.history.outcome(period)
             yield self.mask.data(encode(fields))
             return
-        yield encode(fields | {"prompt": self._prompt(span)})[:-1] + b',"activity":'
-        yield from _array([encode({"kind": a.kind, "text": a.text})] for a in self._activity(span, span.call))
+        yield encode(fields | {"prompt": self._prompt(period)})[:-1] + b',"activity":'
+        yield from _array([encode({"kind": a.kind, "text": a.text})] for a in self._activity(period, period.call))
         yield b"}"
 
 

@@ -20,7 +20,7 @@ from goalward.github.required_checks import RequiredCheck, default_branch, requi
 from goalward.probes.errors import Failed, Waiting
 from goalward.probes.git import git
 from goalward.probes.github.pushed import require_pushed
-from goalward.probes.github.waiting import Expected, ChecksSoFar, wait_for_checks
+from goalward.probes.github.waiting import ChecksSoFar, Expected, wait_for_checks
 from goalward.probes.github.workflow_files import read_triggers
 from goalward.probes.probe import Probe
 

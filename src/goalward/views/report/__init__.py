@@ -36,7 +36,7 @@ MOST_ROWS = 50
 
 
 def write_report(goal: Goal, path: Path | None = None, running: bool = False) -> Path:
-    """By default beside the plan, where git ignores it and agents cannot read it."""
+    """Write the report, and return its path. By default that is beside the plan, where git and agents do not see it."""
     if path:
         path.write_text(page(goal, running), encoding="utf-8")
         return path
@@ -48,6 +48,7 @@ def write_report(goal: Goal, path: Path | None = None, running: bool = False) ->
 
 
 def page(goal: Goal, running: bool) -> str:
+    """The report's HTML."""
     state = goal.state
     tree, gaps = goal.verdict()
     shown = worth_showing(state)
@@ -60,14 +61,6 @@ def page(goal: Goal, running: bool) -> str:
         when = section("Timeline", timeline(state, history, names))
     rows = list(criterion_rows(redacted(state), tree))
     title = mask.text(state.current.title)
-    head = tag(
-        "head",
-        tag("meta", charset="utf-8"),
-        tag("meta", **{"http-equiv": "Content-Security-Policy"}, content=POLICY),
-        tag("meta", name="viewport", content="width=device-width, initial-scale=1"),
-        tag("title", f"{title}: {where.state}"),
-        tag("style", Markup(Path(__file__).with_name("style.css").read_text(encoding="utf-8"))),
-    )
     written = time.strftime("%Y-%m-%d %H:%M %Z")
     body = tag(
         "main",
@@ -77,14 +70,31 @@ def page(goal: Goal, running: bool) -> str:
         section("Look first", card(_points(state, mask))),
         section("Criteria", card(criterion_block(state, row, mask) for row in rows)),
         when,
-        section("Fleet", card(tag("div.line", span.text) for span in history.spans if span.kind == "fleet")),
+        section("Fleet", card(_fleet_notes(history))),
         section("Tasks", card(tasks(state, shown, history, changes.result(), mask))),
         section("Findings", card(_findings(state))),
         section("Screenshots", screenshots(goal)),
         section("Cost", _costs(state)),
         tag("footer", f"Written by goalward {__version__} on {written}."),
     )
-    return f"<!doctype html>\n{tag('html', head, tag('body', body), lang='en')}\n"
+    return f"<!doctype html>\n{tag('html', _head(title, where), tag('body', body), lang='en')}\n"
+
+
+def _head(title: str, where: Standing) -> Markup:
+    return tag(
+        "head",
+        tag("meta", charset="utf-8"),
+        tag("meta", **{"http-equiv": "Content-Security-Policy"}, content=POLICY),
+        tag("meta", name="viewport", content="width=device-width, initial-scale=1"),
+        tag("title", f"{title}: {where.state}"),
+        tag("style", Markup(Path(__file__).with_name("style.css").read_text(encoding="utf-8"))),
+    )
+
+
+def _fleet_notes(history: History) -> Iterator[Markup]:
+    for period in history.periods:
+        if period.kind == "fleet":
+            yield tag("div.line", period.text)
 
 
 def _header(goal: Goal, title: str, where: Standing, tree: str, mask: Mask) -> Markup:
@@ -109,6 +119,7 @@ def _header(goal: Goal, title: str, where: Standing, tree: str, mask: Mask) -> M
 
 
 def _tiles(state: State, rows: list[CriterionRow], running: bool) -> Markup:
+    """The four large figures under the header."""
     phases = [progress.phase for progress in state.tasks.values()]
     met = [row.state for row in rows]
     judged = f", {met.count('judged')} judged" if "judged" in met else ""
@@ -131,15 +142,17 @@ def _gaps(state: State, gaps: list[Gap], mask: Mask) -> Iterator[Markup]:
 
 
 def _gravity(state: State, gap: Gap) -> str:
-    """Whether a gap is a fault, or only something that is still to come."""
+    """A gap's mark, which tells what went wrong from what is still to come."""
     if gap.kind == "task":
-        return phase if (phase := state.tasks[gap.id].phase) in ("blocked", "failed") else "pending"
+        phase = state.tasks[gap.id].phase
+        return phase if phase in ("blocked", "failed") else "pending"
     return "failed" if gap.kind == "finding" or not state.unfinished else "pending"
 
 
 def _points(state: State, mask: Mask) -> Iterator[Markup]:
     for point in points(state):
-        words = tag("span.grow", point.task and (task_link(point.task), " "), mask.text(point.text))
+        link = (task_link(point.task), " ") if point.task else None
+        words = tag("span.grow", link, mask.text(point.text))
         yield tag("div.line", tag("span.chip.waiting", point.kind), words)
 
 
@@ -148,7 +161,9 @@ def _findings(state: State) -> Iterator[Markup]:
         found = tracked.finding
         word = "pending" if tracked.state == "open" and not found.blocks else tracked.state
         facts = tag("span.meta", " · ".join(filter(None, (found.id, tracked.task, found.severity, tracked.state))))
-        words = (tag("p.words", found.detail), tracked.waiver and tag("p", tag("b", "Waived: "), tracked.waiver))
+        words = [tag("p.words", found.detail)]
+        if tracked.waiver:
+            words.append(tag("p", tag("b", "Waived: "), tracked.waiver))
         summary = tag("summary", mark(word), tag("span.grow", located(found)), facts)
         yield tag("details", summary, tag("div.body", words))
 

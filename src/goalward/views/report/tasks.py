@@ -16,6 +16,7 @@ from goalward.views.summary import TaskRow, task_rows
 
 MOST_TASKS = 2500
 MOST_FILES = 100
+CHIPS = {"refused": "span.chip.failed", "question": "span.chip.waiting", "told": "span.chip"}
 LINE_ELEMENTS = {"+": "ins", "-": "del", "@": "span.hunk"}
 
 
@@ -86,12 +87,13 @@ def _facts(row: TaskRow, progress: Progress, periods: list[Period]) -> str:
     return " · ".join(filter(None, facts))
 
 
-def _refusals(spans: list[Period], mask: Mask) -> Iterator[Content]:
-    for span in [span for span in spans if span.kind in ("refused", "question", "told")][-20:]:
-        label = {"refused": "span.chip.failed", "question": "span.chip.waiting"}.get(span.kind, "span.chip")
-        yield tag("p", tag(label, span.kind), " ", mask.text(span.text))
-        if span.detail:
-            yield tag("pre", mask.text(span.detail[-6000:]))
+def _refusals(periods: list[Period], mask: Mask) -> Iterator[Content]:
+    """The task's latest refusals, its questions, and what it was told."""
+    shown = [period for period in periods if period.kind in CHIPS]
+    for period in shown[-20:]:
+        yield tag("p", tag(CHIPS[period.kind], period.kind), " ", mask.text(period.text))
+        if period.detail:
+            yield tag("pre", mask.text(period.detail[-6000:]))
 
 
 def _sizes(added: int, removed: int) -> Markup:

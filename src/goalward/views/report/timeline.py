@@ -75,7 +75,7 @@ def _end_of(period: Period, now: float) -> float:
 
 def timeline(state: State, history: History, tasks: Iterable[str]) -> Iterator[Content]:
     """The chart and its legend, or nothing if the goal has not run yet."""
-    if not history.now or not history.spans:
+    if not history.now or not history.periods:
         return
     path = critical_path(state, history)
     rows = list(_rows(state, history, tasks, set(path)))
@@ -104,7 +104,7 @@ def _periods_outside_tasks(history: History) -> dict[str, list[Period]]:
     """The periods that belong to no task, by the name of their row."""
     in_tasks = {id(period) for periods in history.by_task.values() for period in periods}
     others: dict[str, list[Period]] = {}
-    for period in history.spans:
+    for period in history.periods:
         if id(period) in in_tasks:
             continue
         if period.call:

@@ -47,7 +47,7 @@ class Follower:
                 seen += 1
                 if period.check:
                     continue
-                for text in self._log.span_lines(period):
+                for text in self._log.period_lines(period):
                     self._said.append(text[-LONGEST:])
                     self._count += 1
             more = seen < len(self._periods()) or self._log.wait()
@@ -74,7 +74,7 @@ class Follower:
     def _update_checks(self, width: int) -> None:
         checks = [period for period in self._periods() if period.check or period.kind == "refused"]
         if self._is_stale("checks", ([period.end for period in checks], width)):
-            self.tabs["checks"] = _fitted((line for period in checks for line in self._log.span_lines(period)), width)
+            self.tabs["checks"] = _fitted((line for period in checks for line in self._log.period_lines(period)), width)
 
     def _update_diff(self) -> None:
         log = self._log
