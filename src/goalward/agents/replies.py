@@ -8,12 +8,15 @@ from typing import Any
 import msgspec
 
 from goalward.agents.notes import Kind, Note, require_fit
-from goalward.plan.closing import last_json_object, objects
+from goalward.plan.closing import before_last_object, last_json_object, objects
 from goalward.policy.events import Judged
 from goalward.policy.records import Finding, Severity
 from goalward.text import printable, shorten
 
 NOT_A_QUESTION = ("", "none", "no", "n/a", "null", "false", "nothing", "-", "your question")
+MOST_KEPT = 200
+LONGEST_REPLY = 20_000  # characters in which a builder's closing words are looked for
+LONGEST_CLOSING_WORDS = 1200
 MOST_NOTES = 12
 LONGEST_TEXT = 4000  # characters of a question, a commit message, a finding's detail or a judge's reason
 SEVERITIES: dict[str, Severity] = {
@@ -56,6 +59,32 @@ def dispute(text: str) -> str:
     if reason.casefold().rstrip(".") in (*NOT_A_QUESTION, "why"):
         return ""
     return reason
+
+
+def closing_words(text: str) -> str:
+    """The prose at the end of a builder's reply. A long one loses its middle: caveats tend to come last."""
+    words = before_last_object(text[-LONGEST_REPLY:]).strip()
+    if len(words) <= LONGEST_CLOSING_WORDS:
+        return words
+    start = words[: LONGEST_CLOSING_WORDS // 4].rpartition(" ")[0]  # whole words, so that no secret is cut in two
+    end = words[-LONGEST_CLOSING_WORDS * 3 // 4 :].partition(" ")[2]
+    return f"{start} […] {end}"
+
+
+def reason_for_no_change(text: str) -> str:
+    """Why a builder holds that its task needs no change, if it says so."""
+    reason = _string(last_json_object(text) or {}, "unchanged")
+    if reason.casefold().rstrip(".") in (*NOT_A_QUESTION, "why", "why, and how you know"):
+        return dispute(text)
+    return reason
+
+
+def files_to_keep(text: str) -> list[str]:
+    """The files that a builder says are work, although they look like by-products."""
+    paths = (last_json_object(text) or {}).get("keep")
+    if not isinstance(paths, list):
+        return []
+    return [path for path in paths[:MOST_KEPT] if isinstance(path, str) and len(path) < 500]
 
 
 def findings(text: str) -> tuple[Finding, ...]:

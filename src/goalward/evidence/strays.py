@@ -31,8 +31,10 @@ LARGEST_READ = 200 << 20  # a larger file is refused for its size
 PATH_IN_COMMAND = re.compile(r"[\w./-]+")
 
 
-async def find_strays(git: Git, before: str, changes: Sequence[Change], wanted: Sequence[str], check: str) -> list[str]:
-    """The strays among the files that the tree `before` lacks.
+async def find_strays(
+    git: Git, accepted: Sequence[str], changes: Sequence[Change], wanted: Sequence[str], check: str
+) -> list[str]:
+    """The strays among the new files. `accepted` are the trees of the base and of any earlier attempt.
 
     `wanted` are the paths and globs that the task lists or its builder asks to keep, and `check` is the task's command.
     """
@@ -41,11 +43,13 @@ async def find_strays(git: Git, before: str, changes: Sequence[Change], wanted: 
     strays = []
     for change in changes:
         path = change.path
-        if change.mode not in (FILE, PROGRAM) or change.kind != "added" or git.has_file(before, path):
+        if change.mode not in (FILE, PROGRAM) or change.kind != "added":
+            continue
+        if any(git.has_file(tree, path) for tree in accepted):
             continue
         if any(_means_this_file(pattern, path) for pattern in by_name):
             continue
-        if await _is_by_product(git, change, in_check) and not _has_its_kind(git, before, path):
+        if await _is_by_product(git, change, in_check) and not _has_its_kind(git, accepted[0], path):
             strays.append(path)
     return strays
 

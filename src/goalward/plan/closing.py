@@ -27,6 +27,16 @@ def last_json_object(text: str, parse_float: type = float) -> dict[str, Any] | N
     return found
 
 
+def before_last_object(text: str) -> str:
+    """The text without the JSON object that ends it, and without that object's fence."""
+    text = printable(text).rstrip()
+    if last_json_object(text) is None:
+        return text
+    text = text.rstrip("`~").rstrip()
+    prose = text[: len(text) - (_length_of_last_object(text) or 0)].rstrip()
+    return prose.removesuffix("```json").removesuffix("```").rstrip()
+
+
 def _length_of_last_object(text: str) -> int | None:
     """One pass from the end finds the only brace at which the object can start.
 

@@ -16,7 +16,7 @@ from goalward.policy.examples import results as example_results
 from goalward.policy.planning import rounds
 from goalward.policy.queue import admission, batches
 from goalward.policy.records import Record
-from goalward.policy.reviews import requests
+from goalward.policy.reviews import milestones, requests
 from goalward.policy.run.limits import over_budget, over_time
 from goalward.policy.state import State
 from goalward.policy.strength import grounds
@@ -166,7 +166,7 @@ def _milestone_proof(state: State) -> Iterator[Step]:
         return
     commit, tree = state.reviews.milestone
     checkpoint = state.checks.checkpoint
-    if requests.more_to_build(state) and not (checkpoint and checkpoint.tree == tree):
+    if milestones.more_to_build(state) and not (checkpoint and checkpoint.tree == tree):
         yield Step("prove", "milestone", commit, tree)
 
 

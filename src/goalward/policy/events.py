@@ -251,6 +251,7 @@ class Stacked(Event, frozen=True):
     onto: str
     commit: str
     tree: str
+    is_empty: bool = False  # the commit has the tree of `onto`, and stays off the branch
 
 
 class GateOpened(Event, frozen=True):
@@ -292,8 +293,9 @@ class Refused(Event, frozen=True):
 
 
 class Landed(Event, frozen=True):
-    commits: dict[str, str]  # task: commit, in order
+    commits: dict[str, str]  # task: the branch's tip after it, in order
     tree: str
+    unchanged: tuple[str, ...] = ()  # those of the tasks that have no commit of their own
 
 
 # Evidence

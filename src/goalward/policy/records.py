@@ -195,6 +195,10 @@ class Work(Record, frozen=True):
     resolved: tuple[str, ...] = ()  # files in which it had to settle a conflict
     denial: str = ""  # what the sandbox kept it from doing
     notes: tuple[str, ...] = ()  # why the tree is not simply the files that it left
+    strays: tuple[str, ...] = ()  # some of the by-products that were left out of the tree
+    with_strays: str = ""  # a commit that has them
+    closing_words: str = ""  # the end of its builder's reply
+    unchanged: str = ""  # why the task needs no change, if its builder says so
     objections: tuple[Objection, ...] = ()  # from the finders
     dispute: str = ""  # the builder's answer to any objection to this work
 

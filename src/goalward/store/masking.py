@@ -18,7 +18,21 @@ from goalward.store.settings import Settings
 
 # The fields that hold what a person or a program wrote. A check's command has to run as it was typed, so it is not one.
 PROSE = frozenset(
-    {"title", "body", "text", "detail", "message", "reason", "question", "answer", "unusable", "remedy", "dispute"}
+    {
+        "title",
+        "body",
+        "text",
+        "detail",
+        "message",
+        "reason",
+        "question",
+        "answer",
+        "unusable",
+        "remedy",
+        "dispute",
+        "closing_words",
+        "unchanged",
+    }
 )
 SEARCH_SECONDS = 60
 

@@ -1,12 +1,13 @@
 """What a builder starts from, and what becomes of the files that it leaves."""
 
+import asyncio
 from collections.abc import Sequence
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from goalward.agents.call import Reply
-from goalward.agents.replies import builders_words, dispute
+from goalward.agents.replies import builders_words, closing_words, dispute, files_to_keep, reason_for_no_change
 from goalward.engine.commit_hooks import through_hooks
 from goalward.engine.context import Run
 from goalward.engine.finders import find_objections
@@ -15,13 +16,15 @@ from goalward.engine.hook_runs import Offer
 from goalward.engine.machine import CallReport
 from goalward.evidence.protected import guard
 from goalward.evidence.scans import scan
+from goalward.evidence.strays import find_strays
 from goalward.git.commit_hooks import installed
 from goalward.git.plumbing import Change
+from goalward.git.workspaces.snapshot import MOST_NAMED
 from goalward.plan.model import Task
 from goalward.policy.events import CallEnded
 from goalward.policy.gate.scope import scope_of
 from goalward.policy.records import Call, Guarded, Hit, Work
-from goalward.policy.tasks.messages import commit_message
+from goalward.policy.tasks.messages import commit_message, message_after_retry
 
 
 class Start(Struct, frozen=True):
@@ -69,8 +72,10 @@ async def finish(run: Run, call: Call, start: Start, report: CallReport) -> Call
     if not report.snapshot:
         return ended
     question, message = await _builders_words(run, call, reply)
-    tree = report.snapshot.tree
-    work = Work(start.base, await _keep(run, call, start.base, tree, message), tree, message=message)
+    work = await _without_strays(run, call, start, report.snapshot.tree, reply)
+    work = replace(work, commit=await _keep(run, call, start.base, work.tree, message), message=message)
+    if not reply.failure:
+        work = replace(work, closing_words=closing_words(reply.text), unchanged=reason_for_no_change(reply.text))
     task = run.state.specs.get(call.task)
     if not task:  # it has left the plan meanwhile
         return ended
@@ -88,12 +93,33 @@ async def finish(run: Run, call: Call, start: Start, report: CallReport) -> Call
 
 
 async def _builders_words(run: Run, call: Call, reply: Reply) -> tuple[str, str]:
-    """The builder's question, and its commit message or else that of the task's last attempt."""
+    """The builder's question, and the commit message for all of the task's attempts so far."""
     question, message = builders_words("" if reply.failure else reply.text)
     earlier = _earlier_work(run, call.task)
-    if earlier and earlier.message and not message:  # as the builder gave it, or a hook would amend it twice
-        message = (await run.git.message(earlier.commit)).partition("\n\n")[2].strip()
-    return question, message
+    if not earlier:
+        return question, message
+    earlier_message = ""
+    if earlier.message:  # as the builder gave it, or a hook would amend it twice
+        earlier_message = (await run.git.message(earlier.commit)).partition("\n\n")[2].strip()
+    return question, message_after_retry(run.state, call.task, earlier_message, message)
+
+
+async def _without_strays(run: Run, call: Call, start: Start, tree: str, reply: Reply) -> Work:
+    """The files that a builder left, as work that has no commit yet. Their by-products are set aside."""
+    task = run.state.specs.get(call.task)
+    if not task:
+        return Work(start.base, "", tree)
+    earlier = _earlier_work(run, task.id)
+    changes = await run.git.changes(start.base, tree)
+    wanted = [*task.files, *task.rewrites, *files_to_keep(reply.text)]
+    accepted = [start.base, earlier.tree] if earlier else [start.base]
+    strays = await find_strays(run.git, accepted, changes, wanted, task.check.command if task.check else "")
+    if not strays:
+        return Work(start.base, "", tree)
+    clean = await run.git.copy_files(tree, start.base, strays)
+    parent = await run.git.commit(clean, [start.base], f"Attempt {call.id}")
+    with_strays = await asyncio.to_thread(run.git.set_aside, tree, parent)
+    return Work(start.base, "", clean, strays=tuple(strays[:MOST_NAMED]), with_strays=with_strays)
 
 
 def _earlier_work(run: Run, task: str) -> Work | None:

@@ -5,7 +5,7 @@ import asyncio
 from goalward.engine.context import Run
 from goalward.git.command import GitError
 from goalward.policy import events as on
-from goalward.policy.queue.admission import landable
+from goalward.policy.queue.admission import landable, landing_of
 from goalward.policy.queue.screen import listed
 from goalward.policy.queue.state import Entry
 from goalward.policy.records import Refusal
@@ -22,7 +22,7 @@ async def stack(run: Run) -> None:
     stacked = [entry for entry in state.queue.entries if entry.commit]
     waiting = [(state.specs[entry.task], state.work_of(entry.task)) for entry in state.queue.entries[len(stacked) :]]
     groups_ahead = {state.specs[entry.task].group for entry in stacked}
-    onto = stacked[-1].commit if stacked else state.branch.tip
+    onto = stacked[-1].top if stacked else state.branch.tip
     events: list[on.Event] = []
     for task, work in waiting:
         combined = await git.combine(work.base, onto, work.commit)
@@ -34,9 +34,13 @@ async def stack(run: Run) -> None:
             events.append(on.Faulted(task.id, work.commit, failed_on, refusal))
             break
         commit = await git.commit(combined.tree, [onto], commit_message(state.name, task, work.message), final=True)
-        events.append(on.Stacked(task.id, work.commit, onto, commit, combined.tree))
+        is_empty = combined.tree == await git.tree_of(onto)
+        events.append(on.Stacked(task.id, work.commit, onto, commit, combined.tree, is_empty))
         groups_ahead.add(task.group)
-        onto = commit
+        if is_empty:
+            await git.update_ref(run.goal.ref(f"empty/{commit}"), commit)  # or `git gc` could take it away
+        else:
+            onto = commit
     await git.update_ref(run.goal.ref("queue"), onto)
     run.record(*events)
 
@@ -54,9 +58,9 @@ async def land(run: Run) -> None:
             )
         await asyncio.sleep(OBSTACLE_SECONDS)
         return
-    landed = _landing_of(entries)  # now, since the queue may change while git is at work
+    landed = landing_of(entries)  # now, since the queue may change while git is at work
     try:
-        await run.git.update_ref(f"refs/heads/{state.branch.name}", entries[-1].commit, entries[0].onto)
+        await run.git.update_ref(f"refs/heads/{state.branch.name}", entries[-1].top, entries[0].onto)
     except GitError:
         if not await follow_branch(run):
             raise
@@ -64,10 +68,6 @@ async def land(run: Run) -> None:
     if state.run.obstacle:
         run.record(on.Obstructed(""))
     run.record(landed)
-
-
-def _landing_of(entries: list[Entry]) -> on.Landed:
-    return on.Landed({entry.task: entry.commit for entry in entries}, entries[-1].tree)
 
 
 async def follow_branch(run: Run) -> bool:
@@ -82,7 +82,7 @@ async def follow_branch(run: Run) -> bool:
     if commit == state.branch.tip:
         return False
     if entries := _passed_up_to(state, commit):  # we died between moving the branch and saying so
-        run.record(_landing_of(entries))
+        run.record(landing_of(entries))
     elif await _is_left_over(run, commit):
         await run.git.update_ref(ref, state.branch.tip, commit)
     else:

@@ -14,6 +14,7 @@ def moved(state: State, event: on.Moved) -> None:
     branch.tree = event.tree
     branch.commits.add(event.commit)
     state.queue.green = False
+    state.reviews.milestone = None  # its tree may no longer be on the branch
     state.checks.baseline_keys.clear()
     for task, commit in event.landed.items():
         if task in state.tasks:

@@ -12,15 +12,10 @@ from goalward.policy.gate.inquiries import inquire
 from goalward.policy.gate.rulings import Blame
 from goalward.policy.gate.span import compare
 from goalward.policy.objections.disputes import with_objections
-from goalward.policy.records import Refusal
 from goalward.policy.state import State
+from goalward.policy.tasks import no_change
 
 Ruling = GatePassed | GateSplit | Faulted
-CHANGED_NOTHING = Refusal(
-    "check",
-    "changed nothing",
-    "The attempt left the files as they were, so the task is not done.",
-)
 
 
 def rule(state: State, batch: Batch, evidence: Evidence) -> Ruling | GateDoubted:
@@ -41,8 +36,9 @@ def rule(state: State, batch: Batch, evidence: Evidence) -> Ruling | GateDoubted
 
 def _decide(state: State, batch: Batch, evidence: Evidence) -> Blame | GatePassed | GateSplit | GateDoubted:
     for entry in batch.entries:
-        if _is_needlessly_empty(state, batch, entry.task, evidence):
-            return Blame(entry.task, CHANGED_NOTHING)
+        is_empty = _is_empty_without_evidence(state, batch, entry.task, evidence)
+        if is_empty and (refusal := no_change.refusal(state, entry.task)):
+            return Blame(entry.task, refusal)
 
     # A task's own check is the quickest and the likeliest to fail, and then the others need not finish.
     suspect = [duty for duty in batch.duties if _is_suspect(batch, duty, evidence)]
@@ -127,13 +123,13 @@ def _is_failure(compared: Comparison) -> bool:
     return not compared.after.passed and any(breach.kind != "question" for breach in compared.breaches)
 
 
-def _is_needlessly_empty(state: State, batch: Batch, task: str, evidence: Evidence) -> bool:
-    """Whether the attempt changed nothing, although what it was for has not come about since the goal began."""
+def _is_empty_without_evidence(state: State, batch: Batch, task: str, evidence: Evidence) -> bool:
+    """Whether the attempt changed nothing, and no check shows that its job has been done since the goal began."""
     if state.work_of(task).paths:
         return False
     spec = state.specs[task]
     own = state.check_of(task)
-    if not own and rulings.may_change_nothing(state, spec):
+    if not own and no_change.needs_no_reason(state, task):
         return False
     covered = [criterion.check for criterion in state.criteria if criterion.check and criterion.id in spec.covers]
     for check in [own] if own else covered:

@@ -8,8 +8,10 @@ from goalward.policy.calls.routing import gave_up
 from goalward.policy.objections import disputes
 from goalward.policy.queue.screen import screen
 from goalward.policy.queue.state import Entry
+from goalward.policy.queue.waiting import awaited_work
 from goalward.policy.records import Finding, Refusal
 from goalward.policy.state import State
+from goalward.policy.tasks import no_change
 
 
 def admit(state: State) -> Iterator[on.Event]:
@@ -33,12 +35,14 @@ def _settle_fault(state: State, task: str, onto: str, refusal: Refusal) -> Itera
 
 
 def _ready_unit(state: State, task: str) -> list[str]:
-    """The task with the rest of its group, once they are all built and all that they need is queued."""
+    """The task with the rest of its group, once they are all built and what they need or were built on is queued."""
     unit = state.index.group(task)
     if any(member not in state.held or state.tasks[member].fault for member in unit):
         return []
     needs = {need for member in unit for need in state.index.tasks[member].after}.difference(unit)
     if any(need in state.unfinished and state.tasks[need].phase != "queued" for need in needs):
+        return []
+    if any(awaited_work(state, member) for member in unit):
         return []
     return state.index.landing_order(unit)
 
@@ -67,7 +71,7 @@ def _is_always_reviewed(state: State, task: str) -> bool:
     """No final review follows a merge, so even `fast` reads one, unless git made it by itself."""
     if state.branch.merge and state.is_merge(task):
         return state.rules.review != "off" and state.work_of(task).tree != state.branch.merge.combination.tree
-    return state.rules.review == "standard"
+    return state.rules.review == "standard" or no_change.needs_ruling(state, task)
 
 
 def _blocking_findings(state: State, task: str) -> tuple[Finding, ...]:
@@ -109,3 +113,9 @@ def landable(state: State) -> list[Entry]:
     while cleared and cleared[-1].gate != cleared[-1].commit:
         cleared.pop()
     return cleared
+
+
+def landing_of(entries: list[Entry]) -> on.Landed:
+    """The event that says that these candidates have landed."""
+    unchanged = tuple(entry.task for entry in entries if entry.is_empty)
+    return on.Landed({entry.task: entry.top for entry in entries}, entries[-1].tree, unchanged)

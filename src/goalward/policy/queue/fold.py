@@ -18,12 +18,13 @@ def stacked(state: State, event: on.Stacked) -> None:
     onto = state.branch.tip
     for entry in state.queue.entries:
         if entry.commit:
-            onto = entry.commit
+            onto = entry.top
             continue
         if entry.task == event.task and onto == event.onto and state.work_of(entry.task).commit == event.work:
             entry.onto = onto
             entry.commit = event.commit
             entry.tree = event.tree
+            entry.is_empty = event.is_empty
         return
 
 
@@ -66,7 +67,7 @@ def faulted(state: State, event: on.Faulted) -> None:
 
 
 def withdraw(state: State, task: str, phase: Phase) -> None:
-    """Take a task out of whatever it is in. Its group, and candidates that need it, leave the queue with it."""
+    """Take a task out of whatever it is in. Its group, and candidates that need it or were built on it, leave too."""
     state.tasks[task].fault = None
     if phase != "held":
         state.calls.unwanted.update(call.id for call in state.calls.open.values() if call.task == task)
@@ -84,8 +85,8 @@ def withdraw(state: State, task: str, phase: Phase) -> None:
 def _leaving_with(state: State, task: str) -> set[str]:
     leaving = {task, *state.index.group(task)}
     for entry in state.queue.entries:
-        needs = state.index.tasks[entry.task].after
-        if entry.task not in leaving and not leaving.isdisjoint(needs):
+        inputs = (*state.index.tasks[entry.task].after, *state.tasks[entry.task].upon)
+        if entry.task not in leaving and not leaving.isdisjoint(inputs):
             leaving.update(state.index.group(entry.task))
     return leaving
 
@@ -103,3 +104,4 @@ def unstack(state: State, first: int) -> None:
         entry.onto = ""
         entry.commit = ""
         entry.tree = ""
+        entry.is_empty = False

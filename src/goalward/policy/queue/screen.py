@@ -4,6 +4,8 @@ from goalward.plan.paths import matches
 from goalward.policy.objections.disputes import refusal_before_checks
 from goalward.policy.records import Hit, Refusal
 from goalward.policy.state import State
+from goalward.policy.tasks import no_change
+from goalward.text import shorten
 
 MOST_SHOWN = 20
 
@@ -35,6 +37,11 @@ def notes(state: State, task: str) -> list[str]:
         said.append(f"changed or removed lines of protected files: {listed(cut, MOST_SHOWN)}")
     if work.resolved:
         said.append(f"settled a conflict with landed work in {listed(list(work.resolved), MOST_SHOWN)}")
+    if work.strays:
+        strays = listed(list(work.strays), 5)
+        said.append(f"left out as by-products: {strays} (git show {work.with_strays[:12]})")
+    if not work.paths:
+        said.insert(0, f"changed nothing: {shorten(no_change.reason(work), 300) or 'its builder gave no reason'}")
     return said
 
 

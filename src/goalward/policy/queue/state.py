@@ -16,6 +16,12 @@ class Entry(Struct):
     passed: bool = False
     batch_limit: int = 200
     doubted: bool = False  # it failed at its gate, which has not ruled yet
+    is_empty: bool = False  # its commit changes nothing, and serves only to check and review it
+
+    @property
+    def top(self) -> str:
+        """Where the branch is once it has landed, and so what the next candidate is stacked on."""
+        return self.onto if self.is_empty else self.commit
 
 
 class Queue(Struct):

@@ -103,6 +103,18 @@ def shown(state: State, source: str, task: str = "") -> list[Tracked]:
     return [tracked for tracked in on_the_branch if _responsible(state, tracked.source) == source]
 
 
+def low_findings(state: State) -> list[Tracked]:
+    """The open findings that do not block, in work that has landed or is about to. No task is made for these."""
+    found = []
+    for tracked in state.reviews.findings.values():
+        if tracked.state != "open" or tracked.finding.blocks:
+            continue
+        progress = state.tasks.get(tracked.task)
+        if not tracked.task or (progress and progress.phase in ("queued", "landed")):
+            found.append(tracked)
+    return found
+
+
 def _responsible(state: State, source: str) -> str:
     """Who looks again at a finding from this source. The first lens stands in for reviews that do not recur."""
     lenses = state.rules.lenses

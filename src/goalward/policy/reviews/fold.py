@@ -16,6 +16,9 @@ def reviewed(state: State, event: on.Reviewed) -> None:
         findings.take(state, event.findings, "milestone", call.tree)
     else:
         reviews.by_lens[call.subject] = call
+        if call.tree == state.branch.tree and not state.unfinished:  # it has done the job of any milestone
+            reviews.milestone = None
+            reviews.milestone_reviewed = call.commit
         if reviews.by_lens.keys() >= set(state.rules.lenses):
             reviews.wanted = False
         findings.take(state, event.findings, call.subject, call.tree)

@@ -9,6 +9,7 @@ from goalward.policy.calls.routing import ask
 from goalward.policy.queue.admission import needs_review
 from goalward.policy.queue.state import Entry
 from goalward.policy.records import Finding
+from goalward.policy.reviews.milestones import more_to_build
 from goalward.policy.state import State
 from goalward.policy.verdict import needs_judge
 from goalward.text import shorten
@@ -60,11 +61,6 @@ def _milestone_review(state: State, now: float) -> on.CallStarted | None:
         return None
     since = state.reviews.milestone_reviewed
     return ask(state, now, "review", "milestone", state.reviews.milestone, since=since, avoid=main_builder(state))
-
-
-def more_to_build(state: State) -> bool:
-    """Whether any task is still to be built. Once none is, the final checks and reviews do a milestone's job."""
-    return len(state.unfinished) > len(state.queue.entries) + len(state.failed)
 
 
 def final_calls(state: State, now: float) -> Iterator[on.CallStarted]:

@@ -7,7 +7,7 @@ from goalward.policy.calls.health import is_providers_fault
 from goalward.policy.objections.disputes import disputed
 from goalward.policy.queue.fold import unstack, withdraw
 from goalward.policy.records import Call, Dispute, Failure, Refusal, Usage, Work
-from goalward.policy.reviews import findings
+from goalward.policy.reviews import findings, milestones
 from goalward.policy.state import State
 from goalward.policy.tasks import attempts
 from goalward.policy.tasks.state import Progress, Session
@@ -162,7 +162,7 @@ def refused(state: State, event: on.Refused) -> None:
 def landed(state: State, event: on.Landed) -> None:
     front = state.queue.entries[: len(event.commits)]
     # The user may have changed the queue while the branch was moving.
-    is_queue_intact = [entry.commit for entry in front] == list(event.commits.values())
+    is_queue_intact = [(entry.task, entry.top) for entry in front] == list(event.commits.items())
     if is_queue_intact:
         del state.queue.entries[: len(event.commits)]
     for task, commit in event.commits.items():
@@ -171,14 +171,15 @@ def landed(state: State, event: on.Landed) -> None:
         if task in state.tasks:
             if not is_queue_intact:
                 withdraw(state, task, "landed")
-            _land(state, task, commit)
+            _land(state, task, None if task in event.unchanged else commit)
     state.branch.tree = event.tree
     if not is_queue_intact:
         unstack(state, 0)
-    _count_landings(state, list(event.commits))
+    state.planning.landings_unplanned += len(event.commits)
+    milestones.count_landings(state, list(event.commits))
 
 
-def _land(state: State, task: str, commit: str) -> None:
+def _land(state: State, task: str, commit: str | None) -> None:
     progress = state.tasks[task]
     progress.commit = commit
     progress.disputes = tuple(disputed(state, task))
@@ -192,17 +193,6 @@ def _land(state: State, task: str, commit: str) -> None:
     for other in progress.remarks.retires:
         if other in state.tasks:
             state.tasks[other].retired_by = task
-
-
-def _count_landings(state: State, tasks: list[str]) -> None:
-    """Bring the planner's next look and the next milestone closer."""
-    reviews = state.reviews
-    state.planning.landings_unplanned += len(tasks)
-    reviews.landings_unreviewed += len(tasks)
-    is_marked = any(task in state.specs and state.specs[task].milestone for task in tasks)
-    if is_marked or reviews.landings_unreviewed >= state.rules.review_every:
-        reviews.milestone = (state.branch.tip, state.branch.tree)
-        reviews.landings_unreviewed = 0
 
 
 def revive(state: State, task: str) -> None:

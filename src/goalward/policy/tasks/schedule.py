@@ -77,7 +77,7 @@ def build_call(state: State, name: str, choice: Choice) -> Call | None:
         role="build",
         purpose="build",
         choice=choice,
-        commit=beneath[-1].commit if beneath else state.branch.tip,
+        commit=beneath[-1].top if beneath else state.branch.tip,
         tree=beneath[-1].tree if beneath else state.branch.tree,
         task=name,
         upon=(*dict.fromkeys(entry.task for entry in beneath), *mates),

@@ -65,7 +65,7 @@ class Progress(Struct, omit_defaults=True):
     disputes: tuple[Dispute, ...] = ()  # they outlast an attempt; once it has landed, those that it landed with
     disputes_heard: tuple[str, ...] = ()  # those that were put to that reviewer, by the ids of their objections
     findings: tuple[str, ...] = ()
-    commit: str | None = None  # once it has landed
+    commit: str | None = None  # once it has landed, unless it changed nothing
 
     # Its place in the plan
     added_by: Literal["", "user", "planner", "reviewer"] = ""  # for a task that came after the approval
@@ -82,7 +82,13 @@ class Progress(Struct, omit_defaults=True):
         return self.failures - self.forgiven
 
     @property
+    def has_landed_unchanged(self) -> bool:
+        """Whether it was built and has landed, with nothing to commit."""
+        return self.phase == "landed" and self.work is not None and self.commit is None
+
+    @property
     def attempts(self) -> int:
         """The failures, and the attempt that is under way or has landed."""
-        has_one_more = self.phase in ("running", "held", "queued", "blocked") or self.commit is not None
+        was_built = self.commit is not None or self.has_landed_unchanged
+        has_one_more = self.phase in ("running", "held", "queued", "blocked") or was_built
         return self.failures + has_one_more

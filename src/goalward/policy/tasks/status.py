@@ -1,6 +1,7 @@
 """A task's state as users see it, and why it is there."""
 
 from goalward.policy import reasons as why
+from goalward.policy.queue.waiting import awaited_work
 from goalward.policy.state import State
 from goalward.policy.wording import task_words
 
@@ -43,6 +44,8 @@ def _waits_for(state: State, task: str) -> why.TaskReason | None:
         return None
     if needs := tuple(need for need in spec.after if need in state.unfinished):
         return why.NeedsTasks(needs)
+    if progress.phase == "held" and (awaited := awaited_work(state, task)):
+        return why.NeedsTasks(awaited)
     if progress.phase == "held" and spec.group:
         return why.WaitsForGroup(spec.group)
     if spec.mode == "direct":
