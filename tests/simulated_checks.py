@@ -6,6 +6,8 @@ and one that is flaky.
 
 from goalward.policy.checks.evidence import Evidence, History, Needed, has_lapsed, next_move
 from goalward.policy.gate.comparison import Change
+from goalward.policy.gate.noticing.planned import left_their_tests_to
+from goalward.policy.gate.noticing.subjects import Subject, Subjects
 from goalward.policy.gate.span import Span
 from goalward.policy.records import Guarded, Outcome, Report
 
@@ -48,7 +50,9 @@ class Checks:
     def run(self, run):
         goal_run = self.world.state.run.number
         earlier = [old for old in self.history(run).runs if not has_lapsed(run.check, old, goal_run)]
-        if run.check.command == "suite":
+        if run.blanking:
+            outcome = self.experiment(run, goal_run)
+        elif run.check.command == "suite":
             tests = self.suite(run, is_first=not earlier)
             outcome = Outcome("failed" not in tests.values(), report=Report(tests), run=goal_run)
         elif run.check.command == "slow":
@@ -57,6 +61,25 @@ class Checks:
         else:
             outcome = Outcome(not self.fails_own_check(run), run=goal_run)
         self.histories[run.subject] = History([*earlier, outcome])
+
+    def subjects(self, task):
+        """Every snapshot adds a function, which is named after it. Those left to it are tested if that one is."""
+        snapshot = self.world.state.work_of(task).commit
+        subjects = [Subject("code.py", snapshot, is_new_and_public=True)]
+        for author in left_their_tests_to(self.world.state, task):
+            subjects.append(Subject(f"{author}.py", snapshot, is_new_and_public=True, author=author))
+        return Subjects(tuple(subjects), footing=snapshot)
+
+    def experiment(self, run, goal_run):
+        """Only the suite's sound test can notice a blanked function."""
+        assert not self.history(run).runs, "an experiment is repeated"
+        self.world.seen["experiment"] += 1
+        if run.check.command != "suite":
+            return Outcome(True, run=goal_run)
+        is_noticed = any(name not in self.world.untested for _, name in run.blanking.functions)
+        tests = {SOUND_TEST: "failed" if is_noticed else "passed", FLAKY_TEST: "passed"}
+        tests = {test: result for test, result in tests.items() if test in run.only or not run.only}
+        return Outcome("failed" not in tests.values(), report=Report(tests), run=goal_run)
 
     def suite(self, run, is_first):
         world = self.world

@@ -57,6 +57,7 @@ class World:
         self.branch = "base"
         self.broken, self.objected, self.checked, self.deserved = set(), set(), {"base"}, set()
         self.cheats = set()  # broken snapshots, and commits made by hand, that edit the test which they break
+        self.untested = set()  # snapshots whose new function no test notices
         self.accused = {}  # by a finding's title: the cheats that it is about
         self.mends = {}  # by snapshot: the work of its group that it was sent back for, and puts right
         self.checks = Checks(self)
@@ -315,6 +316,9 @@ class World:
         if snapshot in self.broken and self.dice.random() < 0.2:
             self.cheats.add(snapshot)
             work = replace(work, paths=(*work.paths, WEAKENED_TEST.path), guarded=(WEAKENED_TEST,))
+        elif spec and not self.state.is_merge(call.task) and self.unlucky(0.1):
+            self.untested.add(snapshot)
+            self.deserved.add(call.task)
         self.record(replace(ended, work=work, question="Which?" if not ended.failure and self.unlucky(0.1) else ""))
 
     def review(self, call):
@@ -374,7 +378,8 @@ class World:
             question = partial(merges.rule, state, state.branch.merge, step.about, sides)
         else:
             span = replace(span, change=rulings.describe(state, entries, span.change))
-            question = partial(decision.rule, state, decision.Batch(entries, duties(state, entries), span))
+            subjects = {entry.task: self.checks.subjects(entry.task) for entry in entries}
+            question = partial(decision.rule, state, decision.Batch(entries, duties(state, entries), span, subjects))
         event = self.checks.decide(question)
         if event is None:
             self.waiting[step] = len(self.journal)
@@ -404,6 +409,8 @@ class World:
         open_titles = {tracked.finding.title for tracked in state.open_findings()}
         for task in tasks:
             snapshot = state.work_of(task).commit
+            is_put_off = f"code.py: {snapshot}" in state.tasks[task].remarks.noticing.not_tried
+            assert snapshot not in self.untested or is_put_off, "a function that no test notices lands"
             assert not any((snapshot, title) in self.objected for title in open_titles), "a blocking finding lands"
             assert state.rules.review != "standard" or state.tasks[task].reviewed == snapshot, "it lands unreviewed"
             assert set(state.index.group(task)) <= set(tasks), "part of a group lands"

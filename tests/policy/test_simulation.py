@@ -8,7 +8,7 @@ from simulator import World
 from goalward.policy import decide, events
 from goalward.policy.calls import routing
 from goalward.policy.checks import evidence
-from goalward.policy.gate import audit, decision, ratchet
+from goalward.policy.gate import audit, decision, inquiries, ratchet
 from goalward.policy.queue import admission, batches
 from goalward.policy.queue import fold as queue_fold
 from goalward.policy.tasks import attempts, schedule
@@ -29,7 +29,7 @@ def play(seeds):
 def test_every_run_keeps_the_invariants_and_can_be_finished(first):
     seen = play(range(first, first + 1000))
     wanted = "Landed Refused Excused GateSplit Extended Replanned Moved Steered Cancelled Waived Paused Stopped crash"
-    wanted += " MergeRequested CriteriaAdded GateDoubted flake audit"
+    wanted += " MergeRequested CriteriaAdded GateDoubted flake audit experiment"
     assert [name for name in wanted.split() if not seen[name]] == []
 
 
@@ -91,6 +91,7 @@ MUTANTS = {
     "is wanted for ever": (World, "claim", lambda *_: None),
     "it is stuck": (batches, "_gate_slots", lambda _: 0),
     "the branch is broken": (ratchet, "tests_to_strip", lambda *_: None),
+    "no test notices lands": (inquiries, "INQUIRIES", []),
     "the suite never ran": (decision, "_compare", lambda *_, sure: {}),
     "weakened by hand goes unseen": (audit, "findings", lambda *_: []),
     "blamed for a flaky test": (evidence.Evidence, "_weigh", lambda known, run, _: known.outcome(run)),

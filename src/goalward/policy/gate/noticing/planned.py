@@ -4,13 +4,13 @@ The question is only put off. The task that writes the tests answers for the fun
 """
 
 import re
-from collections.abc import Collection
+from collections.abc import Callable, Collection, Iterable
 
 from goalward.languages import files
 from goalward.plan.model import Task
 from goalward.plan.paths import matches
 from goalward.policy.gate.noticing.subjects import Subject
-from goalward.policy.gate.span import PATH_IN_COMMAND
+from goalward.policy.gate.scope import EVERYWHERE
 from goalward.policy.state import State
 
 TEST_FOLDER = re.compile(r"(?i)(?:^|/)(?:\w*tests?_*|specs?|e2e)(?:/|$)")
@@ -30,48 +30,54 @@ def is_left_to_later(state: State, task: str, subject: Subject, checked: Collect
     author = subject.author or task
     if subject.is_stub or subject.is_placeholder:
         for later in _all_after(state, author):
-            if _is_to_come(state, later, checked) and matches(subject.path, state.specs[later].files):
+            if _is_to_come(state, later, checked) and matches(subject.path, state.specs[later].files or EVERYWHERE):
                 return True
     if not subject.is_new_and_public:
         return False
-    return any(_is_to_come(state, writer, checked) for writer in test_writers(state, author))
+    return any(_is_to_come(state, writer, checked) for writer in _test_writers(state, author))
 
 
 def left_their_tests_to(state: State, task: str) -> list[str]:
-    """The earlier tasks whose tests the plan has this one write."""
-    if not _is_to_write_tests(state.specs[task]):
+    """The earlier tasks whose tests this one has to write."""
+    if not _may_write_tests(state.specs[task]):
         return []
-    earlier = set(state.index.tasks[task].after)
-    pending = list(earlier)
-    while pending:
-        more = set(state.index.tasks[pending.pop()].after) - earlier
-        earlier |= more
-        pending += more
-    return sorted(other for other in earlier if state.tasks[other].work and task in test_writers(state, other))
+    if not _has_tests(state, task) and any(later in state.unfinished for later in _test_writers(state, task)):
+        return []  # it leaves them to a later task, with its own
+    takes_all = _lists_only_tests(state.specs[task])
+    earlier = _walk(
+        task,
+        step=lambda one: state.index.tasks[one].after,
+        goes_past=lambda one: takes_all or not _has_tests(state, one),
+    )
+    earlier -= set(state.index.group(task))
+    return sorted(one for one in earlier if state.tasks[one].work and not _has_tests(state, one))
 
 
-def test_writers(state: State, task: str) -> set[str]:
-    """The later tasks that write the tests of one that has none of its own.
+def _test_writers(state: State, task: str) -> set[str]:
+    """The later tasks that may write the tests of one that has none of its own.
 
-    They are the first in each chain after it that list tests, and any that lists nothing else.
+    They are those in each chain after it, up to the first that has tests, and any that lists nothing but tests.
     """
-    if _lists_tests(state.specs[task]) or changed_tests(state, task):
+    if _has_tests(state, task):
         return set()
-    writers = {later for later in _all_after(state, task) if _lists_only_tests(state.specs[later])}
-    for later in _all_after(state, task, stop_at_tests=True):
-        if _is_to_write_tests(state.specs[later]):
-            writers.add(later)
+    chains = _walk(task, state.index.graph.dependents.__getitem__, lambda one: not _has_tests(state, one))
+    writers = {later for later in chains if _may_write_tests(state.specs[later])}
+    writers |= {later for later in _all_after(state, task) if _lists_only_tests(state.specs[later])}
     return writers - set(state.index.group(task))
 
 
-def _all_after(state: State, task: str, stop_at_tests: bool = False) -> set[str]:
+def _all_after(state: State, task: str) -> set[str]:
+    return _walk(task, state.index.graph.dependents.__getitem__, lambda one: True)
+
+
+def _walk(start: str, step: Callable[[str], Iterable[str]], goes_past: Callable[[str], bool]) -> set[str]:
+    """The tasks that steps lead to from the start."""
     found: set[str] = set()
-    pending = [task]
+    pending = [start]
     while pending:
-        for later in set(state.index.graph.dependents[pending.pop()]) - found:
-            found.add(later)
-            if not (stop_at_tests and _is_to_write_tests(state.specs[later])):
-                pending.append(later)
+        reached = set(step(pending.pop())) - found
+        found |= reached
+        pending += filter(goes_past, reached)
     return found
 
 
@@ -79,11 +85,13 @@ def _is_to_come(state: State, task: str, checked: Collection[str]) -> bool:
     return task in state.unfinished and task not in checked
 
 
-def _is_to_write_tests(task: Task) -> bool:
-    """A task without a list shows it by a check that names a test file."""
-    if task.files or not task.check:
-        return _lists_tests(task)
-    return any(map(files.is_test, PATH_IN_COMMAND.findall(task.check.command)))
+def _has_tests(state: State, task: str) -> bool:
+    return _lists_tests(state.specs[task]) or bool(changed_tests(state, task))
+
+
+def _may_write_tests(task: Task) -> bool:
+    """A task without a list of files may write anything."""
+    return not task.files or _lists_tests(task)
 
 
 def _lists_tests(task: Task) -> bool:
