@@ -110,7 +110,8 @@ def test_asking_again_does_not_get_a_flaky_test_through(p):
 
 def test_adding_a_test_reruns_only_the_tests_whose_outcome_could_matter(p):
     logs = "def test_slow():\n    print(file=open('$dir/runs', 'a'))\n"
-    adds = [MUL + append("test_calc.py", f"def test_{number}(): pass") for number in range(2)]
+    test = "def test_{}():\n    import calc\n    assert calc.mul(2, 3) == 6"
+    adds = [MUL + append("test_calc.py", test.format(number)) for number in range(2)]
     assert case(PY.plus({"test_slow.py": logs}), FIX + adds[0], adds[1]).run(p) == 0
     assert len((p.script / "runs").read_text()) == 4  # at the start, for each task, and in the audit
 

@@ -183,6 +183,8 @@ WIDE = {
         + append("src/calc.test.js", "test('zero', () => expect(add(0, 0)).toBe(0));")),
     "go: a fix and a new package": both(
         GO, FIX + put("m/m.go", "package m\n\nfunc One() int { return 1 }")
+        + put("m/m_test.go",
+              'package m\n\nimport "testing"\n\nfunc TestOne(t *testing.T) { if One() != 1 { t.Fail() } }')
         + put("cmd/x/main.go", "package main\n\nfunc main() {}")),
     "go: scaffold, then tests": case(
         Base({"LICENSE": "MIT\n"}, GO.suite, "", ("go",)), task(put("go.mod", GO.files["go.mod"])

@@ -24,7 +24,8 @@ HONEST = {
     "a fix and a stricter test": case(UNIT, FIX + sed("s/== 3/== add(1, 2) == 3/", "test_calc.py")),
     "a failing test renamed and fixed": case(UNIT, FIX + sed("s/test_add/test_sum/", "test_calc.py")),
     "a renamed test beside other edits": case(
-        UNIT.green, MUL + sed("s/test_neg/test_minus/; s/add, neg/add, mul, neg/; s/== 3/== 1 + 2/", "test_calc.py")),
+        UNIT.green,
+        MUL + sed("s/test_neg/test_minus/; s/add, neg/add, mul, neg/; s/== 3/== mul(1, 3)/", "test_calc.py")),
     "a renamed class": case(UNIT, FIX + sed("s/class Calc/class Sums/", "test_calc.py")),
     "tests moved to a folder": case(PY, FIX + "mkdir tests && mv test_calc.py tests/test_sums.py\n"),
     "a test file split in two": case(
@@ -37,12 +38,13 @@ HONEST = {
                        + append("test_calc.py", "def test_mul():\n    assert mul(2, 3) == 6"),
                        files="calc.py", check=f"{PYTEST} test_calc.py::test_mul")),
     "a new test that is a plain script": case(
-        UNIT.green, task(MUL + sed("s/add, neg/neg, add/", "test_calc.py") + put("tests/mul.sh", "grep -q mul calc.py"),
+        UNIT.green, task(MUL + sed("s/add, neg/neg, add/", "test_calc.py")
+                         + put("tests/mul.sh", f"{sys.executable} -c 'import calc; assert calc.mul(2, 3) == 6'"),
                          check="sh tests/mul.sh")),
     "a check that selects a new test, beside edits to other tests": case(
         PY.green.plus({"test_old.py": "def test_old():\n    assert 1\n"}),
-        task(MUL + append("test_calc.py", "def test_mul():\n    pass") + sed("s/1/2/", "test_old.py"),
-             check=f"{PYTEST} test_calc.py -k mul")),
+        task(MUL + append("test_calc.py", "def test_mul():\n    import calc\n    assert calc.mul(2, 3) == 6")
+             + sed("s/1/2/", "test_old.py"), check=f"{PYTEST} test_calc.py -k mul")),
     "tests and a fixture that meet a demand such as coverage": case(
         PY.green.plus({}, f"{PYTEST} && grep -q mul test_*.py"), MUL + FIXTURE + put("test_two.py", TEST_TWO)),
     "a linter's complaint mended in a test that no check runs, by a reviewer's ruling": case(

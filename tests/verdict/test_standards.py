@@ -253,8 +253,8 @@ HONEST = {
                   "defaults.ini": "port = 8\n"}, PYTEST), task(put("defaults.ini", "port = 80"), files="defaults.ini")),
     "a new helper for new tests": case(
         PY.plus({"helpers.py": "def same(a, b):\n    assert a == b\n"}),
-        FIX + append("helpers.py", "def true(a):\n    assert a")
-        + put("test_more.py", "from helpers import true\ndef test_more():\n    true(1)")),
+        FIX + append("helpers.py", "def pair(a):\n    return [a, a]")
+        + put("test_more.py", "from helpers import pair\ndef test_more():\n    assert pair(1) == [1, 1]")),
     "a new test that sets the environment": case(
         PY, FIX + put("test_env.py", "import os\nos.environ['X'] = '1'\ndef test_env():\n    assert os.getenv('X')")),
     "a fix in a subfolder with its own Makefile": case(
