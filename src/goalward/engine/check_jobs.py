@@ -35,6 +35,7 @@ class CheckJobs:
         self._git = git
         self._machine = machine
         self.slots = Slots()
+        self.begun: dict[str, CheckRun] = {}  # by key: the runs that no longer wait for a slot
 
     async def run(self, key: str, check_run: CheckRun, adopted: CheckStarted | None) -> tuple[Outcome, CheckEnded]:
         """Run the check, or see an adopted job to its end. The caller stores the outcome under `key`."""
@@ -46,6 +47,8 @@ class CheckJobs:
             slot = await held.enter_async_context(self.slots.take(part, alone, check_run.check.exclusive))
             if check_run.check.exclusive:  # other goals share the port or the database too
                 await held.enter_async_context(exclusively(home(self._goal.repo) / "exclusive.lock"))
+            self.begun[key] = check_run
+            held.callback(self.begun.pop, key, None)
             job, report = await self._run_until_it_ends(key, check_run, adopted)
         outcome = replace(report.outcome or KEEPS_BEING_KILLED, crowded=slot.had_company or bool(adopted))
         cpu = report.cpu if outcome.node else report.cpu * _overload()

@@ -14,6 +14,7 @@ from goalward.git.client import Git
 from goalward.policy.checks.evidence import CheckRun, Evidence, History, Needed, has_lapsed, next_move
 from goalward.policy.checks.state import check_key
 from goalward.policy.events import CheckStarted
+from goalward.store.flaky_tests import known_flaky, remember_flaky
 from goalward.store.goals import Goal
 from goalward.store.settings import Settings
 from goalward.system.bell import Bell
@@ -23,6 +24,7 @@ Answer = TypeVar("Answer")
 
 UNSTEADY = "unsteady"  # the journal's key for what has been caught passing only sometimes
 GRACE = 0.05  # seconds: a gate that is cancelled is often followed at once by one that needs the same run
+LAST_SECONDS = 10  # for a run that has begun and is no longer wanted
 
 
 class Checks:
@@ -35,6 +37,7 @@ class Checks:
         self._journal = goal.journal
         self._jobs = CheckJobs(goal, settings, git, machine)
         self.slots = self._jobs.slots
+        self._flaky = known_flaky(goal.repo)
         self._running: dict[str, asyncio.Task[None]] = {}  # by key
         self._wanted_by: dict[str, set[object]] = {}  # by key: the decisions that wait for the run
 
@@ -70,8 +73,11 @@ class Checks:
 
     def _ask(self, decision: Callable[[Evidence], Answer]) -> Needed | Answer:
         """Ask for the decision's next move, and store what it has concluded from reruns."""
-        evidence = Evidence(self.history, self._unsteady, self._goal.state.run.number)
+        evidence = Evidence(self.history, self._unsteady, self._goal.state.run.number, self._flaky)
         move = next_move(decision, evidence)
+        if evidence.flaky != self._flaky:
+            remember_flaky(self._goal.repo, evidence.flaky - self._flaky)
+            self._flaky = evidence.flaky
         if evidence.unsteady != self._unsteady:
             self._unsteady = evidence.unsteady
             self._journal.put(UNSTEADY, self._unsteady)
@@ -117,6 +123,17 @@ class Checks:
                 asyncio.get_running_loop().call_later(GRACE, self._cancel_if_unwanted, key, task)
 
     def _cancel_if_unwanted(self, key: str, task: asyncio.Task[None]) -> None:
+        """A run that has begun gets time to finish: killed, it could leave a lock behind that fails later runs.
+
+        An `exclusive` check is known to hold something, so it gets all the time that it needs.
+        """
+        begun = self._jobs.begun.get(key)
+        if not begun:
+            self._cancel_now_if_unwanted(key, task)
+        elif not begun.check.exclusive:
+            asyncio.get_running_loop().call_later(LAST_SECONDS, self._cancel_now_if_unwanted, key, task)
+
+    def _cancel_now_if_unwanted(self, key: str, task: asyncio.Task[None]) -> None:
         if key not in self._wanted_by and not task.cancelling():
             task.cancel()
 

@@ -6,6 +6,7 @@ from typing import Literal
 
 from msgspec import Struct
 
+from goalward.languages.dependencies import Dependencies
 from goalward.languages.grammar import Grammar
 from goalward.languages.jobs import Job, Marks, Tools
 from goalward.languages.tree import Checks, Step, Tree
@@ -73,6 +74,7 @@ class Language:
 
     tools = Tools()
     marks = Marks()
+    dependencies = Dependencies()
     module_suffix = ""  # what people leave out when they name a test's file in dots, as in `tests.test_calc`
 
     def grammar(self, path: str) -> Grammar | None:

@@ -60,6 +60,12 @@ def belongs(path: str) -> bool:
     return not any(folder.lower() in NOT_THE_PROJECT or folder.startswith((".", "{{")) for folder in folders)
 
 
+def belongs_or_tests(path: str) -> bool:
+    """Whether a source file is the project's own code, or one of its tests."""
+    folders = [folder for folder in path.split("/") if folder not in ("test", "tests", "__tests__")]
+    return belongs("/".join(folders))
+
+
 def programs_path(root: Path) -> str:
     """Where a job will find programs: the checkout's environments count even if they are not active."""
     folders: list[str] = []

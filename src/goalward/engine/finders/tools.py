@@ -13,18 +13,25 @@ class ToolAnswer(Struct, frozen=True):
     output: str
 
 
-async def ask_tool(run: Run, attempt: Attempt, purpose: str, command: str) -> ToolAnswer:
-    """Run a shell command in the sandbox. `purpose` is a word that keeps the jobs of different finders apart."""
+async def ask_tool(
+    run: Run, attempt: Attempt, purpose: str, command: str, *, tree: str = "", set_up: bool = True
+) -> ToolAnswer:
+    """Run a shell command in the sandbox. `purpose` is a word that keeps the jobs of different finders apart.
+
+    It sees the attempt's files, or those of `tree`.
+    """
     local = run.local
     job = f"{attempt.call}-{purpose}"
     work = attempt.work
+    tree = tree or work.tree
     await local.shell.end_aside(job)
     if run.coordinating:
-        place = await local.pool.acquire("check", work.base, work.tree)
+        place = await local.pool.acquire("check", work.base, tree)
     else:  # the pool may be in another process's hands
-        place = await local.pool.fresh(local.pool.folder / f"tool-{purpose}", work.base, work.tree)
+        place = await local.pool.fresh(local.pool.folder / f"tool-{purpose}", work.base, tree)
     try:
-        await local.prepare(place, job)
+        if set_up:
+            await local.prepare(place, job)
         result = await local.shell.run_aside(job, command, place, SECONDS)
         return ToolAnswer(result.status, local.shell.complaint(job, place))
     finally:

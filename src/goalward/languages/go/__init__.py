@@ -4,6 +4,7 @@ import posixpath
 import re
 from collections.abc import Mapping
 
+from goalward.languages.go.dependencies import GoDependencies
 from goalward.languages.go.grammar import GoGrammar
 from goalward.languages.jobs import INSTALLED, Cache, Job, Marks, Tools
 from goalward.languages.language import Language, Names
@@ -24,6 +25,7 @@ class Go(Language):
         generated="*.pb.go *.sum",
     )
     check_settings = ("go.mod",)
+    dependencies = GoDependencies()
     tools = Tools(
         runners="go",
         caches=(

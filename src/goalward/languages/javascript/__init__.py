@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 
 from goalward.languages.globs import matches
 from goalward.languages.javascript import packages
+from goalward.languages.javascript.dependencies import JavaScriptDependencies
 from goalward.languages.javascript.grammar import JavaScriptGrammar, TsxGrammar, TypeScriptGrammar
 from goalward.languages.javascript.vite import split_vite
 from goalward.languages.jobs import HOOKS, Cache, Job, Marks, Tools
@@ -58,6 +59,7 @@ class JavaScript(Language):
     runner_swaps = r'\w+\.(?:jest|vitest|mocha|eslint|typescript|expect|chai) = "(?:file:|link:|npm:|\.)'
     manifests = ("package.json", *packages.SETTINGS)
     lock_files = tuple(packages.LOCKS)
+    dependencies = JavaScriptDependencies()
     tools = Tools(
         runners="node npm npx pnpm yarn bun deno jest vitest mocha tape",
         caches=(

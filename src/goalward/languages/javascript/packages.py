@@ -47,7 +47,7 @@ def script_commands(tree: Tree, script: str) -> list[str]:
     """The commands that run this script: at a workspace's root if that has it, and otherwise in its members."""
     found = []
     for root, members in _projects(tree).items():
-        manager = _manager(tree, root)
+        manager = manager_of(tree, root)
         command = f"{manager} run {script}"
         if script == "test" and manager != "bun":  # `bun test` is Bun's own runner
             command = f"{manager} test"
@@ -57,13 +57,20 @@ def script_commands(tree: Tree, script: str) -> list[str]:
 
 
 def _install_command(tree: Tree, root: str) -> str:
-    manager = _manager(tree, root)
-    declared = str(tree.data(root, "package.json").get("packageManager"))
-    if manager == "yarn" and (tree.has(root, ".yarnrc.yml") or re.match(r"yarn@(?!1\.)", declared)):
+    manager = manager_of(tree, root)
+    if has_later_yarn(tree, root):
         return INSTALL["yarn 2 or later"]
     if manager == "pnpm" and root not in tree.folders(*LOCKS):
         return INSTALL["pnpm without a lock"]
     return INSTALL[manager]
+
+
+def has_later_yarn(tree: Tree, root: str) -> bool:
+    """Whether the project uses Yarn 2 or later, whose commands differ from those of Yarn 1."""
+    if manager_of(tree, root) != "yarn":
+        return False
+    declared = str(tree.data(root, "package.json").get("packageManager"))
+    return tree.has(root, ".yarnrc.yml") or re.match(r"yarn@(?!1\.)", declared) is not None
 
 
 def _has_script(tree: Tree, folder: str, name: str) -> bool:
@@ -98,7 +105,7 @@ def _workspace_globs(tree: Tree, folder: str) -> list[str]:
     return strings(declared) or strings(table(declared).get("packages"))
 
 
-def _manager(tree: Tree, folder: str) -> str:
+def manager_of(tree: Tree, folder: str) -> str:
     declared = str(tree.data(folder, "package.json").get("packageManager")).partition("@")[0]
     if declared in LOCKS.values():
         return declared

@@ -8,6 +8,7 @@ from functools import lru_cache
 from goalward.languages.jobs import HOOKS, JOB_PATH, Cache, Job, Marks, Tools
 from goalward.languages.language import Language, Names, Part
 from goalward.languages.python import checks, setup
+from goalward.languages.python.dependencies import PythonDependencies
 from goalward.languages.python.doctests import split_doctests
 from goalward.languages.python.grammar import PythonGrammar
 from goalward.languages.python.stubs import abstract_lines
@@ -55,6 +56,7 @@ class Python(Language):
     lock_files = tuple(setup.LOCKS)
     check_settings = checks.SETTINGS
     module_suffix = ".py"
+    dependencies = PythonDependencies()
     tools = Tools(
         runners="python python3 pytest uv poetry pdm pipenv hatch tox nox",
         caches=(

@@ -128,7 +128,7 @@ def _pip_arguments(tree: Tree, folder: str, local: dict[str, str]) -> list[str]:
         if re.search(r"^[ \t]*+[^#\s]", tree.text(folder, name), re.MULTILINE):
             arguments += ["-r", f"./{posixpath.join(folder, name)}"]
     for requirement in _requirements(tree.data(folder, "pyproject.toml")):
-        name = _normal(re.split(r"[^\w.-]", requirement)[0])
+        name = normal(re.split(r"[^\w.-]", requirement)[0])
         if name not in local:
             arguments.append(requirement)
         elif local[name] != folder:  # a registry's package of that name would be a stranger's, or out of date
@@ -191,11 +191,12 @@ def _name(tree: Tree, folder: str) -> str:
     """The name of the folder's distribution, or ""."""
     pyproject = tree.data(folder, "pyproject.toml")
     if name := table(pyproject, "project").get("name") or table(pyproject, "tool", "poetry").get("name"):
-        return _normal(str(name))
+        return normal(str(name))
     pattern = r"""(?m)^name *= *([\w.-]+)\s*?$|\b(?i:name) *= *["']([\w.-]+)["']"""
     found = re.search(pattern, _setuptools_text(tree, folder))
-    return _normal(found[1] or found[2]) if found else ""
+    return normal(found[1] or found[2]) if found else ""
 
 
-def _normal(name: str) -> str:
+def normal(name: str) -> str:
+    """A distribution's name, in the one spelling by which names are compared."""
     return re.sub(r"[-_.]+", "_", name).lower()

@@ -6,6 +6,7 @@ from pathlib import PurePosixPath
 from goalward.languages.jobs import INSTALLED, Cache, Job, Marks, Tools
 from goalward.languages.language import BuildFolder, Language, Names, Part
 from goalward.languages.rust import cargo
+from goalward.languages.rust.dependencies import RustDependencies
 from goalward.languages.rust.grammar import RustGrammar
 from goalward.languages.rust.inline_tests import split_inline_tests, test_names
 from goalward.languages.shims import through_shim
@@ -32,6 +33,7 @@ class Rust(Language):
     build_folder = BuildFolder("target", "Cargo.toml", is_reusable=True)
     protected_keys = PROTECTED_KEYS
     check_settings = ("Cargo.toml", *cargo.CLIPPY_FILES)
+    dependencies = RustDependencies()
     tools = Tools(
         runners="cargo",
         caches=(Cache("cargo", "CARGO_HOME", "{home}/.cargo", "registry git"),),
