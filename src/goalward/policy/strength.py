@@ -4,9 +4,11 @@ from collections import Counter
 from typing import Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from goalward.policy.checks.state import check_key
 from goalward.policy.examples import results
+from goalward.policy.records import Noticing
 from goalward.policy.state import State
 from goalward.policy.tasks.state import Progress
 
@@ -30,11 +32,12 @@ class Strength(Struct, frozen=True):
 def strengths(state: State) -> dict[str, Strength]:
     """By id, the strength of each task that has landed."""
     passed = _examples_passed(state)
+    by_task = noticing_by_task(state)
     found = {}
     for task, progress in state.tasks.items():
         if progress.phase != "landed":
             continue
-        noticing = progress.remarks.noticing
+        noticing = by_task[task]
         found[task] = Strength(
             noticed=len(noticing.noticed),
             unnoticed=len(noticing.unnoticed),
@@ -43,6 +46,20 @@ def strengths(state: State) -> dict[str, Strength]:
             disputes=len(progress.disputes),
         )
     return found
+
+
+def noticing_by_task(state: State) -> dict[str, Noticing]:
+    """What is known of each landed task's functions. A later task's tests may have tried those that it left."""
+    own = {task: progress.remarks.noticing for task, progress in state.tasks.items() if progress.phase == "landed"}
+    noticed = {name for noticing in own.values() for name in noticing.noticed}
+    tried = noticed.union(*(noticing.unnoticed for noticing in own.values()))
+    for task, noticing in own.items():
+        if tried.isdisjoint(noticing.not_tried):
+            continue
+        later = tuple(name for name in noticing.not_tried if name in noticed)
+        left = tuple(name for name in noticing.not_tried if name not in tried)
+        own[task] = replace(noticing, noticed=noticing.noticed + later, not_tried=left)
+    return own
 
 
 def _examples_passed(state: State) -> Counter[str]:

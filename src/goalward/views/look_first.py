@@ -5,9 +5,10 @@ from collections.abc import Iterator
 from msgspec import Struct
 
 from goalward.policy.examples import results as examples
+from goalward.policy.records import Noticing
 from goalward.policy.redaction import redacted, topic_of
 from goalward.policy.state import State
-from goalward.policy.strength import strengths
+from goalward.policy.strength import noticing_by_task, strengths
 from goalward.policy.tasks.state import Progress
 from goalward.views.style import brief, listed
 
@@ -36,8 +37,8 @@ def points(state: State) -> Iterator[Point]:
         yield Point("amended", f"the branch was changed from outside after {state.branch.amended_from[:7]}")
     if landed and state.rules.review == "off":
         yield Point("unreviewed", "review was off, so no second agent has read these changes")
-    for task, progress in landed.items():
-        yield from _untested_functions(task, progress)
+    for task, noticing in noticing_by_task(state).items():
+        yield from _untested_functions(task, noticing)
     yield from _tasks_without_evidence(state)
     for task, progress in landed.items():
         for note in progress.remarks.notes:
@@ -81,8 +82,7 @@ def _struck_examples(state: State) -> Iterator[Point]:
         yield Point("struck", text)
 
 
-def _untested_functions(task: str, progress: Progress) -> Iterator[Point]:
-    noticing = progress.remarks.noticing
+def _untested_functions(task: str, noticing: Noticing) -> Iterator[Point]:
     if noticing.unnoticed:
         yield Point("unnoticed", f"no test fails without {listed(noticing.unnoticed)}", task)
     if noticing.not_tried:
