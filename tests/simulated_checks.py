@@ -55,6 +55,8 @@ class Checks:
         elif run.check.command == "suite":
             tests = self.suite(run, is_first=not earlier)
             outcome = Outcome("failed" not in tests.values(), report=Report(tests), run=goal_run)
+        elif run.check.command.startswith("example "):
+            outcome = Outcome(self.world.examples.passes(run.check, run.commit), run=goal_run)
         elif run.check.command == "slow":
             is_unmet = self.unmet.setdefault(run.tree, not self.world.state.branch.merge and self.world.unlucky(0.3))
             outcome = Outcome(not (is_unmet and self.world.trouble), run=goal_run)

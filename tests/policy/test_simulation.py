@@ -5,9 +5,10 @@ from collections import Counter
 import pytest
 from simulator import World
 
-from goalward.policy import decide, events
+from goalward.policy import decide, events, verdict
 from goalward.policy.calls import routing
 from goalward.policy.checks import evidence
+from goalward.policy.examples import results as example_results
 from goalward.policy.gate import audit, decision, inquiries, ratchet
 from goalward.policy.queue import admission, batches
 from goalward.policy.queue import fold as queue_fold
@@ -30,6 +31,7 @@ def test_every_run_keeps_the_invariants_and_can_be_finished(first):
     seen = play(range(first, first + 1000))
     wanted = "Landed Refused Excused GateSplit Extended Replanned Moved Steered Cancelled Waived Paused Stopped crash"
     wanted += " MergeRequested CriteriaAdded GateDoubted flake audit experiment"
+    wanted += " ExamplesReviewed ExampleStruck mending judged"
     assert [name for name in wanted.split() if not seen[name]] == []
 
 
@@ -95,6 +97,8 @@ MUTANTS = {
     "the suite never ran": (decision, "_compare", lambda *_, sure: {}),
     "weakened by hand goes unseen": (audit, "findings", lambda *_: []),
     "blamed for a flaky test": (evidence.Evidence, "_weigh", lambda known, run, _: known.outcome(run)),
+    "before a reviewer": (example_results, "is_upheld", lambda *_: True),
+    "done while an example fails": (verdict, "_example_gaps", lambda *_: []),
     "not the live one": (decide, "decide", count_turns_outside_the_journal),
 }
 
