@@ -8,6 +8,7 @@ from goalward.plan.model import Check, Criterion, Plan, Task
 from goalward.policy import events as on
 from goalward.policy.checks.evidence import Evidence, History, Needed, next_move
 from goalward.policy.checks.testids import place
+from goalward.policy.checks.trial import flaky_mark
 from goalward.policy.fold import apply
 from goalward.policy.gate.batch import Batch
 from goalward.policy.gate.comparison import Change
@@ -57,6 +58,7 @@ class World:
         guarded = tuple(Guarded(path, "test", "added") for path in self.test_files)
         self.state.tasks["A"].work = Work("base", "work", "work", ("shop.py", *self.test_files), guarded=guarded)
         self.seconds = seconds
+        self.flaky = frozenset()
         self.histories = {}
         self.experiments = []
 
@@ -68,7 +70,7 @@ class World:
         for duty in batch.duties:
             self.run(batch.before(duty))
         while True:
-            evidence = Evidence(lambda run: self.histories.get(run.subject, History()), {}, 0)
+            evidence = Evidence(lambda run: self.histories.get(run.subject, History()), {}, 0, self.flaky)
             move = next_move(lambda known: would_the_checks_notice(self.state, batch, known), evidence)
             if not isinstance(move, Needed):
                 return move.get("A", Remarks())
@@ -130,6 +132,12 @@ def test_functions_that_nothing_nearby_notices_share_one_run_of_the_suite():
     world = World({})
     assert len(world.rule(new("f"), new("g"), new("h")).objections) == 3
     assert len([run for run in world.experiments if not run.only or FAR in run.only]) == 1
+
+
+def test_the_failure_of_a_flaky_test_notices_nothing():
+    world = World({"f": [NEAR, FAR], "g": [NEAR]})
+    world.flaky = frozenset([flaky_mark(SUITE.check, NEAR)])
+    assert world.rule(new("f"), new("g")).noticing == Noticing(noticed=titles("f"), unnoticed=titles("g"))
 
 
 def test_a_restack_repeats_no_experiment():

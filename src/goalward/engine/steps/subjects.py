@@ -45,8 +45,7 @@ class SubjectReader:
             earlier = subjects.get(subject.title)
             if not earlier or (subject.is_new_and_public and not earlier.is_new_and_public):
                 subjects[subject.title] = replace(subject, near=await self._near(subject))
-        footing = self._footing([*work.paths, *test_files], subjects.values())
-        return Subjects(tuple(subjects.values()), test_files, footing)
+        return Subjects(tuple(subjects.values()), test_files, self._footing(entry.task, subjects.values()))
 
     async def _left_by_earlier_tasks(self, task: str) -> list[Subject]:
         """The new public functions whose tests this task was to write, unless another's have noticed them."""
@@ -114,9 +113,11 @@ class SubjectReader:
         data = await self._git.read(self._tree, path) or b""
         return data.decode(errors="replace")
 
-    def _footing(self, own_paths: list[str], subjects: Collection[Subject]) -> str:
+    def _footing(self, task: str, subjects: Collection[Subject]) -> str:
+        """A digest of what the task's group has changed, prose aside, and of the subjects with their near tests."""
         if not subjects:
             return ""
+        own_paths = [path for member in self._state.index.group(task) for path in self._state.work_of(member).paths]
         paths = {path for path in own_paths if not globs.matches(path, PROSE)}
         for subject in subjects:
             paths.update([subject.path, *subject.near])

@@ -55,8 +55,8 @@ def _suites(batch: Batch, duties: list[Duty], evidence: Evidence) -> list[Suite]
     def read(duty: Duty) -> Suite | None:
         after = evidence.outcome(batch.after(duty))
         if not evidence.has(batch.before(duty)):  # as with a slow criterion, which is not worth a run on the parent
-            return suite_of(duty, after, after)
-        return suite_of(duty, evidence.outcome(batch.before(duty)), after)
+            return suite_of(duty, after, after, evidence.flaky)
+        return suite_of(duty, evidence.outcome(batch.before(duty)), after, evidence.flaky)
 
     return smallest_first(for_each(duties, read))
 

@@ -183,9 +183,8 @@ class Search:
     def _run(self, suite: Suite, subjects: Sequence[Subject], tests: Collection[str] = ()) -> Outcome:
         """The outcome of the suite's check, narrowed to these tests, with the subjects blanked."""
         only = _narrowing(suite, tests)
-        footing = self.subjects.footing
-        if not only:  # the answer may change with any test that another task adds
-            footing += hashlib.sha256(repr(sorted(suite.tests)).encode()).hexdigest()
+        covered = tests if only else suite.tests  # the answer may change if another task adds to these
+        footing = self.subjects.footing + hashlib.sha256(repr(sorted(covered)).encode()).hexdigest()
         blanked = tuple((subject.path, subject.name) for subject in subjects)
         # Several subjects need every failure to tell them apart, and an old failure must not end the run.
         is_hasty = len(subjects) == 1 and not suite.has_failures

@@ -7,6 +7,7 @@ from msgspec import Struct
 
 from goalward.languages import LANGUAGES
 from goalward.policy.checks.testids import lives_in, may_only_build, name, place
+from goalward.policy.checks.trial import flaky_mark
 from goalward.policy.gate.duties import Duty
 from goalward.policy.records import FAILING, Outcome
 
@@ -29,9 +30,14 @@ class Showing(Struct, frozen=True):
     cleared: frozenset[str]  # they do not mind
 
 
-def suite_of(duty: Duty, before: Outcome, after: Outcome) -> Suite | None:
-    """The check with these outcomes on the parent and the candidate, if it could notice anything."""
+def suite_of(duty: Duty, before: Outcome, after: Outcome, flaky_marks: frozenset[str]) -> Suite | None:
+    """The check with these outcomes on the parent and the candidate, if it could notice anything.
+
+    A flaky test is left out, since its failure would show nothing.
+    """
     flaky = {*before.flaky, *after.flaky}
+    if flaky_marks:
+        flaky.update(test for test in after.tests if flaky_mark(duty.check, test) in flaky_marks)
     passing = _passing(after) - flaky
     is_script = after.passed and not after.tests and not may_only_build(duty.check.command)
     if not passing and not is_script:
