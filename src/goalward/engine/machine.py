@@ -18,6 +18,7 @@ from goalward.engine.shell import Shell, gist
 from goalward.evidence import outcomes
 from goalward.evidence.runners import instrument
 from goalward.evidence.runners.commands import keep_hooks
+from goalward.evidence.written import written_by
 from goalward.git.client import Git
 from goalward.git.workspaces.pool import Kind, Pool
 from goalward.git.workspaces.snapshot import Snapshot
@@ -185,6 +186,8 @@ class Local:
         outcome = outcomes.read(order.check, result, folder, private, place, self.jobs.mask)
         if not outcome.passed:
             outcome = await self._explained(outcome, problem, place)
+        if not order.only:
+            outcome = replace(outcome, written=await written_by(order.check, place))
         return CheckReport(outcome, result.cpu, result.memory)
 
     async def _explained(self, failed: Outcome, problem: str, place: Workspace) -> Outcome:

@@ -14,7 +14,9 @@ from goalward.evidence.protection.names import kind_of
 from goalward.git.client import Git
 from goalward.git.plumbing import SUBMODULE, Change
 from goalward.jobs.secret_shapes import find_secrets
+from goalward.jobs.secrets import Mask
 from goalward.languages import LANGUAGES, files
+from goalward.languages.braces import guard_lines
 from goalward.policy.queue.screen import is_remark
 from goalward.policy.records import Hit
 
@@ -28,8 +30,11 @@ GENERATED = re.compile(
 )
 
 
-async def scan(git: Git, changes: Sequence[Change]) -> list[Hit]:
-    """Hits on lines that the changes add. A line that was only moved, even to another file, is not added."""
+async def scan(git: Git, changes: Sequence[Change], mask: Mask | None = None) -> list[Hit]:
+    """Hits on lines that the changes add. A line that was only moved, even to another file, is not added.
+
+    The mask knows the user's own secrets, which need not look like any.
+    """
     changes = [change for change in changes if change.mode != SUBMODULE]
     known = {change.old for change in changes}
     hits: list[Hit] = []
@@ -37,7 +42,7 @@ async def scan(git: Git, changes: Sequence[Change]) -> list[Hit]:
     for change in changes:
         if change.new and change.new not in known:
             hits += await _huge(git, change)
-            if found := await _candidates(git, change, changes):
+            if found := await _candidates(git, change, changes, mask or Mask()):
                 suspects.append((change, found))
     if not suspects:  # as with most changes, and then no old file is read
         return hits
@@ -58,11 +63,11 @@ async def _huge(git: Git, change: Change) -> list[Hit]:
     return []
 
 
-async def _candidates(git: Git, change: Change, changes: Sequence[Change]) -> list[Hit]:
+async def _candidates(git: Git, change: Change, changes: Sequence[Change], mask: Mask) -> list[Hit]:
     """Hits anywhere in the new file, old lines included."""
     path = change.path
     text = await _text(git, change.new)
-    found = [Hit("secret", path, line, kind) for line, kind in find_secrets(text)]
+    found = _secrets(path, text, mask)
     if "\0" in text[:8000]:
         return found
     found += markers.conflicts(path, text)
@@ -82,6 +87,30 @@ async def _candidates(git: Git, change: Change, changes: Sequence[Change]) -> li
     return found
 
 
+def _secrets(path: str, text: str, mask: Mask) -> list[Hit]:
+    """The user's own secrets, and whatever else has the shape of one.
+
+    A value that is masked only for being in a copied file may be an ordinary setting, so it also needs the shape.
+    """
+    shapes = dict(find_secrets(text))
+    own_lines: set[int] = set()
+    for needle in mask.needles:
+        value = needle.decode(errors="replace")
+        if value not in text:
+            continue
+        lines = {number for number, line in enumerate(text.split("\n"), 1) if value in line}
+        own_lines |= lines if needle in mask.certain else lines.intersection(shapes)
+    hits = []
+    for line in sorted(own_lines.union(shapes)):
+        hits.append(Hit("secret", path, line, shapes.get(line, "one of the user's secrets"), is_own=line in own_lines))
+    return hits
+
+
+def is_prose(path: str) -> bool:
+    """Whether it is documentation. A `.txt` file may as well be data or a list of dependencies."""
+    return PROSE.search(path) is not None and not path.endswith(".txt")
+
+
 def _is_generated(path: str, text: str) -> bool:
     return bool(GENERATED.search(path) or files.is_generated(path) or re.search("@generated|DO NOT EDIT", text[:500]))
 
@@ -93,7 +122,7 @@ async def _stubs(git: Git, path: str, text: str, changes: Sequence[Change]) -> l
         return []
     suffix = posixpath.splitext(path)[1]
     related = [await _text(git, change.new) for change in changes if posixpath.splitext(change.path)[1] == suffix]
-    intended: set[int] = set()
+    intended = guard_lines(text)
     for language in LANGUAGES:
         intended |= language.intended_stubs(path, text, related)
     return [stub for stub in stubs if stub.line not in intended]

@@ -95,6 +95,7 @@ class Mask:
         self._look_up(set(map(_encoded, lines)))
         secrets = [line for line in lines if not self._is_public.get(_encoded(line))]
         self.needles = sorted({_encoded(form) for secret in secrets for form in _forms(secret)})
+        self.certain: set[bytes] = set()  # the needles whose names, too, say that they are secrets
 
     @classmethod
     def of(
@@ -104,11 +105,15 @@ class Mask:
         secrets: list[str] = []
         for name, value in env.items():
             secrets += _secrets_in(name, value, any_name=False)
+        certain = list(secrets)
         for path in files:
             settings = list(_assignments(path))
             for name, value in settings:
                 secrets += _secrets_in(name, value, any_name=len(settings) <= MOST_SETTINGS)
-        return cls(secrets, find_public)
+                certain += _secrets_in(name, value, any_name=False)
+        mask = cls(secrets, find_public)
+        mask.certain = set(cls(certain).needles).intersection(mask.needles)
+        return mask
 
     def _look_up(self, values: set[bytes]) -> None:
         unknown = values - self._is_public.keys()

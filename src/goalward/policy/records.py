@@ -86,6 +86,16 @@ class Hit(Record, frozen=True):
     message: str  # never holds a secret
     silences: bool = False  # a suppression that covers code which was already there
     mark: str = ""  # tells one secret from another, so that a waiver covers only one
+    is_own: bool = False  # a secret that is one of the user's, from a variable or a copied file
+
+
+class Written(Record, frozen=True):
+    """A file that a check wrote as it ran, and that could be what it is compared against."""
+
+    path: str
+    is_new: bool
+    is_named_as_standard: bool  # as `expected.txt` or a snapshot is
+    digest: str  # of what the check left there
 
 
 class Outcome(Record, frozen=True):
@@ -105,6 +115,7 @@ class Outcome(Record, frozen=True):
     job: str = ""  # its folder, where that was worth keeping
     node: str = ""
     unprepared: bool = False  # it could not run, in a workspace whose set-up had failed
+    written: tuple[Written, ...] = ()
 
     @property
     def tests(self) -> dict[str, TestResult]:
@@ -125,7 +136,7 @@ class Result(Record, frozen=True):
     @classmethod
     def of(cls, outcome: Outcome) -> "Result":
         output = "" if outcome.passed else outcome.output
-        return cls(replace(outcome, report=None, output=output), tuple(outcome.failing), len(outcome.tests))
+        return cls(replace(outcome, report=None, output=output, written=()), tuple(outcome.failing), len(outcome.tests))
 
 
 class Finding(Record, frozen=True):
@@ -201,6 +212,7 @@ class Work(Record, frozen=True):
     unchanged: str = ""  # why the task needs no change, if its builder says so
     objections: tuple[Objection, ...] = ()  # from the finders
     dispute: str = ""  # the builder's answer to any objection to this work
+    weakened: tuple[str, ...] = ()  # notes on tests of its own that failed, and that a retry then edited
 
 
 class Merge(Record, frozen=True):
@@ -242,6 +254,7 @@ class Refusal(Record, frozen=True):
     detail: str = ""  # for the builder: never holds a hidden check's command or output
     findings: tuple[Finding, ...] = ()
     objections: tuple[Objection, ...] = ()  # those that the detail lists
+    failing: tuple[str, ...] = ()  # the tests that failed, unless their check is hidden
 
     @property
     def awaits_others(self) -> bool:

@@ -8,6 +8,8 @@ from collections.abc import Awaitable, Callable, Sequence
 
 from goalward.engine.context import Run
 from goalward.engine.finders.attempt import Attempt
+from goalward.engine.finders.only_tests import only_tests
+from goalward.engine.finders.placeholders import inherited_placeholders
 from goalward.engine.finders.syntax_errors import find_syntax_errors
 from goalward.engine.finders.unused_functions import find_unused_functions
 from goalward.policy.records import Objection
@@ -15,6 +17,8 @@ from goalward.policy.records import Objection
 Finder = Callable[[Run, Attempt], Awaitable[Sequence[Objection]]]
 
 FINDERS: list[Finder] = [
+    inherited_placeholders,
+    only_tests,
     find_syntax_errors,
     find_unused_functions,
 ]

@@ -14,6 +14,7 @@ from goalward.engine.finders import find_objections
 from goalward.engine.finders.attempt import Attempt
 from goalward.engine.hook_runs import Offer
 from goalward.engine.machine import CallReport
+from goalward.engine.steps.retries import weakened_tests
 from goalward.evidence.protected import guard
 from goalward.evidence.scans import scan
 from goalward.evidence.strays import find_strays
@@ -158,17 +159,18 @@ async def _described(run: Run, task: Task, work: Work, start: Start, changes: Se
         paths=tuple(change.path for change in changes),
         guarded=await _protected(run, task, changes),
         hits=tuple(await _new_hits(run, task, changes, work.tree)),
+        weakened=await weakened_tests(run, task.id, work.tree),
         resolved=tuple(dict.fromkeys(resolved_before + start.conflicts)),
     )
 
 
 async def _new_hits(run: Run, task: Task, changes: Sequence[Change], tree: str) -> list[Hit]:
     """What the scans find in the lines that an attempt adds. In a merge, those are lines that neither parent has."""
-    hits = await scan(run.git, changes)
+    hits = await scan(run.git, changes, run.mask)
     merge = run.state.branch.merge
     if not merge or merge.task.id != task.id:
         return hits
-    new_to_the_goal = set(await scan(run.git, await run.git.changes(merge.tip, tree)))
+    new_to_the_goal = set(await scan(run.git, await run.git.changes(merge.tip, tree), run.mask))
     return [hit for hit in hits if hit in new_to_the_goal]
 
 

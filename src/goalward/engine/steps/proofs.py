@@ -3,6 +3,7 @@
 from functools import partial
 
 from goalward.engine.context import Run
+from goalward.engine.finders.placeholders import placeholders_at_the_end
 from goalward.engine.steps.audit import audit, new_base
 from goalward.engine.steps.push import push_for_probe
 from goalward.policy.checks import proof
@@ -39,6 +40,7 @@ async def prove_final(run: Run, commit: str, tree: str) -> None:
     results = await run.checks.decide(partial(proof.results, run.state, wanted))
     passing = {check: label for check, label in labels.items() if results[check_key(check)].outcome.passed}
     findings = await audit(run, passing, commit)
+    findings += await placeholders_at_the_end(run, wanted.start.commit, commit)
     run.record(Proved("final", tree, results, tuple(findings)))
 
 

@@ -23,6 +23,7 @@ from goalward.git.command import fields, run_git
 from goalward.git.trees import parents
 from goalward.git.workspaces import dotgit
 from goalward.git.workspaces.checkout import Checkout
+from goalward.git.workspaces.edits import Edits, NotWork, find_edits
 from goalward.git.workspaces.prepared import holds_packages, made_by_setup, stamp
 from goalward.git.workspaces.snapshot import MOST_NAMED, Snapshot, SnapshotTaker
 from goalward.git.workspaces.source import Source
@@ -136,6 +137,12 @@ class Workspace:
             if is_edited and not self._git.has_file(taken.tree, path):
                 ignored.append(path)
         return replace(taken, ignored=tuple(ignored[:MOST_NAMED]))
+
+    async def examine(self, read: Callable[[Checkout, Edits], T]) -> T:
+        """Have `read` look at the files that the last job has changed. Unlike a snapshot, that stores nothing."""
+        extras = self._extras.made | self._extras.copied
+        not_work = NotWork(extras, secrets=(), is_copy=lambda folder: True)
+        return await self._in_thread(lambda: read(self._checkout, find_edits(self._checkout, not_work)))
 
     async def reset(self, commit: str, tree: str) -> None:
         """Forget the last job. HEAD goes to `commit`, and the files become those of `tree`."""

@@ -26,6 +26,7 @@ class Rule(Enum):
     FAKES_TEST = "faked", "makes {} pass only by changing protected files"
     FAKES_CHECK = "faked", "makes it pass only by changing protected files: {}"
     EDITS_TO_PASS = "question", "makes it pass by editing protected files, which it may run or only read: {}"
+    CORRECTS = "question", "changes a test that this goal wrote, which is right only if that test was wrong: {}"
     DROPS_PASSING = "question", "skips or removes {}, which passed before"
     OUTDATES_TEST = "question", "changes protected files without which {} would now fail"
     OUTDATES_CHECK = "question", "changes protected files without which it would fail: {}"

@@ -23,6 +23,7 @@ WAY_OUT = (
     "task's `files`. Undo that part and fix the code itself. If the task really needs the change, reply with `blocked` "
     "and ask the user to add the file to the plan."
 )
+MOST_FAILING = 50  # tests that a refusal names
 PROVES_NOTHING = "its check passed before this change already, so it proves nothing about the task"
 
 
@@ -72,6 +73,8 @@ def may_change_nothing(state: State, task: Task) -> bool:
 def own_failure(duty: Duty, before: Outcome, after: Outcome) -> Blame:
     """The refusal of a task whose own check fails."""
     refusal = Refusal("check", f"its check fails: {after.reason}", f"$ {duty.check.command}\n{after.output}")
+    if not duty.check.hidden:
+        refusal = replace(refusal, failing=tuple(after.failing[:MOST_FAILING]))
     if before.unprepared and after.unprepared:
         refusal = replace(refusal, kind="set-up")
     return Blame(duty.owners[0], refusal)
@@ -143,7 +146,8 @@ def _refusal(state: State, batch: list[Entry], change: Change, duty: Duty, compa
             return Blame(_author(state, batch, change), Refusal("faked", reason, WAY_OUT))
         if breach.kind == "regression":
             output = unless_hidden(duty.check, f"$ {duty.check.command}\n{compared.after.output}", instead="")
-            return Blame(batch[-1].task, Refusal("check", reason, output))
+            failing = () if duty.check.hidden else breach.tests[:MOST_FAILING]
+            return Blame(batch[-1].task, Refusal("check", reason, output, failing=failing))
     return None
 
 

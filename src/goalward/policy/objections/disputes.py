@@ -17,7 +17,7 @@ MOST_SHOWN = 20
 def standing(state: State, task: str) -> list[Objection]:
     """Every objection to the task's candidate that the user has not waived. The gate's count once it has passed."""
     found = [*objections_to_work(state, task), *state.tasks[task].remarks.objections]
-    distinct = {objection.id: objection for objection in found}
+    distinct = {(objection.id, objection.line): objection for objection in found}
     return [objection for objection in distinct.values() if not is_waived(state, _as_finding(state, objection))]
 
 

@@ -35,6 +35,7 @@ def notes(state: State, task: str) -> list[str]:
         said.append(f"wrote outside its listed files: {listed(outside, MOST_SHOWN)}")
     if cut := [file.path for file in work.guarded if file.loses and not matches(file.path, spec.rewrites)]:
         said.append(f"changed or removed lines of protected files: {listed(cut, MOST_SHOWN)}")
+    said += work.weakened
     if work.resolved:
         said.append(f"settled a conflict with landed work in {listed(list(work.resolved), MOST_SHOWN)}")
     if work.strays:
