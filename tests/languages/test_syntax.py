@@ -16,7 +16,9 @@ from typing import Protocol
 def names(rows) -> list[str]:
     """Kept."""
     return [row.name for row in rows]
-def joined(rows): return ", ".join(rows)
+def joined(rows):
+    text = ", ".join(rows)
+    return text
 def counted():
     yield 1
 async def fetched() -> int:
@@ -44,7 +46,7 @@ class Cart extends Base {
   constructor() { super(); this.made = true }
   #sum = () => 1;
   *rows() { yield 1 }
-  async load() { return 7 }
+  async load() { let count = 7; return count }
 }
 const label = (name) => `a ${name}`, hidden = () => 1;
 function parsed(text) { return [] }
@@ -102,8 +104,8 @@ def kinds(path, text):
 
 
 def blanked(folder, path, text):
-    """Write the file with every function blanked, stubs aside."""
-    functions = read(path, text.encode()).functions
+    """Write the file with every function blanked, but for stubs and `main`."""
+    functions = [each for each in read(path, text.encode()).functions if each.name != "main"]
     data = edited(text.encode(), *[each.blank for each in functions if each.blank and not each.is_stub])
     assert data.count(b"\n") == text.count("\n")
     (folder / path).write_bytes(data)
@@ -121,8 +123,7 @@ def test_python(tmp_path):
         "public": ["names", "joined", "counted", "fetched", "opened"],
         "stub": ["parsed"],
         "private": ["_helper"],
-        "indirect": ["Cart.__len__"],
-        "entry point": ["main"],
+        "indirect": ["main", "Cart.__len__"],
         "abstract": ["Shape.area", "Cart.priced", "Cart.taxed"],
         "for debugging": ["Cart.__repr__"],
         "empty": ["Cart.closed"],
@@ -160,10 +161,9 @@ def test_go(tmp_path):
     assert kinds("a.go", GO) == {
         "public": ["Cart.First", "Named"],
         "empty": ["Cart.Close"],
-        "indirect": ["Cart.String"],
+        "indirect": ["Cart.String", "main"],
         "private": ["host"],
         "stub": ["Parsed"],
-        "entry point": ["main"],
     }
     blanked(tmp_path, "a.go", GO)
     assert output(tmp_path, "go", "run", "a.go") == "0 <nil> true 0"
@@ -174,9 +174,8 @@ def test_rust(tmp_path):
     assert kinds("a.rs", RUST) == {
         "public": ["Cart.count", "first"],
         "for debugging": ["<Cart as fmt::Debug>.fmt"],
-        "indirect": ["<Cart as fmt::Display>.fmt"],
+        "indirect": ["<Cart as fmt::Display>.fmt", "main"],
         "private": ["words"],
-        "entry point": ["main"],
         "test": ["tests.sample"],
     }
     blanked(tmp_path, "a.rs", RUST)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING
 
 from goalward.languages.source import Edit, Exemption, Import, Visibility
@@ -39,6 +39,10 @@ class Grammar:
 
     def imported(self, node: Node) -> list[Import]:
         return []
+
+    def uses_no_name(self, node: Node) -> bool:
+        """Whether the product does not use a function by naming it in this node, which may be of any type."""
+        return node.type.endswith("comment")
 
     def name(self, function: Node) -> str | None:
         """The function's own name. None if it only wraps other code, whose functions then count one by one."""
@@ -126,6 +130,14 @@ def body_of(function: Node) -> Node:
     body = function.child_by_field_name("body")
     assert body is not None, "the walk leaves out functions without a body"
     return body
+
+
+def agreed(zeros: Iterable[str | None], otherwise: str) -> str:
+    """The zero of a function's returned values, if all whose type is known have the same."""
+    known = {zero for zero in zeros if zero}
+    if len(known) == 1:
+        return known.pop()
+    return otherwise
 
 
 def insertion(offset: int, code: str) -> Edit:

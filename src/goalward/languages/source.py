@@ -6,11 +6,11 @@ from typing import Literal
 from msgspec import Struct
 
 # A public function is offered to other code. A private one can be reached only by its name, from nearby.
-# An indirect one is neither: a framework, an interface or the language may call it without naming it.
+# An indirect one is neither: a framework, an interface or the language calls it, as it does `main`.
 Visibility = Literal["public", "private", "indirect"]
 
 # Why a function has no behaviour to test.
-Exemption = Literal["test", "abstract", "empty", "for debugging", "entry point"]
+Exemption = Literal["test", "abstract", "empty", "for debugging"]
 
 
 class Edit(Struct, frozen=True):

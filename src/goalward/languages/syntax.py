@@ -2,7 +2,6 @@
 
 import hashlib
 import importlib
-import re
 from collections.abc import Iterator
 from functools import cache
 
@@ -53,16 +52,19 @@ def may_be_beyond_tool(grammar: Grammar, data: bytes) -> bool:
     return grammar.may_be_beyond_tool(_parse(grammar, data), data)
 
 
-def code_of(path: str, data: bytes) -> bytes:
-    """The file without its comments, but with all its lines. It stays as it is if no parser knows its language."""
+def uses_of_names(path: str, data: bytes, besides: Function | None = None) -> str:
+    """The text in which the product may use a function: no comments, tests or export lists, and not that function.
+
+    All of it counts if no parser knows the file's language.
+    """
     grammar = grammar_of(path)
-    if grammar is None or len(data) > LARGEST:
-        return data
     code = bytearray(data)
-    for node in descendants([_parse(grammar, data)]):
-        if node.type.endswith("comment"):
-            code[node.start_byte : node.end_byte] = re.sub(rb".", b" ", data[node.start_byte : node.end_byte])
-    return bytes(code)
+    if grammar and len(data) <= LARGEST:
+        for node in filter(grammar.uses_no_name, descendants([_parse(grammar, data)])):
+            code[node.start_byte : node.end_byte] = b" " * (node.end_byte - node.start_byte)
+    if besides:
+        del code[besides.start : besides.end]
+    return code.decode(errors="replace")
 
 
 def _parse(grammar: Grammar, data: bytes) -> Node:

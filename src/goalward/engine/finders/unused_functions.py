@@ -2,7 +2,6 @@
 
 import asyncio
 import re
-from collections.abc import Iterable
 
 from goalward.engine.context import Run
 from goalward.engine.finders.attempt import Attempt
@@ -26,10 +25,10 @@ async def find_unused_functions(run: Run, attempt: Attempt) -> list[Objection]:
         function = changed.function
         if not changed.is_new or function.visibility != "private" or function.exemption == "test":
             continue
-        if await _is_named(run, attempt, changed.path, function, after[changed.path]):
+        if await _is_named(run, attempt.work.tree, changed.path, function):
             continue
         if not _is_left_to_later_task(run, attempt, changed.path, function):
-            title = f"nothing but tests can be calling the new private function {function.name}"
+            title = f"no product code calls the new private function `{function.name}`"
             remedy = "Call it where the task needs it, and test it through that caller. If nothing needs it, remove it."
             objections.append(Objection("unused", changed.path, title, remedy, function.line))
     return objections
@@ -49,33 +48,23 @@ async def _sources(run: Run, blobs: dict[str, str]) -> dict[str, Source]:
     return sources
 
 
-async def _is_named(run: Run, attempt: Attempt, path: str, function: Function, source: Source) -> bool:
+async def _is_named(run: Run, tree: str, path: str, function: Function) -> bool:
     """Whether anything but tests, comments, prose and the function itself has its name."""
-    tree = attempt.work.tree
     name = function.short_name.lstrip("#")
-    own_code = await _product_code(run, tree, path, source, besides=function)
+    own_code = await _uses_of_names(run, tree, path, besides=function)
     if name in WORD.findall(own_code) or name.startswith(tuple(PREFIX.findall(own_code))):
         return True
     for other in await asyncio.to_thread(_files_with_word, run, tree, name):
         if other == path or kind_of(other) in ("test", "fixture") or PROSE.search(other):
             continue
-        parsed = await asyncio.to_thread(syntax.read, other, await run.git.read(tree, other) or b"")
-        if name in WORD.findall(await _product_code(run, tree, other, parsed or Source())):
+        if name in WORD.findall(await _uses_of_names(run, tree, other)):
             return True
     return False
 
 
-async def _product_code(run: Run, tree: str, path: str, source: Source, besides: Function | None = None) -> str:
-    """A file's text, without its comments, its own tests and one more function."""
-    data = await asyncio.to_thread(syntax.code_of, path, await run.git.read(tree, path) or b"")
-    left_out = [function for function in source.functions if function.exemption == "test" or function == besides]
-    return _without(data, left_out).decode(errors="replace")
-
-
-def _without(data: bytes, functions: Iterable[Function]) -> bytes:
-    for function in sorted(functions, key=lambda function: function.start, reverse=True):
-        data = data[: function.start] + data[function.end :]
-    return data
+async def _uses_of_names(run: Run, tree: str, path: str, besides: Function | None = None) -> str:
+    data = await run.git.read(tree, path) or b""
+    return await asyncio.to_thread(syntax.uses_of_names, path, data, besides)
 
 
 def _files_with_word(run: Run, tree: str, word: str) -> list[str]:

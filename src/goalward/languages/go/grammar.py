@@ -34,7 +34,7 @@ class GoGrammar(Grammar):
     def visibility(self, function: Node) -> Visibility:
         name = field(function, "name")
         receiver = _receiver(function)
-        if name == "_" or text(function.prev_sibling).startswith(("//export", "//go:")):
+        if name in ("_", "main", "init") or text(function.prev_sibling).startswith(("//export", "//go:")):
             return "indirect"
         if not name[:1].isupper():
             return "private"
@@ -43,8 +43,6 @@ class GoGrammar(Grammar):
         return "public"
 
     def exemption(self, function: Node) -> Exemption | None:
-        if self.name(function) in ("main", "init"):
-            return "entry point"
         if field(function, "name") == "GoString":
             return "for debugging"
         return None

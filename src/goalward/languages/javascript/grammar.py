@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from goalward.languages.grammar import (
     Grammar,
+    agreed,
     ancestors,
     body_of,
     descendants,
@@ -36,16 +37,16 @@ BINDINGS = {
 }
 WRAPPERS = frozenset(["parenthesized_expression", "as_expression", "satisfies_expression"])
 ZEROS = {
-    '""': "string template_string",
+    '""': "string template_string .join .replace .trim .toUpperCase .toLowerCase .toFixed .stringify",
     "0": "number",
     "false": "boolean true false",
-    "[]": "array array_type Array ReadonlyArray",
+    "[]": "array array_type Array ReadonlyArray .map .filter .split .sort",
     "{}": "object Record",
     "new Map()": "Map",
     "new Set()": "Set",
     "null": "jsx_element jsx_self_closing_element",
 }
-# By the name of a type or of a node.
+# By the name of a type, of a method or of a node.
 ZERO_OF = {kind: zero for zero, kinds in ZEROS.items() for kind in kinds.split()}
 NOTHING = re.compile(r"""(?:return\s*)?\(?(?:undefined|null|false|0|""|''|\[\]|\{\})?\)?;?""")
 EXPORTS = re.compile(r"(?:module\.)?exports\b")
@@ -69,7 +70,9 @@ class JavaScriptGrammar(Grammar):
     imports = frozenset(["import_statement", "import_require_clause", "export_statement", "call_expression"])
     syntax_check = f"""node --experimental-vm-modules --no-warnings -e '{ASKS_NODE}' <"$file" """
     rejection = r"(?m)^SyntaxError"
-    hush = ""  # what is written after a value so that it passes for any type
+    # Casts that keep a type checker from minding the inserted code.
+    as_never = ""
+    as_unknown = ""
 
     def error_line(self, root: Node, data: bytes) -> int | None:
         if b"@flow" in data:  # another language, in files of the same name
@@ -87,6 +90,12 @@ class JavaScriptGrammar(Grammar):
             return []
         is_optional = has_token(node, "type") or any(around.type == "try_statement" for around in ancestors(node))
         return [Import(text(source)[1:-1], line_of(node), is_optional)]
+
+    def uses_no_name(self, node: Node) -> bool:
+        """A private function may be exported for its tests' sake."""
+        if node.type == "assignment_expression" and EXPORTS.match(text(node)):
+            return not any(part.type in FUNCTIONS | {"call_expression"} for part in descendants([node]))
+        return node.type in ("comment", "export_clause")
 
     def name(self, function: Node) -> str | None:
         """A callback is named after its call, as in `app.get("/")`, unless it wraps a module."""
@@ -113,22 +122,18 @@ class JavaScriptGrammar(Grammar):
 
     def visibility(self, function: Node) -> Visibility:
         name = self.name(function) or ""
-        member = _member(function)
-        if name.endswith((")", "]", "constructor", "toString")) or has_token(member, "decorator"):
+        if re.search(r"(?:[)\]]|\b(?:constructor|toString|main))$", name) or has_token(_member(function), "decorator"):
             return "indirect"
-        modifiers = [text(child) for child in member.children if child.type == "accessibility_modifier"]
-        if name.startswith("#") or "private" in modifiers:
-            return "private"
-        if name.rpartition(".")[2].startswith("_") or "protected" in modifiers:
-            return "indirect"
+        if marked := _marked_visibility(function, name):
+            return marked
         *inner, root = [function, *ancestors(function)]
         if any(around.type in FUNCTIONS or around.type == "arguments" for around in inner[1:]):
             return "indirect"
-        if _is_exported(inner[-1], ".".join([*map(self.scope, reversed(inner[1:])), name]).lstrip("."), root):
+        outermost = next(filter(None, map(self.scope, reversed(inner))), name)
+        if _is_exported(inner[-1], outermost, root):
             return "public"
         is_in_module = re.search(r"\b(?:import|exports?|require)\b", text(root))
-        is_variable = inner[-1] == function or _holder(function).type == "variable_declarator"
-        if is_in_module and is_variable:
+        if is_in_module and _is_variable(function):
             return "private"
         return "indirect"
 
@@ -136,8 +141,6 @@ class JavaScriptGrammar(Grammar):
         name = self.name(function) or ""
         if re.search(r"\[.*(?:inspect|toStringTag)", name):
             return "for debugging"
-        if name == "main" and not _takes_arguments(function):
-            return "entry point"
         if any("import.meta.vitest" in field(around, "condition") for around in ancestors(function)):
             return "test"
         kinds = [statement.type for statement in self.statements(function)]
@@ -157,8 +160,7 @@ class JavaScriptGrammar(Grammar):
     def has_own_input(self, function: Node) -> bool:
         if self.visibility(function) == "indirect" or _holder(function).type == "pair":
             return False
-        is_obliged = any(has_token(around, "class_heritage") for around in ancestors(function))
-        return _takes_arguments(function) and not is_obliged
+        return _takes_arguments(function) and not _is_in_subclass(function)
 
     def blank(self, function: Node) -> Edit:
         if field(function, "name") == "constructor" or has_token(function, "set"):
@@ -168,16 +170,14 @@ class JavaScriptGrammar(Grammar):
             zero = self._zero(function)
         if field(function, "return_type").lstrip(": ").startswith("Promise<") and not has_token(function, "async"):
             zero = f"Promise.resolve({zero})"
-        return self._start_with(function, f"return {zero}{self.hush};")
+        return self._start_with(function, f"return {zero}{self.as_never};")
 
     def trap(self, function: Node) -> Edit:
         return self._start_with(function, 'throw new Error("goalward: reached");')
 
     def _start_with(self, function: Node, statement: str) -> Edit:
-        """The old body stays, behind a condition that no compiler sees through, so that nothing becomes unused."""
-        code = f" if (Date) {{ {statement} }} "
-        if self.hush:
-            code = f" if (Date as unknown) {{ {statement} }} "
+        """The old body stays, behind a condition that a compiler cannot fold, so that nothing becomes unused."""
+        code = f" if (Date{self.as_unknown}) {{ {statement} }} "
         body = body_of(function)
         if body.type != "statement_block":
             return Edit(body.start_byte, body.end_byte, f"{{{code}return {text(body)}; }}")
@@ -192,18 +192,19 @@ class JavaScriptGrammar(Grammar):
                 declared = parts(declared.child_by_field_name("type_arguments"))[0]
             return ZERO_OF.get(field(declared, "name") or text(declared)) or ZERO_OF.get(declared.type, "undefined")
         body = body_of(function)
-        returns = [node for node in descendants([body], FUNCTIONS) if node.type == "return_statement"]
-        returned = [body, *(value for node in returns for value in parts(node))]
-        zeros = {ZERO_OF.get(_unwrapped(value).type) for value in returned} - {None}
-        if len(zeros) == 1:
-            return str(zeros.pop())
-        return "undefined"
+        nodes = list(descendants([body], FUNCTIONS))
+        returned = [body, *(value for node in nodes if node.type == "return_statement" for value in parts(node))]
+        names = {text(value) for value in returned}
+        variables = [node for node in nodes if node.type == "variable_declarator" and field(node, "name") in names]
+        assigned = [parts(variable)[-1] for variable in variables]
+        return agreed([ZERO_OF.get(_kind(_unwrapped(value))) for value in [*returned, *assigned]], "undefined")
 
 
 class TypeScriptGrammar(JavaScriptGrammar):
     loader = "tree_sitter_typescript:language_typescript"
     syntax_check = f"""cd "$(dirname "$file")" && node -e '{ASKS_TYPESCRIPT}' "./$(basename "$file")" """
-    hush = " as never"
+    as_never = " as never"
+    as_unknown = " as unknown"
 
     def may_be_beyond_tool(self, root: Node, data: bytes) -> bool:
         return False
@@ -229,6 +230,37 @@ def _member(function: Node) -> Node:
     if function.type in DECLARATIONS:
         return function
     return _holder(function)
+
+
+def _is_variable(function: Node) -> bool:
+    """Whether it is no member of a class or an object."""
+    return function.type.endswith("_declaration") or _holder(function).type == "variable_declarator"
+
+
+def _marked_visibility(function: Node, name: str) -> Visibility | None:
+    """What a modifier or the start of its name says. A base class may call a method such as `_read`."""
+    modifiers = [text(child) for child in _member(function).children if child.type == "accessibility_modifier"]
+    if name.startswith("#") or "private" in modifiers:
+        return "private"
+    if "protected" in modifiers or "._" in name:
+        return "indirect"
+    if not name.startswith("_"):
+        return None
+    if _is_in_subclass(function) or any(around.type == "arguments" for around in ancestors(function)):
+        return "indirect"
+    return "private"
+
+
+def _is_in_subclass(function: Node) -> bool:
+    return any(has_token(around, "class_heritage") for around in ancestors(function))
+
+
+def _kind(value: Node) -> str:
+    """A key of `ZERO_OF`, if the expression shows its type."""
+    called = value.child_by_field_name("function")
+    if called is not None:
+        return f".{field(called, 'property')}"
+    return field(value, "constructor") or value.type
 
 
 def _bound_name(value: Node) -> str:

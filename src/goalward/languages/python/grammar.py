@@ -6,7 +6,18 @@ import re
 import warnings
 from typing import TYPE_CHECKING
 
-from goalward.languages.grammar import Grammar, ancestors, body_of, descendants, field, has_token, line_of, parts, text
+from goalward.languages.grammar import (
+    Grammar,
+    agreed,
+    ancestors,
+    body_of,
+    descendants,
+    field,
+    has_token,
+    line_of,
+    parts,
+    text,
+)
 from goalward.languages.source import Edit, Exemption, Import, Visibility
 
 if TYPE_CHECKING:
@@ -14,17 +25,17 @@ if TYPE_CHECKING:
 
 SCOPES = frozenset(["function_definition", "lambda", "class_definition"])
 ZEROS = {
-    '""': "str string concatenated_string",
+    '""': "str string concatenated_string .join .format .strip .lower .upper .getvalue .dumps",
     'b""': "bytes",
-    "0": "int integer len",
+    "0": "int integer len sum",
     "0.0": "float",
     "False": "bool true false comparison_operator not_operator any all isinstance",
-    "[]": "list List list_comprehension sorted Sequence Collection Iterable",
+    "[]": "list List list_comprehension sorted Sequence Collection Iterable .split .splitlines",
     "{}": "dict Dict dictionary dictionary_comprehension Mapping",
     "set()": "set Set set_comprehension",
     "iter(())": "Iterator generator_expression",
 }
-# By the name of a type, of a built-in function, or of a node.
+# By the name of a type, of a built-in function, of a method, or of a node.
 ZERO_OF = {kind: zero for zero, kinds in ZEROS.items() for kind in kinds.split()}
 NOTHING = re.compile(r"""pass|\.\.\.|return\s*(?:None|False|0|0\.0|b?""|b?''|\[\]|\{\}|\(\)|set\(\))?""")
 # Decorators that leave a function to be called by its name. Any other may hand it to a framework.
@@ -64,7 +75,7 @@ class PythonGrammar(Grammar):
 
     def visibility(self, function: Node) -> Visibility:
         name = field(function, "name")
-        if name.startswith("_") and name.endswith("_"):
+        if name == "main" or (name.startswith("_") and name.endswith("_")):
             return "indirect"
         if not name.startswith("_"):
             if any(self.scope(around).startswith("_") for around in ancestors(function)):
@@ -81,8 +92,6 @@ class PythonGrammar(Grammar):
             return "for debugging"
         if self._is_abstract(function):
             return "abstract"
-        if name == "main" and _class_of(function) is None and not _takes_arguments(function):
-            return "entry point"
         return None
 
     def _is_abstract(self, function: Node) -> bool:
@@ -150,10 +159,10 @@ def _zero(function: Node, nodes: list[Node]) -> str:
             return "None"
         return ZERO_OF.get(declared.partition("[")[0].rpartition(".")[2], "None")
     returned = [value for node in nodes if node.type == "return_statement" for value in parts(node)]
-    zeros = {ZERO_OF.get(_kind(value)) for value in returned} - {None}
-    if len(zeros) == 1:
-        return str(zeros.pop())
-    return "None"
+    names = {text(value) for value in returned}
+    assignments = [node for node in nodes if node.type == "assignment" and field(node, "left") in names]
+    assigned = [parts(assignment)[-1] for assignment in assignments]
+    return agreed([ZERO_OF.get(_kind(value)) for value in [*returned, *assigned]], "None")
 
 
 def _kind(value: Node) -> str:
@@ -163,9 +172,8 @@ def _kind(value: Node) -> str:
     called = value.child_by_field_name("function")
     if called is None:
         return value.type
-    is_string_method = called.type == "attribute" and _kind(called.children[0]) == "string"
-    if is_string_method and field(called, "attribute") in ("join", "format"):
-        return "str"
+    if called.type == "attribute":
+        return f".{field(called, 'attribute')}"
     return text(called)
 
 

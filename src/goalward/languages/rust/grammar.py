@@ -31,6 +31,9 @@ class RustGrammar(Grammar):
         path = field(node, "argument") or field(node, "name")
         return [Import(crate, line_of(node)) for crate in re.findall(r"^(?:::)?(\w+)", path)]
 
+    def uses_no_name(self, node: Node) -> bool:
+        return super().uses_no_name(node) or _is_for_tests(node)
+
     def scope(self, node: Node) -> str:
         if node.type in ("mod_item", "trait_item"):
             return field(node, "name")
@@ -45,18 +48,15 @@ class RustGrammar(Grammar):
         if "pub" in [text(part) for part in parts(function) if part.type == "visibility_modifier"]:
             return "public"
         is_registered = not all(PLAIN_ATTRIBUTE.match(attribute) for attribute in _attributes(function))
-        if is_registered or _trait(function):
+        if is_registered or _trait(function) or field(function, "name") == "main":
             return "indirect"
         return "private"
 
     def exemption(self, function: Node) -> Exemption | None:
-        for item in [function, *ancestors(function)]:
-            if any(re.match(TEST_ATTRIBUTE, attribute) for attribute in _attributes(item)):
-                return "test"
+        if any(map(_is_for_tests, [function, *ancestors(function)])):
+            return "test"
         if _trait(function).endswith("Debug"):
             return "for debugging"
-        if field(function, "name") == "main":
-            return "entry point"
         if _trait(function).endswith("Default"):
             return "empty"  # it is the zero value
         return None
@@ -102,6 +102,11 @@ def _zero(returned: Node | None) -> str:
     if re.fullmatch(r"&(?:'\w+ )?str", name):
         return '""'
     return {"Option": "None", "bool": "false", "f32": "0.0", "f64": "0.0"}.get(name, "Default::default()")
+
+
+def _is_for_tests(node: Node) -> bool:
+    is_item = node.type.endswith(("_item", "_declaration"))
+    return is_item and any(re.match(TEST_ATTRIBUTE, attribute) for attribute in _attributes(node))
 
 
 def _attributes(item: Node) -> list[str]:
