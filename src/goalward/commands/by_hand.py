@@ -118,7 +118,12 @@ def _refused_work(state: State, event: on.Refused) -> Receipt:
     if event.refusal.kind == "conflict":
         advice = "Taking it again updates the workspace, with conflict markers."
         return Receipt("refused", f"{why}\n{advice}", f"goalward task take {task}")
-    return Receipt("refused", f"{why}\nPut it right in the same workspace.", f"goalward task submit {task}")
+    if event.refusal.kind == "unwaived":
+        return Receipt("waiting", event.refusal.reason, f"goalward waive {event.refusal.findings[0].id} --reason TEXT")
+    advice = "Put it right in the same workspace."
+    if any(objection.is_disputable for objection in event.refusal.objections):
+        advice += """ If an objection is wrong, submit with --reply '{"dispute": "why"}'."""
+    return Receipt("refused", f"{why}\n{advice}", f"goalward task submit {task}")
 
 
 def _acceptance(state: State, call: Call) -> Receipt:

@@ -7,6 +7,7 @@ from goalward.policy.events import Faulted, GateDoubted, GatePassed, GateSplit
 from goalward.policy.gate import rulings
 from goalward.policy.gate.batch import Batch
 from goalward.policy.gate.comparison import Comparison
+from goalward.policy.gate.corrections import with_corrections
 from goalward.policy.gate.duties import Duty, ahead_of
 from goalward.policy.gate.inquiries import inquire
 from goalward.policy.gate.rulings import Blame
@@ -82,7 +83,7 @@ def _compare(state: State, batch: Batch, evidence: Evidence, sure: bool) -> dict
         compared = compare(
             span, duty.check, duty.label, evidence, sure=sure, must_pass=bool(duty.owners), purpose=purpose
         )
-        return duty, compared
+        return duty, with_corrections(state, batch, duty, compared, evidence)
 
     return dict(for_each(batch.duties, by_one_check))
 
