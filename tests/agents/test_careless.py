@@ -98,10 +98,41 @@ def test_a_renewed_login_reaches_the_user_while_the_agent_is_still_at_work(bench
 )
 def test_only_a_whole_renewal_replaces_the_users_login(tmp_path, users, agents, result):
     write(tmp_path, {"own": users, "copy": agents, "agreed": LOGIN})
-    os.utime(tmp_path / "copy", (0, 0))
+    for name in ("own", "copy"):  # or a file that is not whole may still be being written
+        os.utime(tmp_path / name, (0, 0))
     logins.synchronise(*(str(tmp_path / name) for name in ("own", "copy", "agreed")))
     copy = (tmp_path / "copy").read_text() if (tmp_path / "copy").exists() else ""
     assert (tmp_path / "own").read_text() == copy == result
+
+
+def tokens(name):
+    return {"access": name, "refresh": name}
+
+
+@pytest.mark.parametrize(
+    ("users", "result"),
+    [
+        ({"a": tokens("a1"), "b": tokens("b2")}, {"a": tokens("a2"), "b": tokens("b2")}),
+        ({"a": tokens(""), "b": tokens("b1")}, {"a": tokens("a2"), "b": tokens("b1")}),
+        ({"b": tokens("b1")}, {"b": tokens("b1")}),
+    ],
+    ids=["renewed another login", "lost the race", "logged out"],
+)
+def test_a_renewal_survives_what_the_users_own_session_did_meanwhile(tmp_path, users, result):
+    before = {"a": tokens("a1"), "b": tokens("b1")}
+    files = {"own": users, "copy": before | {"a": tokens("a2")}, "agreed": before}
+    write(tmp_path, {name: json.dumps(login) for name, login in files.items()})
+    logins.synchronise(*(str(tmp_path / name) for name in files))
+    assert [json.loads((tmp_path / name).read_text()) for name in files] == [result] * 3
+
+
+def test_a_renewal_that_a_crash_left_in_the_builders_home_reaches_the_reviewer_and_the_user(bench):
+    login = bench.home / ".claude/.credentials.json"
+    write(login.parent, {login.name: LOGIN})
+    run(bench, "true")
+    (copy,) = bench.home.glob("**/builders/*/.claude/.credentials.json")
+    copy.write_text(RENEWED)
+    assert run(bench, f"cat {HOME}/.credentials.json", role="review") == login.read_text() == RENEWED
 
 
 def test_the_users_files_in_tmp_survive_and_named_ones_are_found(bench, mechanism, in_tmp):

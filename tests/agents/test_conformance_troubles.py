@@ -248,4 +248,5 @@ def test_the_local_files_that_we_lend_are_the_ones_that_it_reads(bench, model, c
     write(bench.workspace, files | {".gitignore": "*\n"})
     assert local_files(bench.workspace) == sorted(files)
     assert bench.call().failure is None
-    assert [word for word in ("marmalade", "quince") if word not in str(model.requests())] == []
+    heard = "apply: AGENTS.md" if cli == "grok" else "marmalade"  # Grok is only told where to look
+    assert [word for word in (heard, "quince") if word not in str(model.requests())] == []

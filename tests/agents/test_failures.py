@@ -48,6 +48,19 @@ def five_hours_west():
         ("API Error: 529 Overloaded", "limit", None),
         ("unexpected status 401 Unauthorized: try again in 5s", "login", None),
         ("OAuth token has expired · Please run /login", "login", None),
+        ("Your refresh token was already used.", "login", None),
+        ("API Error: Connection error.", "outage", None),
+        ("API Error: 500 {}", "outage", None),
+        ("unexpected status 502 Bad Gateway: <html>", "outage", None),
+        ("API Error: 524", "outage", None),
+        ("API Error: Unable to connect to API (ECONNREFUSED)", "outage", None),
+        ("Request timed out", "outage", None),
+        ("stream disconnected before completion: error sending request for url", "outage", None),
+        ("[API Error: exception TypeError: fetch failed sending request]", "outage", None),
+        ("getaddrinfo EAI_AGAIN api.example", "outage", None),
+        ("API Error: 500 prompt is too long", "overflow", None),
+        ("API Error: 400 api_error: unknown field", "crash", None),
+        ("API Error: 404 model: claude-opsu", "crash", None),
         ("Prompt is too long", "overflow", None),
         ("Input exceeds the maximum length of 1048576 characters.", "overflow", None),
         ("no rollout found for thread id 1", "session", None),
@@ -57,6 +70,22 @@ def five_hours_west():
 def test_the_wording_of_real_clis_gives_the_kind_and_the_time(message, kind, until):
     failure = classify(Trouble(message), SAID)
     assert (failure.kind, failure.until) == (kind, until)
+
+
+@pytest.mark.parametrize(
+    ("message", "of_model"),
+    [
+        ("You've hit your Opus limit · resets 4pm (UTC)", True),
+        ("You've hit your usage limit for GPT-5.3-Codex-Spark. Switch to another model now.", True),
+        ("You have exhausted your capacity on this model.", True),
+        ("API Error: 529 Overloaded", True),
+        ("You've hit your weekly limit", False),
+        ("Your credit balance is too low", False),
+        ("API Error: 500 on model opus", False),
+    ],
+)
+def test_a_limit_is_of_one_model_or_of_the_account(message, of_model):
+    assert classify(Trouble(message), SAID).of_model == of_model
 
 
 PIECES = "rate limit|resets |retry after |again in |Feb 30|Jan 5|99|12|0|:|pm|s|ms| |(UTC)|(../x)|2027-13-01T10:00|9999"

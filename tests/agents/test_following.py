@@ -114,6 +114,27 @@ def test_a_short_limit_or_outage_is_left_to_the_cli(stand_in, monkeypatch, event
     assert stand_in(INIT, event, "sleep 1", RESULT).call(has_fallback=True).failure is None
 
 
+def test_an_outage_that_goes_on_is_not_sat_out_and_names_no_time(stand_in):
+    failure = stand_in(INIT, retry(500, 600), "sleep 1000").call().failure
+    assert (failure.kind, failure.until) == ("outage", None)
+
+
+def test_a_call_whose_time_runs_out_while_it_retries_has_met_an_outage(stand_in):
+    assert stand_in(INIT, retry(502, 0.1), "sleep 1000").call(timeout=2).failure.kind == "outage"
+
+
+def test_a_result_with_commands_in_the_background_is_not_the_last_word(stand_in):
+    tasks = {"type": "system", "subtype": "background_tasks_changed"}
+    waits = (tasks | {"tasks": [{"task_id": "a"}]}, RESULT | {"result": "Waiting."}, tasks | {"tasks": []})
+    reply = stand_in(INIT, *waits, "sleep 3", RESULT, "sleep 1000").call()
+    assert (reply.failure, reply.text) == (None, "Done.")
+
+
+@pytest.mark.parametrize(("steps", "idle"), [((), True), ((says("Looking."),), False)])
+def test_a_crash_tells_whether_the_model_had_done_anything(stand_in, steps, idle):
+    assert stand_in(INIT, *steps, "exit 1").call().failure.idle == idle
+
+
 def test_a_silent_sleep_is_ended_even_with_no_other_agent(stand_in, monkeypatch):
     monkeypatch.setattr(output_reader, "PATIENCE", 0.5)
     assert stand_in(GEMINI_RETRY, "sleep 1000", name="gemini").call().failure.kind == "limit"

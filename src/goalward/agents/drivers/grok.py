@@ -2,11 +2,15 @@
 
 import re
 from collections.abc import Iterator
+from pathlib import Path
 
 from goalward.agents.driver import Driver, Home, Invocation, Launch, option
 from goalward.agents.drivers.claude import tokens
 from goalward.agents.signals import ANSWERING, Activity, Finished, Json, Session, Signal, Spent, Trouble, tool_use
 from goalward.text import printable
+
+SKILLS = [f"{folder}/skills/*/SKILL.md" for folder in (".grok", ".agents", ".claude")]
+GUIDANCE = ["AGENTS*.md", "CLAUDE*.md", ".grok/rules/*.md", *SKILLS]
 
 
 def launch(call: Invocation) -> Launch:
@@ -15,11 +19,20 @@ def launch(call: Invocation) -> Launch:
     argv = [*call.command, "--prompt-file", prompt, "--verbatim", "--output-format", "streaming-json"]
     argv += ["--always-approve", *option("--model", call.model), *option("--reasoning-effort", call.effort)]
     argv += ["--resume", call.resume] if call.resume else ["--session-id", call.fresh]
+    argv += option("--rules", project_guidance(call.workspace))
     if not call.web:
         argv += ["--disable-web-search"]
     if call.sandboxed:  # its own sandbox does not start inside ours
         argv += ["--sandbox", "off"]
     return Launch(argv)
+
+
+def project_guidance(workspace: Path) -> str:
+    """Points it to the project's instructions and skills. It loads those only with --trust, which also runs hooks."""
+    files = [str(file.relative_to(workspace)) for pattern in GUIDANCE for file in sorted(workspace.glob(pattern))]
+    if not files:
+        return ""
+    return f"This project has instructions and skills for agents. Read those that apply: {', '.join(files[:100])}"
 
 
 def read_event(event: Json) -> Iterator[Signal]:
@@ -64,6 +77,9 @@ DRIVER = Driver(
     read_log,
     env={
         "RUST_LOG": "error",  # only the log shows that it is retrying
+        # Not even the log shows a lost connection, which it would otherwise retry for many minutes.
+        "GROK_MAX_RETRIES": "4",
+        "GROK_TURN_TRANSIENT_RETRY": "0",
         "GROK_DISABLE_AUTOUPDATER": "1",
         "GROK_MEMORY": "0",  # it would carry the notes of a builder to the reviewer
         "GROK_CLAUDE_HOOKS_ENABLED": "0",
