@@ -68,6 +68,7 @@ class World:
         self.agents = ("a", "b", "c")[: dice.randint(1, 3)]
         self.cursed = {agent: dice.choice(FAILURES[3:]) for agent in self.agents if dice.random() < 0.1}
         self.visits = sorted(self.now + dice.uniform(0, 150) for _ in range(dice.choice((0, 1, 3, 8))))
+        self.idleness = Random(seed)  # decides which builders change nothing
         self.grouping, self.files = dice.choice((0, 0, 0.5)), dice.choice((2, 5, 30))
 
     def unlucky(self, weight=1.0):
@@ -145,6 +146,8 @@ class World:
             assert len(self.journal) < 20_000, "the run never ends"
             if isinstance(event, on.CallStarted):
                 self.check_start(event.call)
+            if isinstance(event, on.Queued):
+                self.check_queued(event.tasks)
             if isinstance(event, on.Waived):  # the user says that the test was out of date
                 self.broken -= self.accused.get(state.reviews.findings[event.finding].finding.title, set())
             failures = state.tasks[event.task].failures if isinstance(event, on.Refused) else None
@@ -162,12 +165,18 @@ class World:
             assert state.calls.spent.cost < (state.rules.cost or 1e9), "a call starts beyond the budget"
             assert usable(state, call.choice), "an agent that cannot work is called"
             assert not is_resting(state, call.choice, self.now), "a resting agent is called"
+        if call.purpose == "milestone":
+            assert call.commit == state.branch.tip, "a milestone is reviewed on an old tree"
         if call.purpose == "build":
             self.deserved.discard(call.task)
             assert not self.collides(call.task), "overlapping tasks run together"
             assert call.choice.agent == HOST or len(self.builders()) < state.rules.jobs, "too many builders"
             there = {task for task, _ in self.commits[call.commit][1]}.union(call.upon)
             assert there >= state.unfinished.intersection(state.index.tasks[call.task].after), "a need is missing"
+
+    def check_queued(self, tasks):
+        beneath = {other for task in tasks for other in self.state.tasks[task].upon}.intersection(self.state.tasks)
+        assert all(self.state.tasks[other].phase != "running" for other in beneath), "it does not wait for its basis"
 
     def builders(self):
         return [
@@ -268,7 +277,7 @@ class World:
             return
         stacked = [entry.commit for entry in state.queue.entries]
         if self.branch in stacked and state.queue.entries[last := stacked.index(self.branch)].passed:
-            self.record(on.Landed({entry.task: entry.commit for entry in state.queue.entries[: last + 1]}, self.branch))
+            self.record(admission.landing_of(state.queue.entries[: last + 1]))
         else:
             ours = {task: self.branch for task, _ in self.commits[self.branch][1]}
             lost = tuple(task for task, progress in state.tasks.items() if progress.commit and task not in ours)
@@ -319,7 +328,19 @@ class World:
         elif spec and not self.state.is_merge(call.task) and self.unlucky(0.1):
             self.untested.add(snapshot)
             self.deserved.add(call.task)
+        if spec and not spec.group and call.task != "MERGE" and snapshot not in self.broken:
+            work = self.perhaps_idle(call.task, work)
         self.record(replace(ended, work=work, question="Which?" if not ended.failure and self.unlucky(0.1) else ""))
+
+    def perhaps_idle(self, task, work):
+        """Now and then a builder changes nothing: because nothing needs it, or because it may not write."""
+        if self.idleness.random() > 0.1 or self.state.tasks[task].fixes:
+            return work
+        self.seen["no change"] += 1
+        if self.idleness.random() < self.trouble:
+            self.deserved.add(task)
+            return replace(work, paths=(), closing_words="Done.", denial="It could not write.")
+        return replace(work, paths=(), unchanged="It is so already.")
 
     def review(self, call):
         """A reviewer sees through a cheat only if the gate asks about it."""
@@ -352,7 +373,7 @@ class World:
 
     def stack(self, step):
         state = self.state
-        onto = next((entry.commit for entry in reversed(state.queue.entries) if entry.commit), state.branch.tip)
+        onto = next((entry.top for entry in reversed(state.queue.entries) if entry.commit), state.branch.tip)
         for task in [entry.task for entry in state.queue.entries if not entry.commit][: self.dice.randint(1, 9)]:
             work, spec, inside = state.work_of(task), state.specs[task], self.commits[onto][1]
             if not set(inside) <= set(self.commits[work.base][1]) and self.unlucky(0.3):
@@ -364,6 +385,10 @@ class World:
                     on.Faulted(task, work.commit, state.branch.tip if behind_mate else onto, Refusal("conflict", ""))
                 )
                 return
+            if not work.paths:
+                self.commits[commit := f"{onto}+{work.commit}"] = onto, inside
+                self.record(on.Stacked(task, work.commit, onto, commit, onto, is_empty=True))
+                continue
             self.commits[commit := f"{onto}+{work.commit}"] = onto, (*inside, (task, work.commit))
             self.record(on.Stacked(task, work.commit, onto, commit, commit))
             onto = commit
@@ -395,7 +420,7 @@ class World:
     def land(self, step):
         entries = admission.landable(self.state)
         self.move_branch(entries)
-        landed = on.Landed({entry.task: entry.commit for entry in entries}, self.branch)
+        landed = admission.landing_of(entries)
         if self.trouble and self.dice.random() < 0.05:  # the user acts while git is at work
             self.dice.choice((self.steer, self.drop, self.edit))()
         self.record(landed)
@@ -404,7 +429,7 @@ class World:
         state, top, tasks = self.state, entries[-1].commit, [entry.task for entry in entries]
         assert entries[0].onto == self.branch, "landed work is overwritten"
         assert top in self.checked, "the tip is unchecked"
-        assert set(Counter(task for task, _ in self.commits[top][1]).values()) == {1}, "a task lands twice"
+        assert set(Counter(task for task, _ in self.commits[top][1]).values()) <= {1}, "a task lands twice"
         assert not state.branch.merge, "a merge lands on the goal's branch"
         open_titles = {tracked.finding.title for tracked in state.open_findings()}
         for task in tasks:
@@ -413,10 +438,13 @@ class World:
             assert snapshot not in self.untested or is_put_off, "a function that no test notices lands"
             assert not any((snapshot, title) in self.objected for title in open_titles), "a blocking finding lands"
             assert state.rules.review != "standard" or state.tasks[task].reviewed == snapshot, "it lands unreviewed"
+            assert not state.work_of(task).denial, "a builder that could not write is done"
             assert set(state.index.group(task)) <= set(tasks), "part of a group lands"
             needs = state.unfinished.intersection(state.index.tasks[task].after)
             assert needs <= set(tasks[: tasks.index(task)]), "a task lands before one that it needs"
-        self.branch = top
+        self.branch = entries[-1].top
+        parent, inside = self.commits[self.branch]
+        assert self.branch == entries[0].onto or inside != self.commits[parent][1], "an empty commit lands"
 
     def claim(self, step):
         self.record(self.checks.decide(partial(proof.claim, self.state, step.about)))

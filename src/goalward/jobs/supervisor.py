@@ -14,7 +14,7 @@ import time
 from contextlib import ExitStack, suppress
 
 from goalward.jobs import landlock, logins
-from goalward.jobs.output import CHUNK, Capture, create, write_all
+from goalward.jobs.output import CHUNK, Capture, write_all
 from goalward.jobs.secrets import Mask
 from goalward.jobs.spawning import CANNOT_START, cannot_start, spawn
 
@@ -166,10 +166,11 @@ class Job:
         self.is_the_last = False  # of this supervisor, which was signalled or has a child that it cannot end
 
     def run(self, lock: int) -> None:
-        folder = self.request["folder"]
+        folder = os.open(self.request["folder"], os.O_RDONLY)  # it moves if the user renames the repository
         # From this line on the job counts as started, and no coordinator will start it again.
         write_all(lock, f"{os.getpid()} {self.request['mark']} ".encode())
         with ExitStack() as files:
+            files.callback(os.close, folder)
             captures = self._start(files)
             self.born = time.time()
             try:
@@ -182,10 +183,10 @@ class Job:
             for capture in captures:
                 capture.finish()
             numbers = [self.status, seconds, self.cpu, self.memory, *(capture.size for capture in captures)]
-            result = create(f"{folder}/result.new")
+            result = os.open("result.new", os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600, dir_fd=folder)
             files.callback(os.close, result)
             write_all(result, f'["{self.end}", {", ".join(map(str, numbers))}]\n'.encode())
-        os.rename(f"{folder}/result.new", f"{folder}/result")
+            os.rename("result.new", "result", src_dir_fd=folder, dst_dir_fd=folder)
 
     def _start(self, files: ExitStack) -> list[Capture]:
         """Start the first process. Returns the captures of its standard output and error."""

@@ -109,9 +109,10 @@ class History:
         match event:
             case on.Refused(task, refusal):
                 self._add(Period("refused", "", refusal.reason, at, now, now, detail=refusal.detail), task)
-            case on.Landed(commits):
+            case on.Landed(commits, unchanged=unchanged):
                 for task, commit in commits.items():
-                    self._add(Period("landed", commit, "", at, now, now), task)
+                    name = "" if task in unchanged else commit
+                    self._add(Period("landed", name, "", at, now, now), task)
             case on.Steered(task, text) | on.Cancelled(task, text):
                 self._close(f"?{task}")
                 self._add(Period("told", "", text or "try again", at, now, now), task)

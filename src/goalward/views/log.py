@@ -108,6 +108,8 @@ class Log:
             yield from self._call(period, period.call)
         elif period.check:
             yield from self._check(period, period.check.command)
+        elif period.kind == "landed" and not period.name:
+            yield f"{at} ✓ landed with no change"
         elif period.kind == "landed":
             yield f"{at} ✓ landed as {period.name[:7]}"
         elif period.kind == "refused":

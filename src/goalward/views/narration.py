@@ -177,11 +177,12 @@ class Narrator:
     def _gate_lines(self, event: on.Event) -> Iterator[str]:
         state = self.state
         match event:
-            case on.Landed(commits):
+            case on.Landed(commits, unchanged=unchanged):
                 total = len(state.tasks)
                 before = total - len(state.unfinished) - len(commits)
                 for number, (task, commit) in enumerate(commits.items(), before + 1):
-                    yield f"✓ {titled(state, task)}: landed as {commit[:7]} ({number}/{total})"
+                    how = "with no change" if task in unchanged else f"as {commit[:7]}"
+                    yield f"✓ {titled(state, task)}: landed {how} ({number}/{total})"
             case on.Refused(task, refusal):
                 yield f"✗ {titled(state, task)}: {brief(refusal.reason, 400)} ({cost_of(state, task, refusal)})"
             case on.GatePassed(remarks=by_task):

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from goalward.evidence.strength_words import strength_words
 from goalward.policy.calls.state import Spent
 from goalward.policy.reasons import Asks, TaskFailed
+from goalward.policy.reviews.findings import low_findings
 from goalward.policy.state import State
 from goalward.policy.strength import grounds
 from goalward.policy.tasks.status import task_reason_words
@@ -38,6 +39,8 @@ def as_text(goal: Goal, standing: Standing) -> str:
         *section("Criteria", capped(list(criteria(state, goal.branch_tree())), 10, ": goalward done")),
         *section("Look first", look_first(state)),
         *section("Refused tools", (f"  {brief(advice, 400)}" for advice in state.calls.refused_tools.values())),
+        *section("Minor findings", _low_findings(state)),
+        *section("Builders said", _closing_words(state)),
         *section("Cost by role", _costs(state.calls.spent_by_role)),
         *section("Cost by agent", _costs(state.calls.spent_by_agent)),
         *section("Needs you", ("  " + line.replace("\n", "\n  ") for line in needs(goal))),
@@ -70,6 +73,7 @@ def ending(goal: Goal, standing: Standing) -> str:
     state = goal.state
     if standing.state == "done":
         above = [line[2:] for line in capped(list(criteria(state, state.branch.tree)), 10) + look_first(state)]
+        above += [line[2:] for line in _low_findings(state)]
     else:
         above = list(needs(goal))
     lines = [""]
@@ -136,6 +140,18 @@ def _unattended_findings(state: State) -> list[str]:
         if not tracked.task or tracked.task in state.failed:
             lines.append(f"✗ {tracked.finding.id} {tracked.finding.severity}: {located(tracked.finding)}")
     return capped(lines, FAILURES_SHOWN, ": goalward review")
+
+
+def _low_findings(state: State) -> list[str]:
+    lines = [f"  · {tracked.finding.id} low: {located(tracked.finding)}" for tracked in low_findings(state)]
+    return capped(lines, FAILURES_SHOWN, ": goalward review")
+
+
+def _closing_words(state: State) -> list[str]:
+    """What the builders of landed tasks said last, the latest task first."""
+    rows = [row for row in reversed(task_rows(state)) if row.state == "landed"]
+    lines = [f"  {row.id}: {brief(row.closing_words, 300)}" for row in rows if row.closing_words]
+    return capped(lines, FAILURES_SHOWN, ": goalward report")
 
 
 def _tasks(state: State) -> list[str]:

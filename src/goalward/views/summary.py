@@ -3,10 +3,14 @@
 import time
 
 from msgspec import Struct
+from msgspec.structs import replace
 
+from goalward.plan.model import Task
 from goalward.policy.calls.state import Spent
+from goalward.policy.reviews.findings import low_findings
 from goalward.policy.state import State
 from goalward.policy.strength import Strength, grounds, strengths
+from goalward.policy.tasks.state import Progress
 from goalward.policy.tasks.status import task_reason_words, task_state
 from goalward.policy.wording import Standing
 from goalward.store.goals import Goal
@@ -24,6 +28,7 @@ class TaskRow(Struct, frozen=True):
     commit: str | None = None
     reason: str | None = None
     evidence: Strength | None = None  # once it has landed
+    closing_words: str | None = None  # its builder's
 
 
 def task_rows(state: State) -> list[TaskRow]:
@@ -32,14 +37,17 @@ def task_rows(state: State) -> list[TaskRow]:
     for task in state.current.tasks:
         progress = state.tasks.get(task.id)
         if progress:
-            said = task_reason_words(state, task.id) or None
-            word = task_state(state, task.id)
-            rows.append(
-                TaskRow(task.id, task.title, word, progress.attempts, progress.commit, said, evidence.get(task.id))
-            )
+            rows.append(replace(_row(state, task, progress), evidence=evidence.get(task.id)))
         else:
             rows.append(TaskRow(task.id, task.title))
     return rows
+
+
+def _row(state: State, task: Task, progress: Progress) -> TaskRow:
+    reason = "it needed no change" if progress.has_landed_unchanged else task_reason_words(state, task.id)
+    closing_words = progress.work.closing_words if progress.work else ""
+    row = TaskRow(task.id, task.title, task_state(state, task.id), progress.attempts, progress.commit, reason or None)
+    return replace(row, closing_words=closing_words or None)
 
 
 def estimate(state: State) -> float | None:
@@ -93,6 +101,7 @@ def as_json(goal: Goal, standing: Standing) -> dict[str, object]:
         "spent_by_role": {role: _spent(spent) for role, spent in state.calls.spent_by_role.items()},
         "spent_by_agent": {agent: _spent(spent) for agent, spent in state.calls.spent_by_agent.items()},
         "tasks": task_rows(state),
+        "low_findings": [tracked.finding for tracked in low_findings(state)],
     }
 
 

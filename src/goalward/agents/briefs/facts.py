@@ -17,6 +17,7 @@ class Surroundings(Record, frozen=True):
     conflicts: tuple[str, ...] = ()  # files in which earlier work conflicts with what has landed
     changed: tuple[str, ...] = ()  # files in the change under review
     artifacts: tuple[str, ...] = ()  # files that checks left
+    last_reviewed: str = ""  # a commit with the same parent as the change under review
     background: str = ""  # for the first planner, such as the logs of failed CI
     message_is_checked: bool = False  # by a commit-msg hook
     notes: tuple[Note, ...] = ()  # for the plan's reviewer to check

@@ -1,5 +1,6 @@
 """The briefs of builders, and of those who review their work."""
 
+from goalward.agents.briefs import neighbours
 from goalward.agents.briefs.examples import examples_review
 from goalward.agents.briefs.facts import Surroundings, about_call, about_task
 from goalward.agents.briefs.planning import critique
@@ -16,7 +17,7 @@ MOST_NOTICED = 30
 
 
 def build(state: State, settings: Settings, task_id: str, around: Surroundings) -> str:
-    """The brief of a builder. It names no other task's work, so its size does not grow with the plan."""
+    """The brief of a builder. Its size does not grow with the plan."""
     state = redacted(state)
     covers = state.specs[task_id].covers
     refusal = state.tasks[task_id].refusal
@@ -28,6 +29,8 @@ def build(state: State, settings: Settings, task_id: str, around: Surroundings) 
         around=around,
         self_review=settings.self_review,
         refusal=refusal,
+        handovers=neighbours.handovers(state, task_id),
+        low_findings=neighbours.low_findings_for_builder(state, task_id),
         findings=_findings_to_mend(state, refusal),
     )
 
@@ -42,7 +45,10 @@ def review(state: State, settings: Settings, call: Call, around: Surroundings) -
     source = call.subject if call.purpose == "final" else call.purpose
     waived = [tracked.finding for tracked in state.reviews.findings.values() if tracked.state == "waived"]
     facts = about_call(state, call, around)
-    facts["still_open"] = [tracked.finding for tracked in findings.shown(state, source, call.task)]
+    still_open = [tracked.finding for tracked in findings.shown(state, source, call.task)]
+    facts["still_open"] = still_open
+    facts["low_findings"] = neighbours.low_findings_for_reviewer(state, call.task, around.changed, still_open)
+    facts["to_come"] = neighbours.still_to_come(state, call.task)
     facts["waived"] = waived[-MOST_WAIVED:]
     if call.purpose == "task":
         facts["disputes"] = awaiting_ruling(state, call.task)

@@ -41,7 +41,23 @@ async def _for_reviewer(run: Run, call: Call) -> briefs.Surroundings:
         changed=tuple(change.path for change in changes),
         artifacts=_artifacts(run, call),
         notes=run.knowledge.notes_to_review(call),
+        last_reviewed=await _last_reviewed(run, call),
     )
+
+
+async def _last_reviewed(run: Run, call: Call) -> str:
+    """The task's last reviewed work on its present parent, so that the difference to it holds no other task's work."""
+    progress = run.state.tasks.get(call.task)
+    if call.purpose != "task" or not progress or progress.reviewed in ("", call.subject):
+        return ""
+    if run.state.is_merge(call.task):
+        return progress.reviewed
+    moved = await run.git.combine(f"{progress.reviewed}^", call.since, progress.reviewed)
+    if moved.conflicts:
+        return ""
+    commit = await run.git.commit(moved.tree, [call.since], f"{call.task}, as it was last reviewed")
+    await run.git.update_ref(run.goal.ref(f"attempts/{call.id}"), commit)  # or `git gc` could take it away
+    return commit
 
 
 def _search_words(state: State, call: Call) -> str:
@@ -52,13 +68,16 @@ def _search_words(state: State, call: Call) -> str:
 
 
 def _artifacts(run: Run, call: Call) -> tuple[str, ...]:
-    """The files that checks left on the tree under review, screenshots first."""
+    """The files that checks left on the tree under review, screenshots first.
+
+    While tasks are left, a check that fails is one that cannot pass yet, and its logs would only mislead.
+    """
     tasks = [call.task] if call.task else list(run.state.tasks)
     checks = [criterion.check for criterion in run.state.criteria] + [run.state.check_of(task) for task in tasks]
     paths: set[str] = set()
     for check in shown_checks(checks):
         history = run.checks.history(CheckRun(check, "", call.tree, ""))
-        if history.runs:
+        if history.runs and (history.outcome.passed or not run.state.unfinished):
             folder = run.goal.job_folder(history.outcome.job) / "artifacts"
             paths.update(str(folder / name) for name in history.outcome.artifacts)
     return tuple(sorted(paths, key=lambda path: (not path.endswith(".png"), path))[:MOST_ARTIFACTS])

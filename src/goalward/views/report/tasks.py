@@ -57,6 +57,9 @@ def _summary(row: TaskRow, progress: Progress, periods: list[Period], files: lis
 def _reason_and_check(state: State, row: TaskRow, mask: Mask) -> Iterator[Markup]:
     if row.reason and row.state != "failed":
         yield tag("p", mask.text(row.reason))
+    if row.closing_words:
+        yield tag("p.meta", "Its builder said:")
+        yield tag("pre", mask.text(row.closing_words))
     check = state.check_of(row.id) if row.id in state.specs else None
     if check:
         yield tag("pre.command", mask.text(check.command))
@@ -64,7 +67,7 @@ def _reason_and_check(state: State, row: TaskRow, mask: Mask) -> Iterator[Markup
 
 def _change(row: TaskRow, files: list[FilePatch], mask: Mask) -> Iterator[Markup]:
     """A task's patches and, if they are incomplete, the command that shows the rest."""
-    if files and not row.commit:
+    if files and row.state != "landed":
         yield tag("p.meta", "Its latest work, which has not landed:")
     for file in files[:MOST_FILES]:
         yield _patch(file, mask)
