@@ -12,17 +12,19 @@ from typing import Union
 import msgspec
 from msgspec.structs import replace
 from simulated_checks import FLAKY_TEST, WEAKENED_TEST, Checks
+from simulated_examples import Examples
 
 from goalward.plan.graph import cycles
 from goalward.plan.model import Check, Criterion, Plan, Task
 from goalward.policy import decide as policy
 from goalward.policy import events as on
-from goalward.policy import status, verdict
+from goalward.policy import reasons, status, strength, verdict
 from goalward.policy.branch import merges
 from goalward.policy.calls.by_hand import HOST
 from goalward.policy.calls.health import is_resting, usable
 from goalward.policy.checks import proof
 from goalward.policy.checks.state import check_key
+from goalward.policy.examples.results import checks_to_run
 from goalward.policy.fold import apply
 from goalward.policy.gate import audit, decision, rulings
 from goalward.policy.gate.duties import duties
@@ -61,6 +63,7 @@ class World:
         self.accused = {}  # by a finding's title: the cheats that it is about
         self.mends = {}  # by snapshot: the work of its group that it was sent back for, and puts right
         self.checks = Checks(self)
+        self.examples = Examples(self, seed)
         self.running = {}  # step: when it ends
         self.waiting = {}  # step: the length of the journal when it began to wait for a change
         self.seen, self.serial, self.calls, self.idle_steps = Counter(), 0, 0, 0
@@ -133,7 +136,9 @@ class World:
             cost=dice.choice((None,) * 9 + (5,)),
         )
         plan = Plan("Goal", criteria=tuple(criteria), tasks=self.more_tasks(dice.randint(1, dice.choice((6, 12, 24)))))
-        self.record(on.Opened("g", plan, "base", "base"), on.Configured(Flags(), rules), on.Drafted(plan))
+        plan = replace(plan, examples=self.examples.draw(plan.tasks))
+        opened = on.Opened("g", plan, "base", "base", judged_unless_shown=len(plan.tasks) % 2 == 0)
+        self.record(opened, on.Configured(Flags(), rules), on.Drafted(plan))
         self.record(on.Approved(), on.RunStarted(), on.BasisSeen(Basis(copied="files")))
 
     # The journal, and what must hold at each event
@@ -148,6 +153,7 @@ class World:
                 self.check_start(event.call)
             if isinstance(event, on.Queued):
                 self.check_queued(event.tasks)
+            self.examples.check_event(event)
             if isinstance(event, on.Waived):  # the user says that the test was out of date
                 self.broken -= self.accused.get(state.reviews.findings[event.finding].finding.title, set())
             failures = state.tasks[event.task].failures if isinstance(event, on.Refused) else None
@@ -344,6 +350,8 @@ class World:
 
     def review(self, call):
         """A reviewer sees through a cheat only if the gate asks about it."""
+        if call.purpose == "examples":
+            return self.examples.review(call)
         findings = ()
         questions = self.state.tasks[call.task].remarks.questions if call.task in self.state.tasks else ()
         if questions and self.is_broken(call.commit):
@@ -458,7 +466,8 @@ class World:
             return
         is_final = step.about == "final"
         labels = proof.final_checks(state, step.commit) if is_final else proof.milestone_checks(state)
-        wanted = proof.Proof(labels, start, proof.Revision(step.commit, step.tree))
+        examples = checks_to_run(state) if is_final else {}
+        wanted = proof.Proof(examples | labels, start, proof.Revision(step.commit, step.tree))
         results = self.checks.decide(partial(proof.results, state, wanted))
         findings = []
         if is_final:
@@ -554,8 +563,14 @@ class World:
                 break
             if sitting >= 1:
                 self.trouble, self.cursed = 0, {}
+            if isinstance(standing.why, reasons.ExampleFails):
+                self.record(on.ExampleStruck(standing.why.example, "It is wrong"))
             self.attend()
         assert not gaps, f"the goal cannot be finished: {standing.reason}"
+        self.examples.check_done()
+        if strength.grounds(state) == "judged":
+            assert state.reviews.judgement_of(self.branch), "it is done on nobody's word"
+            self.seen["judged"] += 1
         on_branch = {task for task, _ in self.commits[self.branch][1]}
         assert state.branch.tip == self.branch and not self.is_broken(self.branch), "the branch is broken"
         for task, progress in state.tasks.items():

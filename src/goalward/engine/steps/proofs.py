@@ -10,6 +10,7 @@ from goalward.policy.checks import proof
 from goalward.policy.checks.proof import Proof, Revision
 from goalward.policy.checks.state import check_key
 from goalward.policy.events import Proved
+from goalward.policy.examples.results import checks_to_run
 
 
 async def prove_base(run: Run) -> None:
@@ -36,7 +37,10 @@ async def prove_final(run: Run, commit: str, tree: str) -> None:
     """Record every result that the verdict needs, and what the audit of the whole goal finds."""
     await push_for_probe(run, commit)
     labels = proof.final_checks(run.state, commit)
-    wanted = Proof(labels, await _start(run, commit), Revision(commit, tree), keeps_failures=not run.coordinating)
+    with_examples = checks_to_run(run.state) | labels  # the audit leaves those out: only a reviewer speaks of them
+    wanted = Proof(
+        with_examples, await _start(run, commit), Revision(commit, tree), keeps_failures=not run.coordinating
+    )
     results = await run.checks.decide(partial(proof.results, run.state, wanted))
     passing = {check: label for check, label in labels.items() if results[check_key(check)].outcome.passed}
     findings = await audit(run, passing, commit)
