@@ -3,7 +3,8 @@
 import json
 from pathlib import Path
 
-from project import makes
+import pytest
+from project import PYTEST, makes
 
 
 def sometimes(p):
@@ -102,3 +103,46 @@ def test_a_new_set_up_reopens_a_done_goal(p):
     assert not p.json("done")["done"]
     p.configure('setup = "rm -f broken"')
     assert p.resume() == 0 and len(p.calls()) == 1
+
+
+def counted(p, name, assertion):
+    """A test that knows, as `runs`, how often it has run."""
+    return (
+        f"def test_{name}():\n"
+        f"    print(file=open('{p.script}/{name}', 'a'), flush=True)\n"
+        f"    runs = len(open('{p.script}/{name}').read())\n"
+        f"    assert {assertion}\n"
+    )
+
+
+def runs_of(p, name):
+    return len((p.script / name).read_text())
+
+
+@pytest.mark.parametrize(("assertion", "status"), [("runs % 2", 1), ("runs", 0)])
+def test_a_new_test_has_to_pass_three_narrowed_runs(p, assertion, status):
+    p.configure(limits="attempts = 1")
+    p.commit({"test_slow.py": counted(p, "slow", "runs")})
+    (p.script / "new.py").write_text(counted(p, "new", assertion))
+    p.plan([PYTEST], A={"does": 'cp "$dir/new.py" test_new.py'})
+    assert p.run() == status
+    assert runs_of(p, "new") == 3 and runs_of(p, "slow") == 2
+
+
+def test_a_test_that_an_earlier_goal_found_flaky_costs_no_run_of_the_suite(p):
+    p.commit({"test_it.py": counted(p, "slow", "runs") + counted(p, "luck", "runs not in (2, 5, 6)")})
+    p.plan([PYTEST], A=makes("A"))
+    assert p.run() == 0 and runs_of(p, "luck") == 4
+    (p.script / "slow").unlink()
+    assert p.cli("clear", "--yes").returncode == 0
+    p.git("branch", "-D", "goalward/g")
+    ran = p.cli(*p.run_args())
+    assert ran.returncode == 0 and "already failing" not in ran.stdout + ran.stderr
+    assert runs_of(p, "slow") == 2 and passed_at_the_start(p)
+
+
+def test_a_new_row_in_a_table_of_cases_removes_no_test(p):
+    table = 'import pytest\n@pytest.mark.parametrize("items, total", [\n    ([1], 1),\n    ([1, 2], 3),\n])\n'
+    p.commit({"test_sum.py": table + "def test_sum(items, total):\n    assert sum(items) == total\n"})
+    p.plan([PYTEST], A={"does": "sed -i '3a\\    ([2], 2),' test_sum.py"})
+    assert p.run() == 0
