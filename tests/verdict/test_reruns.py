@@ -134,7 +134,7 @@ def test_a_test_that_an_earlier_goal_found_flaky_costs_no_run_of_the_suite(p):
     p.plan([PYTEST], A=makes("A"))
     assert p.run() == 0 and runs_of(p, "luck") == 4
     (p.script / "slow").unlink()
-    assert p.cli("clear", "--yes").returncode == 0
+    assert p.cli("clear", "-g", "g").returncode == 0
     p.git("branch", "-D", "goalward/g")
     ran = p.cli(*p.run_args())
     assert ran.returncode == 0 and "already failing" not in ran.stdout + ran.stderr

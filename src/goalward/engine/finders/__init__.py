@@ -8,9 +8,12 @@ from collections.abc import Awaitable, Callable, Sequence
 
 from goalward.engine.context import Run
 from goalward.engine.finders.attempt import Attempt
+from goalward.engine.finders.local_paths import find_local_paths
+from goalward.engine.finders.lock_files import find_stale_lock_files
 from goalward.engine.finders.only_tests import only_tests
 from goalward.engine.finders.placeholders import inherited_placeholders
 from goalward.engine.finders.syntax_errors import find_syntax_errors
+from goalward.engine.finders.undeclared_imports import find_undeclared_imports
 from goalward.engine.finders.unused_functions import find_unused_functions
 from goalward.policy.records import Objection
 
@@ -21,6 +24,9 @@ FINDERS: list[Finder] = [
     only_tests,
     find_syntax_errors,
     find_unused_functions,
+    find_stale_lock_files,
+    find_undeclared_imports,
+    find_local_paths,
 ]
 
 
