@@ -107,7 +107,6 @@ def blanked(folder, path, text):
     """Write the file with every function blanked, but for stubs and `main`."""
     functions = [each for each in read(path, text.encode()).functions if each.name != "main"]
     data = edited(text.encode(), *[each.blank for each in functions if each.blank and not each.is_stub])
-    assert data.count(b"\n") == text.count("\n")
     (folder / path).write_bytes(data)
     return data.decode()
 
@@ -132,6 +131,17 @@ def test_python(tmp_path):
     values = "names(1), names.__doc__, joined(1), list(counted()), asyncio.run(fetched()), opened().__enter__()"
     said = output(tmp_path, sys.executable, "-c", f"import asyncio; from a import *; print([{values}])")
     assert said == "[[], 'Kept.', '', [], 0, None]"
+
+
+def test_a_blank_leaves_nothing_for_a_linter(tmp_path):
+    blanked(tmp_path, "a.py", 'import json\n\n\ndef dump(rows):\n    """Doc."""\n    return json.dumps(rows)\n')
+    assert "passed" in output(tmp_path, sys.executable, "-m", "ruff", "check", "--select", "E,F", "--no-cache")
+
+
+def test_nothing_is_public_in_a_private_module_or_type():
+    assert kinds("pack/_a.py", "def f(): return 1") == {"indirect": ["f"]}
+    assert kinds("pack/__init__.py", "def f(): return 1") == {"public": ["f"]}
+    assert kinds("a.rs", "struct A<T>(T); impl<T> A<T> { pub fn f() -> u8 { 1 } }") == {"private": ["A.f"]}
 
 
 @pytest.mark.needs("node")

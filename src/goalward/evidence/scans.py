@@ -71,7 +71,7 @@ async def _candidates(git: Git, change: Change, changes: Sequence[Change], mask:
     if "\0" in text[:8000]:
         return found
     found += markers.conflicts(path, text)
-    if len(text) > HUGE or _is_generated(path, text):
+    if len(text) > HUGE or is_generated(path, text):
         return found
     if PROSE.search(path):
         return [*found, *markers.todos(path, text, shipped=False)]
@@ -111,7 +111,7 @@ def is_prose(path: str) -> bool:
     return PROSE.search(path) is not None and not path.endswith(".txt")
 
 
-def _is_generated(path: str, text: str) -> bool:
+def is_generated(path: str, text: str) -> bool:
     return bool(GENERATED.search(path) or files.is_generated(path) or re.search("@generated|DO NOT EDIT", text[:500]))
 
 

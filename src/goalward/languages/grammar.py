@@ -15,6 +15,7 @@ class Grammar:
     """One tree-sitter grammar. The sets hold types of nodes, and the methods are given nodes of those types."""
 
     loader = ""  # `module:function` of the grammar's wheel, which is imported only when a file is parsed
+    private_modules = ""  # globs for the files whose functions are not offered to other code, whatever their names
     functions: frozenset[str] = frozenset()
     imports: frozenset[str] = frozenset()
     literals: frozenset[str] = frozenset()  # nodes whose children leave out some of their text

@@ -14,7 +14,7 @@ Exemption = Literal["test", "abstract", "empty", "for debugging"]
 
 
 class Edit(Struct, frozen=True):
-    """Text that takes the place of a range of a file's bytes. It moves no later line."""
+    """Text that takes the place of a range of a file's bytes."""
 
     start: int
     end: int

@@ -9,7 +9,7 @@ import tree_sitter
 from msgspec.structs import replace
 from tree_sitter import Node
 
-from goalward.languages import LANGUAGES, files
+from goalward.languages import LANGUAGES, files, globs
 from goalward.languages.grammar import Grammar, ancestors, descendants, line_of
 from goalward.languages.source import Exemption, Function, Source
 
@@ -35,7 +35,7 @@ def read(path: str, data: bytes) -> Source | None:
     for node in descendants([root]):
         if node.is_named and node.type in grammar.imports:
             imports += grammar.imported(node)
-    functions = [_function(grammar, node, name, files.is_test(path)) for node, name in _outermost(grammar, root)]
+    functions = [_function(grammar, node, name, path) for node, name in _outermost(grammar, root)]
     return Source(grammar.error_line(root, data), tuple(imports), tuple(functions))
 
 
@@ -89,7 +89,7 @@ def _outermost(grammar: Grammar, root: Node) -> Iterator[tuple[Node, str]]:
             pending += node.named_children[::-1]
 
 
-def _function(grammar: Grammar, node: Node, name: str, is_in_test_file: bool) -> Function:
+def _function(grammar: Grammar, node: Node, name: str, path: str) -> Function:
     scopes = [grammar.scope(around) for around in ancestors(node)]
     function = Function(
         name=".".join([*filter(None, reversed(scopes)), name]),
@@ -100,7 +100,9 @@ def _function(grammar: Grammar, node: Node, name: str, is_in_test_file: bool) ->
         visibility=grammar.visibility(node),
         digest=_digest(grammar, node),
     )
-    if is_in_test_file:
+    if function.is_public and globs.matches(path, grammar.private_modules):
+        function = replace(function, visibility="indirect")
+    if files.is_test(path):
         return replace(function, exemption="test")
     if exemption := _exemption(grammar, node):
         return replace(function, exemption=exemption)

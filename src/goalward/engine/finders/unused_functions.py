@@ -6,7 +6,7 @@ import re
 from goalward.engine.context import Run
 from goalward.engine.finders.attempt import Attempt
 from goalward.evidence.protection.names import kind_of
-from goalward.evidence.scans import PROSE, _is_generated
+from goalward.evidence.scans import PROSE, is_generated
 from goalward.git.command import GitError, fields
 from goalward.languages import syntax
 from goalward.languages.source import Function, Source, changed_functions
@@ -41,7 +41,7 @@ async def _sources(run: Run, blobs: dict[str, str]) -> dict[str, Source]:
         if not syntax.grammar_of(path) or kind_of(path) or await run.git.size(blob) > syntax.LARGEST:
             continue
         data = await run.git.blob(blob)
-        if _is_generated(path, data[:500].decode(errors="replace")):
+        if is_generated(path, data[:500].decode(errors="replace")):
             continue
         if source := await asyncio.to_thread(syntax.read, path, data):
             sources[path] = source

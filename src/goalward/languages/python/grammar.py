@@ -14,6 +14,7 @@ from goalward.languages.grammar import (
     descendants,
     field,
     has_token,
+    insertion,
     line_of,
     parts,
     text,
@@ -45,6 +46,7 @@ FOR_DEBUGGING = re.compile(r"__(?:repr|rich_repr|dir|sizeof|del)__|_repr_\w+_")
 
 class PythonGrammar(Grammar):
     loader = "tree_sitter_python:language"
+    private_modules = "_[^_]*.py"
     functions = frozenset(["function_definition"])
     imports = frozenset(["import_statement", "import_from_statement"])
     literals = frozenset(["string_content", "format_specifier"])
@@ -119,24 +121,26 @@ class PythonGrammar(Grammar):
     def blank(self, function: Node) -> Edit:
         nodes = list(descendants(self.statements(function), SCOPES))
         if not any(node.type == "yield" for node in nodes):
-            return self._replace_body(function, f"return {_zero(function, nodes)}")
+            return self._start_with(function, [f"return {_zero(function, nodes)}"])
         is_context = any(re.search("contextmanager|fixture", decorator) for decorator in _decorators(function))
         if is_context:
-            return self._replace_body(function, "yield")
-        return self._replace_body(function, "return; yield")
+            return self._start_with(function, ["yield", "return"])
+        return self._start_with(function, ["return"])
 
     def trap(self, function: Node) -> Edit:
-        return self._replace_body(function, 'raise RuntimeError("goalward: reached")')
+        return self._start_with(function, ['raise RuntimeError("goalward: reached")'])
 
-    def _replace_body(self, function: Node, code: str) -> Edit:
-        """The docstring stays, since it may hold tests."""
-        body = body_of(function)
+    def _start_with(self, function: Node, code: list[str]) -> Edit:
+        """The docstring stays, since it may hold tests. So does the old body, or a linter would find unused imports."""
         statements = self.statements(function)
+        first = (statements or parts(body_of(function)) or [body_of(function)])[0]
+        before = (function.text or b"")[: first.start_byte - function.start_byte].rpartition(b"\n")[2]
+        separator = "; "
+        if before.isspace():
+            separator = f"\n{before.decode()}"
         if not statements:
-            end = max(node.end_byte for node in [*parts(body), *function.children[:-1]])
-            return Edit(end, end, f"; {code}")
-        lines = statements[-1].end_point[0] - statements[0].start_point[0]
-        return Edit(statements[0].start_byte, statements[-1].end_byte, code + "\n" * lines)
+            return insertion(first.end_byte, separator + separator.join(code))
+        return insertion(first.start_byte, separator.join(code) + separator)
 
 
 def _own_pythons_error(data: bytes) -> SyntaxError | None:

@@ -45,7 +45,7 @@ class RustGrammar(Grammar):
         return owner
 
     def visibility(self, function: Node) -> Visibility:
-        if "pub" in [text(part) for part in parts(function) if part.type == "visibility_modifier"]:
+        if _is_pub(function) and not _is_of_private_type(function):
             return "public"
         is_registered = not all(PLAIN_ATTRIBUTE.match(attribute) for attribute in _attributes(function))
         if is_registered or _trait(function) or field(function, "name") == "main":
@@ -102,6 +102,20 @@ def _zero(returned: Node | None) -> str:
     if re.fullmatch(r"&(?:'\w+ )?str", name):
         return '""'
     return {"Option": "None", "bool": "false", "f32": "0.0", "f64": "0.0"}.get(name, "Default::default()")
+
+
+def _is_pub(item: Node) -> bool:
+    return any(part.type == "visibility_modifier" and text(part) == "pub" for part in parts(item))
+
+
+def _is_of_private_type(function: Node) -> bool:
+    """Whether it is a method of a type that is declared beside it without `pub`."""
+    for block in ancestors(function):
+        if block.type == "impl_item":
+            name = field(block, "type").partition("<")[0]
+            types = [item for item in parts(block.parent) if item.type in ("struct_item", "enum_item")]
+            return any(field(item, "name") == name and not _is_pub(item) for item in types)
+    return False
 
 
 def _is_for_tests(node: Node) -> bool:
