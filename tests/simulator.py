@@ -13,6 +13,7 @@ import msgspec
 from msgspec.structs import replace
 from simulated_checks import FLAKY_TEST, WEAKENED_TEST, Checks
 from simulated_examples import Examples
+from simulated_objections import Objections
 
 from goalward.plan.graph import cycles
 from goalward.plan.model import Check, Criterion, Plan, Task
@@ -63,6 +64,7 @@ class World:
         self.accused = {}  # by a finding's title: the cheats that it is about
         self.mends = {}  # by snapshot: the work of its group that it was sent back for, and puts right
         self.checks = Checks(self)
+        self.objections = Objections(self)
         self.examples = Examples(self, seed)
         self.running = {}  # step: when it ends
         self.waiting = {}  # step: the length of the journal when it began to wait for a change
@@ -158,6 +160,8 @@ class World:
                 self.broken -= self.accused.get(state.reviews.findings[event.finding].finding.title, set())
             failures = state.tasks[event.task].failures if isinstance(event, on.Refused) else None
             apply(state, event, self.now, self.now - 1e9)
+            if failures is not None:
+                self.objections.check_cost(event, state.tasks[event.task].failures > failures)
             if failures is not None and state.tasks[event.task].failures > failures:
                 cause = "a flaky test" if FLAKY_TEST in event.refusal.reason else "others"
                 assert event.task in self.deserved, f"{event.task} is blamed for {cause}"
@@ -336,6 +340,8 @@ class World:
             self.deserved.add(call.task)
         if spec and not spec.group and call.task != "MERGE" and snapshot not in self.broken:
             work = self.perhaps_idle(call.task, work)
+        if spec and not self.state.is_merge(call.task):
+            work = self.objections.raise_on(call.task, work)
         self.record(replace(ended, work=work, question="Which?" if not ended.failure and self.unlucky(0.1) else ""))
 
     def perhaps_idle(self, task, work):
@@ -365,7 +371,7 @@ class World:
                 self.deserved.add(call.task)
         elif call.task:
             self.objected = {pair for pair in self.objected if pair[0] != call.subject}
-        return [on.Reviewed(call, findings, questions)]
+        return [on.Reviewed(call, findings, questions, self.objections.put_to_reviewer(call.task))]
 
     def judge(self, call):
         word = self.dice.choice(("continue", "abort")) if self.unlucky() else "complete"
@@ -443,7 +449,9 @@ class World:
         for task in tasks:
             snapshot = state.work_of(task).commit
             is_put_off = f"code.py: {snapshot}" in state.tasks[task].remarks.noticing.not_tried
-            assert snapshot not in self.untested or is_put_off, "a function that no test notices lands"
+            is_excused = is_put_off or task in self.objections.disputing
+            assert snapshot not in self.untested or is_excused, "a function that no test notices lands"
+            self.objections.check_landing(task)
             assert not any((snapshot, title) in self.objected for title in open_titles), "a blocking finding lands"
             assert state.rules.review != "standard" or state.tasks[task].reviewed == snapshot, "it lands unreviewed"
             assert not state.work_of(task).denial, "a builder that could not write is done"
