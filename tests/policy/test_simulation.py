@@ -10,6 +10,7 @@ from goalward.policy.calls import routing
 from goalward.policy.checks import evidence
 from goalward.policy.examples import results as example_results
 from goalward.policy.gate import audit, decision, inquiries, ratchet
+from goalward.policy.objections import disputes
 from goalward.policy.queue import admission, batches
 from goalward.policy.queue import fold as queue_fold
 from goalward.policy.tasks import attempts, schedule
@@ -30,7 +31,7 @@ def play(seeds):
 def test_every_run_keeps_the_invariants_and_can_be_finished(first):
     seen = play(range(first, first + 1000))
     wanted = "Landed Refused Excused GateSplit Extended Replanned Moved Steered Cancelled Waived Paused Stopped crash"
-    wanted += " MergeRequested CriteriaAdded GateDoubted flake audit experiment"
+    wanted += " MergeRequested CriteriaAdded GateDoubted flake audit dispute unwaived experiment"
     wanted += " ExamplesReviewed ExampleStruck mending judged"
     assert [name for name in wanted.split() if not seen[name]] == []
 
@@ -81,6 +82,8 @@ def count_turns_outside_the_journal(goal, now, build=True, original=decide.decid
 MUTANTS = {
     "blamed for others": (admission, "admit", blame_at_once),
     "the tip is unchecked": (admission, "landable", land_half_a_batch),
+    "an objection is ignored": (disputes, "unanswered", lambda *_: []),
+    "without a ruling": (disputes, "awaiting_ruling", lambda *_: []),
     "a blocking finding lands": (admission, "_blocking_findings", lambda *_: ()),
     "a resolution is unreviewed": (admission, "_is_always_reviewed", lambda goal, _: goal.rules.review == "standard"),
     "lands unreviewed": (admission, "needs_review", lambda *_: False),
