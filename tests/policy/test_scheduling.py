@@ -100,3 +100,37 @@ def test_after_a_failure_the_slots_get_equal_batches():
     goal.record(on.Refused("A", Refusal("check", "it fails")))
     goal.stack()
     assert gates(goal) == ["C", "E"]
+
+
+def built_on_queued_work(**rules):
+    """B shares a file with A, so it is built on A's candidate. Then A is sent back."""
+    goal = Goal(tasks("AB", files=("shared",)), **rules)
+    goal.finish("A", "shared")
+    goal.stack()
+    goal.finish("B", "shared")
+    goal.record(on.Refused("A", Refusal("findings", "too short")))
+    goal.building()
+    return goal
+
+
+def queued(goal):
+    return [entry.task for entry in goal.state.queue.entries]
+
+
+def test_a_candidate_waits_for_the_work_that_it_was_built_on():
+    goal = built_on_queued_work()
+    assert list(goal.building()) == ["A"] and queued(goal) == []
+    goal.finish("A", "shared")
+    assert not goal.building() and queued(goal) == ["A", "B"]
+
+
+def test_a_candidate_does_not_wait_for_work_that_has_failed_for_good():
+    assert queued(built_on_queued_work(attempts=1)) == ["B"]
+
+
+def test_a_milestone_that_was_skipped_is_not_taken_up_when_a_task_is_added():
+    goal = Goal(tasks("A", milestone=True))
+    goal.finish("A", "a")
+    goal.stack()
+    goal.record(on.Landed({"A": "base+A"}, "tree"), on.Extended(tasks("B")))
+    assert goal.state.reviews.milestone is None

@@ -35,6 +35,10 @@ def open_pull_request(goal: Goal, settings: Settings, base: str | None, draft: b
             gather_missing_evidence(goal, settings)
     commit = require_done(goal)
     state = goal.state
+    if commit == state.branch.base:
+        raise UserError(
+            "The goal needed no change, so there is nothing to pull.", "Forget it: goalward clear", status=1
+        )
     repository, head = _destination(goal)
     mask = goal.mask
     title = shorten(mask.text(printable(state.current.title)), MAX_TITLE)

@@ -4,7 +4,6 @@ from collections.abc import Collection
 
 from msgspec.structs import replace
 
-from goalward.plan.model import Task
 from goalward.plan.paths import matches
 from goalward.policy.events import GatePassed, GateSplit
 from goalward.policy.gate.comparison import Breach, Change, Comparison, holds_tests
@@ -62,14 +61,6 @@ def ahead_is_ruled(state: State, task: str) -> bool:
     return all(entry.passed for entry in ahead_of(state, task))
 
 
-def may_change_nothing(state: State, task: Task) -> bool:
-    """Whether it is a checkpoint, a manual step, or a fix that another change may have made since its review."""
-    if task.milestone or task.mode == "direct":
-        return True
-    tracked = state.reviews.findings.get(state.tasks[task.id].fixes)
-    return tracked is not None and not tracked.seen.startswith(state.branch.tree)
-
-
 def own_failure(duty: Duty, before: Outcome, after: Outcome) -> Blame:
     """The refusal of a task whose own check fails."""
     refusal = Refusal("check", f"its check fails: {after.reason}", f"$ {duty.check.command}\n{after.output}")
@@ -88,6 +79,12 @@ def with_hints(state: State, task: str, refusal: Refusal) -> Refusal:
     hints = list(work.notes)
     if work.ignored:
         hints.append(f"Git ignores {screen.listed(list(work.ignored), 10)}, so the checks did not see that.")
+    if work.strays:
+        hints.append(
+            f"These look like by-products, so they were left out: {screen.listed(list(work.strays), 10)}. If one "
+            f"belongs to the task, bring it back with `git checkout {work.with_strays} -- PATH`, and name it in your "
+            'reply: `{"keep": ["PATH"]}`.'
+        )
     for hint in hints:
         refusal = replace(refusal, detail=f"{refusal.detail}\n\n{hint}".lstrip("\n"))
     return refusal
