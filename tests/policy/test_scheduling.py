@@ -113,19 +113,19 @@ def built_on_queued_work(**rules):
     return goal
 
 
-def queued(goal):
+def in_queue(goal):
     return [entry.task for entry in goal.state.queue.entries]
 
 
 def test_a_candidate_waits_for_the_work_that_it_was_built_on():
     goal = built_on_queued_work()
-    assert list(goal.building()) == ["A"] and queued(goal) == []
+    assert list(goal.building()) == ["A"] and in_queue(goal) == []
     goal.finish("A", "shared")
-    assert not goal.building() and queued(goal) == ["A", "B"]
+    assert not goal.building() and in_queue(goal) == ["A", "B"]
 
 
 def test_a_candidate_does_not_wait_for_work_that_has_failed_for_good():
-    assert queued(built_on_queued_work(attempts=1)) == ["B"]
+    assert in_queue(built_on_queued_work(attempts=1)) == ["B"]
 
 
 def test_a_milestone_that_was_skipped_is_not_taken_up_when_a_task_is_added():

@@ -69,7 +69,7 @@ def test_by_products_stay_out_and_assets_land(p):
         "echo x > logs/new.log; printf '#!/bin/sh\\n' > run; chmod +x run"
     )
     does = f"""mkdir src testdata; {strays}; {assets}; echo '{{"keep": ["asked"]}}'"""
-    p.plan(["test -f logo.png"], A={"files": "src/**, listed", "does": does})
+    p.plan(["test -f listed"], A={"files": "src/**, listed", "does": does})
     assert p.run() == 0
     assert files_on_branch(p) == {"logo.png", "listed", "asked", "testdata/elf", "logs/old.log", "logs/new.log", "run"}
     kept = re.search(r"left out as by-products: .*git show (\w+)", p.cli("status").stdout)[1]

@@ -143,7 +143,8 @@ def _open_fleet(goal: Goal, local: Local) -> AbstractAsyncContextManager[Machine
     from goalward.fleet.shared_goal import SharedGoal
 
     note = partial(_note, goal, "fleet")
+    branch = goal.state.branch
     shared = SharedGoal(
-        goal.name, goal.folder, local.git, goal.state.branch.base, local.settings, bool(local.access), note
+        goal.name, goal.folder, local.git, branch.base, local.settings, bool(local.access), note, branch.source
     )
     return open_fleet(shared, goal.state, local)

@@ -133,6 +133,7 @@ class Connection(ABC):
         await self._send_repository(channel)
         opening = messages.Open(
             base=goal.base,
+            source_branch=goal.source_branch,
             settings=goal.settings_for(self.node),
             agent_files=goal.agent_files(),
             sandboxed=goal.sandboxed,

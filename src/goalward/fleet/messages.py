@@ -74,6 +74,7 @@ class Open(Message, frozen=True):
     queue: str
     key: bytes
     wanted: list[str]  # the jobs that the coordinator knows to be here
+    source_branch: str = ""  # the user's, which jobs find at `base`
 
 
 class Opened(Struct, frozen=True):

@@ -46,6 +46,7 @@ class NodeJobs:
         repo = self._git.repo
         in_use = [self._workspace(job) for job in self.names() if not self._has(job, "report")]
         pool = Pool(self._git, repo.root.with_name("pool"), [path for path in in_use if path])
+        pool.offer_branch(self._opening.source_branch, self._opening.base)
         access = None
         if self._opening.sandboxed:
             access = access_for(repo, settings, root, [root / "goals"])

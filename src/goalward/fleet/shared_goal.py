@@ -45,6 +45,7 @@ class SharedGoal(Struct, frozen=True):
     settings: Settings
     sandboxed: bool
     note: Callable[[str], None]  # tells the user
+    source_branch: str = ""
 
     def job_folder(self, job: str) -> Path:
         return self.folder / "jobs" / job
