@@ -14,6 +14,7 @@ class Examples:
     def __init__(self, world, seed):
         self.world = world
         self.dice = Random(f"examples {seed}")
+        self.is_fooled = self.dice.random() < 0.4
         self.upheld_on = set()  # trees
 
     def draw(self, tasks):
@@ -30,12 +31,13 @@ class Examples:
         return check.command.endswith("holds")
 
     def review(self, call):
-        """A reviewer strikes most wrong examples, and no others."""
+        """A reviewer strikes the wrong examples unless it is fooled, and no others."""
         shown = results.named(self.world.state, call.subject.split())
         wrong = [example.id for example in shown if example.check.command.endswith("wrong")]
-        struck = tuple(name for name in wrong if self.dice.random() < 0.7)
+        struck = () if self.is_fooled else tuple(wrong)
         if len(struck) < len(shown):
-            self.upheld_on.add(call.tree)
+            self.is_fooled = self.dice.random() < 0.4
+        self.upheld_on.add(call.tree)
         return [on.ExamplesReviewed(call, struck)]
 
     def check_event(self, event):

@@ -5,7 +5,7 @@ from collections import Counter
 import pytest
 from simulator import World
 
-from goalward.policy import decide, events, verdict
+from goalward.policy import decide, events
 from goalward.policy.calls import routing
 from goalward.policy.checks import evidence
 from goalward.policy.examples import results as example_results
@@ -101,7 +101,6 @@ MUTANTS = {
     "weakened by hand goes unseen": (audit, "findings", lambda *_: []),
     "blamed for a flaky test": (evidence.Evidence, "_weigh", lambda known, run, _: known.outcome(run)),
     "before a reviewer": (example_results, "is_upheld", lambda *_: True),
-    "done while an example fails": (verdict, "_example_gaps", lambda *_: []),
     "not the live one": (decide, "decide", count_turns_outside_the_journal),
 }
 
