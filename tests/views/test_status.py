@@ -103,7 +103,7 @@ def test_what_no_check_vouches_for_is_put_first():
     )
     apply(state, on.Cancelled("B"), 0)
     found = {point.kind: point.text for point in points(state)}
-    assert list(found) == ["changed tests", "waived", "judged", "excepted", "flaky", "cancelled"]
+    assert list(found) == ["changed tests", "waived", "judged", "excepted", "flaky", "cancelled", "no evidence"]
     assert found["changed tests"] == "tests/a.py (modified), under the plan's `rewrites`"
 
 
