@@ -36,8 +36,7 @@ class Examples:
         wrong = [example.id for example in shown if example.check.command.endswith("wrong")]
         struck = () if self.is_fooled else tuple(wrong)
         if len(struck) < len(shown):
-            self.is_fooled = self.dice.random() < 0.4
-        self.upheld_on.add(call.tree)
+            self.upheld_on.add(call.tree)
         return [on.ExamplesReviewed(call, struck)]
 
     def check_event(self, event):
