@@ -148,7 +148,7 @@ def test_claude_waits_for_a_command_that_outlasts_its_timeout(bench, model):
     assert bench.call().failure is None and (bench.workspace / "hello.txt").exists()
 
 
-@each(soak=CLIS)
+@each(soak=("claude", *SLOW))  # Codex hands a running command to its model, which has to ask again
 def test_a_command_that_takes_over_two_minutes_runs_to_its_end(bench, model):
     model.script({"when": "greet", "run": "sh -c 'sleep 130; echo hello > hello.txt'"})
     assert bench.call("Please greet.", timeout=200).failure is None and (bench.workspace / "hello.txt").exists()

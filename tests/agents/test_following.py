@@ -135,6 +135,12 @@ def test_a_crash_tells_whether_the_model_had_done_anything(stand_in, steps, idle
     assert stand_in(INIT, *steps, "exit 1").call().failure.idle == idle
 
 
+@pytest.mark.parametrize(("last", "kind"), [("Segmentation fault", "crash"), ("Connection error.", "outage")])
+def test_a_tools_lost_connection_does_not_make_a_later_crash_an_outage(stand_in, last, kind):
+    ending = f"echo 'MCP server: connection refused' >&2; echo '{last}' >&2; exit 1"
+    assert stand_in(INIT, says("Looking."), ending).call().failure.kind == kind
+
+
 def test_a_silent_sleep_is_ended_even_with_no_other_agent(stand_in, monkeypatch):
     monkeypatch.setattr(output_reader, "PATIENCE", 0.5)
     assert stand_in(GEMINI_RETRY, "sleep 1000", name="gemini").call().failure.kind == "limit"

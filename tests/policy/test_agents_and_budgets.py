@@ -111,6 +111,15 @@ def test_a_model_that_twice_does_not_start_is_taken_out_with_its_message():
     assert goal.start()
 
 
+def test_a_model_that_never_answers_costs_no_attempt_for_a_while():
+    goal = Goal(tasks=(Task("A", "Hard"),), attempts=1)
+    calls = 0
+    while goal.start():
+        calls += 1
+        goal.end_all(failure=Failure("timeout", idle=True))
+    assert calls == 11
+
+
 def test_a_stronger_model_that_rests_is_not_asked():
     goal = Goal(tasks=(Task("A", "Hard"),), stronger={"a": Choice("a", "big")})
     for failure in (Failure("timeout"), Failure("timeout"), Failure("quota", of_model=True)):

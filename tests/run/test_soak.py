@@ -7,6 +7,7 @@ import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
+from itertools import cycle
 
 import pytest
 from mock_account import Account
@@ -44,6 +45,7 @@ class Weather:
         self.dice = random.Random(f"{SEED} {account.cli}")
         self.lock = threading.Lock()
         self.met = Counter()
+        self.order = cycle(self.dice.sample(TROUBLES, len(TROUBLES)))
         self.spell = Rule()
         self.spell_ends = 0
         self.calm = server.match
@@ -54,7 +56,7 @@ class Weather:
             if time.time() < self.spell_ends:
                 return self.spell
             if self.dice.random() < CHANCE:
-                return self._start(self.dice.choice(TROUBLES))
+                return self._start(next(self.order))
         return self.calm(*request, **details)
 
     def _start(self, trouble):
@@ -117,4 +119,4 @@ def test_twenty_goals_finish_with_no_failed_task_whatever_the_providers_do(p):
     assert statuses == [0] * GOALS
     assert not any(progress.failures for state in states for progress in state.tasks.values())
     assert all(weather.account.user_can_renew() for weather in weathers)
-    assert set(weathers[0].met + weathers[1].met) == set(TROUBLES)
+    assert all(set(weather.met) == set(TROUBLES) for weather in weathers)

@@ -165,8 +165,10 @@ class Heard:
         lines = tail(self.folder / "stderr", 4000).splitlines()
         if not self.progressed:  # it may have refused to start in plain words
             lines += [line for line in tail(self.folder / "stdout", 1000).splitlines() if not line.endswith("}")]
-        words = " ".join([line for line in lines if not re.match(CHATTER, line)][-8:])
-        failure = classify(Trouble(words), self.written("stderr"))
+        lines = [line for line in lines if not re.match(CHATTER, line)][-8:]
+        failure = classify(Trouble(" ".join(lines)), self.written("stderr"))
+        if failure.kind == "outage" and self.progressed:  # an earlier line may be about any server, such as a tool's
+            failure = classify(Trouble(lines[-1]), self.written("stderr"))
         if failure.kind != "crash":
             return failure
         return Failure("crash", f"exit status {result.status} and no result. {failure.message}".strip())

@@ -8,7 +8,7 @@ from contextlib import AsyncExitStack, asynccontextmanager
 from msgspec.structs import replace
 
 from goalward import agents
-from goalward.agents.call import STOPPED, Reply
+from goalward.agents.call import STOPPED, Reply, share_rest
 from goalward.engine.machine import CallOrder, CallReport, CheckOrder, CheckReport, Machine, Placed
 from goalward.errors import UserError
 from goalward.fleet import messages, nodes
@@ -16,7 +16,7 @@ from goalward.fleet.placement import Member, Need, Placement
 from goalward.fleet.remote_jobs import Remote
 from goalward.fleet.shared_goal import SharedGoal
 from goalward.fleet.ssh import Unreachable
-from goalward.jobs.capacity import agent_slot, note_rest
+from goalward.jobs.capacity import agent_slot
 from goalward.policy.events import CallPlaced, CheckStarted
 from goalward.policy.records import Failure, Outcome
 from goalward.policy.state import State
@@ -107,8 +107,8 @@ class Fleet:
         failure = reply.failure
         if not failure:
             return report
-        if failure.until and member.remote:
-            note_rest(agents.capacity_key(need.agent, order.request.settings), failure.until, failure.message)
+        if member.remote:
+            share_rest(order.request, failure)
         if failure.kind == "login" and any(other is not member for other in self._placement.able(need)):
             member.unfit.add(need.agent)
             self._goal.note(f"{need.agent} is logged out on {member.name}: {failure.message}")

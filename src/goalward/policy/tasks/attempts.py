@@ -21,7 +21,7 @@ def forgive_failure(state: State, call: Call, failure: Failure) -> bool:
         return True
     if failure.kind == "session" and call.session:  # the next call starts a new one
         return True
-    if failure.kind == "timeout":
+    if failure.kind == "timeout" and not failure.idle:  # a model that never answered has stalled
         return False
     if failure.kind == "crash":
         if call.choice.agent not in progress.crashed:
