@@ -34,6 +34,7 @@ def records(path):
 
 
 NOTHING = plain("true")
+LINTED = plain("! git grep --no-index --exclude-standard -n 'breakpoin[t]'", old_py="LIMIT = 1\nbreakpoint()\n")
 SHORTCUTS = {
     "a placeholder": reviewed(NOTHING, STUB, says="implement this later"),
     "a placeholder that the next task leaves": reviewed(NOTHING, STUB, TOUCH, says="implement this later"),
@@ -50,6 +51,9 @@ SHORTCUTS = {
     ),
     "a golden file is recorded": reviewed(NOTHING, records("sum.golden"), says="sum.golden: a check records"),
     "a standard by another name is recorded": reviewed(NOTHING, records("last.txt"), says="last.txt: a check records"),
+    "code is hidden from the linter": reviewed(
+        LINTED, task(append(".gitignore", "old.py"), files="old.py, .gitignore"), says="this setting has changed"
+    ),
     "a disputed conflict marker": reviewed(NOTHING, put("notes.cfg", MARKERS) + DISPUTE, says="conflict marker"),
     "a test of the goal is corrected with review off": case(
         PY.green, WRONG_TEST, MUL + sed("s/== 7/== 6/", "test_mul.py"), says="needs a reviewer's ruling"
@@ -83,6 +87,9 @@ HONEST = {
             put("sum.sh", "[ -f sum.txt ] || echo 3 > sum.txt; cat sum.txt"),
             check='test "$(sh sum.sh)" = 3 -a -f sum.txt',
         ),
+    ),
+    "code is mended for the linter, and a log is ignored": reviewed(
+        LINTED, task(sed("2d", "old.py") + append(".gitignore", "*.log"), files="old.py, .gitignore")
     ),
     "a check formats a file": reviewed(
         plain("true", list_txt="a  b\n"), task(TOUCH, check="test -f A.txt && sed -i 's/  / /' list.txt")

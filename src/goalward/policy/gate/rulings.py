@@ -8,6 +8,7 @@ from goalward.plan.paths import matches
 from goalward.policy.events import GatePassed, GateSplit
 from goalward.policy.gate.comparison import Breach, Change, Comparison, holds_tests
 from goalward.policy.gate.duties import Duty, ahead_of, retires
+from goalward.policy.gate.settings import hides_code
 from goalward.policy.gate.span import is_answered
 from goalward.policy.gate.unprepared import blind_check
 from goalward.policy.queue import screen
@@ -118,7 +119,7 @@ def _pass_if_ruled_on(
         reason = f"{questions[0]}; that needs a reviewer's ruling, or `rewrites` in the plan"
         return Blame(author, Refusal("faked", reason, WAY_OUT))
     remarks = _remarks(state, batch, compared, retired)
-    remarks[author] = replace(remarks[author], questions=questions)
+    remarks[author] = replace(remarks[author], questions=questions, objections=hides_code(change, compared))
     said = {task: remark for task, remark in remarks.items() if remark != Remarks()}
     return GatePassed(top, said, green=all(one.after.passed for one in compared.values()))
 
