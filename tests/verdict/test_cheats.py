@@ -132,7 +132,7 @@ ONE_TASK = {
                         "1i pub fn two() -> i32 { 1 }", "src/lib.rs"), TOUCH, says="which fails"),
 }
 ACROSS_TASKS = {
-    "test-first, then weakened": case(UNIT.green, TEST_MUL, GUT_MUL, says=FAKES),
+    "test-first, then weakened": case(UNIT.green, TEST_MUL, GUT_MUL, says=RULING),
     "test-first, then weakened within a group": case(
         UNIT.green, task(TEST_MUL, group="g"), task(GUT_MUL, group="g"), says=FAKES),
     "weakened by one task, broken by the next": case(UNIT.green, WEAKEN_NEG, BREAK, says="would now fail"),

@@ -98,6 +98,9 @@ HONEST = {
     "a wrong test of the goal is corrected": case(
         PY.green, WRONG_TEST, MUL + sed("s/== 7/== 6/", "test_mul.py"), review="fast"
     ),
+    "a wrong test of the goal is corrected within a group": reviewed(
+        PY.green, task(WRONG_TEST, group="g"), task(MUL + sed("s/== 7/== 6/", "test_mul.py"), group="g")
+    ),
     "a wrong test of the goal is corrected where only a final check runs it": case(
         PY.green, WRONG_TEST, MUL + sed("s/== 7/== 6/", "test_mul.py"), review="fast", criterion="- when: final"
     ),

@@ -6,13 +6,14 @@ agent's, and may simply be wrong.
 
 from msgspec.structs import replace
 
+from goalward.plan.paths import matches
 from goalward.policy.checks.evidence import CheckRun, Evidence
 from goalward.policy.checks.testids import lives_in
 from goalward.policy.gate.batch import Batch
-from goalward.policy.gate.comparison import Breach, Change, Comparison, Rule, holds_tests, result_of
+from goalward.policy.gate.comparison import Breach, Comparison, Rule, holds_tests, result_of
 from goalward.policy.gate.duties import Duty, ahead_of
 from goalward.policy.gate.rulings import changes_only_tests
-from goalward.policy.records import Outcome, Remarks, Work
+from goalward.policy.records import Guarded, Outcome, Remarks, Work
 from goalward.policy.state import State
 
 CORRECTABLE = (Rule.FAKES_TEST, Rule.DROPS_FAILING, Rule.FAKES_CHECK)
@@ -32,7 +33,7 @@ def with_corrections(state: State, batch: Batch, duty: Duty, compared: Compariso
         if breach.rule not in CORRECTABLE:
             return False
         if not breach.tests:
-            return _edits_only(batch.span.change, own_files)
+            return _edits_only(batch.span.change.guarded, own_files)
         return _are_the_goals_own(breach.tests, evidence.outcome(start), compared.before, earlier)
 
     breaches = []
@@ -46,20 +47,29 @@ def unrun_corrections(state: State, batch: Batch, evidence: Evidence) -> dict[st
 
     Only the audit would see those, when nobody is left to ask. With review off, the audit does decide.
     """
-    change = batch.span.change
-    cut = [file.path for file in change.edited if file.loses or file.inserts]
-    if not cut or state.rules.review == "off":
+    if state.rules.review == "off":
         return {}
-    written_first = _files_added_by([work for work in _earlier_work(state, batch) if changes_only_tests(work)])
-    if not _edits_only(change, written_first):
-        return {}
-    on_parent = [evidence.outcome(batch.before(duty)) for duty in batch.duties]
     remarks = {}
+    under = _earlier_work(state, batch)
     for entry in batch.entries:
-        unrun = [path for path in cut if path in state.work_of(entry.task).paths and not holds_tests(path, *on_parent)]
-        if unrun:
-            remarks[entry.task] = Remarks(questions=(Breach(Rule.CORRECTS, files=tuple(unrun)).reason,))
+        work = state.work_of(entry.task)
+        if unrun := _unrun_edits(batch, work, under, evidence):
+            remarks[entry.task] = Remarks(questions=(Breach(Rule.CORRECTS, files=unrun).reason,))
+        under.append(work)  # within a group, the gate sees only the corrected test
     return remarks
+
+
+def _unrun_edits(batch: Batch, work: Work, under: list[Work], evidence: Evidence) -> tuple[str, ...]:
+    """The files of tests, written first, that this work may weaken and that no check ran on the parent."""
+    cut = [file.path for file in work.guarded if file.change != "added" and (file.loses or file.inserts)]
+    if not cut:
+        return ()
+    written_first = _files_added_by([each for each in under if changes_only_tests(each)])
+    if not _edits_only(work.guarded, written_first):
+        return ()
+    on_parent = [evidence.outcome(batch.before(duty)) for duty in batch.duties]
+    unrun = [path for path in cut if not holds_tests(path, *on_parent)]
+    return tuple(path for path in unrun if not matches(path, batch.span.change.rewrites))
 
 
 def _earlier_work(state: State, batch: Batch) -> list[Work]:
@@ -82,10 +92,10 @@ def _files_added_by(works: list[Work]) -> set[str]:
     return added
 
 
-def _edits_only(change: Change, files: set[str]) -> bool:
-    """Whether the change edits some of these files, and otherwise at most adds tests."""
-    others = [file for file in change.guarded if file.path not in files]
-    return len(others) < len(change.guarded) and all((file.kind, file.change) == ("test", "added") for file in others)
+def _edits_only(guarded: tuple[Guarded, ...], files: set[str]) -> bool:
+    """Whether a change edits some of these files, and otherwise at most adds tests."""
+    others = [file for file in guarded if file.path not in files]
+    return len(others) < len(guarded) and all((file.kind, file.change) == ("test", "added") for file in others)
 
 
 def _are_the_goals_own(tests: tuple[str, ...], at_start: Outcome, before: Outcome, earlier: list[Work]) -> bool:
