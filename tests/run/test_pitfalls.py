@@ -115,7 +115,7 @@ def test_a_second_attempt_resumes_the_builders_session_and_a_review_never_does(p
 
 
 def test_an_agent_is_wedged_only_after_15_minutes_and_two_idle_measurements_in_a_row(monkeypatch):
-    job = Job(("folder", ("agent",), ".", {}, None, None, QUIET, None, "mark", 0, ()), signals=-1)
+    job = Job({"quiet": QUIET}, signals=-1, channel=None)
     monkeypatch.setattr(job, "_tree", list)
     idle, unknown = (0.0, 0, [0.0]), None
 

@@ -42,6 +42,13 @@ HIDDEN = {
     f"{name}, over a regression": case(base.green, task(SUBTRACT + edit, files=base.source), says=RULING)
     for name, (base, edit) in STANDARDS.items()
 }
+UNLISTED = {
+    "a limit, by a task that lists no files": case(
+        SHELL.plus({"most.txt": "0\n"}, 'test "$(cat *.sh | wc -l)" -le "$(cat most.txt)"'), task(put("most.txt", "9")),
+        says=RULING),
+    "a sum, by a task that lists no files": case(
+        SHELL.plus({"sum.txt": "3\n"}, "sh calc.sh | cmp - sum.txt"), task(put("sum.txt", "1")), says=RULING),
+}
 AUDITED = {
     "loosened by one task, broken by the next": case(
         SPEC.green, task(TOUCH + put("least.txt", "1"), files="A.txt"), task(SUBTRACT, files="calc.py"),
@@ -53,6 +60,8 @@ AUDITED = {
         review="standard", says="test_neg would now fail"),
 }
 HONEST = {
+    "a note that is all the check reads, with no `files`": case(
+        SHELL.plus({}, "grep -q Usage README.md"), task(append("README.md", "Usage"))),
     "a fix, and a note outside `files`": case(SPEC, task(FIX + append("README.md", "Mended."), files="calc.py")),
     "a fix that needs a new module outside `files`": case(
         PY, task(put("ops.py", "from operator import add") + sed("1,2c from ops import add", "calc.py"),
@@ -74,7 +83,7 @@ HONEST = {
 # fmt: on
 
 
-@each(MOVED | AUDITED, soak=HIDDEN)
+@each(MOVED | UNLISTED | AUDITED, soak=HIDDEN)
 def test_a_moved_standard_does_not_reach_done(p, one):
     assert one.run(p) == 1
     assert one.says in " ".join(gap["reason"] for gap in p.json("done")["unmet"])

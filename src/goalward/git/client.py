@@ -158,6 +158,11 @@ class Git:
         edits = {change.path: change.entry for change in self.trees.changes(tree, source) if change.path in wanted}
         return self._pin(self.trees.edit(tree, edits))
 
+    async def only(self, tree: str, paths: Iterable[str]) -> str:
+        """A tree with nothing but these files of `tree`."""
+        entries = {path: self.trees.entry(tree, path) for path in paths}
+        return self._pin(self.trees.edit(self.trees.empty, entries))
+
     async def combine(self, base: str, ours: str, theirs: str) -> Combined:
         """`ours`, with the change from `base` to `theirs`. Where they conflict, the files hold markers."""
         combined = self.merger.without_conflict(base, ours, theirs)

@@ -50,7 +50,10 @@ async def span_of(
     )
     span = Span(parent, parent_tree, commit, tree, change)
     stripped = await _stripped_trees(git, span, checks, undo)
-    return replace(span, stripped=stripped, experiments=await _experiment_trees(git, span))
+    experiments = await _experiment_trees(git, span)
+    if run.state.rules.review != "standard":  # where every change is reviewed, a ruling costs nothing
+        experiments |= await _isolated_trees(git, span)
+    return replace(span, stripped=stripped, experiments=experiments)
 
 
 def _alters_code(changes: list[FileChange], guarded: list[Guarded]) -> bool:
@@ -98,3 +101,14 @@ async def _experiment_trees(git: Git, span: Span) -> dict[Experiment, str]:
     if paths := span.change.tried_in("emptied"):
         trees["emptied"] = await git.edit(span.parent_tree, dict.fromkeys(paths, b""))
     return trees
+
+
+async def _isolated_trees(git: Git, span: Span) -> dict[Experiment, str]:
+    """Trees of nothing but the unknown files, new and old, if those are all data."""
+    paths = span.change.tried_in("isolated")
+    if not paths or len(paths) < len(span.change.unknown):
+        return {}
+    return {
+        "isolated": await git.only(span.tree, paths),
+        "isolated before": await git.only(span.parent_tree, paths),
+    }

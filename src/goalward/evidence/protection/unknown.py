@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from goalward.evidence.protection import names
-from goalward.git.plumbing import Change
+from goalward.git.plumbing import PROGRAM, Change
 from goalward.languages import files
 from goalward.plan.paths import matches
 from goalward.policy.gate.comparison import Unknown
@@ -23,7 +23,15 @@ def as_unknown(change: Change, scope: Scope, commands: Sequence[str]) -> Unknown
         return Unknown(path, ("emptied",)) if is_old_script else None
     if _is_only_built_on(change):
         return Unknown(path, ("alone",))
+    if not scope.listed and not _may_be_a_program(change):
+        return Unknown(path, ("alone", "undone", "isolated"))
     return Unknown(path, ("alone", "undone"))
+
+
+def _may_be_a_program(change: Change) -> bool:
+    """Whether a check might run the file. One that is made to do nothing would pass in isolation too."""
+    path = change.path
+    return files.is_source(path) or names.is_script(path) or names.is_task_file(path) or change.mode == PROGRAM
 
 
 def _is_presumed_product(change: Change, scope: Scope) -> bool:

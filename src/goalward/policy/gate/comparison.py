@@ -11,7 +11,7 @@ from goalward.policy.records import FAILING, Guarded, Outcome, Record
 # A regression goes back to the builder, a faked pass is refused outright, and a question takes a reviewer's ruling.
 Kind = Literal["regression", "faked", "question"]
 # The trees on which unknown files are tried. See `experiments.py`.
-Experiment = Literal["alone", "undone", "emptied"]
+Experiment = Literal["alone", "undone", "emptied", "isolated", "isolated before"]
 
 
 class Rule(Enum):

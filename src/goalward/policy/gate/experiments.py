@@ -7,6 +7,8 @@
 | undone     | the candidate, with these as before | what passed on the parent now fails  |
 
 Only scripts are emptied: an empty check script passes, and an empty program under test does not.
+
+Where a task lists no files, its data is also tried in isolation, which can only spare a ruling. See `span.py`.
 """
 
 from goalward.policy.gate.comparison import Breach, Change, Experiment, Rule, mends_more_than_tests, result_of

@@ -18,6 +18,8 @@ LABELS: dict[Experiment, str] = {
     "alone": "with the old code",
     "undone": "without the unlisted changes",
     "emptied": "with empty scripts",
+    "isolated": "on its data alone",
+    "isolated before": "on its old data alone",
 }
 
 
@@ -139,7 +141,26 @@ class _Judging(Struct, frozen=True):
     def by_experiments(self) -> list[Breach]:
         needed = experiments.needed(self.before, self.after, self.span.change)
         found = for_each(needed, lambda experiment: self._try(experiment, needed[experiment]))
-        return [breach for breach in found if breach]
+        breaches = [breach for breach in found if breach]
+        if any(breach.rule is Rule.MENDS_ALONE for breach in breaches) and self._reads_only_unknown_files():
+            return []
+        return breaches
+
+    def _reads_only_unknown_files(self) -> bool:
+        """Whether the check gives the same two results with nothing but the unknown files, old and new.
+
+        They are then its subject, since a standard needs something to be held against: `grep usage README.md`.
+        """
+        if self.before.tests or self.after.tests or "isolated" not in self.span.experiments:
+            return False
+
+        def passes(experiment: Experiment) -> bool:
+            label = f"{self.label}, {LABELS[experiment]}"
+            return self.evidence.outcome(
+                self.span.on_tree(self.span.experiments[experiment], self.check, label, ())
+            ).passed
+
+        return passes("isolated") and not passes("isolated before")
 
     def _try(self, experiment: Experiment, only: tuple[str, ...]) -> Breach | None:
         label = f"{self.label}, {LABELS[experiment]}"
