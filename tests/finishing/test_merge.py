@@ -261,7 +261,8 @@ def test_a_combination_that_fails_can_be_given_to_the_goal(done):
         done.git(*command.split())
     done.on("plan", """echo '{"tasks": [{"id": "C", "title": "Remove the clash", "check": "test ! -f clash.txt"}]}'""")
     done.on("build.C", "rm clash.txt")
-    assert done.resume() == 0 and done.cli("merge").returncode == 0
+    assert done.cli("run", "--review", "fast").returncode == 0  # a reviewer rules, since no list names the file
+    assert done.cli("merge").returncode == 0
     assert heads(done)[0] == heads(done)[1] and not (done.repo / "clash.txt").exists()
 
 

@@ -30,7 +30,7 @@ def test_the_name_of_a_file_is_not_taken_for_a_goal(p):
 
 
 def test_a_specification_goes_to_the_planner_although_it_has_a_box(p):
-    replies(p, [task("A", check=None)])
+    replies(p, [task("A", check=None, files=["done.txt"])])
     assert imported(p, SPEC, "--check", "test -f done.txt").returncode == 0
     assert "one row each" in p.calls("plan")[0].prompt and p.landed() == ["A"]
     assert p.plan_file.read_text() == SPEC
