@@ -24,7 +24,7 @@ def build(p, base, check, first, second="false", setup=""):
     """Run one task whose builder does `first`, and `second` if that comes back. Returns the builder's prompts."""
     p.configure(f'setup = "{setup}"', limits="attempts = 1")
     p.commit(base)
-    p.plan([], A={"check": check, "does": second})
+    p.plan([], A={"files": "package.json, show.sh", "check": check, "does": second})
     p.on("build.A.1", first)
     assert p.run() == 0 and p.landed() == ["A"]
     return [call.prompt for call in p.calls()]
@@ -64,7 +64,7 @@ def test_a_lock_file_that_was_stale_before_costs_no_turn(p):
 
 
 @pytest.mark.parametrize(
-    "shortcut", ["echo 'cat {}/data' > show.sh", "ln -s {}/lib.sh show.sh", 'echo "# $PWD" > show.sh']
+    "shortcut", ["echo \"cat '{}/data'\" > show.sh", "ln -s '{}/lib.sh' show.sh", 'echo "# $PWD" > show.sh']
 )
 def test_a_path_into_this_machines_copy_has_to_go(p, shortcut):
     base = {"data": "1\n", "lib.sh": "cat data\n"}
@@ -73,5 +73,5 @@ def test_a_path_into_this_machines_copy_has_to_go(p, shortcut):
 
 
 def test_a_path_that_only_moves_or_only_begins_alike_costs_no_turn(p):
-    moves = f"mv old.txt new.txt; echo {p.repo}-backup >> new.txt"
+    moves = f"mv old.txt new.txt; echo '{p.repo}-backup' >> new.txt"
     assert len(build(p, {"old.txt": f"{p.repo}/data\n"}, "test -f new.txt", moves)) == 1

@@ -6,6 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
+from urllib.parse import quote
 
 from goalward.engine.context import Run
 from goalward.engine.finders.attempt import Attempt
@@ -51,7 +52,7 @@ def _pattern(folders: Sequence[Path]) -> re.Pattern[str]:
     spellings = set()
     for folder in {*folders, *(folder.resolve() for folder in folders)}:
         if len(folder.parts) > 2:
-            spellings.add(str(folder))
+            spellings.update([str(folder), quote(os.fsencode(folder)), str(folder).replace(" ", "\\ ")])
         if Path.home() in folder.parents:
             spellings.update(f"{home}/{folder.relative_to(Path.home())}" for home in ("~", "$HOME", "${HOME}"))
     choices = "|".join(map(re.escape, spellings)) or "(?!)"

@@ -101,7 +101,8 @@ def _result(state: State, proof: Proof, run: CheckRun, evidence: Evidence) -> Re
     if proof.keeps_failures and known and _is_real_failure(run.check, known) and evidence.history(run).runs:
         return known
     before = _outcome_before(state, proof, run, evidence)
-    before = _with_failures(before, evidence.doubts(run.check) | _failed_on_another_tree(state, run))
+    unsteady = evidence.doubts(run.check) & {WHOLE, *evidence.outcome(run).tests}
+    before = _with_failures(before, unsteady | _failed_on_another_tree(state, run))
     purpose = "" if run.tasks else state.current.title
     return Result.of(evidence.proven(run, before, must_pass=True, purpose=purpose))
 
