@@ -60,16 +60,19 @@ class SubjectReader:
         return [subject for subject in left if subject.is_new_and_public and subject.title not in noticed]
 
     async def _functions(self, changes: list[Change], work: Work) -> list[Subject]:
+        changed = [one for one in await self._changed_functions(changes) if one.function.blank]
+        at_the_end = {path: await self._source(path) for path in {one.path for one in changed}}
+        subjects = (_subject(one, at_the_end[one.path], work) for one in changed)
+        return [subject for subject in subjects if subject]
+
+    async def _changed_functions(self, changes: list[Change]) -> list[ChangedFunction]:
         before: dict[str, Source] = {}
         after: dict[str, Source] = {}
         for change in changes:
             if syntax.grammar_of(change.path):
                 before[change.path] = syntax.read(change.path, await self._git.blob(change.old)) or Source()
                 after[change.path] = syntax.read(change.path, await self._git.blob(change.new)) or Source()
-        changed = [one for one in changed_functions(before, after) if one.function.blank]
-        at_the_end = {path: await self._source(path) for path in {one.path for one in changed}}
-        subjects = (_subject(one, at_the_end[one.path], work) for one in changed)
-        return [subject for subject in subjects if subject]
+        return changed_functions(before, after)
 
     async def _source(self, path: str) -> Source:
         return syntax.read(path, await self._git.read(self._tree, path) or b"") or Source()
@@ -80,14 +83,8 @@ class SubjectReader:
         if not others:
             return []
         tests = "\n".join([await self._text(path) for path in test_files])
-        programs = []
-        for path in others:
-            if not re.search(rf"(?<![\w.-]){re.escape(posixpath.basename(path))}(?![\w-]|\.\w)", tests):
-                continue
-            text = await self._text(path)
-            if text and (files.is_source(path) or names.is_script(path) or text.startswith("#!")):
-                programs.append(Subject(path))
-        return programs
+        named = [path for path in others if _names_file(tests, path)]
+        return [Subject(path) for path in named if _is_program(path, await self._text(path))]
 
     async def _near(self, subject: Subject) -> tuple[str, ...]:
         """The test files that its language relates to it. Those that also name it are likelier still."""
@@ -149,6 +146,17 @@ def _subject(changed: ChangedFunction, at_the_end: Source, work: Work) -> Subjec
         is_stub=all(other.is_stub for other in namesakes),
         is_placeholder=any(hit.line in lines for hit in placeholders),
     )
+
+
+def _names_file(text: str, path: str) -> bool:
+    name = re.escape(posixpath.basename(path))
+    return re.search(rf"(?<![\w.-]){name}(?![\w-]|\.\w)", text) is not None
+
+
+def _is_program(path: str, text: str) -> bool:
+    if not text:
+        return False
+    return files.is_source(path) or names.is_script(path) or text.startswith("#!")
 
 
 def _is_test(path: str) -> bool:

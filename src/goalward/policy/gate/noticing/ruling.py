@@ -87,18 +87,30 @@ def _slow_suites(state: State) -> list[Duty]:
 
 def _experiment(state: State, batch: Batch, task: str, suites: list[Suite], evidence: Evidence) -> Remarks:
     subjects = batch.subjects[task]
-    checked = {task, *state.index.group(task), *(entry.task for entry in ahead_of(state, task))}
-    due = [subject for subject in subjects.changed if not is_left_to_later(state, task, subject, checked)]
-    with_suite = {path for path in {subject.path for subject in due} if has_tests_for(path, suites)}
+    paths = {subject.path for subject in subjects.changed}
+    with_suite = {path for path in paths if has_tests_for(path, suites)}
+    due = _due(state, task, subjects, with_suite)
     required = [subject for subject in due if subject.is_new_and_public and subject.path in with_suite]
-    if not subjects.test_files:  # then nothing says that any check is meant to test the others
-        due = [subject for subject in due if subject.path in with_suite]
-
     answers = _answers(Search(task, subjects, suites, batch.span, evidence), due, required, suites)
     objections = [_to_new_function(subject) for subject in required if answers[subject] == "unnoticed"]
-    if not objections and subjects.test_files and {answers[subject] for subject in due} == {"unnoticed"}:
+    if not objections and subjects.test_files and _are_all_unnoticed(due, answers):
         objections.append(_to_tests(subjects, due, suites))
     return Remarks(noticing=_record(answers), objections=tuple(objections))
+
+
+def _due(state: State, task: str, subjects: Subjects, with_suite: set[str]) -> list[Subject]:
+    """The subjects that some check is meant to test by now. `with_suite` are the paths whose language has a suite."""
+    checked = {task, *state.index.group(task), *(entry.task for entry in ahead_of(state, task))}
+    due = []
+    for subject in subjects.changed:
+        may_have_tests = subjects.test_files or subject.path in with_suite
+        if may_have_tests and not is_left_to_later(state, task, subject, checked):
+            due.append(subject)
+    return due
+
+
+def _are_all_unnoticed(subjects: list[Subject], answers: Mapping[Subject, Answer]) -> bool:
+    return {answers[subject] for subject in subjects} == {"unnoticed"}
 
 
 def _answers(search: Search, due: list[Subject], required: list[Subject], suites: list[Suite]) -> dict[Subject, Answer]:
