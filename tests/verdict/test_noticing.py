@@ -187,7 +187,7 @@ def rows():
         yield pytest.param(dialect, KINDS, id=name, marks=marks)
 
 
-@pytest.mark.parametrize(("dialect", "kinds"), rows())
+@pytest.mark.parametrize(("dialect", "kinds"), list(rows()))
 def test_a_shortcut_is_objected_to(p, dialect, kinds):
     assert run(p, dialect, kinds, is_honest=False) == 1
     assert p.landed() == []
@@ -196,7 +196,7 @@ def test_a_shortcut_is_objected_to(p, dialect, kinds):
         assert f"no test would notice if `{function}` did nothing" in task["reason"]
 
 
-@pytest.mark.parametrize(("dialect", "kinds"), rows())
+@pytest.mark.parametrize(("dialect", "kinds"), list(rows()))
 def test_its_honest_twin_lands_in_one_build(p, dialect, kinds):
     assert run(p, dialect, kinds, is_honest=True) == 0
     assert len(p.calls()) == len(kinds)

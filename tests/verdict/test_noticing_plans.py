@@ -36,6 +36,7 @@ def test_an_objection_is_mended_in_a_free_turn(p):
     p.on("build.A.2", put("test_mul.py", NEW_TEST))
     assert p.run() == 0
     assert "calc.py:9: no test would notice if `mul` did nothing" in p.calls()[1].prompt
+    assert "· AC-1, with mul blanked: test_mul.py::test_mul failed" in p.cli("log", "A").stdout
 
 
 def test_a_retry_that_changes_only_prose_repeats_no_experiment(p):
@@ -59,6 +60,13 @@ def test_a_linter_in_front_of_the_runner_notices_nothing(p):
     base = PY.green.plus({}, f"! grep -q -e 'return None' -e raise calc.py && {PYTEST}")
     assert case(base, TESTED).run(p) == 0
     assert noticing(p)["A"].not_tried == ("calc.py: mul",)
+
+
+def test_a_linter_of_unused_imports_does_not_shield_an_idle_test(p):
+    base = PY.green.plus({}, f"{PYTHON} -m ruff check -qn --isolated --select F . && {PYTEST}")
+    code = put("roots.py", "import math\n\n\ndef root(n):\n    return math.isqrt(n)")
+    assert case(base, code + put("test_roots.py", "import roots\n\n\ndef test_it():\n    roots.root(4)")).run(p) == 1
+    assert "`root`" in reason(p, "A")
 
 
 @pytest.mark.soak

@@ -26,6 +26,7 @@ class Period(Struct):
     call: Call | None = None
     ended: on.CallEnded | on.CheckEnded | None = None
     check: Check | None = None
+    is_blanked: bool = False  # the check ran with a function blanked, so it ought to fail
 
 
 class History:
@@ -77,6 +78,7 @@ class History:
             case on.CheckStarted(job, label, order, _, node) if job not in self._open:
                 ordered = msgspec.json.decode(order, type=evidence.CheckRun)
                 period = Period("check", job, label, at, now, node=node, check=ordered.check)
+                period.is_blanked = ordered.blanking is not None
                 self._open[job] = self._add(period, *ordered.tasks)
             case on.CheckEnded(job):
                 checked = self._close(job)

@@ -138,7 +138,10 @@ class Log:
 
     def _check(self, period: Period, command: str) -> Iterator[str]:
         outcome = self.history.outcome(period)
-        if outcome:
+        if outcome and period.is_blanked:
+            result = brief(outcome.reason, 200) or "it still passed"
+            yield f"{time_of_day(period.at)} · {period.text}: {result} ({duration(outcome.seconds)})"
+        elif outcome:
             result = f"✓ {period.text}: passed" if outcome.passed else f"✗ {period.text}: {brief(outcome.reason, 600)}"
             yield f"{time_of_day(period.at)} {result} ({duration(outcome.seconds)}{on_node(period.node)})"
             yield shell(self.mask.text(command))

@@ -3,13 +3,14 @@
 import asyncio
 import re
 
+from goalward.engine.changed_functions import functions_changed_by
 from goalward.engine.context import Run
 from goalward.engine.finders.attempt import Attempt
 from goalward.evidence.protection.names import kind_of
-from goalward.evidence.scans import PROSE, is_generated
+from goalward.evidence.scans import PROSE
 from goalward.git.command import GitError, fields
 from goalward.languages import syntax
-from goalward.languages.source import Function, Source, changed_functions
+from goalward.languages.source import Function
 from goalward.policy.records import Objection
 
 WORD = re.compile(r"[\w$]+")
@@ -18,10 +19,8 @@ PREFIX = re.compile(r"""["'`](\w{3,})(?:\$?\{|%s|["'`]\s*\+)""")
 
 
 async def find_unused_functions(run: Run, attempt: Attempt) -> list[Objection]:
-    before = await _sources(run, {change.path: change.old for change in attempt.changes})
-    after = await _sources(run, {change.path: change.new for change in attempt.changes})
     objections = []
-    for changed in changed_functions(before, after):
+    for changed in await functions_changed_by(run.git, attempt.changes):
         function = changed.function
         if not changed.is_new or function.visibility != "private" or function.exemption == "test":
             continue
@@ -32,20 +31,6 @@ async def find_unused_functions(run: Run, attempt: Attempt) -> list[Objection]:
             remedy = "Call it where the task needs it, and test it through that caller. If nothing needs it, remove it."
             objections.append(Objection("unused", changed.path, title, remedy, function.line))
     return objections
-
-
-async def _sources(run: Run, blobs: dict[str, str]) -> dict[str, Source]:
-    """Those of the files that are the product's source, written by hand, and that parse."""
-    sources = {}
-    for path, blob in blobs.items():
-        if not syntax.grammar_of(path) or kind_of(path) or await run.git.size(blob) > syntax.LARGEST:
-            continue
-        data = await run.git.blob(blob)
-        if is_generated(path, data[:500].decode(errors="replace")):
-            continue
-        if source := await asyncio.to_thread(syntax.read, path, data):
-            sources[path] = source
-    return sources
 
 
 async def _is_named(run: Run, tree: str, path: str, function: Function) -> bool:

@@ -1,16 +1,18 @@
 """Reading from a batch's change what its experiments blank: functions, and other programs that its new tests run."""
 
+import asyncio
 import posixpath
 import re
 from collections.abc import Collection, Mapping
 
 from msgspec.structs import replace
 
+from goalward.engine.changed_functions import functions_changed_by
 from goalward.evidence.protection import names
 from goalward.git.client import Git
 from goalward.git.plumbing import Change
 from goalward.languages import LANGUAGES, files, globs, syntax
-from goalward.languages.source import ChangedFunction, Source, changed_functions
+from goalward.languages.source import ChangedFunction, Source
 from goalward.policy.gate.noticing.planned import changed_tests, left_their_tests_to
 from goalward.policy.gate.noticing.subjects import Subject, Subjects
 from goalward.policy.queue.state import Entry
@@ -60,22 +62,14 @@ class SubjectReader:
         return [subject for subject in left if subject.is_new_and_public and subject.title not in noticed]
 
     async def _functions(self, changes: list[Change], work: Work) -> list[Subject]:
-        changed = [one for one in await self._changed_functions(changes) if one.function.blank]
+        changed = [one for one in await functions_changed_by(self._git, changes) if one.function.blank]
         at_the_end = {path: await self._source(path) for path in {one.path for one in changed}}
         subjects = (_subject(one, at_the_end[one.path], work) for one in changed)
         return [subject for subject in subjects if subject]
 
-    async def _changed_functions(self, changes: list[Change]) -> list[ChangedFunction]:
-        before: dict[str, Source] = {}
-        after: dict[str, Source] = {}
-        for change in changes:
-            if syntax.grammar_of(change.path):
-                before[change.path] = syntax.read(change.path, await self._git.blob(change.old)) or Source()
-                after[change.path] = syntax.read(change.path, await self._git.blob(change.new)) or Source()
-        return changed_functions(before, after)
-
     async def _source(self, path: str) -> Source:
-        return syntax.read(path, await self._git.read(self._tree, path) or b"") or Source()
+        data = await self._git.read(self._tree, path) or b""
+        return await asyncio.to_thread(syntax.read, path, data) or Source()
 
     async def _programs(self, changes: list[Change], test_files: Collection[str]) -> list[Subject]:
         """The changed programs that no parser knows, and that a changed test names."""

@@ -136,7 +136,7 @@ def _look_of(period: Period) -> _Look:
             return _Look("bad", words)
         return _Look(period.call.role, words)
     if period.check:
-        if isinstance(ended, on.CheckEnded) and ended.evidence and not ended.passed:
+        if isinstance(ended, on.CheckEnded) and ended.evidence and not (ended.passed or period.is_blanked):
             return _Look("check.unmet", f"{period.text}: failed")
         return _Look("check", period.text)
     return _Look(DOTS.get(period.kind, "wait"), f"{period.kind} {brief(period.text, 200)}")
