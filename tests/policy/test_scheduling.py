@@ -1,17 +1,19 @@
 """Which task gets a free builder, what it is built on, and which checks are worth running."""
 
+import pytest
+
 from goalward.plan.model import Plan, Task
 from goalward.policy import events as on
 from goalward.policy.decide import decide, steps
 from goalward.policy.fold import apply
-from goalward.policy.records import Choice, Flags, Refusal, Rules, Work
+from goalward.policy.records import Choice, Finding, Flags, Refusal, Rules, Work
 from goalward.policy.state import State
 
 
 class Goal:
     def __init__(self, tasks, **rules):
         self.state, plan = State(), Plan("Goal", tasks=tasks)
-        rules = Rules(roles={"build": (Choice("a"),)}, review="off", **rules)
+        rules = Rules(roles=dict.fromkeys(("build", "review"), (Choice("a"),)), **{"review": "off", **rules})
         self.record(on.Opened("g", plan, "base", "tree"), on.Configured(Flags(), rules), on.Drafted(plan))
         self.record(on.Approved(), on.RunStarted())
 
@@ -134,3 +136,18 @@ def test_a_milestone_that_was_skipped_is_not_taken_up_when_a_task_is_added():
     goal.stack()
     goal.record(on.Landed({"A": "base+A"}, "tree"), on.Extended(tasks("B")))
     assert goal.state.reviews.milestone is None
+
+
+@pytest.mark.parametrize("order", ["AB", "BA"])
+def test_a_fault_that_a_reviewer_sees_in_the_work_beneath_is_not_held_against_a_candidate(order):
+    goal = Goal(tasks("AB", files=("shared",)), review="standard", check_jobs=4)
+    for task in "AB":
+        goal.finish(task, "shared")
+        goal.stack()
+    goal.record(*(on.GatePassed(entry.commit) for entry in goal.state.queue.entries))
+    reviews = goal.building()
+    for task in order:
+        goal.record(on.CallEnded(reviews[task].id), on.Reviewed(reviews[task], (Finding("high", "A is wrong"),)))
+        goal.building()
+    goal.finish("A", "shared")
+    assert in_queue(goal) == ["A", "B"] and not goal.state.tasks["B"].refusal and not goal.state.tasks["B"].reviewed

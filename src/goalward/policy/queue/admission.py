@@ -93,12 +93,23 @@ def _review_refusal(state: State, task: str) -> Refusal | None:
     if refusal := disputes.refusal_after_checks(state, task):
         return refusal
     if found := _blocking_findings(state, task):
+        if _may_be_about_work_beneath(state, task):
+            return None
         return Refusal("findings", f"the reviewer found: {found[0].title}", findings=found)
     if not state.calls.complaints or not needs_review(state, task):
         return None
     if why := gave_up(state, "task", task, state.work_of(task).commit):
         return Refusal("unreviewed", f"its review is missing ({why})")
     return None
+
+
+def _may_be_about_work_beneath(state: State, task: str) -> bool:
+    """Whether the queued work that the task was built on may yet be sent back, for the very fault that was found."""
+    if state.rules.review != "standard":
+        return False
+    ahead = takewhile(lambda other: other != task, (entry.task for entry in state.queue.entries))
+    beneath = [other for other in ahead if other in state.tasks[task].upon and other not in state.index.group(task)]
+    return any(needs_review(state, other) or _blocking_findings(state, other) for other in beneath)
 
 
 def landable(state: State) -> list[Entry]:

@@ -73,6 +73,8 @@ def withdraw(state: State, task: str, phase: Phase) -> None:
         state.calls.unwanted.update(call.id for call in state.calls.open.values() if call.task == task)
     entries = state.queue.entries
     leaving = _leaving_with(state, task)
+    for follower in leaving.difference(state.index.group(task), [task]):
+        _doubt_reviews(state, follower)
     positions = [position for position, entry in enumerate(entries) if entry.task in leaving]
     if positions:
         unstack(state, positions[0])
@@ -80,6 +82,16 @@ def withdraw(state: State, task: str, phase: Phase) -> None:
         state.move(entries[position].task, "held")
     state.queue.entries = [entry for entry in entries if entry.task not in leaving]
     state.move(task, phase)
+
+
+def _doubt_reviews(state: State, task: str) -> None:
+    """Have a candidate read again before it is blamed. Its reviewer saw it on work that is now going back."""
+    if state.rules.review != "standard":
+        return
+    progress = state.tasks[task]
+    progress.outdated_reviews = tuple(sorted(call.id for call in state.calls.open.values() if call.task == task))
+    if progress.reviewed == state.work_of(task).commit and state.open_findings(progress.findings):
+        progress.reviewed = ""
 
 
 def _leaving_with(state: State, task: str) -> set[str]:

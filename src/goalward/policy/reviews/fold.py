@@ -30,6 +30,8 @@ def _candidate_reviewed(state: State, event: on.Reviewed) -> None:
     if call.task not in state.unfinished or state.work_of(call.task).commit != call.subject:
         return  # it is no longer the task's candidate
     progress = state.tasks[call.task]
+    if call.id in progress.outdated_reviews and any(finding.blocks for finding in event.findings):
+        return  # the fault may be in the work beneath, so it is read again on top of the mended work
     progress.reviewed = call.subject
     progress.ruled = event.questions
     progress.disputes_heard = event.disputes

@@ -61,6 +61,7 @@ class Progress(Struct, omit_defaults=True):
     remarks: Remarks = Remarks()
     reviewed: str = ""  # the snapshot that was last reviewed
     reviewer: str = ""
+    outdated_reviews: tuple[str, ...] = ()  # calls that began before the work beneath it was sent back
     ruled: tuple[str, ...] = ()  # the gate's questions that were put to that reviewer
     disputes: tuple[Dispute, ...] = ()  # they outlast an attempt; once it has landed, those that it landed with
     disputes_heard: tuple[str, ...] = ()  # those that were put to that reviewer, by the ids of their objections
