@@ -150,4 +150,5 @@ def test_a_fault_that_a_reviewer_sees_in_the_work_beneath_is_not_held_against_a_
         goal.record(on.CallEnded(reviews[task].id), on.Reviewed(reviews[task], (Finding("high", "A is wrong"),)))
         goal.building()
     goal.finish("A", "shared")
+    goal.building()
     assert in_queue(goal) == ["A", "B"] and not goal.state.tasks["B"].refusal and not goal.state.tasks["B"].reviewed

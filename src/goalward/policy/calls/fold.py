@@ -15,6 +15,8 @@ def started(state: State, event: on.CallStarted) -> None:
     state.calls.count += 1
     if event.call.purpose == "build":
         build_started(state, event.call)
+    elif event.call.purpose == "milestone":
+        state.reviews.milestone = (event.call.commit, event.call.tree)
 
 
 def taken(state: State, event: on.CallTaken) -> None:

@@ -9,20 +9,12 @@ def more_to_build(state: State) -> bool:
 
 
 def count_landings(state: State, tasks: list[str]) -> None:
-    """Bring the next milestone closer. One whose review has not begun moves along with the tip."""
+    """Bring the next milestone closer. With nothing left to build it is dropped, so that no later task revives it."""
     reviews = state.reviews
     reviews.landings_unreviewed += len(tasks)
     is_marked = any(task in state.specs and state.specs[task].milestone for task in tasks)
-    if is_marked or reviews.landings_unreviewed >= state.rules.review_every or _awaits_reviewer(state):
+    if is_marked or reviews.landings_unreviewed >= state.rules.review_every:
         reviews.milestone = (state.branch.tip, state.branch.tree)
         reviews.landings_unreviewed = 0
     if not more_to_build(state):
         reviews.milestone = None
-
-
-def _awaits_reviewer(state: State) -> bool:
-    if state.rules.review != "standard" or not state.reviews.milestone:
-        return False
-    commit = state.reviews.milestone[0]
-    under_review = [call.commit for call in state.calls.open.values() if call.purpose == "milestone"]
-    return commit != state.reviews.milestone_reviewed and commit not in under_review

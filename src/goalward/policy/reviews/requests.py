@@ -59,8 +59,9 @@ def _milestone_review(state: State, now: float) -> on.CallStarted | None:
     is_reviewed = state.reviews.milestone[0] == state.reviews.milestone_reviewed
     if is_reviewed or any(call.purpose == "milestone" for call in state.calls.open.values()):
         return None
+    at = (state.branch.tip, state.branch.tree)  # more may have landed while it waited for a reviewer
     since = state.reviews.milestone_reviewed
-    return ask(state, now, "review", "milestone", state.reviews.milestone, since=since, avoid=main_builder(state))
+    return ask(state, now, "review", "milestone", at, since=since, avoid=main_builder(state))
 
 
 def final_calls(state: State, now: float) -> Iterator[on.CallStarted]:
