@@ -11,7 +11,6 @@ import time
 import pytest
 from agent_bench import Bench, coordinate, script
 from click.testing import CliRunner
-from platformdirs import user_state_path
 
 from goalward import agents
 from goalward.agents.installation import Installation
@@ -19,6 +18,7 @@ from goalward.cli import goalward
 from goalward.commands import doctor
 from goalward.errors import UserError
 from goalward.jobs import capacity
+from goalward.store import pools
 from goalward.store.settings import AgentSettings
 
 PROGRAMS = ("git", "sh", "cat", "sleep", "touch", "true", "bwrap", "sandbox-exec")
@@ -115,7 +115,7 @@ def test_the_program_of_a_nested_packages_check_is_looked_for(machine):
 
 
 def test_workspaces_that_are_long_unused_are_pointed_out(machine):
-    old, new = (user_state_path("goalward") / "pools" / name for name in ("0000aaaa", "0000bbbb"))
+    old, new = (pools.places()[0] / name for name in ("0000aaaa", "0000bbbb"))
     for pool in (old, new):
         pool.mkdir(parents=True)
     os.utime(old, (0, 0))

@@ -7,9 +7,8 @@ import shutil
 import time
 from collections.abc import Iterator
 from functools import partial
+from itertools import chain
 from pathlib import Path
-
-from platformdirs import user_state_path
 
 from goalward import agents
 from goalward.commands.diagnosis import Diagnosis, with_jobs
@@ -24,6 +23,7 @@ from goalward.jobs.sandbox_trial import try_sandbox
 from goalward.plan.shell import needed_program
 from goalward.projects import propose_checks
 from goalward.projects.tree import programs_path
+from goalward.store import pools
 from goalward.store.settings import AgentSettings, Settings
 from goalward.store.settings_file import load_settings
 from goalward.text import count, duration, shorten
@@ -143,7 +143,7 @@ def _capacity(root: Path, settings: Settings) -> Iterator[Diagnosis]:
 
 
 def _old_workspaces() -> Iterator[Diagnosis]:
-    for pool in (user_state_path("goalward") / "pools").glob("*"):
+    for pool in chain.from_iterable(place.glob("*") for place in pools.places()):
         last_used = max(path.lstat().st_mtime for path in (pool, *pool.glob("state/*")))
         days = int(time.time() - last_used) // 86400
         if days >= STALE_DAYS:

@@ -17,14 +17,23 @@ OWNER = "goalward-owner"  # in a pool: the path of its goal's folder
 
 def pool_of(goal_folder: Path) -> Path:
     """The goal's pool, which need not exist. It is outside the repository, and outside every cache that jobs write."""
-    from platformdirs import user_state_path  # hooks and `status --json` do without
-
-    pools = user_state_path("goalward") / "pools"
     name = _claimed_name(goal_folder)
-    if name and not _belongs_to_another(pools / name, goal_folder):
-        return pools / name
-    candidates = (pools / _name_for(goal_folder, number) for number in count())
+    if name and not _belongs_to_another(_pool_named(name), goal_folder):
+        return _pool_named(name)
+    candidates = (_pool_named(_name_for(goal_folder, number)) for number in count())
     return next(pool for pool in candidates if _owner(pool) in (None, goal_folder))
+
+
+def places() -> list[Path]:
+    """The folders that hold pools. New ones go into the first.
+
+    That is Linux's folder on a Mac too, because the space in "Application Support" breaks an unquoted `$PWD`.
+    """
+    from platformdirs import user_state_path  # hooks and `status --json` do without
+    from platformdirs.unix import Unix
+
+    folders = dict.fromkeys([Unix("goalward").user_state_path, user_state_path("goalward")])
+    return [folder / "pools" for folder in folders]
 
 
 def claim(goal_folder: Path) -> None:
@@ -34,6 +43,12 @@ def claim(goal_folder: Path) -> None:
         store(goal_folder / POOL, pool.name.encode())
     if _owner(pool) != goal_folder:
         store(pool / OWNER, os.fsencode(goal_folder))
+
+
+def _pool_named(name: str) -> Path:
+    """A pool stays where it was made, since its workspaces and the journal hold its path."""
+    pools = [place / name for place in places()]
+    return next(filter(Path.exists, pools), pools[0])
 
 
 def _claimed_name(goal_folder: Path) -> str:
