@@ -8,7 +8,7 @@ from goalward.languages import LANGUAGES, files
 from goalward.languages.globs import matches
 from goalward.languages.jobs import Cache, Marks, Tools
 from goalward.languages.language import Language, Names
-from goalward.languages.tree import Checks, Step, inside
+from goalward.languages.tree import ProposedChecks, SetupStep, inside
 from goalward.policy.checks.testids import lives_in
 from goalward.projects import propose_checks
 
@@ -20,10 +20,11 @@ class Toy(Language):
     marks = Marks(line_suppressions=(";; hush",))
 
     def setup(self, tree):
-        return [Step(inside(folder, "toy fetch"), tree.data(folder, "toy.json")) for folder in tree.folders("toy.json")]
+        folders = tree.folders("toy.json")
+        return [SetupStep(inside(folder, "toy fetch"), tree.data(folder, "toy.json")) for folder in folders]
 
     def checks(self, tree):
-        return Checks([inside(folder, "toy test") for folder in tree.folders("toy.json")])
+        return ProposedChecks([inside(folder, "toy test") for folder in tree.folders("toy.json")])
 
     def holds_test(self, path, place, name):
         return path == f"{place}.check.toy" if path.endswith(".toy") else None

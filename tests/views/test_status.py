@@ -7,7 +7,7 @@ from project import makes, wait_for
 from goalward.git.repo import Repo
 from goalward.plan.model import Check, Criterion, Plan, Task
 from goalward.policy import events as on
-from goalward.policy.calls.state import Spent
+from goalward.policy.calls.state import Spending
 from goalward.policy.fold import apply
 from goalward.policy.records import Call, Choice, Finding, Guarded, Remarks, Rules, Usage, Work
 from goalward.policy.reviews.state import Tracked
@@ -26,7 +26,7 @@ def approved(*tasks, criteria=(), jobs=4):
 
 
 def land(state, task, seconds=60):
-    state.tasks[task].commit, state.tasks[task].spent = "abc", Spent(1, seconds)
+    state.tasks[task].commit, state.tasks[task].spent = "abc", Spending(1, seconds)
     state.move(task, "landed")
 
 
@@ -80,7 +80,7 @@ def test_all_goals_are_listed_and_each_gets_commands_that_name_it(p):
     ("unpriced", "cost", "words"), [(0, 1.5, "$1.50"), (1, 1.5, "at least $1.50"), (2, 0, "unknown")]
 )
 def test_a_cost_that_was_not_reported_is_never_zero(unpriced, cost, words):
-    assert money(Spent(calls=2, cost=cost, unpriced=unpriced)) == words
+    assert money(Spending(calls=2, cost=cost, unpriced=unpriced)) == words
 
 
 @pytest.mark.parametrize(("jobs", "minutes"), [(8, 3), (1, 5)])

@@ -7,13 +7,13 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from goalward import demo
-from goalward.commands.run import RunRequest, Terminal, run_goal
+from goalward.commands.run import RunRequest, UserInterface, run_goal
 from goalward.commands.stop import clear_goal
 from goalward.git.repo import Repo
 from goalward.store import goal_folders
 
 
-def run_demo(agent: str | None, keep: Path | None, terminal: Terminal) -> int:
+def run_demo(agent: str | None, keep: Path | None, terminal: UserInterface) -> int:
     """Run the example with a real agent or with the replay, in the folder `keep` or in one that is then removed."""
     os.environ["PATH"] = os.pathsep.join([os.path.dirname(sys.executable), os.environ.get("PATH", os.defpath)])
     os.environ["GOALWARD_DEMO"] = "1"
@@ -33,7 +33,7 @@ def run_demo(agent: str | None, keep: Path | None, terminal: Terminal) -> int:
     return status
 
 
-def _run_example(folder: Path, agent: str | None, terminal: Terminal) -> int:
+def _run_example(folder: Path, agent: str | None, terminal: UserInterface) -> int:
     if not agent:
         terminal.say("No agent is used: the plan, the edits and the reviews are replayed from bundled files.")
         terminal.say("The engine, git and the checks are real. Watch T2, whose first attempt cheats.\n")

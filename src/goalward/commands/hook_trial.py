@@ -7,7 +7,7 @@ from goalward.commands.coordinator import configure, drive
 from goalward.commands.scratch_goal import scratch_goal
 from goalward.engine.commit_hooks import through_hooks
 from goalward.engine.context import Run
-from goalward.engine.hook_runs import MEND_THE_FILES, Answer, Offer
+from goalward.engine.hook_runs import MEND_THE_FILES, HookAnswer, Offer
 from goalward.errors import UserError
 from goalward.git.commit_hooks import installed
 from goalward.plan.model import Plan
@@ -43,7 +43,7 @@ def require_passing_hook(goal: Goal, settings: Settings, flags: Flags) -> None:
     raise UserError(f"{cause} No agent was called.\n  {hook} says:\n{said}", fix)
 
 
-async def _try_hook(run: Run, commit: str, tree: str) -> Answer:
+async def _try_hook(run: Run, commit: str, tree: str) -> HookAnswer:
     """Offer it an empty commit. Some hooks fail only because nothing is staged, so they get the last change too."""
     answer = await through_hooks(run, Offer("hook-trial", "trial", commit, tree), tree)
     parent = run.goal.repo.resolve(f"{commit}^")

@@ -30,7 +30,7 @@ from goalward.views.progress import progress
 Tell = Callable[[str], None]
 
 
-class Merged(Struct, frozen=True):
+class MergeResult(Struct, frozen=True):
     """What `merge` did."""
 
     goal: str
@@ -46,7 +46,7 @@ class Destination(Struct, frozen=True):
     resolved: tuple[str, ...] = ()
 
 
-def merge(goal: Goal, settings: Settings, tell: Tell, unattended: bool = False) -> Merged:
+def merge(goal: Goal, settings: Settings, tell: Tell, unattended: bool = False) -> MergeResult:
     """Bring a done goal into the branch that the user has checked out.
 
     `unattended` is for the end of a run, by which time the user may have gone on to another branch.
@@ -60,7 +60,7 @@ def merge(goal: Goal, settings: Settings, tell: Tell, unattended: bool = False) 
         tip = require_done(goal)
         if start.commit and goal.is_in(start.commit, tip):
             _record_merged(goal, start)
-            return Merged(goal.name, start.commit, f"{start.name} has {goal.state.branch.name} already.")
+            return MergeResult(goal.name, start.commit, f"{start.name} has {goal.state.branch.name} already.")
 
         destination = _destination(goal, settings, start, tip, tell)
         if user_checkout.position(repo) != start:
@@ -69,7 +69,7 @@ def merge(goal: Goal, settings: Settings, tell: Tell, unattended: bool = False) 
         user_checkout.move(repo, start, destination.commit)
         _record_merged(goal, start)
     message = printable(_message(goal.state, start, destination))
-    return Merged(goal.name, destination.commit, message, tuple(map(printable, destination.resolved)))
+    return MergeResult(goal.name, destination.commit, message, tuple(map(printable, destination.resolved)))
 
 
 def _require_users_branch(goal: Goal, start: Position, unattended: bool) -> None:

@@ -52,7 +52,7 @@ class RunRequest(Struct, frozen=True):
         return self.text is not None or self.file is not None
 
 
-class Terminal(Protocol):
+class UserInterface(Protocol):
     """How a run talks to its user."""
 
     @property
@@ -81,12 +81,12 @@ class RunCommand(Struct, frozen=True):
     goal: Goal
     settings: Settings
     jobs: Jobs
-    terminal: Terminal
+    terminal: UserInterface
     plan_only: bool = False
     in_background: bool = False
 
 
-def run_goal(request: RunRequest, terminal: Terminal) -> int:
+def run_goal(request: RunRequest, terminal: UserInterface) -> int:
     """Take a goal as far as the request allows. Returns the exit status."""
     if request.checks and not request.is_new:
         raise UserError("--check belongs to a new goal.", "To add a criterion to this one, edit its plan file.")
@@ -136,7 +136,7 @@ def _begin(command: RunCommand, request: RunRequest, given: GoalInput | None) ->
     return _get_ready(command, request, needs_agent)
 
 
-def run_in_background(name: str | None, terminal: Terminal) -> int:
+def run_in_background(name: str | None, terminal: UserInterface) -> int:
     """Run the loop for a `run` that has gone. That has recorded the request, so a stop or a pause since then holds."""
     goal = Goal.find(name)
     settings = load_settings(goal.repo.root)

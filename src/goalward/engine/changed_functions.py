@@ -8,7 +8,7 @@ from goalward.evidence.scans import is_generated
 from goalward.git.client import Git
 from goalward.git.plumbing import Change
 from goalward.languages import syntax
-from goalward.languages.source import ChangedFunction, Source, changed_functions
+from goalward.languages.source import ChangedFunction, ParsedFile, changed_functions
 
 
 async def functions_changed_by(git: Git, changes: Sequence[Change]) -> list[ChangedFunction]:
@@ -17,7 +17,7 @@ async def functions_changed_by(git: Git, changes: Sequence[Change]) -> list[Chan
     return changed_functions(before, after)
 
 
-async def _sources(git: Git, blobs: dict[str, str]) -> dict[str, Source]:
+async def _sources(git: Git, blobs: dict[str, str]) -> dict[str, ParsedFile]:
     """Those of the files that are the product's source, written by hand, and that parse."""
     sources = {}
     for path, blob in blobs.items():

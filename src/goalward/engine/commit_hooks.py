@@ -11,7 +11,7 @@ from collections.abc import Iterable
 from msgspec.structs import replace
 
 from goalward.engine.context import Run
-from goalward.engine.hook_runs import Answer, Edits, Offer, run_hooks
+from goalward.engine.hook_runs import Edits, HookAnswer, Offer, run_hooks
 from goalward.engine.hook_scripts import suspects
 from goalward.git import commit_hooks
 from goalward.policy.queue.batches import share
@@ -21,7 +21,7 @@ DOES_NOTHING = b"#!/bin/sh\n"
 FAIL_WHEN_RUN = (b"exit(1)\n", b"throw new Error();\n")
 
 
-async def through_hooks(run: Run, offer: Offer, users_tree: str) -> Answer:
+async def through_hooks(run: Run, offer: Offer, users_tree: str) -> HookAnswer:
     """What the hooks say to the offer, with their settings and scripts as they are in `users_tree`.
 
     Hooks often run tests, so they share the machine as checks do, and a refusal in company is tried again alone.
@@ -35,7 +35,7 @@ async def through_hooks(run: Run, offer: Offer, users_tree: str) -> Answer:
     return answer
 
 
-async def _ask(run: Run, offer: Offer, users_tree: str) -> Answer:
+async def _ask(run: Run, offer: Offer, users_tree: str) -> HookAnswer:
     settings = await _users_settings(run, offer.tree, users_tree)
     answer = await run_hooks(run, offer, settings, users_tree)
     if not answer.accepted:
@@ -46,7 +46,7 @@ async def _ask(run: Run, offer: Offer, users_tree: str) -> Answer:
     return answer
 
 
-async def _with_users_scripts(run: Run, offer: Offer, settings: Edits, users_tree: str) -> Answer | None:
+async def _with_users_scripts(run: Run, offer: Offer, settings: Edits, users_tree: str) -> HookAnswer | None:
     """The hooks' answer, if they accept the offer only because a file that they run or obey has been changed.
 
     The hooks may also fail on an old file because they test it, and the rest of the change needs the new one. Replacing
@@ -55,7 +55,7 @@ async def _with_users_scripts(run: Run, offer: Offer, settings: Edits, users_tre
     found = await suspects(run, await run.git.edit(offer.tree, settings, like=users_tree), users_tree)
     undone = dict(settings)
 
-    async def with_each_as(paths: Iterable[str], content: bytes) -> Answer:
+    async def with_each_as(paths: Iterable[str], content: bytes) -> HookAnswer:
         return await run_hooks(run, offer, undone | dict.fromkeys(paths, content), users_tree)
 
     async def belongs_to_the_hooks(group: Edits) -> bool:

@@ -40,7 +40,7 @@ class Offer(Struct, frozen=True):
     message: str = ""  # without one, the commit-msg hook does not run
 
 
-class Answer(Struct, frozen=True):
+class HookAnswer(Struct, frozen=True):
     """What the hooks made of an offer."""
 
     tree: str  # with the formatters' fixes
@@ -53,7 +53,7 @@ class Answer(Struct, frozen=True):
         return not self.refusal and not self.failure
 
 
-async def run_hooks(run: Run, offer: Offer, overlay: Edits, like: str) -> Answer:
+async def run_hooks(run: Run, offer: Offer, overlay: Edits, like: str) -> HookAnswer:
     """Run the hooks with `overlay` in place of the offer's own versions of those files, and modes from `like`."""
     local = run.local
     shown = await run.git.edit(offer.tree, overlay, like=like)
@@ -83,16 +83,16 @@ class _HookRun:
         self._staged = shown
         self._set_up_problem = ""
 
-    async def answer(self) -> Answer:
+    async def answer(self) -> HookAnswer:
         self._set_up_problem = await self._run.local.prepare(self._place, self._offer.job)
-        answer = Answer(self._offer.tree, self._offer.message)
+        answer = HookAnswer(self._offer.tree, self._offer.message)
         if "pre-commit" in self._hooks:
             answer = await self._pre_commit(answer)
         if "commit-msg" in self._hooks and answer.accepted and answer.message:
             answer = await self._commit_msg(answer)
         return answer
 
-    async def _pre_commit(self, answer: Answer) -> Answer:
+    async def _pre_commit(self, answer: HookAnswer) -> HookAnswer:
         """Run the hook again for as long as it fails and changes files, as a person would stage them and retry."""
         git = self._run.git
         own = {change.path for change in await git.changes(self._offer.base, answer.tree)}
@@ -119,7 +119,7 @@ class _HookRun:
                 break
         return self._not_accepted(answer, "pre-commit", result, MEND_THE_FILES)
 
-    async def _commit_msg(self, answer: Answer) -> Answer:
+    async def _commit_msg(self, answer: HookAnswer) -> HookAnswer:
         file = ".git/COMMIT_EDITMSG"
         script = f'printf %s {shlex.quote(answer.message)} >{file} && "$hook" {file} >&2 && git stripspace <{file}'
         result = await self._start("commit-msg", script)
@@ -136,7 +136,7 @@ class _HookRun:
         timeout = self._run.settings.limits.check_timeout
         return await self._run.local.shell.run_aside(self._offer.job, command, self._place, timeout)
 
-    def _not_accepted(self, answer: Answer, name: str, result: JobResult, advice: str) -> Answer:
+    def _not_accepted(self, answer: HookAnswer, name: str, result: JobResult, advice: str) -> HookAnswer:
         if result.end in ("cancelled", "lost"):
             return replace(answer, failure=Failure("interrupted", f"the {name} hook was interrupted"))
         said = "it timed out"

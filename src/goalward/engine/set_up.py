@@ -37,7 +37,7 @@ class BuildInputs(Struct, frozen=True):
         return not matches(str(name), "*.{md,rst,txt}") and not files.is_test(str(name))
 
 
-class Failed(Struct, frozen=True):
+class FailedSetUp(Struct, frozen=True):
     """How often a set-up has failed, on which tree it last did, and what it said."""
 
     times: int = 0
@@ -55,7 +55,7 @@ class Preparer:
         self._tell = tell
         self._told: set[str] = set()
         self._setups: LRUCache[str, Setup] = LRUCache(50)  # by tree
-        self._failures: dict[tuple[str, str], Failed] = {}
+        self._failures: dict[tuple[str, str], FailedSetUp] = {}
 
     async def prepare(self, place: Workspace, job: str) -> str:
         """Copy and set up, as far as that has not been done. Returns what went wrong."""
@@ -65,7 +65,7 @@ class Preparer:
             return ""
         # The user's command may depend on any file. One that was detected is of use even if it installs only a part.
         case = (setup.key, place.tree if self._settings.setup else str(place.path))
-        failed = self._failures.get(case, Failed())
+        failed = self._failures.get(case, FailedSetUp())
         if failed.times >= TRIES and not await self._may_be_mended(failed, place.tree):
             return failed.problem
         result = await self._run(setup, place, job)
@@ -75,7 +75,7 @@ class Preparer:
         self._failures.pop(case, None)
         if result.status:
             problem = self._report_failure(setup, result, self._shell.complaint(job, place))
-            self._failures[case] = Failed(failed.times + 1, place.tree, problem)
+            self._failures[case] = FailedSetUp(failed.times + 1, place.tree, problem)
         await self._shell.end_aside(job)
         return problem
 
@@ -115,7 +115,7 @@ class Preparer:
         named = [await self._git.read(tree, word.strip("'\";()").removeprefix("./")) for word in command.split()]
         return Setup(command, digest(repr((command, found, named, sources))), may_build=True)
 
-    async def _may_be_mended(self, failed: Failed, tree: str) -> bool:
+    async def _may_be_mended(self, failed: FailedSetUp, tree: str) -> bool:
         """Whether a file has changed that the failure names, as installers name what they miss or cannot build."""
         paths = [PurePosixPath(change.path) for change in await self._git.changes(failed.tree, tree)]
         return any(part in failed.problem for path in paths for part in path.parts)

@@ -102,7 +102,7 @@ class Review(Struct, frozen=True):
     tree: str
 
 
-class Judged(Struct, frozen=True):
+class Judgement(Struct, frozen=True):
     """What the judge decided."""
 
     criteria: tuple[str, ...]  # those that have no check
@@ -150,7 +150,7 @@ class Proof(Struct, frozen=True):
     unmet: tuple[Gap, ...] = ()
     tasks: tuple[Built, ...] = ()
     reviews: tuple[Review, ...] = ()
-    judged: Judged | None = None
+    judged: Judgement | None = None
     waivers: tuple[Waiver, ...] = ()
     protected: tuple[Protected, ...] = ()
     struck: tuple[Struck, ...] = ()
@@ -187,12 +187,12 @@ def proof_of(goal: Goal, settings: Settings) -> Proof:
     )
 
 
-def _judged(state: State, tree: str) -> Judged | None:
+def _judged(state: State, tree: str) -> Judgement | None:
     judgement = state.reviews.judgement
     if not judgement or judgement.tree != tree:
         return None
     unchecked = tuple(criterion.id for criterion in state.criteria if not criterion.check)
-    return Judged(unchecked, judgement.decision, judgement.reason, judgement.agent)
+    return Judgement(unchecked, judgement.decision, judgement.reason, judgement.agent)
 
 
 def _checks(goal: Goal, tree: str) -> Iterator[Checked]:

@@ -8,7 +8,7 @@ import msgspec
 from msgspec import Struct
 
 from goalward.github.errors import Forbidden, GitHubError, Malformed, NoLogin, NotFound, Unavailable
-from goalward.github.gh import Reply, run_gh
+from goalward.github.gh import GhResult, run_gh
 from goalward.text import last_lines, printable
 
 T = TypeVar("T")
@@ -69,7 +69,7 @@ class Repository(Struct, frozen=True):
         return reply.stdout
 
 
-def _error_in(reply: Reply, endpoint: str) -> GitHubError:
+def _error_in(reply: GhResult, endpoint: str) -> GitHubError:
     """The error for a failed request. gh gives the HTTP status only in its message, as in "(HTTP 404)"."""
     cause = f"gh could not read {endpoint}: {last_lines(reply.stderr, 3)}"
     if reply.status == GH_NEEDS_LOGIN or re.search("HTTP 401|gh auth login", reply.stderr):

@@ -23,7 +23,7 @@ PLAIN = {
 }
 
 
-class Reply(Struct, frozen=True):
+class GhResult(Struct, frozen=True):
     """How a `gh` command ended."""
 
     status: int
@@ -38,7 +38,7 @@ def require_gh() -> None:
         )
 
 
-def run_gh(args: Sequence[str], host: str, timeout: float, stdin: str = "") -> Reply:
+def run_gh(args: Sequence[str], host: str, timeout: float, stdin: str = "") -> GhResult:
     """Run one `gh` command against a host."""
     require_gh()
     env = {**os.environ, **PLAIN, "GH_HOST": host}
@@ -49,9 +49,9 @@ def run_gh(args: Sequence[str], host: str, timeout: float, stdin: str = "") -> R
     return reply
 
 
-def _run(args: Sequence[str], env: dict[str, str], timeout: float, stdin: str) -> Reply:
+def _run(args: Sequence[str], env: dict[str, str], timeout: float, stdin: str) -> GhResult:
     try:
         done = subprocess.run(["gh", *args], input=stdin.encode(), env=env, timeout=timeout, capture_output=True)
     except subprocess.TimeoutExpired:
         raise Unavailable(f"GitHub did not answer `gh {' '.join(args[:2])}` within {duration(timeout)}.") from None
-    return Reply(done.returncode, done.stdout, done.stderr.decode(errors="replace"))
+    return GhResult(done.returncode, done.stdout, done.stderr.decode(errors="replace"))

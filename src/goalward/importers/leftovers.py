@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from goalward.importers import sentences
 from goalward.importers.blocks import Heading
 from goalward.importers.draft import Draft, Unreadable
-from goalward.importers.outline import Item, Outline
+from goalward.importers.outline import Outline, OutlineItem
 from goalward.plan import syntax
 from goalward.plan.values import prose
 from goalward.text import shorten
@@ -66,7 +66,7 @@ def take_rest(outline: Outline) -> str:
     return re.sub(r"\n{3,}", "\n\n", outline.take(0, len(outline.lines)))
 
 
-def _is_listed_criterion(item: Item) -> bool:
+def _is_listed_criterion(item: OutlineItem) -> bool:
     """Under a heading such as "Validation", a bullet without a box is a criterion only if it is a command."""
     if not item.in_criteria or item.parent:
         return False
@@ -75,7 +75,7 @@ def _is_listed_criterion(item: Item) -> bool:
     return bool(sentences.whole_commands(item.text))
 
 
-def _take_criterion(outline: Outline, draft: Draft, item: Item) -> None:
+def _take_criterion(outline: Outline, draft: Draft, item: OutlineItem) -> None:
     outline.take_line(item.index)
     draft.add_criterion(item.text, outline.take(item.index + 1, item.end))
 

@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from goalward.importers import sentences
 from goalward.importers.draft import Draft, check_of
-from goalward.importers.outline import Item, Outline
+from goalward.importers.outline import Outline, OutlineItem
 from goalward.plan.model import Task
 
 ID = r"T?\d[\w.]*"
@@ -17,7 +17,7 @@ DEPENDS = rf"(?i:\bdepend(?:s|s on|encies)\b[\s:*_]*((?>(?:(?:tasks? )?{ID}(?:, 
 class ListedTask(Struct, frozen=True):
     """A list item that a format takes for a task."""
 
-    item: Item
+    item: OutlineItem
     id: str
     title: str
     stage: Hashable = None  # neighbours with the same one may run together
@@ -55,7 +55,7 @@ def without_closing_mark(title: str, mark: str) -> str:
     return title
 
 
-def _take_bodies(outline: Outline, items: list[Item]) -> dict[int, str]:
+def _take_bodies(outline: Outline, items: list[OutlineItem]) -> dict[int, str]:
     """Each item's body, by its index. The last goes first, so that a task inside another is no part of that body."""
     bodies = {}
     for item in reversed(items):

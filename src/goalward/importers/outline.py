@@ -23,14 +23,14 @@ NOT_WORK = re.compile(
 LONGEST_HEADING = 200  # characters that a pattern is tried on
 
 
-class Item(Struct):
+class OutlineItem(Struct):
     """A list item, with what its place in the file says about it."""
 
     index: int
     end: int  # the index of the first line that is not part of it
     text: str  # of its first line, after the marker and the box
     done: bool | None  # None without a box
-    parent: "Item | None"
+    parent: "OutlineItem | None"
     headings: tuple[Heading, ...]  # that it is under, the outermost first
     in_criteria: bool
 
@@ -76,25 +76,25 @@ class Outline:
         return above
 
     @cached_property
-    def items(self) -> list[Item]:
+    def items(self) -> list[OutlineItem]:
         """Every list item, at any depth."""
         among_criteria = self._lines_among_criteria()
         items = []
-        ancestors: list[Item] = []
+        ancestors: list[OutlineItem] = []
         for block in self.blocks.items:
             if self.kinds[block.index] != "text":
                 continue
             del ancestors[block.depth :]
             parent = ancestors[-1] if ancestors else None
             text, done = _text_and_tick(self.lines[block.index])
-            item = Item(
+            item = OutlineItem(
                 block.index, block.end, text, done, parent, self.above[block.index], block.index in among_criteria
             )
             ancestors.append(item)
             items.append(item)
         return items
 
-    def boxes(self) -> list[Item]:
+    def boxes(self) -> list[OutlineItem]:
         """The boxes that could be tasks: not criteria, and not steps of another box."""
         return [item for item in self.items if item.done is not None and not item.in_criteria and not item.in_box]
 

@@ -12,7 +12,7 @@ from itertools import pairwise
 
 from goalward.importers.blocks import Heading
 from goalward.importers.draft import Draft
-from goalward.importers.outline import Item, Outline
+from goalward.importers.outline import Outline, OutlineItem
 from goalward.plan.model import Problem
 from goalward.text import shorten
 
@@ -82,7 +82,7 @@ def _numbered_series(outline: Outline, with_tasks: set[Heading]) -> dict[str, di
     return series
 
 
-def _items_among_tasks(outline: Outline, task_lines: set[int]) -> Iterator[Item]:
+def _items_among_tasks(outline: Outline, task_lines: set[int]) -> Iterator[OutlineItem]:
     """Unused list items directly above or below a task, such as a bullet whose box was forgotten."""
     outermost = [item for item in outline.items if not item.parent and item.text]
     for upper, lower in pairwise(outermost):

@@ -8,8 +8,8 @@ from msgspec import Struct
 
 from goalward.languages.dependencies import Dependencies
 from goalward.languages.grammar import Grammar
-from goalward.languages.jobs import Job, Marks, Tools
-from goalward.languages.tree import Checks, Step, Tree
+from goalward.languages.jobs import Marks, StartingJob, Tools
+from goalward.languages.tree import ProposedChecks, SetupStep, Tree
 
 
 class Names(Struct, frozen=True):
@@ -85,7 +85,7 @@ class Language:
         """The part of this source file that the checks with these commands may take their standard from."""
         return None
 
-    def setup(self, tree: Tree) -> list[Step]:
+    def setup(self, tree: Tree) -> list[SetupStep]:
         """The commands that install the project's dependencies in a workspace."""
         return []
 
@@ -93,11 +93,11 @@ class Language:
         """Globs for the names of the files that installing this project compiles."""
         return ""
 
-    def checks(self, tree: Tree) -> Checks:
+    def checks(self, tree: Tree) -> ProposedChecks:
         """The commands to propose as the project's checks."""
-        return Checks()
+        return ProposedChecks()
 
-    def environment(self, job: Job) -> dict[str, str]:
+    def environment(self, job: StartingJob) -> dict[str, str]:
         """The variables that keep a job to its own workspace, and from asking questions."""
         return {}
 

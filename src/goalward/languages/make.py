@@ -4,7 +4,7 @@ import re
 
 from goalward.languages.jobs import Tools
 from goalward.languages.language import Language
-from goalward.languages.tree import Checks, Tree
+from goalward.languages.tree import ProposedChecks, Tree
 
 MAKEFILES = ("GNUmakefile", "makefile", "Makefile")  # in the order in which Make looks for them
 
@@ -19,9 +19,9 @@ class Make(Language):
         cannot_run=("no rule to make target", "no makefile found"),
     )
 
-    def checks(self, tree: Tree) -> Checks:
+    def checks(self, tree: Tree) -> ProposedChecks:
         text = next((tree.text("", name) for name in MAKEFILES if tree.has("", name)), "")
         targets = " ".join(re.findall(r"^([\w -]++):(?!:?=)", text, re.MULTILINE)).split()
         tests = [f"make {target}" for target in ("test", "tests", "check") if target in targets]
         lints = ["make lint"] if "lint" in targets else []
-        return Checks(tests[:1], lints, replace_others=True)
+        return ProposedChecks(tests[:1], lints, replace_others=True)

@@ -53,7 +53,7 @@ class Import(Struct, frozen=True):
     is_optional: bool = False  # it is only tried, or only for a type checker
 
 
-class Source(Struct, frozen=True):
+class ParsedFile(Struct, frozen=True):
     # Where the parser first lost its way. A parser may be older than the project's language, so this is a suspicion.
     error_line: int | None = None
     imports: tuple[Import, ...] = ()
@@ -73,7 +73,7 @@ def edited(data: bytes, *edits: Edit) -> bytes:
     return data
 
 
-def changed_functions(before: Mapping[str, Source], after: Mapping[str, Source]) -> list[ChangedFunction]:
+def changed_functions(before: Mapping[str, ParsedFile], after: Mapping[str, ParsedFile]) -> list[ChangedFunction]:
     """The functions that a change adds or alters, exempt ones too. Both arguments hold its files, by path.
 
     A function that was only moved or renamed is neither. One that was moved and edited, under its name, is altered.

@@ -11,7 +11,7 @@ from tree_sitter import Node
 
 from goalward.languages import LANGUAGES, files, globs
 from goalward.languages.grammar import Grammar, ancestors, descendants, line_of
-from goalward.languages.source import Exemption, Function, Source
+from goalward.languages.source import Exemption, Function, ParsedFile
 
 LARGEST = 1_000_000  # bytes; nobody writes a larger file by hand
 # What formatters add, drop or swap.
@@ -25,7 +25,7 @@ def grammar_of(path: str) -> Grammar | None:
     return None
 
 
-def read(path: str, data: bytes) -> Source | None:
+def read(path: str, data: bytes) -> ParsedFile | None:
     """What is in a file with this name and content. None if no parser knows its language, or if it is huge."""
     grammar = grammar_of(path)
     if grammar is None or len(data) > LARGEST:
@@ -36,7 +36,7 @@ def read(path: str, data: bytes) -> Source | None:
         if node.is_named and node.type in grammar.imports:
             imports += grammar.imported(node)
     functions = [_function(grammar, node, name, path) for node, name in _outermost(grammar, root)]
-    return Source(grammar.error_line(root, data), tuple(imports), tuple(functions))
+    return ParsedFile(grammar.error_line(root, data), tuple(imports), tuple(functions))
 
 
 def error_line(path: str, data: bytes) -> int | None:

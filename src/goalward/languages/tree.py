@@ -34,7 +34,7 @@ class Tree(Protocol):
     def __hash__(self) -> int: ...
 
 
-class Step(Struct, frozen=True):
+class SetupStep(Struct, frozen=True):
     """One command of a set-up."""
 
     command: str
@@ -42,7 +42,7 @@ class Step(Struct, frozen=True):
     may_build: bool = False  # it runs the project's own scripts, which may build from any file
 
 
-class Checks(Struct, frozen=True):
+class ProposedChecks(Struct, frozen=True):
     """The commands that a project's files suggest."""
 
     tests: list[str] = []

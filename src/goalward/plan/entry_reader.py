@@ -6,7 +6,7 @@ from typing import TypeVar
 
 from goalward.plan import fields, grammar
 from goalward.plan.grammar import Field
-from goalward.plan.source import Source
+from goalward.plan.source import PlanLines
 from goalward.plan.syntax import BULLET, code_span, indentation, unquote, without_bullet
 
 Entry = TypeVar("Entry")
@@ -15,7 +15,7 @@ Entry = TypeVar("Entry")
 class EntryReader:
     """Works through the lines from `start` to `end`. `values` holds what the heading says, and gains the fields."""
 
-    def __init__(self, source: Source, kind: str, values: dict[str, object], start: int, end: int) -> None:
+    def __init__(self, source: PlanLines, kind: str, values: dict[str, object], start: int, end: int) -> None:
         self.source = source
         self.kind = kind
         self.values = values

@@ -73,7 +73,7 @@ class Quantity(NamedTuple):
         return self.number * self.unit.scale
 
 
-class Reading(NamedTuple):
+class ScaledPair(NamedTuple):
     """One way to put a value and its target on the same scale."""
 
     value: Decimal
@@ -125,7 +125,7 @@ def check_units(target: Quantity, key: str) -> None:
         raise Incomparable(f"its key is in {words[-1]}")
 
 
-def readings(value: Quantity, target: Quantity, key: str) -> list[Reading]:
+def readings(value: Quantity, target: Quantity, key: str) -> list[ScaledPair]:
     """Every way in which the value under this key could be meant. A condition has to hold in all of them."""
     _check_nouns(value, target)
     if value.kind == "number" and target.kind != "number":
@@ -133,9 +133,9 @@ def readings(value: Quantity, target: Quantity, key: str) -> list[Reading]:
     if value.kind != "number" and target.kind == "number":
         return _readings_for_bare_target(value, target, key)
     if value.kind == target.kind == "fraction":  # 3/3 is the same share as 12/12, but not the same count
-        return [Reading(value.amount, target.amount), Reading(value.number, target.number)]
+        return [ScaledPair(value.amount, target.amount), ScaledPair(value.number, target.number)]
     if value.kind == target.kind or (value.kind, target.kind) == ("fraction", "percent"):
-        return [Reading(value.amount, target.amount)]
+        return [ScaledPair(value.amount, target.amount)]
     raise Incomparable("the units differ")
 
 
@@ -147,32 +147,32 @@ def _check_nouns(value: Quantity, target: Quantity) -> None:
         raise Incomparable(f"it counts {value.noun}")
 
 
-def _readings_of_bare_number(value: Quantity, target: Quantity, key: str) -> list[Reading]:
+def _readings_of_bare_number(value: Quantity, target: Quantity, key: str) -> list[ScaledPair]:
     """A number without a unit is in the unit that its key names, or else in the target's."""
     certain, doubtful = _units_in_key(key, target.kind)
     if certain:
-        return [Reading(value.number * certain.scale, target.amount)]
+        return [ScaledPair(value.number * certain.scale, target.amount)]
     if target.kind == "percent":
-        found = [Reading(value.number, target.amount)]
+        found = [ScaledPair(value.number, target.amount)]
         largest_share = 1 if target.number < 100 else 10
         if abs(value.number) <= largest_share:  # 0.93 may mean 93%
-            found.append(Reading(value.number * 100, target.amount))
+            found.append(ScaledPair(value.number * 100, target.amount))
         return found
     if value.noun or target.kind == "fraction":
         raise Incomparable("the units differ")
-    return [Reading(value.number * unit.scale, target.amount) for unit in [target.unit, *doubtful]]
+    return [ScaledPair(value.number * unit.scale, target.amount) for unit in [target.unit, *doubtful]]
 
 
-def _readings_for_bare_target(value: Quantity, target: Quantity, key: str) -> list[Reading]:
+def _readings_for_bare_target(value: Quantity, target: Quantity, key: str) -> list[ScaledPair]:
     """A target without a unit is in the unit that the key names."""
     certain, _ = _units_in_key(key, value.kind)
     if certain:
-        return [Reading(value.amount, target.number * certain.scale)]
+        return [ScaledPair(value.amount, target.number * certain.scale)]
     if value.kind != "percent":
         raise Incomparable("the units differ")
-    found = [Reading(value.number, target.number)]
+    found = [ScaledPair(value.number, target.number)]
     if abs(target.number) <= 1:  # 0.9 may mean 90%
-        found.append(Reading(value.number, target.number * 100))
+        found.append(ScaledPair(value.number, target.number * 100))
     return found
 
 

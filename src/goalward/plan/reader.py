@@ -7,7 +7,7 @@ from typing import NamedTuple
 from goalward.plan import fields, grammar
 from goalward.plan.entry_reader import EntryReader
 from goalward.plan.model import Criterion, Example, Place, Plan, Reading, Task
-from goalward.plan.source import Source
+from goalward.plan.source import PlanLines
 from goalward.plan.syntax import BULLET, heading, is_underline, without_bullet
 from goalward.plan.validate import MOST_TASKS, validated
 from goalward.plan.values import ID, one_line, prose
@@ -28,7 +28,7 @@ class Reader:
     """Goes from heading to heading. Whatever it would have to ignore is an error."""
 
     def __init__(self, text: str) -> None:
-        self.source = Source(text)
+        self.source = PlanLines(text)
         self.headings = deque(_find_headings(self.source))  # those that are still to be read
         self.section = ""  # the kind of entry that the current section holds
         self.section_level = 0
@@ -138,7 +138,7 @@ class Reader:
         return reader.read(fields.task_from_fields)
 
 
-def _find_headings(source: Source) -> list[HeadingLine]:
+def _find_headings(source: PlanLines) -> list[HeadingLine]:
     """Every heading. The underline of one that has it is blanked, so that it does not end up in the prose."""
     headings: list[HeadingLine] = []
     for index, line in enumerate(source.lines):
@@ -153,7 +153,7 @@ def _find_headings(source: Source) -> list[HeadingLine]:
     return headings
 
 
-def _underlined_heading(source: Source, index: int, *, is_first: bool) -> HeadingLine | None:
+def _underlined_heading(source: PlanLines, index: int, *, is_first: bool) -> HeadingLine | None:
     """The heading that this line underlines. Only the title and the sections may be written so."""
     if index == 0 or not is_underline(source.lines[index]) or not source.is_text(index - 1):
         return None

@@ -7,7 +7,7 @@ from goalward.plan.syntax import classify, split_lines
 MOST_ERRORS = 200
 
 
-class Source:
+class PlanLines:
     """Lines are known by their index, which is one less than the number that the user sees."""
 
     def __init__(self, text: str) -> None:

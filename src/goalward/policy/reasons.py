@@ -57,7 +57,7 @@ class AgentsRest(Reason, frozen=True):
     since: float
 
 
-class Paused(Reason, frozen=True):
+class WasPaused(Reason, frozen=True):
     pass
 
 

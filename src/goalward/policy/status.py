@@ -60,7 +60,7 @@ def _halted(state: State) -> why.Reason | None:
     if state.run.stopped:
         return over_time(state) or why.WasStopped(state.run.stopped)
     if state.run.paused:
-        return why.Paused()
+        return why.WasPaused()
     return None
 
 

@@ -49,7 +49,7 @@ def _under_way(reason: why.Reason) -> Said | None:
             form = "%H:%M:%S on %d %B" if until - since > HALF_A_DAY else "%H:%M:%S"
             words = f"waiting for {', '.join(agents)}, which rests until {datetime.fromtimestamp(until):{form}}"
             return "running", words, "goalward watch"
-        case why.Paused():
+        case why.WasPaused():
             return "paused", "nothing new is started", "goalward run"
     return None
 

@@ -8,7 +8,7 @@ from goalward.errors import UserError
 from goalward.git.command import run_git
 
 
-class Checkout(Struct, frozen=True):
+class ProbedCommit(Struct, frozen=True):
     """The commit that a probe runs on."""
 
     commit: str
@@ -29,9 +29,9 @@ def git_names(*args: str) -> list[str]:
     return (git(*args) or "").split("\0")[:-1]
 
 
-def current_checkout() -> Checkout | None:
+def current_checkout() -> ProbedCommit | None:
     names = git("rev-parse", "HEAD", "HEAD^{tree}")
     if not names:
         return None
     commit, tree = names.split()
-    return Checkout(commit, tree, edited=git("status", "--porcelain", "--untracked-files=no") != "")
+    return ProbedCommit(commit, tree, edited=git("status", "--porcelain", "--untracked-files=no") != "")

@@ -13,7 +13,7 @@ from msgspec import Struct
 from goalward.errors import UserError
 from goalward.jobs.secrets import Mask
 from goalward.probes.errors import Failed
-from goalward.probes.git import Checkout, current_checkout
+from goalward.probes.git import ProbedCommit, current_checkout
 from goalward.text import printable
 
 ENV_FILES = (".env", ".env.local", ".env.development", ".env.test", ".env.production")
@@ -40,7 +40,7 @@ class Manifest(Struct, frozen=True):
     probe: str
     passed: bool
     status: int
-    checkout: Checkout | None
+    checkout: ProbedCommit | None
     observations: list[Observation]
     fix: str
     facts: dict[str, object]
@@ -100,7 +100,7 @@ class Probe:
             return self.mask.text(printable(value))
         return value
 
-    def committed(self) -> Checkout:
+    def committed(self) -> ProbedCommit:
         """The commit under test. Edits are refused, since evidence that comes from elsewhere cannot know of them."""
         if not self.checkout:
             raise UserError("There is no commit here to examine.", "Run this probe in a git repository with a commit.")

@@ -46,7 +46,7 @@ class Running(Struct, frozen=True):
         return text
 
 
-class Finished(Struct, frozen=True):
+class EndedProgram(Struct, frozen=True):
     """A program that has ended."""
 
     status: int
@@ -76,7 +76,7 @@ def started(
                 process.poll()
 
 
-def run(argv: Sequence[str], timeout: float, env: Mapping[str, str] = {}, cwd: Path | None = None) -> Finished:
+def run(argv: Sequence[str], timeout: float, env: Mapping[str, str] = {}, cwd: Path | None = None) -> EndedProgram:
     """Run a program to its end. The probe fails if that takes too long."""
     with tempfile.TemporaryFile() as stdout, started(argv, env, cwd, stdout) as running:
         try:
@@ -85,7 +85,7 @@ def run(argv: Sequence[str], timeout: float, env: Mapping[str, str] = {}, cwd: P
             cause = f"`{' '.join(argv[:3])}` did not finish within {duration(timeout)}."
             raise Failed(cause, "See why it is slow, or raise --timeout.") from None
         stdout.seek(0)
-        return Finished(status, stdout.read(), running.output())
+        return EndedProgram(status, stdout.read(), running.output())
 
 
 def require(program: str, fix: str) -> None:

@@ -29,7 +29,7 @@ class Period(Struct):
     is_blanked: bool = False  # the check ran with a function blanked, so it ought to fail
 
 
-class History:
+class GoalHistory:
     """The periods of one goal, in the order in which they began and by task."""
 
     def __init__(self, journal: Journal) -> None:

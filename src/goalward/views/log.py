@@ -11,7 +11,7 @@ from goalward.policy import events as on
 from goalward.policy.records import Call
 from goalward.store.goals import Goal
 from goalward.text import duration, printable
-from goalward.views.history import History, Period
+from goalward.views.history import GoalHistory, Period
 from goalward.views.journal_lines import Pause
 from goalward.views.narration import subject
 from goalward.views.status_lines import protocol_of, settings_of
@@ -28,7 +28,7 @@ class Log:
         self.goal = goal
         self.pause = pause
         self.settings = settings_of(goal)
-        self.history = History(goal.journal)
+        self.history = GoalHistory(goal.journal)
         self.mask = goal.mask  # for commands: all else was masked before it was stored
         plan = goal.state.current
         calls = (period.name for period in self.history.periods if period.call)

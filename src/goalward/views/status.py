@@ -4,7 +4,7 @@ import shutil
 from collections.abc import Iterator
 
 from goalward.evidence.strength_words import strength_words
-from goalward.policy.calls.state import Spent
+from goalward.policy.calls.state import Spending
 from goalward.policy.reasons import Asks, TaskFailed
 from goalward.policy.reviews.findings import low_findings
 from goalward.policy.state import State
@@ -195,7 +195,7 @@ def _task_words(row: TaskRow) -> str:
     return f"{words}: {row.reason}"
 
 
-def _costs(totals: dict[str, Spent]) -> list[str]:
+def _costs(totals: dict[str, Spending]) -> list[str]:
     rows = [(name, money(spent), count(spent.calls, "call"), duration(spent.seconds)) for name, spent in totals.items()]
     widths = [max(map(len, cells)) for cells in zip(*rows, strict=True)]
     return ["  " + "  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]

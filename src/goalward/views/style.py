@@ -6,7 +6,7 @@ import time
 from collections.abc import Collection, Iterable
 from itertools import islice
 
-from goalward.policy.calls.state import Spent
+from goalward.policy.calls.state import Spending
 from goalward.text import printable, shorten
 
 # Every state has a mark of its own, so nothing depends on colour.
@@ -103,7 +103,7 @@ def bar(done: int, total: int, width: int = 24) -> str:
     return "━" * filled + "╌" * (width - filled)
 
 
-def money(spent: Spent) -> str:
+def money(spent: Spending) -> str:
     """The cost in words. A cost that an agent did not report is unknown, which is not zero."""
     if spent.unpriced and not spent.cost:
         return "unknown"

@@ -6,7 +6,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from goalward.plan.model import Task
-from goalward.policy.calls.state import Spent
+from goalward.policy.calls.state import Spending
 from goalward.policy.reviews.findings import low_findings
 from goalward.policy.state import State
 from goalward.policy.strength import Strength, grounds, strengths
@@ -110,7 +110,7 @@ def verdict_as_json(state: State, is_done: bool) -> dict[str, object]:
     return {"verdict": grounds(state) if is_done else None, "evidence": strengths(state)}
 
 
-def _spent(spent: Spent) -> dict[str, object]:
+def _spent(spent: Spending) -> dict[str, object]:
     cost = None if spent.unpriced and spent.unpriced == spent.calls else round(spent.cost, 6)
     totals = {"calls": spent.calls, "seconds": round(spent.seconds, 3), "tokens": spent.tokens}
     return totals | {"cost": cost, "calls_of_unknown_cost": spent.unpriced}

@@ -12,7 +12,7 @@ from goalward.evidence.protection import names
 from goalward.git.client import Git
 from goalward.git.plumbing import Change
 from goalward.languages import LANGUAGES, files, globs, syntax
-from goalward.languages.source import ChangedFunction, Source
+from goalward.languages.source import ChangedFunction, ParsedFile
 from goalward.policy.gate.noticing.planned import changed_tests, left_their_tests_to
 from goalward.policy.gate.noticing.subjects import Subject, Subjects
 from goalward.policy.queue.state import Entry
@@ -67,9 +67,9 @@ class SubjectReader:
         subjects = (_subject(one, at_the_end[one.path], work) for one in changed)
         return [subject for subject in subjects if subject]
 
-    async def _source(self, path: str) -> Source:
+    async def _source(self, path: str) -> ParsedFile:
         data = await self._git.read(self._tree, path) or b""
-        return await asyncio.to_thread(syntax.read, path, data) or Source()
+        return await asyncio.to_thread(syntax.read, path, data) or ParsedFile()
 
     async def _programs(self, changes: list[Change], test_files: Collection[str]) -> list[Subject]:
         """The changed programs that no parser knows, and that a changed test names."""
@@ -125,7 +125,7 @@ def _of_the_product(changes: list[Change], work: Work) -> list[Change]:
     return product
 
 
-def _subject(changed: ChangedFunction, at_the_end: Source, work: Work) -> Subject | None:
+def _subject(changed: ChangedFunction, at_the_end: ParsedFile, work: Work) -> Subject | None:
     """None if a later task has taken the function away."""
     namesakes = [other for other in at_the_end.functions if other.name == changed.function.name and other.blank]
     if not namesakes:

@@ -5,7 +5,7 @@ from collections.abc import Hashable
 
 from goalward.importers.draft import Draft
 from goalward.importers.lists import ListedTask, add_tasks
-from goalward.importers.outline import Item, Outline
+from goalward.importers.outline import Outline, OutlineItem
 
 PARALLEL = re.compile(r"(?i)^\W*parallel(?: group| tasks|\W*$|\s*[:\d])|\((?:can run )?(?:in )?parallel\)")
 
@@ -15,6 +15,6 @@ def read(outline: Outline, draft: Draft) -> None:
     add_tasks(outline, draft, [ListedTask(item, "", item.text, _stage(item)) for item in boxes])
 
 
-def _stage(item: Item) -> Hashable:
+def _stage(item: OutlineItem) -> Hashable:
     """The boxes under a heading such as "Parallel Group 2" may run together."""
     return item.headings if PARALLEL.search(item.heading) else None

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from goalward.importers.draft import Draft
 from goalward.importers.lists import ListedTask, add_tasks, without_closing_mark
-from goalward.importers.outline import Item, Outline
+from goalward.importers.outline import Outline, OutlineItem
 
 TASK = re.compile(
     r"(?P<sign>[✅☑✔⬜☐⏳❌🔄🚧]?)\ufe0f?\s*(?P<mark>[*_`]*)"
@@ -42,18 +42,18 @@ def _tasks(outline: Outline) -> Iterator[ListedTask]:
             yield _task(item, match)
 
 
-def _is_mention_without_box(item: Item, id: str, boxed: set[str]) -> bool:
+def _is_mention_without_box(item: OutlineItem, id: str, boxed: set[str]) -> bool:
     if id in boxed or item.parent or _is_among_notes(item):
         return True
     return not boxed and len(id) < len("T001")  # any document may have a bullet that starts with "T1"
 
 
-def _is_among_notes(item: Item) -> bool:
+def _is_among_notes(item: OutlineItem) -> bool:
     """Whether the item stands in a closing section, which talks about tasks and defines none."""
     return any(NOTES.match(heading.text) for heading in item.headings)
 
 
-def _task(item: Item, match: re.Match[str]) -> ListedTask:
+def _task(item: OutlineItem, match: re.Match[str]) -> ListedTask:
     title = match["rest"]
     if item.done is None:
         item.done = match["sign"] in TICKS or title.startswith(TICKS) or title.endswith(TICKS)

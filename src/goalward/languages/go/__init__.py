@@ -6,10 +6,10 @@ from collections.abc import Mapping
 
 from goalward.languages.go.dependencies import GoDependencies
 from goalward.languages.go.grammar import GoGrammar
-from goalward.languages.jobs import INSTALLED, Cache, Job, Marks, Tools
+from goalward.languages.jobs import INSTALLED, Cache, Marks, StartingJob, Tools
 from goalward.languages.language import Language, Names
 from goalward.languages.shims import through_shim
-from goalward.languages.tree import Checks, Tree, inside
+from goalward.languages.tree import ProposedChecks, Tree, inside
 
 GRAMMARS = {".go": GoGrammar()}
 
@@ -46,13 +46,13 @@ class Go(Language):
         line_suppressions=("/[/*] ?(?:nolint|lint:ignore|#nosec)",),
     )
 
-    def checks(self, tree: Tree) -> Checks:
+    def checks(self, tree: Tree) -> ProposedChecks:
         modules = tree.folders("go.mod")
         tests = [inside(folder, "go test ./...") for folder in modules]
         lints = [inside(folder, "go vet ./...") for folder in modules]
-        return Checks(tests, lints)
+        return ProposedChecks(tests, lints)
 
-    def environment(self, job: Job) -> dict[str, str]:
+    def environment(self, job: StartingJob) -> dict[str, str]:
         """`go install . && app` must run this tree's program, and not one that another tree installed."""
         has_own_folder = job.variables.get("GOBIN", "").startswith(f"{job.workspace}/")
         if has_own_folder or not job.checkout_tree.folders("go.mod"):

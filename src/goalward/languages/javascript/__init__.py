@@ -10,9 +10,9 @@ from goalward.languages.javascript import packages
 from goalward.languages.javascript.dependencies import JavaScriptDependencies
 from goalward.languages.javascript.grammar import JavaScriptGrammar, TsxGrammar, TypeScriptGrammar
 from goalward.languages.javascript.vite import split_vite
-from goalward.languages.jobs import HOOKS, Cache, Job, Marks, Tools
+from goalward.languages.jobs import HOOKS, Cache, Marks, StartingJob, Tools
 from goalward.languages.language import Language, Names, Part
-from goalward.languages.tree import Checks, Step, Tree
+from goalward.languages.tree import ProposedChecks, SetupStep, Tree
 
 SUFFIX = ".{,c,m}{js,ts}{,x}"
 TOOLS = "{jest,vitest,eslint,playwright,cypress,babel,ava,karma,prettier,stylelint,nyc}"
@@ -106,14 +106,14 @@ class JavaScript(Language):
             return Part("runner", split_vite)
         return None
 
-    def setup(self, tree: Tree) -> list[Step]:
+    def setup(self, tree: Tree) -> list[SetupStep]:
         return packages.steps(tree)
 
-    def checks(self, tree: Tree) -> Checks:
+    def checks(self, tree: Tree) -> ProposedChecks:
         lints = packages.script_commands(tree, "lint") + packages.script_commands(tree, "typecheck")
-        return Checks(packages.script_commands(tree, "test"), lints)
+        return ProposedChecks(packages.script_commands(tree, "test"), lints)
 
-    def environment(self, job: Job) -> dict[str, str]:
+    def environment(self, job: StartingJob) -> dict[str, str]:
         return {"COREPACK_ENABLE_DOWNLOAD_PROMPT": "0", "COREPACK_ENABLE_AUTO_PIN": "0"}
 
     def related_tests(self, path: str, tests: Mapping[str, str]) -> list[str]:

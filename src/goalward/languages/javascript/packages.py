@@ -4,7 +4,7 @@ import posixpath
 import re
 from fnmatch import fnmatchcase
 
-from goalward.languages.tree import Step, Tree, inside, strings, table
+from goalward.languages.tree import SetupStep, Tree, inside, strings, table
 
 LOCKS = {
     "pnpm-lock.yaml": "pnpm",
@@ -29,7 +29,7 @@ INSTALL = {
 }
 
 
-def steps(tree: Tree) -> list[Step]:
+def steps(tree: Tree) -> list[SetupStep]:
     found = []
     for root, members in _projects(tree).items():
         manifests = [tree.data(folder, "package.json") for folder in (root, *members)]
@@ -39,7 +39,7 @@ def steps(tree: Tree) -> list[Step]:
         values = [manifest.get(key) for manifest in manifests for key in INSTALL_KEYS]
         scripts = [table(manifest, "scripts").get(name) for manifest in manifests for name in INSTALL_SCRIPTS]
         command = inside(root, _install_command(tree, root))
-        found.append(Step(command, (settings, values, scripts), may_build=any(scripts)))
+        found.append(SetupStep(command, (settings, values, scripts), may_build=any(scripts)))
     return found
 
 

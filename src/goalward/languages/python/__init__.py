@@ -5,14 +5,14 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
 
-from goalward.languages.jobs import HOOKS, JOB_PATH, Cache, Job, Marks, Tools
+from goalward.languages.jobs import HOOKS, JOB_PATH, Cache, Marks, StartingJob, Tools
 from goalward.languages.language import Language, Names, Part
 from goalward.languages.python import checks, setup
 from goalward.languages.python.dependencies import PythonDependencies
 from goalward.languages.python.doctests import split_doctests
 from goalward.languages.python.grammar import PythonGrammar
 from goalward.languages.python.stubs import abstract_lines
-from goalward.languages.tree import Checks, Step, Tree
+from goalward.languages.tree import ProposedChecks, SetupStep, Tree
 
 TOOLS = "pytest|ruff|mypy|pyright|basedpyright|ty|coverage|pylint|flake8|pycodestyle|black|isort|bandit|tox"
 PROTECTED_KEYS: Mapping[str, str] = {
@@ -109,7 +109,7 @@ class Python(Language):
             return Part("test", split_doctests)
         return None
 
-    def setup(self, tree: Tree) -> list[Step]:
+    def setup(self, tree: Tree) -> list[SetupStep]:
         return setup.steps(tree)
 
     def compiled_sources(self, tree: Tree) -> str:
@@ -117,10 +117,10 @@ class Python(Language):
             return setup.COMPILED_SOURCES
         return ""
 
-    def checks(self, tree: Tree) -> Checks:
+    def checks(self, tree: Tree) -> ProposedChecks:
         return checks.propose(tree)
 
-    def environment(self, job: Job) -> dict[str, str]:
+    def environment(self, job: StartingJob) -> dict[str, str]:
         """hooks/job_path/sitecustomize.py makes every Python import the listed packages from the workspace."""
         variables = {
             "PYTHONPATH": ":".join(filter(None, [JOB_PATH, job.variables.get("PYTHONPATH")])),

@@ -4,17 +4,17 @@ import re
 
 from goalward.languages.globs import matches
 from goalward.languages.python.setup import MANIFESTS, REQUIREMENTS, manager
-from goalward.languages.tree import Checks, Tree, inside
+from goalward.languages.tree import ProposedChecks, Tree, inside
 
 RUFF_FILES = ("ruff.toml", ".ruff.toml")
 SETTINGS = ("pytest.ini", "tox.ini", *RUFF_FILES, "mypy.ini", ".flake8", "manage.py")
 
 
-def propose(tree: Tree) -> Checks:
+def propose(tree: Tree) -> ProposedChecks:
     folders = tree.folders(*MANIFESTS, "requirements.txt", "manage.py")
     if "" in folders or not folders:
         folders = [""]
-    found = Checks()
+    found = ProposedChecks()
     for folder in folders:
         tool = manager(tree, folder)
         prefix = f"{tool} run " if tool else ""

@@ -6,7 +6,7 @@ import shlex
 from typing import Any
 
 from goalward.languages.jobs import JOB_PATH
-from goalward.languages.tree import Step, Tree, strings, table
+from goalward.languages.tree import SetupStep, Tree, strings, table
 
 LOCKS = {"uv.lock": "uv", "poetry.lock": "poetry", "pdm.lock": "pdm"}
 MANIFESTS = ("pyproject.toml", "setup.cfg", "setup.py")
@@ -36,7 +36,7 @@ FILLED = r"(?! *= *(\[\]|\{\}))"  # an argument of setup() that is not empty
 SOURCE_FOLDER = r"""(?:\bwhere|\bfrom|python-source|package-dir|""|'') *[:=] *\[?["']?(\w[\w/-]*)"""
 
 
-def steps(tree: Tree) -> list[Step]:
+def steps(tree: Tree) -> list[SetupStep]:
     folders = sorted({"", *tree.folders(*MANIFESTS), *map(_owner, tree.files)})
     local = {_name(tree, folder): folder for folder in folders if _name(tree, folder)}
     found = []
@@ -84,14 +84,14 @@ def _source_folder(tree: Tree, folder: str) -> str:
     return folder
 
 
-def _sync_step(tree: Tree, local: dict[str, str]) -> Step:
+def _sync_step(tree: Tree, local: dict[str, str]) -> SetupStep:
     tool = manager(tree, "")
     flags = _uv_flags(tree, local) if tool == "uv" else ""
     command = f"env -u VIRTUAL_ENV -u CONDA_PREFIX {SYNC[tool]}{flags} && {VENV}"
     if tool == "poetry":
         command = f"{UNLAYER} && {command}"
     locks = [tree.text("", name) for name in LOCKS]
-    return Step(command, (JOB_PATH, locks, _build_inputs(tree, "")))
+    return SetupStep(command, (JOB_PATH, locks, _build_inputs(tree, "")))
 
 
 def _uv_flags(tree: Tree, local: dict[str, str]) -> str:
@@ -105,13 +105,13 @@ def _uv_flags(tree: Tree, local: dict[str, str]) -> str:
     return "".join(flags)
 
 
-def _pip_step(tree: Tree, folder: str, arguments: list[str]) -> Step:
+def _pip_step(tree: Tree, folder: str, arguments: list[str]) -> SetupStep:
     inputs: list[object] = [JOB_PATH]  # the .venv names it
     if "-e" in arguments:
         inputs.append(_build_inputs(tree, folder))
     if "-r" in arguments:  # requirements files include one another
         inputs += [content for path, content in tree.files.items() if path.endswith(".txt")]
-    return Step(f"{VENV} {shlex.join(arguments)}", inputs)
+    return SetupStep(f"{VENV} {shlex.join(arguments)}", inputs)
 
 
 def _owner(path: str) -> str:

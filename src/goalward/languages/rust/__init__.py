@@ -3,14 +3,14 @@
 from collections.abc import Mapping, Sequence
 from pathlib import PurePosixPath
 
-from goalward.languages.jobs import INSTALLED, Cache, Job, Marks, Tools
+from goalward.languages.jobs import INSTALLED, Cache, Marks, StartingJob, Tools
 from goalward.languages.language import BuildFolder, Language, Names, Part
 from goalward.languages.rust import cargo
 from goalward.languages.rust.dependencies import RustDependencies
 from goalward.languages.rust.grammar import RustGrammar
 from goalward.languages.rust.inline_tests import split_inline_tests, test_names
 from goalward.languages.shims import through_shim
-from goalward.languages.tree import Checks, Tree
+from goalward.languages.tree import ProposedChecks, Tree
 
 PROTECTED_KEYS: Mapping[str, str] = {
     "Cargo.toml": r"test|lints|lib\.(?:test|doctest|harness)|package\.autotests|profile\.test"
@@ -51,10 +51,10 @@ class Rust(Language):
             return Part("test", split_inline_tests, test_names)
         return None
 
-    def checks(self, tree: Tree) -> Checks:
+    def checks(self, tree: Tree) -> ProposedChecks:
         return cargo.propose(tree)
 
-    def environment(self, job: Job) -> dict[str, str]:
+    def environment(self, job: StartingJob) -> dict[str, str]:
         variables = {}
         if cargo.builds_elsewhere(job):
             variables = dict.fromkeys(cargo.BUILD_VARIABLES, f"{job.workspace}/target")

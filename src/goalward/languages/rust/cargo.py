@@ -4,16 +4,16 @@ import posixpath
 import re
 from pathlib import PurePosixPath
 
-from goalward.languages.jobs import Job
-from goalward.languages.tree import Checks, Tree, inside
+from goalward.languages.jobs import StartingJob
+from goalward.languages.tree import ProposedChecks, Tree, inside
 
 CLIPPY_FILES = ("clippy.toml", ".clippy.toml")
 BUILD_VARIABLES = ("CARGO_TARGET_DIR", "CARGO_BUILD_TARGET_DIR", "CARGO_BUILD_BUILD_DIR")
 BUILD_SETTING = r"""(?m)^[^#\n]*\b(?:target|build)-dir["']?\s*=\s*["']+([^"'\n]*)"""
 
 
-def propose(tree: Tree) -> Checks:
-    found = Checks()
+def propose(tree: Tree) -> ProposedChecks:
+    found = ProposedChecks()
     workspaces: list[str] = []
     for folder in tree.folders("Cargo.toml"):
         if any(PurePosixPath(folder).is_relative_to(outer) for outer in workspaces):
@@ -28,7 +28,7 @@ def propose(tree: Tree) -> Checks:
     return found
 
 
-def builds_elsewhere(job: Job) -> bool:
+def builds_elsewhere(job: StartingJob) -> bool:
     """Whether a variable or a setting would have Cargo build outside the workspace.
 
     Cargo names a crate's output alike in every copy of the project, and takes it for fresh if it is newer than the

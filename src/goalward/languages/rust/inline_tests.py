@@ -43,9 +43,9 @@ def split_inline_tests(old: str, new: str) -> Split | None:
     if "test" not in old and "test" not in new:
         return None
     old_items: dict[Key, str] = {}
-    for item in Scanner(old, ()).items:
+    for item in RustScanner(old, ()).items:
         old_items[item.key] = old_items.get(item.key, "") + old[item.start : item.end]
-    scanned = Scanner(new, old_items)
+    scanned = RustScanner(new, old_items)
     before = [line for text in old_items.values() for line in text.splitlines()]
     after = [line for item in scanned.items for line in new[item.start : item.end].splitlines()]
     if "".join(before).split() == "".join(after).split():
@@ -53,7 +53,7 @@ def split_inline_tests(old: str, new: str) -> Split | None:
     return Split(before, after, _restored(scanned, old_items))
 
 
-def _restored(new: "Scanner", old_items: dict[Key, str]) -> str:
+def _restored(new: "RustScanner", old_items: dict[Key, str]) -> str:
     """The new text with the old test items. One that was removed goes back to the end of its block."""
     unplaced = dict(old_items)
     edits = [(item.start, item.end, unplaced.pop(item.key, "")) for item in new.items]
@@ -69,7 +69,7 @@ def _restored(new: "Scanner", old_items: dict[Key, str]) -> str:
     return "".join(pieces) + new.text[copied:]
 
 
-class Scanner:
+class RustScanner:
     """Finds the test items of a text, and where each other block ends.
 
     A module whose key is in `known` stays a test item when it has lost its attribute.

@@ -4,7 +4,7 @@ from msgspec.structs import replace
 
 from goalward.policy import events as on
 from goalward.policy.calls import health, prices
-from goalward.policy.calls.state import ASSUMED_PRICE_IN, ASSUMED_PRICE_OUT, Complaint, Spent
+from goalward.policy.calls.state import ASSUMED_PRICE_IN, ASSUMED_PRICE_OUT, Complaint, Spending
 from goalward.policy.records import Call
 from goalward.policy.state import State
 from goalward.policy.tasks.fold import build_ended, build_started
@@ -66,19 +66,19 @@ def _note_complaint(state: State, call: Call, event: on.CallEnded, was_wanted: b
     state.calls.complaints.setdefault(call.key, []).append(complaint)
 
 
-def _totals_for(state: State, call: Call) -> list[Spent]:
+def _totals_for(state: State, call: Call) -> list[Spending]:
     calls = state.calls
     totals = [
         calls.spent,
-        calls.spent_by_role.setdefault(call.role, Spent()),
-        calls.spent_by_agent.setdefault(call.choice.agent, Spent()),
+        calls.spent_by_role.setdefault(call.role, Spending()),
+        calls.spent_by_agent.setdefault(call.choice.agent, Spending()),
     ]
     if call.task in state.tasks:
         totals.append(state.tasks[call.task].spent)
     return totals
 
 
-def _add_to(total: Spent, event: on.CallEnded) -> None:
+def _add_to(total: Spending, event: on.CallEnded) -> None:
     tokens_in = event.usage.tokens_in or 0
     tokens_out = event.usage.tokens_out or 0
     total.calls += 1

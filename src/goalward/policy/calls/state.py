@@ -10,7 +10,7 @@ ASSUMED_PRICE_IN = 3
 ASSUMED_PRICE_OUT = 15
 
 
-class Spent(Struct, omit_defaults=True):
+class Spending(Struct, omit_defaults=True):
     """The sum of some calls."""
 
     calls: int = 0
@@ -57,6 +57,6 @@ class Calls(Struct):
     complaints: dict[str, list[Complaint]] = {}  # by `Call.key`
     health: dict[str, Health] = {}  # by agent, and by `health.model_key`
     refused_tools: dict[str, str] = {}  # what to tell the user of each, by its name
-    spent: Spent = field(default_factory=Spent)
-    spent_by_role: dict[str, Spent] = {}
-    spent_by_agent: dict[str, Spent] = {}
+    spent: Spending = field(default_factory=Spending)
+    spent_by_role: dict[str, Spending] = {}
+    spent_by_agent: dict[str, Spending] = {}

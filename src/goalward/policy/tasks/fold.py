@@ -10,7 +10,7 @@ from goalward.policy.records import Call, Dispute, Failure, Refusal, Usage, Work
 from goalward.policy.reviews import findings, milestones
 from goalward.policy.state import State
 from goalward.policy.tasks import attempts
-from goalward.policy.tasks.state import Progress, Session
+from goalward.policy.tasks.state import BuilderSession, Progress
 
 ENDS_SESSION = ("overflow", "session", "wedged", "crash")
 
@@ -67,7 +67,7 @@ def _keep_session(progress: Progress, call: Call, event: on.CallEnded) -> None:
         progress.session = None
     elif event.session:
         before = progress.session.used if progress.session and call.session else Usage()
-        progress.session = Session(call.choice.agent, event.session, _sum(before, event.usage))
+        progress.session = BuilderSession(call.choice.agent, event.session, _sum(before, event.usage))
 
 
 def _sum(first: Usage, second: Usage) -> Usage:

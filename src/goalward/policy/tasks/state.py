@@ -4,7 +4,7 @@ from typing import Literal
 
 from msgspec import Struct, field
 
-from goalward.policy.calls.state import Spent
+from goalward.policy.calls.state import Spending
 from goalward.policy.records import Dispute, Refusal, Remarks, Usage, Work
 
 Phase = Literal[
@@ -20,7 +20,7 @@ Phase = Literal[
 ]
 
 
-class Session(Struct, frozen=True):
+class BuilderSession(Struct, frozen=True):
     """A builder's conversation, which its next attempt may resume."""
 
     agent: str
@@ -41,13 +41,13 @@ class Progress(Struct, omit_defaults=True):
     failed_agents: tuple[str, ...] = ()
     crashed: tuple[str, ...] = ()  # agents whose calls for it crashed
     conflicted_at: str = ""  # the tip at its last conflict
-    spent: Spent = field(default_factory=Spent)
+    spent: Spending = field(default_factory=Spending)
 
     # Its latest build
     call: str = ""
     agent: str = ""
     run: int = 0  # the run in which that began
-    session: Session | None = None
+    session: BuilderSession | None = None
     upon: dict[str, str] = {}  # task: snapshot, for the unlanded candidates that it was built on
     work: Work | None = None
     advanced: bool = False  # whether the build changed the work

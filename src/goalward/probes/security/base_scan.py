@@ -10,14 +10,14 @@ from msgspec.structs import replace
 from goalward.errors import UserError
 from goalward.probes.git import git, git_names
 from goalward.probes.probe import Probe
-from goalward.probes.security.findings import Finding, findings_in
+from goalward.probes.security.findings import ScanFinding, findings_in
 from goalward.probes.security.old_findings import anchored
 from goalward.probes.security.scanner import Scanner, run_scanner, written_at
 
 TOOL_FOLDERS = (".venv", "venv", "node_modules")  # the scanner itself may be installed in one
 
 
-def findings_at_base(probe: Probe, scanner: Scanner, base: str) -> list[Finding]:
+def findings_at_base(probe: Probe, scanner: Scanner, base: str) -> list[ScanFinding]:
     """The base's findings, under the names that their files have now. If it cannot be scanned, there are none."""
     root = _copy_of_base(probe.scratch / "base", base)
     if not root:
@@ -90,7 +90,7 @@ def _restoring(paths: set[Path]) -> Iterator[None]:
                 path.write_bytes(content)
 
 
-def _is_about_base(finding: Finding, root: Path, has_links: bool) -> bool:
+def _is_about_base(finding: ScanFinding, root: Path, has_links: bool) -> bool:
     """Whether a finding is about the base, and not about today's packages or files, which the scan could also reach."""
     if finding.commit:
         return True

@@ -12,7 +12,7 @@ from goalward.probes.errors import Failed
 from goalward.probes.git import git
 from goalward.probes.probe import Probe
 from goalward.probes.security.base_scan import findings_at_base
-from goalward.probes.security.findings import LEAST_SCORE, Finding, findings_in
+from goalward.probes.security.findings import LEAST_SCORE, ScanFinding, findings_in
 from goalward.probes.security.handoff import hand_off, other_tree_in
 from goalward.probes.security.old_findings import anchored, mark_old
 from goalward.probes.security.sarif import Log, read_log
@@ -104,11 +104,11 @@ def _require_some_code(logs: list[Log]) -> None:
                     raise Failed(f"{run.tool.driver.name} read no line of code.", "Point it at the sources.")
 
 
-def _as_new(finding: Finding) -> Finding:
+def _as_new(finding: ScanFinding) -> ScanFinding:
     return replace(finding, state="new") if finding.state == "old" else finding
 
 
-def _compared_with_base(probe: Probe, options: Options, found: list[Finding], base: str) -> list[Finding]:
+def _compared_with_base(probe: Probe, options: Options, found: list[ScanFinding], base: str) -> list[ScanFinding]:
     if options.scanner:
         return mark_old(anchored(found, Path.cwd()), findings_at_base(probe, options.scanner, base))
     if not options.handoff:
@@ -116,7 +116,7 @@ def _compared_with_base(probe: Probe, options: Options, found: list[Finding], ba
     return found
 
 
-def _publish(probe: Probe, found: list[Finding]) -> None:
+def _publish(probe: Probe, found: list[ScanFinding]) -> None:
     """Keep the findings as an artifact, and their counts as facts."""
     listed = [{name: getattr(finding, name) for name in PUBLISHED_FIELDS} for finding in found]
     probe.save_json("findings.json", {"findings": listed})
@@ -128,7 +128,7 @@ def _publish(probe: Probe, found: list[Finding]) -> None:
     probe.facts["findings"] = listed
 
 
-def _record(probe: Probe, logs: list[Log], found: list[Finding]) -> None:
+def _record(probe: Probe, logs: list[Log], found: list[ScanFinding]) -> None:
     new = [finding for finding in found if finding.state == "new"]
     for finding in new[:MAX_SHOWN]:
         _record_finding(probe, finding)
@@ -141,7 +141,7 @@ def _record(probe: Probe, logs: list[Log], found: list[Finding]) -> None:
     probe.record(not blocking, f"{tools}: {count(blocking, 'blocking finding')}, {others}")
 
 
-def _record_finding(probe: Probe, finding: Finding) -> None:
+def _record_finding(probe: Probe, finding: ScanFinding) -> None:
     place = f"{finding.file}:{finding.line}" if finding.line else finding.file
     text = f"{finding.severity} {place} {finding.rule}: {shorten(probe.mask.text(finding.title), 300)}"
     if finding.blocks:

@@ -21,7 +21,7 @@ UNREADABLE_RULE = r"(?i)invalid-syntax|(syntax|parse|parsing|io)[-_ ]?error|E902
 HARD_CODED_CREDENTIAL = r"(?i)\bcwe-0*(259|321|798)\b"
 
 
-class Finding(Struct, frozen=True):
+class ScanFinding(Struct, frozen=True):
     severity: Severity
     tool: str
     rule: str
@@ -37,7 +37,7 @@ class Finding(Struct, frozen=True):
         return self.state == "new" and self.severity != "low"
 
 
-def findings_in(logs: list[Log], root: Path) -> list[Finding]:
+def findings_in(logs: list[Log], root: Path) -> list[ScanFinding]:
     """The findings of scans that ran in the folder `root`."""
     found = []
     for log in logs:
@@ -48,7 +48,7 @@ def findings_in(logs: list[Log], root: Path) -> list[Finding]:
     return found
 
 
-def _from_results(run: Run, levels: Levels, root: Path) -> list[Finding]:
+def _from_results(run: Run, levels: Levels, root: Path) -> list[ScanFinding]:
     found = []
     for result in run.results:
         if result.kind in ("fail", "open", "review") and result.baseline_state != "absent":
@@ -56,14 +56,14 @@ def _from_results(run: Run, levels: Levels, root: Path) -> list[Finding]:
     return found
 
 
-def _from_result(result: Result, run: Run, levels: Levels, root: Path) -> Finding:
+def _from_result(result: Result, run: Run, levels: Levels, root: Path) -> ScanFinding:
     rule = levels.rule_of(result)
     rule_id = result.rule_id or rule.id
     file, region = _place(result.locations, run, root)
     title = _title(result.message, rule)
     if re.fullmatch(UNREADABLE_RULE, rule_id):
-        return Finding("high", run.tool.driver.name, NOT_SCANNED, file, region.start_line, title)
-    return Finding(
+        return ScanFinding("high", run.tool.driver.name, NOT_SCANNED, file, region.start_line, title)
+    return ScanFinding(
         severity=_scored_severity(result, rule) or SEVERITY_OF_LEVEL[levels.of_result(result)],
         tool=run.tool.driver.name,
         rule=rule_id,
@@ -76,7 +76,7 @@ def _from_result(result: Result, run: Run, levels: Levels, root: Path) -> Findin
     )
 
 
-def _from_notifications(run: Run, levels: Levels, root: Path) -> list[Finding]:
+def _from_notifications(run: Run, levels: Levels, root: Path) -> list[ScanFinding]:
     """An error, or a warning about a file, means that something was not scanned. Other warnings are only shown."""
     tool = run.tool.driver.name
     found = []
@@ -86,9 +86,9 @@ def _from_notifications(run: Run, levels: Levels, root: Path) -> list[Finding]:
             file = _file_of_notification(note, run, root)
             text = note.message.text or note.descriptor.id
             if level == "error" or (level == "warning" and file):
-                found.append(Finding("high", tool, NOT_SCANNED, file, None, text))
+                found.append(ScanFinding("high", tool, NOT_SCANNED, file, None, text))
             elif level == "warning":
-                found.append(Finding("low", tool, "scanner-warning", "", None, text))
+                found.append(ScanFinding("low", tool, "scanner-warning", "", None, text))
     return found
 
 

@@ -9,10 +9,10 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from goalward.probes.security.findings import NOT_SCANNED, Finding
+from goalward.probes.security.findings import NOT_SCANNED, ScanFinding
 
 
-def anchored(found: list[Finding], root: Path) -> list[Finding]:
+def anchored(found: list[ScanFinding], root: Path) -> list[ScanFinding]:
     """The findings, each known by the text of its line, which not every scanner reports.
 
     A file that was not scanned is known by its whole content, since any change to it may hide a new finding.
@@ -25,7 +25,7 @@ def anchored(found: list[Finding], root: Path) -> list[Finding]:
     return [replace(one, anchor=_anchor(one, lines_of(one.file))) for one in found]
 
 
-def _anchor(finding: Finding, lines: list[bytes]) -> str:
+def _anchor(finding: ScanFinding, lines: list[bytes]) -> str:
     if finding.rule == NOT_SCANNED:
         return hashlib.sha256(b"\n".join(lines)).hexdigest() if lines else ""
     if finding.commit:  # its line is one of that commit's
@@ -35,7 +35,7 @@ def _anchor(finding: Finding, lines: list[bytes]) -> str:
     return finding.anchor
 
 
-def mark_old(found: list[Finding], earlier: list[Finding]) -> list[Finding]:
+def mark_old(found: list[ScanFinding], earlier: list[ScanFinding]) -> list[ScanFinding]:
     """Mark as old what was found earlier too. Each earlier finding excuses one, so a copy of old code is new."""
     unused = Counter(_identity(one) for one in earlier if _can_be_old(one))
     marked = []
@@ -47,14 +47,14 @@ def mark_old(found: list[Finding], earlier: list[Finding]) -> list[Finding]:
     return marked
 
 
-def _can_be_old(finding: Finding) -> bool:
+def _can_be_old(finding: ScanFinding) -> bool:
     """What was not scanned is old only if it is a file that is known not to have changed."""
     if finding.rule == NOT_SCANNED:
         return bool(finding.anchor)
     return finding.state != "suppressed"
 
 
-def _identity(finding: Finding) -> tuple[str, ...]:
+def _identity(finding: ScanFinding) -> tuple[str, ...]:
     """What stays the same when a finding's line moves or is indented."""
     if finding.rule == NOT_SCANNED:  # its title may hold the path of the folder that was scanned
         return finding.tool, finding.rule, finding.file, finding.anchor

@@ -10,7 +10,7 @@ from goalward.errors import UserError
 from goalward.probes.errors import Failed
 from goalward.probes.git import git
 from goalward.probes.probe import Probe
-from goalward.probes.programs import Finished, run
+from goalward.probes.programs import EndedProgram, run
 from goalward.probes.security.sarif import Log, parse_log, read_log
 from goalward.text import last_lines, printable
 
@@ -70,11 +70,11 @@ def written_at(path: Path) -> int | None:
     return path.stat().st_ctime_ns if path.exists() else None
 
 
-def _ending(result: Finished) -> str:
+def _ending(result: EndedProgram) -> str:
     return f"The scanner exited with status {result.status}.\n{last_lines(result.stderr)}".strip()
 
 
-def _read_reports(reports: list[Path], result: Finished) -> list[Log]:
+def _read_reports(reports: list[Path], result: EndedProgram) -> list[Log]:
     try:
         if reports:
             return [read_log(path) for path in reports]
@@ -85,7 +85,7 @@ def _read_reports(reports: list[Path], result: Finished) -> list[Log]:
         ) from None
 
 
-def _ended_normally(result: Finished, logs: list[Log]) -> bool:
+def _ended_normally(result: EndedProgram, logs: list[Log]) -> bool:
     """Scanners exit 1 when they find something. Any other status is a crash, unless the report itself gives it."""
     if re.search(CRASH, printable(result.stderr)):
         return False

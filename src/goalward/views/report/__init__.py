@@ -8,7 +8,7 @@ from pathlib import Path
 from goalward import __version__
 from goalward.jobs.secrets import Mask
 from goalward.memory import files
-from goalward.policy.calls.state import Spent
+from goalward.policy.calls.state import Spending
 from goalward.policy.redaction import redacted
 from goalward.policy.state import State
 from goalward.policy.status import standing
@@ -17,7 +17,7 @@ from goalward.policy.verdict import Gap
 from goalward.policy.wording import JUDGED, Standing
 from goalward.store.goals import Goal
 from goalward.text import count, duration
-from goalward.views.history import History
+from goalward.views.history import GoalHistory
 from goalward.views.look_first import points
 from goalward.views.merged import unless_merged
 from goalward.views.narration import located
@@ -56,7 +56,7 @@ def page(goal: Goal, running: bool) -> str:
     with ThreadPoolExecutor() as meanwhile:  # git needs as long for the changes as we do for the history
         changes = meanwhile.submit(patches, goal.repo, [revisions(state.tasks[name]) for name in names])
         where = unless_merged(goal, standing(state, gaps, running))
-        history = History(goal.journal)
+        history = GoalHistory(goal.journal)
         mask = goal.mask
         when = section("Timeline", timeline(state, history, names))
     rows = list(criterion_rows(redacted(state), tree))
@@ -91,7 +91,7 @@ def _head(title: str, where: Standing) -> Markup:
     )
 
 
-def _fleet_notes(history: History) -> Iterator[Markup]:
+def _fleet_notes(history: GoalHistory) -> Iterator[Markup]:
     for period in history.periods:
         if period.kind == "fleet":
             yield tag("div.line", period.text)
@@ -177,7 +177,7 @@ def _costs(state: State) -> Markup | None:
     return tag("div.costs", cards) if cards else None
 
 
-def _cost_table(kind: str, totals: dict[str, Spent]) -> Markup:
+def _cost_table(kind: str, totals: dict[str, Spending]) -> Markup:
     rows = [tag("tr", (tag("th", head) for head in (kind, "Calls", "Time", "Tokens", "Cost")))]
     for name, spent in totals.items():
         tokens = f"{spent.tokens:,}" if spent.tokens else "?"

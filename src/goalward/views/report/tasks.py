@@ -8,7 +8,7 @@ from goalward.jobs.secrets import Mask
 from goalward.policy.state import State
 from goalward.policy.tasks.state import Progress
 from goalward.text import count, duration
-from goalward.views.history import History, Period
+from goalward.views.history import GoalHistory, Period
 from goalward.views.patches import FilePatch, revisions
 from goalward.views.report.markup import Content, Markup, mark, tag
 from goalward.views.style import money, on_node
@@ -29,7 +29,7 @@ def worth_showing(state: State) -> list[TaskRow]:
 
 
 def tasks(
-    state: State, rows: list[TaskRow], history: History, changes: dict[str, list[FilePatch]], mask: Mask
+    state: State, rows: list[TaskRow], history: GoalHistory, changes: dict[str, list[FilePatch]], mask: Mask
 ) -> Iterator[Markup]:
     """A folded entry for each row, and a line that counts the tasks that are left out."""
     for row in rows:

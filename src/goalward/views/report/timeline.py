@@ -7,7 +7,7 @@ from typing import NamedTuple
 from goalward.policy import events as on
 from goalward.policy.state import State
 from goalward.text import duration
-from goalward.views.history import History, Period
+from goalward.views.history import GoalHistory, Period
 from goalward.views.narration import doing
 from goalward.views.report.markup import Content, Markup, tag, task_link
 from goalward.views.style import brief, listed, on_node
@@ -33,7 +33,7 @@ class _Look(NamedTuple):
     words: str
 
 
-def critical_path(state: State, history: History) -> list[str]:
+def critical_path(state: State, history: GoalHistory) -> list[str]:
     """The chain of tasks that set the goal's length.
 
     It is traced back from the task that was built last, through what each waited for: a needed task, or a free builder.
@@ -57,7 +57,7 @@ def critical_path(state: State, history: History) -> list[str]:
     return list(reversed(path))
 
 
-def _building_times(state: State, history: History) -> tuple[dict[str, float], dict[str, float]]:
+def _building_times(state: State, history: GoalHistory) -> tuple[dict[str, float], dict[str, float]]:
     """When each task's first build started, and when its last one ended."""
     started = {}
     ended = {}
@@ -73,7 +73,7 @@ def _end_of(period: Period, now: float) -> float:
     return now if period.end is None else period.end
 
 
-def timeline(state: State, history: History, tasks: Iterable[str]) -> Iterator[Content]:
+def timeline(state: State, history: GoalHistory, tasks: Iterable[str]) -> Iterator[Content]:
     """The chart and its legend, or nothing if the goal has not run yet."""
     if not history.now or not history.periods:
         return
@@ -86,7 +86,7 @@ def timeline(state: State, history: History, tasks: Iterable[str]) -> Iterator[C
     yield tag("p.legend", keys, path and tag("span.critical", f"Critical path: {listed(path, 12, ' → ')}"))
 
 
-def _rows(state: State, history: History, tasks: Iterable[str], critical: set[str]) -> Iterator[Markup]:
+def _rows(state: State, history: GoalHistory, tasks: Iterable[str], critical: set[str]) -> Iterator[Markup]:
     """A row for planning, one for each task, then one for each other kind of work."""
     others = _periods_outside_tasks(history)
     if "plan" in others:
@@ -100,7 +100,7 @@ def _rows(state: State, history: History, tasks: Iterable[str], critical: set[st
         yield _row("div.row", tag("span", name), periods, history.now)
 
 
-def _periods_outside_tasks(history: History) -> dict[str, list[Period]]:
+def _periods_outside_tasks(history: GoalHistory) -> dict[str, list[Period]]:
     """The periods that belong to no task, by the name of their row."""
     in_tasks = {id(period) for periods in history.by_task.values() for period in periods}
     others: dict[str, list[Period]] = {}

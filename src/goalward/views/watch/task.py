@@ -19,7 +19,7 @@ from goalward.views.log import Log
 from goalward.views.narration import titled
 from goalward.views.patches import patches, revisions
 from goalward.views.status_lines import activity_of
-from goalward.views.watch.widgets import Lines
+from goalward.views.watch.widgets import LineView
 
 KEPT = 5000  # lines; `goalward log` has them all
 LONGEST = 100_000  # characters of one message
@@ -106,7 +106,7 @@ class TaskScreen(Screen[None]):
         Binding("escape,q", "dismiss", "Back", key_display="esc"),
         *(Binding(tab[0], f"tab('{tab}')", tab.capitalize()) for tab in TABS),
     ]
-    AUTO_FOCUS = "Lines"
+    AUTO_FOCUS = "LineView"
 
     def __init__(self, goal: Goal, task: str) -> None:
         super().__init__()
@@ -118,7 +118,7 @@ class TaskScreen(Screen[None]):
         yield Static(Text(titled(self.goal.state, self.shown), "bold"), id="headline")
         with TabbedContent():
             for tab in TABS:
-                lines = Lines("diff-lines", _diff_line) if tab == "diff" else Lines(f"{tab}-lines", follows=True)
+                lines = LineView("diff-lines", _diff_line) if tab == "diff" else LineView(f"{tab}-lines", follows=True)
                 yield TabPane(tab.capitalize(), lines, id=tab)
         yield Footer(compact=True)
 
@@ -132,7 +132,7 @@ class TaskScreen(Screen[None]):
     def _show(self) -> None:
         self._follower.width = self.app.size.width - 4
         for tab, lines in self._follower.tabs.items():
-            self.query_one(f"#{tab}-lines", Lines).show(lines)
+            self.query_one(f"#{tab}-lines", LineView).show(lines)
 
     def action_tab(self, tab: str) -> None:
         self.query_one(TabbedContent).active = tab

@@ -24,7 +24,7 @@ def painted(text: str) -> Text:
     return Text.from_ansi(paint(printable(text).expandtabs(4)))
 
 
-class Lines(ScrollView, can_focus=True):
+class LineView(ScrollView, can_focus=True):
     """Any number of lines, of which only those on the screen cost anything."""
 
     def __init__(self, id: str, painter: Callable[[str], Text] = painted, follows: bool = False) -> None:
@@ -56,7 +56,7 @@ class Lines(ScrollView, can_focus=True):
         return strip.apply_style(self.rich_style)
 
 
-class Chooser(Lines):
+class Chooser(LineView):
     """Lines with a cursor. Enter or a double click posts `Chosen`."""
 
     BINDINGS: ClassVar[list[BindingType]] = [
