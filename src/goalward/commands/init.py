@@ -6,9 +6,9 @@ from pathlib import Path
 from msgspec import Struct
 
 from goalward import agents
+from goalward.commands.starter_files import agent_notes, settings_text
 from goalward.git.repo import Repo
 from goalward.projects import propose_checks
-from goalward.projects.starter import agent_notes, settings_text
 from goalward.store.settings import Settings
 from goalward.store.settings_file import load_settings
 

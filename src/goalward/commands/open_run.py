@@ -95,7 +95,7 @@ def _access(goal: Goal, settings: Settings) -> Access | None:
     if not settings.sandbox.enabled or goal.state.flags.no_sandbox:
         return None
     private = (home(goal.repo), goal.plan_file.parent)
-    return access_for(goal.repo, settings, goal.pool_folder.parent, private)
+    return access_for(goal.repo, settings.sandbox, goal.pool_folder.parent, private)
 
 
 async def _require_sandbox(local: Local) -> None:

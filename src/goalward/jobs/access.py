@@ -4,13 +4,13 @@ import os
 import sys
 from collections.abc import Iterable
 from pathlib import Path
+from typing import Protocol
 
 from platformdirs import user_state_path
 
 from goalward.git.repo import Repo
 from goalward.jobs.places import caches, credentials
 from goalward.jobs.sandbox import Access
-from goalward.store.settings import Settings
 
 
 def fleet_folder() -> Path:
@@ -22,16 +22,26 @@ def has_fleet() -> bool:
     return any(fleet_folder().glob("*.json"))
 
 
-def access_for(repo: Repo, settings: Settings, pools: Path, private: Iterable[Path]) -> Access:
+class Grants(Protocol):
+    """The paths that the user's settings open to jobs."""
+
+    @property
+    def readable(self) -> tuple[str, ...]: ...
+
+    @property
+    def writable(self) -> tuple[str, ...]: ...
+
+
+def access_for(repo: Repo, granted: Grants, pools: Path, private: Iterable[Path]) -> Access:
     """`pools` holds the workspaces of all goals, and `private` are the folders of ours that no job may read."""
 
     def absolute(paths: tuple[str, ...]) -> tuple[str, ...]:
         return tuple(os.path.normpath(repo.root / path) for path in paths)
 
-    readable = absolute(settings.sandbox.readable)
+    readable = absolute(granted.readable)
     secrets = [path for path in credentials(Path.home()) if path not in readable]
     return Access(
-        writable=(*caches(os.environ), *absolute(settings.sandbox.writable)),
+        writable=(*caches(os.environ), *absolute(granted.writable)),
         unreadable=(*secrets, *map(str, private)),
         readonly=readable,
         guarded=(str(pools), sys.prefix, str(Path.home())),

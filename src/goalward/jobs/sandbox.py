@@ -117,13 +117,6 @@ def shared_branch(path: str) -> str | None:
     return None
 
 
-def apart_from_shared() -> str | None:
-    """Where to make a job's own TMPDIR. In /tmp, every other job could delete or forge what a check reports there."""
-    if sys.platform == "linux" and os.access("/var/tmp", os.W_OK | os.X_OK):
-        return "/var/tmp"
-    return None
-
-
 def confine(argv: Paths, access: Access | None, own: Paths) -> Confinement:
     """How to run a command so that it has only this access.
 

@@ -2,6 +2,7 @@
 
 import os
 import stat
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 
@@ -85,3 +86,10 @@ def store(path: str | os.PathLike[str], data: bytes) -> None:
     with open(draft, "wb", opener=lambda file, flags: os.open(file, flags, 0o600)) as file:
         file.write(data)
     os.replace(draft, path)
+
+
+def apart_from_shared() -> str | None:
+    """Where to make a job's own TMPDIR. In /tmp, every other job could delete or forge what a check reports there."""
+    if sys.platform == "linux" and os.access("/var/tmp", os.W_OK | os.X_OK):
+        return "/var/tmp"
+    return None

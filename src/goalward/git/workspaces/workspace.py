@@ -27,8 +27,7 @@ from goalward.git.workspaces.edits import Edits, NotWork, find_edits
 from goalward.git.workspaces.prepared import holds_packages, made_by_setup, stamp
 from goalward.git.workspaces.snapshot import MOST_NAMED, Snapshot, SnapshotTaker
 from goalward.git.workspaces.source import Source
-from goalward.jobs.sandbox import apart_from_shared
-from goalward.system.disk import content, is_folder, look, remove, remove_or_move, store
+from goalward.system.disk import apart_from_shared, content, is_folder, look, remove, remove_or_move, store
 
 T = TypeVar("T")
 LARGEST_SECRET = 8 << 20  # bytes; a larger copied file is not read for every job
