@@ -7,7 +7,8 @@ from itertools import count
 
 import pytest
 
-from goalward.agents.call import Request, call_agent
+from goalward.agents.call import call_agent
+from goalward.agents.exchange import Request
 from goalward.jobs.launcher import Jobs
 from goalward.jobs.sandbox import Access, mechanism
 from goalward.jobs.secrets import Mask

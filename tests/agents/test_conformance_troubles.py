@@ -12,8 +12,9 @@ from agent_bench import coordinate, each
 from mock_account import Account
 from mock_model import CLIS, point
 
-from goalward.agents.call import Request, shared_rest
+from goalward.agents.call import shared_rest
 from goalward.agents.drivers.claude_permissions import APPROVER
+from goalward.agents.exchange import Request
 from goalward.agents.local_files import local_files
 
 GREET = {"when": "greet", "run": "echo hello > hello.txt", "say": "Greeted."}

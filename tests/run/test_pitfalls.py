@@ -8,7 +8,7 @@ from mock_model import point, serve
 from planners import replies, run, task
 from project import makes
 
-from goalward.agents.call import QUIET
+from goalward.agents.exchange import QUIET
 from goalward.jobs import processes
 from goalward.jobs.supervisor import Job
 from goalward.memory.corpus import Note, require_fit

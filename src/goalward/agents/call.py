@@ -1,64 +1,34 @@
 """One call of one agent, as a job that a later coordinator can adopt."""
 
 import os
-import signal
 import time
 import zlib
 from collections.abc import Callable
 from pathlib import Path
 from uuid import uuid4
 
-from msgspec import Struct
 from msgspec.structs import replace
 
 from goalward import agents
 from goalward.agents.driver import Driver, Invocation, text_of
+from goalward.agents.exchange import LONGEST_TEXT, QUIET, STOPPED, Reply, Request, cut_short
 from goalward.agents.failures import reset_time
 from goalward.agents.homes import Housing, house
+from goalward.agents.output_reader import follow
 from goalward.agents.renewals import turn_to_renew, was_renewed_since
 from goalward.agents.withholding import withheld
 from goalward.jobs.capacity import agent_slot, note_rest, rests
 from goalward.jobs.launcher import JobResult, Jobs, JobSpec, started
 from goalward.jobs.output import tail
 from goalward.jobs.private_tmp import is_socket, with_private_tmp
-from goalward.jobs.sandbox import Access, mechanism
+from goalward.jobs.sandbox import Access
 from goalward.policy.calls import prices
 from goalward.policy.calls.health import is_false_start
-from goalward.policy.records import Failure, Role, Usage
+from goalward.policy.records import Failure, Usage
 from goalward.store.settings import AgentSettings
-from goalward.text import duration, printable, shorten
+from goalward.text import printable, shorten
 
-LONGEST_TEXT = 2_000_000
-QUIET = 15 * 60.0
-STOPPED = Failure("interrupted", "it was stopped")
 RATE_LIMITED = 75  # EX_TEMPFAIL
-
-
-class Request(Struct, frozen=True):
-    """Which agent to call, and how."""
-
-    agent: str
-    settings: AgentSettings
-    role: Role
-    model: str = ""
-    effort: str = ""
-    session: str = ""  # from an earlier reply, to resume it
-    used: Usage = Usage()  # by that session so far, since some CLIs report its total
-    web: bool = False
-    timeout: float = 3600
-    has_fallback: bool = False  # another agent could take over, so this one should not wait out a limit
-    granted: tuple[str, ...] = ()  # variables that the agent gets although they hold credentials
-
-
-class Reply(Struct, frozen=True):
-    """What an agent said last, or why its call failed."""
-
-    text: str = ""
-    session: str = ""
-    usage: Usage = Usage()  # of this call alone
-    failure: Failure | None = None
-    seconds: float = 0.0
-    denied: dict[str, str] = {}  # the tools that its CLI refused it, each with what would allow it
 
 
 async def call_agent(
@@ -165,8 +135,6 @@ def _pinned(reply: Reply, pin: str) -> Reply:
 async def _reply(jobs: Jobs, driver: Driver | None, request: Request, folder: Path, scratch: Path) -> Reply:
     """Wait for the job, and read what the agent said."""
     if driver:
-        from goalward.agents.output_reader import follow
-
         return await follow(jobs, driver, request, folder, scratch)
     result = await jobs.result(str(folder))
     text = tail(folder / "stdout", LONGEST_TEXT)
@@ -263,21 +231,6 @@ def _confine(request: Request, invocation: Invocation, access: Access) -> Housin
     mentioned = [*invocation.command, text_of(invocation.prompt), *(invocation.env[name] for name in moved)]
     housing.access = with_private_tmp(housing.access, env, mentioned)
     return housing
-
-
-def cut_short(result: JobResult) -> Failure | None:
-    """The failure of a job that did not end by itself."""
-    if result.end == "timeout":
-        return Failure("timeout", f"it was still running after {duration(result.seconds)}")
-    if result.end == "wedged":
-        return Failure("wedged", f"it showed no output, tool call or use of the CPU for {duration(QUIET)}")
-    # Bubblewrap stands between us and the agent, and reports a signal as a shell would.
-    killed = result.status == -signal.SIGKILL or (result.status == 128 + signal.SIGKILL and mechanism() == "bubblewrap")
-    if result.end == "cancelled":
-        return STOPPED
-    if result.end != "exited" or killed:
-        return Failure("interrupted", "its process was killed")
-    return None
 
 
 def _text_failure(result: JobResult, job: str) -> Failure | None:

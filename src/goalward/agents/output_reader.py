@@ -11,8 +11,8 @@ from typing import Any
 import msgspec
 from msgspec.structs import astuple, replace
 
-from goalward.agents.call import LONGEST_TEXT, Reply, Request, cut_short
 from goalward.agents.driver import Driver
+from goalward.agents.exchange import LONGEST_TEXT, Reply, Request, cut_short
 from goalward.agents.failures import classify
 from goalward.agents.signals import Activity, Background, Denied, Finished, Session, Signal, Spent, Trouble
 from goalward.jobs.launcher import JobResult, Jobs, running

@@ -7,7 +7,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from goalward.agents.call import Reply
+from goalward.agents.exchange import Reply
 from goalward.commands import taken_calls
 from goalward.commands.control import find_task
 from goalward.commands.coordinator import configure, drive, run_loop, run_or_wait

@@ -10,7 +10,8 @@ from typing import Literal
 from msgspec import Struct
 
 from goalward import agents
-from goalward.agents.call import Reply, Request, call_agent
+from goalward.agents.call import call_agent
+from goalward.agents.exchange import Reply, Request
 from goalward.agents.installation import Installation, is_newer
 from goalward.agents.withholding import granted_variables
 from goalward.commands.diagnosis import Diagnosis

@@ -6,7 +6,7 @@ from pathlib import Path
 import msgspec
 
 from goalward.agents import replies
-from goalward.agents.call import Reply
+from goalward.agents.exchange import Reply
 from goalward.agents.notes import Note
 from goalward.github.background import failing_logs
 from goalward.memory.corpus import faulted, save_note

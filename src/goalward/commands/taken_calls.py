@@ -11,7 +11,7 @@ from pathlib import Path
 from msgspec import Struct
 from msgspec.structs import replace
 
-from goalward.agents.call import Reply
+from goalward.agents.exchange import Reply
 from goalward.commands.control import find_task
 from goalward.engine.context import Run
 from goalward.engine.machine import CallReport

@@ -2,7 +2,7 @@
 
 from typing import Protocol
 
-from goalward.agents.call import Reply
+from goalward.agents.exchange import Reply
 from goalward.agents.notes import Note
 from goalward.engine.checks import Checks
 from goalward.engine.machine import Local, Machine

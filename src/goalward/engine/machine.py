@@ -11,7 +11,8 @@ from typing import Protocol
 from msgspec import Struct
 from msgspec.structs import replace
 
-from goalward.agents.call import Reply, Request, call_agent
+from goalward.agents.call import call_agent
+from goalward.agents.exchange import Reply, Request
 from goalward.agents.local_files import local_files
 from goalward.engine.set_up import Named, Preparer
 from goalward.engine.shell import Shell, gist

@@ -8,7 +8,8 @@ from contextlib import AsyncExitStack, asynccontextmanager
 from msgspec.structs import replace
 
 from goalward import agents
-from goalward.agents.call import STOPPED, Reply, share_rest
+from goalward.agents.call import share_rest
+from goalward.agents.exchange import STOPPED, Reply
 from goalward.engine.machine import CallOrder, CallReport, CheckOrder, CheckReport, Machine, Placed
 from goalward.errors import UserError
 from goalward.fleet import messages, nodes

@@ -6,7 +6,8 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from goalward.agents import replies
-from goalward.agents.call import Reply, Request, shared_rest
+from goalward.agents.call import shared_rest
+from goalward.agents.exchange import Reply, Request
 from goalward.agents.withholding import granted_variables
 from goalward.engine.context import Run
 from goalward.engine.machine import CallOrder, CallReport

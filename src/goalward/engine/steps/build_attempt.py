@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from msgspec import Struct
 from msgspec.structs import replace
 
-from goalward.agents.call import Reply
+from goalward.agents.exchange import Reply
 from goalward.agents.replies import builders_words, closing_words, dispute, files_to_keep, reason_for_no_change
 from goalward.engine.commit_hooks import through_hooks
 from goalward.engine.context import Run
