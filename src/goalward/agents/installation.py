@@ -13,6 +13,7 @@ import psutil
 from goalward import agents
 from goalward.jobs.launcher import JobResult, Jobs, JobSpec
 from goalward.jobs.output import tail
+from goalward.jobs.processes import ask_each
 from goalward.jobs.sandbox import Access
 from goalward.store.settings import AgentSettings
 
@@ -63,9 +64,7 @@ class Installation:
 
     def in_use(self) -> int | None:
         """A process that runs this program, such as the user's own session."""
-        for process in psutil.process_iter(["exe", "cmdline"]):
-            # A script follows its interpreter.
-            paths = [process.info["exe"] or "", *(process.info["cmdline"] or [])[:2]]
+        for process, paths in ask_each(_programs_of):
             if any(os.path.isabs(path) and os.path.realpath(path) == str(self.program) for path in paths):
                 return process.pid
         return None
@@ -93,3 +92,8 @@ class Installation:
 def is_newer(version: str, than: str) -> bool:
     new, old = (re.search(VERSION, text) for text in (version, than))
     return bool(new and old and [*map(int, new[0].split("."))] > [*map(int, old[0].split("."))])
+
+
+def _programs_of(process: psutil.Process) -> list[str]:
+    """What a process may be running. A script follows its interpreter."""
+    return [process.exe(), *process.cmdline()[:2]]

@@ -11,7 +11,7 @@ from pathlib import Path
 from subprocess import TimeoutExpired
 from typing import BinaryIO, TypeVar
 
-from goalward.git.command import USUAL_SECONDS, GitError, GitTimeout, failure, start_git
+from goalward.git.command import USUAL_SECONDS, GitError, GitTimeout, failure, signal_git, start_git
 
 T = TypeVar("T")
 ENDING_SECONDS = 10  # for git to end once there are no more requests
@@ -52,7 +52,7 @@ class Conversation:
         try:
             self.process.wait(0 if kill else ENDING_SECONDS)
         except TimeoutExpired:
-            os.killpg(self.process.pid, signal.SIGKILL)
+            signal_git(self.process, signal.SIGKILL)
             self.process.wait()
         with self._errors:
             self._errors.seek(0)

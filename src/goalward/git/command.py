@@ -3,6 +3,7 @@
 import os
 import signal
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from subprocess import PIPE, Popen, TimeoutExpired
 from typing import IO
@@ -102,16 +103,22 @@ def start_git(
         raise GitError(f"{cwd} does not exist.") from None
 
 
+def signal_git(process: Popen[bytes], number: int) -> None:
+    """Signal a started git and its children. macOS refuses if they have all ended meanwhile."""
+    with suppress(PermissionError, ProcessLookupError):
+        os.killpg(process.pid, number)
+
+
 def finish_git(process: Popen[bytes], command: str, input: bytes | None, timeout: float) -> bytes:
     """Give a started git its input and return its output. Raises `GitError` if it fails or takes too long."""
     with process:
         try:
             output, errors = process.communicate(input, timeout)
         except TimeoutExpired:
-            os.killpg(process.pid, signal.SIGKILL)
+            signal_git(process, signal.SIGKILL)
             raise GitTimeout(command, timeout) from None
         except KeyboardInterrupt:  # in its own session, git did not get the signal
-            os.killpg(process.pid, signal.SIGINT)
+            signal_git(process, signal.SIGINT)
             raise
     if process.returncode:
         raise failure(command, process.returncode, errors, output)

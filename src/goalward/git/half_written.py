@@ -13,6 +13,7 @@ from msgspec import Struct
 
 from goalward.git.command import fields, run_git
 from goalward.git.repo import Repo
+from goalward.jobs.processes import ask_each
 
 SUBMODULE = "160000"
 BLOCK = 4096  # a write that is cut off ends at a multiple of this
@@ -143,8 +144,8 @@ def _remove_dead_lock(index_lock: Path) -> None:
 
 def _is_open_in_git(file: Path) -> bool:
     name = str(file.resolve(strict=True))
-    for process in psutil.process_iter(["name"]):
-        with suppress(psutil.Error):
-            if process.info["name"] == "git" and any(opened.path == name for opened in process.open_files()):
-                return True
-    return False
+
+    def is_git_with_the_file(process: psutil.Process) -> bool:
+        return process.name() == "git" and any(opened.path == name for opened in process.open_files())
+
+    return any(answer for _, answer in ask_each(is_git_with_the_file))

@@ -10,7 +10,8 @@ import socket
 import time
 from collections.abc import AsyncIterator, Callable, Iterable, Iterator
 from contextlib import ExitStack, asynccontextmanager, contextmanager, suppress
-from itertools import count, filterfalse
+from functools import partial
+from itertools import chain, count, filterfalse
 from pathlib import Path
 from urllib.parse import quote, unquote
 
@@ -90,12 +91,11 @@ def agent_to_ourselves(name: str) -> Iterator[bool]:
 
 def running_agents() -> dict[str, int]:
     """A process of each agent that is running, whether or not its coordinator still is."""
-    import psutil  # slow to import, and most runs never need it
+    from goalward.jobs import processes  # psutil is slow to import, and most runs never need it
 
     found: dict[str, int] = {}
     prefix = _path("use", "")
-    for process in psutil.process_iter(["environ"]):
-        mark = (process.info["environ"] or {}).get(AGENT_MARK, "")
+    for process, mark in processes.ask_each(partial(processes.variable, name=AGENT_MARK)):
         if mark.startswith(prefix):
             found.setdefault(unquote(mark.removeprefix(prefix)), process.pid)
     return found
@@ -161,15 +161,13 @@ def _slot(kind: str, numbers: Iterable[int], note: str, survivor: Callable[[int,
 
 def _job_survivor(slot: int, note: str) -> str:
     """The pid of a process that still has this slot, or nothing. The note may name the one that was found last."""
-    import psutil  # slow to import, and most runs never need it
+    from goalward.jobs import processes  # psutil is slow to import, and most runs never need it
 
-    pids = psutil.pids()
-    if note.isdigit():
-        pids.insert(0, int(note))
-    for pid in pids:
-        with suppress(psutil.Error, OSError):
-            if psutil.Process(pid).environ().get("GOALWARD_SLOT") == str(slot):
-                return str(pid)
+    slot_of = partial(processes.variable, name="GOALWARD_SLOT")
+    found_last = [int(note)] if note.isdigit() else []
+    for process, its_slot in chain(processes.ask_each(slot_of, found_last), processes.ask_each(slot_of)):
+        if its_slot == str(slot):
+            return str(process.pid)
     return ""
 
 

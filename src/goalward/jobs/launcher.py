@@ -271,9 +271,9 @@ def _end_what_is_left(folder: str) -> None:
 
     match _owner(folder):
         case [_, mark, leader, born]:
-            processes.end(lambda: processes.marked(mark, int(leader), float(born)))
+            processes.end(processes.Family(mark, int(leader), float(born), is_lost=True).members)
         case [_, mark, *_]:
-            processes.end(lambda: processes.marked(mark, 0, 0.0))
+            processes.end(processes.Family(mark, 0, 0.0, is_lost=True).members)
 
 
 def _owner(folder: str) -> list[str]:

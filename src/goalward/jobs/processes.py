@@ -3,15 +3,19 @@
 import os
 import signal
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import psutil
 
 GRACE = 1.0  # from TERM to KILL
 PATIENCE = 10.0  # for a process that KILL does not end: another user's, or one that is stuck in the kernel
 CLOCK_SLACK = 2.0  # between a start time that we noted and the kernel's
+# On macOS, psutil lets the last two through for a process that is starting or ending.
+UNREADABLE = (psutil.Error, OSError, SystemError, RuntimeError)
+
+Answer = TypeVar("Answer")
 
 
 class Kin(NamedTuple):
@@ -22,62 +26,82 @@ class Kin(NamedTuple):
     started: float
 
 
+class Family:
+    """The processes of a program, where no parent holds them together.
+
+    They are its leader, those with its mark in their environment, those found before, and whatever shares a session
+    with one of these or descends from one. The mark alone would not do: macOS hides the variables of its own programs.
+    """
+
+    def __init__(self, mark: str, leader: int, born: float, *, is_lost: bool = False) -> None:
+        self._mark = mark
+        self._leader = leader
+        self._born = born
+        # A session outlives its leader. Once nobody has watched it, its number may have gone to a stranger.
+        self._first_session = set() if is_lost else {leader}
+        self._found: set[psutil.Process] = set()
+
+    def members(self) -> list[psutil.Process]:
+        """Those that are alive now."""
+        everyone = dict(ask_each(_kin))
+        found = {process for process, kin in everyone.items() if self._is_known(process, kin)}
+        while True:
+            pids = {process.pid for process in found}
+            sessions = self._own_sessions(found, everyone)
+            more = {process for process, kin in everyone.items() if kin.parent in pids or kin.session in sessions}
+            if more <= found:
+                self._found = found
+                return [process for process in found if _alive(process)]
+            found |= more
+
+    def _is_known(self, process: psutil.Process, kin: Kin) -> bool:
+        name, _, value = self._mark.partition("=")
+        is_leader = process.pid == self._leader and abs(kin.started - self._born) < CLOCK_SLACK
+        return is_leader or process in self._found or variable(process, name) == value
+
+    def _own_sessions(self, found: set[psutil.Process], everyone: dict[psutil.Process, Kin]) -> set[int]:
+        """The sessions that are the program's. An outside daemon may have started a marked process in its own."""
+        sessions = self._first_session | {everyone[process].session for process in found}
+        led_by_others = {process.pid for process in everyone.keys() - found}
+        older = {kin.session for kin in everyone.values() if kin.started < self._born - CLOCK_SLACK}
+        return sessions - led_by_others - older
+
+
+def ask_each(
+    question: Callable[[psutil.Process], Answer], pids: Iterable[int] | None = None
+) -> Iterator[tuple[psutil.Process, Answer]]:
+    """Each of these processes, or of all, with its answer. One that has ended or cannot be read is left out."""
+    for pid in psutil.pids() if pids is None else pids:
+        try:
+            process = psutil.Process(pid)
+            answer = question(process)
+        except UNREADABLE:
+            continue
+        yield process, answer
+
+
+def variable(process: psutil.Process, name: str) -> str:
+    """The value that a process was started with, or nothing if that cannot be read."""
+    try:
+        return process.environ().get(name, "")
+    except UNREADABLE:
+        return ""
+
+
 def descendants() -> list[psutil.Process]:
     """The live processes below this one."""
     return [process for process in psutil.Process().children(recursive=True) if _alive(process)]
 
 
-def marked(mark: str, leader: int, born: float) -> list[psutil.Process]:
-    """A job's processes, where no parent holds them together.
-
-    They are its leader, those with its mark in their environment, and whatever shares a session with one of these or
-    descends from one.
-    """
-    everyone = _all_processes()
-    found = {process for process in everyone if _is_marked(process, mark) or _is_leader(process, leader, born)}
-    while True:
-        pids = {process.pid for process in found}
-        sessions = _own_sessions(found, everyone, born)
-        more = {process for process, kin in everyone.items() if kin.parent in pids or kin.session in sessions}
-        if more <= found:
-            return [process for process in found if _alive(process)]
-        found |= more
-
-
-def _all_processes() -> dict[psutil.Process, Kin]:
-    everyone = {}
-    for pid in psutil.pids():
-        with suppress(psutil.Error, OSError):
-            process = psutil.Process(pid)
-            everyone[process] = Kin(process.ppid(), os.getsid(pid), process.create_time())
-    return everyone
-
-
-def _is_marked(process: psutil.Process, mark: str) -> bool:
-    name, _, value = mark.partition("=")
-    try:
-        return process.environ().get(name) == value
-    except (psutil.Error, OSError):
-        return False
-
-
-def _is_leader(process: psutil.Process, leader: int, born: float) -> bool:
-    return process.pid == leader and abs(process.create_time() - born) < CLOCK_SLACK
-
-
-def _own_sessions(found: set[psutil.Process], everyone: dict[psutil.Process, Kin], born: float) -> set[int]:
-    """The sessions that belong to the job. An outside daemon may have started a marked process in its own session."""
-    sessions = {everyone[process].session for process in found}
-    led_by_others = {process.pid for process in everyone.keys() - found}
-    older_than_the_job = {kin.session for kin in everyone.values() if kin.started < born - CLOCK_SLACK}
-    return sessions - led_by_others - older_than_the_job
+def _kin(process: psutil.Process) -> Kin:
+    return Kin(process.ppid(), os.getsid(process.pid), process.create_time())
 
 
 def _alive(process: psutil.Process) -> bool:
     try:
         # A process whose first thread has ended shows as a zombie while its other threads run.
         return process.is_running() and (process.status() != psutil.STATUS_ZOMBIE or process.num_threads() > 1)
-    except psutil.Error:
+    except UNREADABLE:
         return False
 
 
@@ -98,7 +122,7 @@ def end(find: Callable[[], list[psutil.Process]], pause: Callable[[float], objec
 
 def _send(tree: list[psutil.Process], number: int) -> None:
     for process in tree:
-        with suppress(psutil.Error):
+        with suppress(*UNREADABLE):
             process.send_signal(number)
 
 
@@ -108,13 +132,13 @@ def measure(tree: list[psutil.Process]) -> tuple[float, int, list[float]] | None
         cpu = sum(sum(process.cpu_times()[:4]) for process in tree)
         starts = [process.create_time() for process in tree]
         return cpu, sum(process.memory_info().rss for process in tree), [start - min(starts) for start in starts]
-    except psutil.Error:
+    except UNREADABLE:
         return None
 
 
 def signal_holder(pid: int, path: str, number: int) -> None:
     """Signal a process, if it really is the one that has this file open."""
-    with suppress(psutil.Error, OSError):
+    with suppress(*UNREADABLE):
         process = psutil.Process(pid)
         if os.path.realpath(path) in (file.path for file in process.open_files()):
             process.send_signal(number)

@@ -24,6 +24,8 @@ if TYPE_CHECKING:
 
     from psutil import Process
 
+    from goalward.jobs.processes import Family
+
 LINUX = sys.platform == "linux"
 SUBREAPER = 36
 ENDINGS: dict[int, str] = {signal.SIGUSR1: "cancelled", signal.SIGTERM: "lost", signal.SIGHUP: "lost"}
@@ -157,6 +159,7 @@ class Job:
         self.began = time.monotonic()
         self.born = 0.0  # the time of day at which its first process started
         self.pid = 0
+        self.family: Family | None = None  # where orphans do not become our children
         self.end = ""
         self.status = 0
         self.cpu = 0.0
@@ -296,7 +299,8 @@ class Job:
 
         if LINUX:
             return processes.descendants()
-        return processes.marked(self.request["mark"], self.pid, self.born)
+        self.family = self.family or processes.Family(self.request["mark"], self.pid, self.born)
+        return self.family.members()
 
     def _look(self, now: float) -> None:
         """Sample the tree's memory, and see whether it is wedged."""

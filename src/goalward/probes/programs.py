@@ -29,13 +29,12 @@ class Running(Struct, frozen=True):
     """A program that a probe has started."""
 
     process: subprocess.Popen[bytes]
-    started_at: float
-    mark: str  # an entry of its environment, by which its descendants are found even if they leave its session
+    family: processes.Family
     log: IO[bytes]
 
     def members(self) -> list[psutil.Process]:
         """The program, and every process that it has started."""
-        return processes.marked(self.mark, self.process.pid, self.started_at)
+        return self.family.members()
 
     def output(self) -> str:
         """The end of the log, in whole lines: half of a secret would escape masking."""
@@ -65,7 +64,7 @@ def started(
         process = subprocess.Popen(
             argv, stdin=DEVNULL, stdout=stdout or log, stderr=log, env=env, cwd=cwd, start_new_session=True
         )
-        running = Running(process, time.time(), f"{MARKER}={mark}", log)
+        running = Running(process, processes.Family(f"{MARKER}={mark}", process.pid, time.time()), log)
         guard_argv = ["/bin/sh", "-c", GUARD, str(process.pid)]
         with subprocess.Popen(guard_argv, stdin=PIPE, stdout=DEVNULL, stderr=DEVNULL, start_new_session=True) as guard:
             try:

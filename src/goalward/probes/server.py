@@ -12,6 +12,7 @@ import psutil
 from msgspec import Struct
 
 from goalward.errors import UserError
+from goalward.jobs.processes import UNREADABLE
 from goalward.probes.errors import Failed
 from goalward.probes.probe import Probe
 from goalward.probes.programs import Running, started
@@ -108,7 +109,7 @@ def _answering_host(port: int) -> str | None:
 def _listening_addresses(server: Running) -> set[tuple[str, int]]:
     addresses = set()
     for member in server.members():
-        with suppress(psutil.Error):
+        with suppress(*UNREADABLE):
             for connection in member.net_connections("tcp"):
                 if connection.status == psutil.CONN_LISTEN:
                     addresses.add((connection.laddr.ip, connection.laddr.port))

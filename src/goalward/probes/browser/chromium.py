@@ -6,11 +6,10 @@ from collections.abc import Iterator
 from contextlib import ExitStack, chdir, contextmanager, suppress
 from pathlib import Path
 
-import psutil
 from playwright.sync_api import Browser, Error, Playwright, sync_playwright
 
 from goalward.errors import UserError
-from goalward.jobs.processes import descendants
+from goalward.jobs.processes import UNREADABLE, descendants
 
 PROGRAMS = (
     "chromium",
@@ -57,6 +56,6 @@ def _find_program(playwright: Playwright) -> str:
 def end_pages() -> None:
     """Kill the processes that run pages. The browser lives on, and reports a crash to every call that was waiting."""
     for process in descendants():
-        with suppress(psutil.Error):
+        with suppress(*UNREADABLE):
             if "--type=renderer" in " ".join(process.cmdline()):
                 process.kill()
