@@ -198,7 +198,8 @@ def test_seatbelt_keeps_an_agents_instructions_and_the_users_files_in_tmp(bench,
     own = bench.root / "home/.claude"
     assert {f"{own}/CLAUDE.md", f"{own}/statusline.sh"} <= set(confined.readonly)
     assert os.path.realpath(mine.name) in confined.readonly or confined.closed
-    assert f"{own}/projects" not in confined.readonly and confined.archives == confined.writable == (str(own),)
+    assert f"{own}/projects" not in confined.readonly and confined.archives == (str(own),)
+    assert set(confined.writable) == {str(own), f"{own.parent}/Library/Keychains"}
 
 
 @pytest.mark.parametrize(

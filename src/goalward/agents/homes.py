@@ -46,6 +46,8 @@ def house(homes: Iterable[Home], role: Role, access: Access, env: Mapping[str, s
     for home in homes:
         own = home.path(env)
         _make(own, home.needs)
+        if home.kind == "mixed" and sandbox.mechanism() == "seatbelt":
+            _open_keychain(housing, env)
         opened_by_the_user = sandbox.real(str(own)) in map(sandbox.real, access.writable)
         if home.kind == "settings" or opened_by_the_user or not own.is_dir():
             continue
@@ -81,6 +83,15 @@ def _users_entries(home: Home, own: Path) -> list[Path]:
     """What the user has in a home that is neither the CLI's state nor a login."""
     entries = [entry for entry in own.iterdir() if entry.is_file() or entry.is_dir()]
     return [entry for entry in entries if entry.name not in home.logins and not _is_state(home, entry.name)]
+
+
+def _open_keychain(housing: Housing, env: Mapping[str, str]) -> None:
+    """Let a CLI store a renewed login, which replaces the keychain's file. The old token is spent by then.
+
+    The folders beside that file are iCloud's, which no CLI writes.
+    """
+    keychains = Path(env.get("HOME") or Path.home(), "Library/Keychains")
+    _allow(housing, writable=[keychains], readonly=filter(Path.is_dir, keychains.glob("*")))
 
 
 def _protect_in_place(housing: Housing, home: Home, own: Path) -> None:

@@ -1,6 +1,7 @@
 """Running the `gh` program."""
 
 import os
+import re
 import shutil
 import subprocess
 import tempfile
@@ -9,6 +10,7 @@ from collections.abc import Sequence
 from msgspec import Struct
 
 from goalward.github.errors import NoLogin, Unavailable
+from goalward.jobs.sandbox import DENIED
 from goalward.text import duration
 
 # No prompts, no colours, and no requests but the one asked for.
@@ -43,7 +45,7 @@ def run_gh(args: Sequence[str], host: str, timeout: float, stdin: str = "") -> G
     require_gh()
     env = {**os.environ, **PLAIN, "GH_HOST": host}
     reply = _run(args, env, timeout, stdin)
-    if reply.status and "permission denied" in reply.stderr:  # the sandbox hides its settings, but a token will do
+    if reply.status and re.search(DENIED, reply.stderr):  # the sandbox hides its settings, but a token will do
         with tempfile.TemporaryDirectory() as empty:
             reply = _run(args, env | {"GH_CONFIG_DIR": empty}, timeout, stdin)
     return reply

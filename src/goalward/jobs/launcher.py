@@ -164,11 +164,14 @@ class Jobs:
         cwd = os.path.abspath(spec.cwd)
         confinement = confine(spec.argv, spec.access, own=(folder, cwd, spec.env.get("HOME", "")))
         token = os.urandom(12).hex()
+        env = spec.env | {MARK: token}
+        if confinement.shims:
+            env["PATH"] = os.pathsep.join([confinement.shims, env.get("PATH", os.defpath)])
         request = {
             "folder": folder,
             "argv": confinement.argv,
             "cwd": cwd,
-            "env": spec.env | {MARK: token},
+            "env": env,
             "stdin": spec.stdin and os.path.abspath(spec.stdin),
             "timeout": spec.timeout,
             "quiet": spec.quiet,

@@ -20,6 +20,17 @@ CREDENTIALS = """
 .cargo/credentials .cargo/credentials.toml .gem/credentials .local/share/gem/credentials .mozilla
 .config/google-chrome .config/chromium .bash_history .zsh_history .config/goalward/config.toml
 """
+MAC_CREDENTIALS = (
+    ".zsh_sessions",
+    ".bash_sessions",
+    "Library/Preferences/.wrangler",
+    "Library/Application Support/doctl",
+    "Library/Application Support/sops",
+    "Library/Application Support/Firefox",
+    "Library/Application Support/Google/Chrome",
+    "Library/Application Support/Chromium",
+    "Library/Application Support/goalward/config.toml",
+)
 # An agent that is told to log in through a cloud needs that cloud's credentials.
 LOGINS = {
     "CLAUDE_CODE_USE_BEDROCK": ".aws",
@@ -42,7 +53,7 @@ MOVED = {
 def credentials(home: str | os.PathLike[str], env: Mapping[str, str] = os.environ) -> tuple[str, ...]:
     """The credentials that the user has, and that no job needs."""
     needed = {name for variable, name in LOGINS.items() if env.get(variable, "0") not in ("", "0", "false")}
-    names = [name for name in CREDENTIALS.split() if name not in needed]
+    names = [name for name in (*CREDENTIALS.split(), *MAC_CREDENTIALS) if name not in needed]
     paths = [os.path.join(home, name) for name in names]
     if config := env.get("XDG_CONFIG_HOME"):
         paths += [config + name.removeprefix(".config") for name in names if name.startswith(".config/")]

@@ -3,10 +3,11 @@
 import os
 import re
 import stat
+import sys
 import tempfile
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
-from glob import glob
+from glob import escape, glob
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -118,6 +119,9 @@ def _live_sockets() -> list[str]:
     paths: set[str] = set()
     with suppress(OSError), os.scandir("/tmp") as entries:
         paths.update(entry.path for entry in entries if not entry.is_file() and not entry.is_dir())
+    if sys.platform == "darwin":  # it has no such list
+        for folder in glob("/tmp/*/"):
+            paths.update(glob(f"{escape(folder)}*") if re.search(POWERFUL_SOCKET, folder) else ())
     with suppress(OSError):
         table = Path("/proc/net/unix").read_bytes()
         paths.update(map(os.fsdecode, re.findall(rb"(?m) (/.*)$", table)))

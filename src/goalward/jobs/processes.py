@@ -37,8 +37,7 @@ class Family:
         self._mark = mark
         self._leader = leader
         self._born = born
-        # A session outlives its leader. Once nobody has watched it, its number may have gone to a stranger.
-        self._first_session = set() if is_lost else {leader}
+        self._is_lost = is_lost  # nobody has watched it for a while
         self._found: set[psutil.Process] = set()
 
     def members(self) -> list[psutil.Process]:
@@ -55,15 +54,22 @@ class Family:
             found |= more
 
     def _is_known(self, process: psutil.Process, kin: Kin) -> bool:
+        if self._is_older(kin) and not self._is_lost:  # reading variables is slow, and this is most of the machine
+            return False
         name, _, value = self._mark.partition("=")
         is_leader = process.pid == self._leader and abs(kin.started - self._born) < CLOCK_SLACK
         return is_leader or process in self._found or variable(process, name) == value
 
+    def _is_older(self, kin: Kin) -> bool:
+        return kin.started < self._born - CLOCK_SLACK
+
     def _own_sessions(self, found: set[psutil.Process], everyone: dict[psutil.Process, Kin]) -> set[int]:
         """The sessions that are the program's. An outside daemon may have started a marked process in its own."""
-        sessions = self._first_session | {everyone[process].session for process in found}
+        sessions = {everyone[process].session for process in found}
+        if not self._is_lost:  # a session outlives its leader, but in time its number goes to a stranger
+            sessions.add(self._leader)
         led_by_others = {process.pid for process in everyone.keys() - found}
-        older = {kin.session for kin in everyone.values() if kin.started < self._born - CLOCK_SLACK}
+        older = {kin.session for kin in everyone.values() if self._is_older(kin)}
         return sessions - led_by_others - older
 
 

@@ -11,6 +11,7 @@ from functools import cache, lru_cache
 from msgspec import Struct
 
 from goalward.errors import UserError
+from goalward.jobs import seatbelt
 
 if sys.platform == "linux":
     from goalward.jobs import landlock, mounts
@@ -24,19 +25,7 @@ NO_SANDBOX = "this machine has neither Landlock (Linux 5.19 or later) nor a bubb
 DENIED = r"(?i)permission denied|operation not permitted|read-only file system|\bE(?:ACCES|PERM|ROFS)\b"
 QUOTED_PATH = r"""['"`\u2018](/[^'"`\u2019]+)['"`\u2019]"""
 BARE_PATH = r"""(?:^|[\s(=])(/[^\s:'",)]+(?: [^\s:'",(/]+/[^\s:'",)]+)*)"""
-
-SEATBELT_START = (
-    "(version 1) (allow default) (deny file-write*)",
-    r'(allow file-write* (regex #"^/dev/(null|zero|u?random|tty.*|pty.*|ptmx|fd/.*|dtracehelper)$"))',
-    # The compiler and the keychain keep their caches here.
-    r'(allow file-write* (regex #"^/private/var/folders/[^/]+/[^/]+/(C/|T/xcrun_db)"))',
-)
-SEATBELT_RULES = {
-    "write": "(allow file-read-data file-write* {0})",
-    "read": "(allow file-read-data {0}) (deny file-write* {0})",
-    "hide": "(deny file-read-data file-write* {0}) (deny network-outbound (remote unix-socket {0}))",
-    "archive": r'(deny file-write-unlink (require-all {0} (regex #"\.(jsonl|db|sqlite)$")))',
-}
+NESTED = "sandbox_apply: Operation not permitted"
 
 
 class Access(Struct, frozen=True):
@@ -60,6 +49,7 @@ class Confinement(Struct, frozen=True):
     argv: Paths
     mounts: list[tuple[str, str, str]] = []  # for `mounts.enter`
     landlock: tuple[list[str], ...] = ()  # the arguments of `landlock.restrict`
+    shims: str = ""  # a folder that goes first on PATH
 
 
 @cache
@@ -105,6 +95,9 @@ def within(path: str, folders: Iterable[str]) -> bool:
 
 
 def shared_folders() -> list[str]:
+    """The folders that every job may write."""
+    if sys.platform == "darwin":
+        return [real("/tmp"), real(seatbelt.users_temporary_folder())]
     return [real(folder) for folder in SHARED]
 
 
@@ -133,8 +126,10 @@ def confine(argv: Paths, access: Access | None, own: Paths) -> Confinement:
     layers = _layers(access, branches)
     if mechanism() == "landlock":
         return Confinement(argv, _mounts(access, layers), _landlock_over_mounts(access))
-    wrapper = _seatbelt(layers, access.archives) if mechanism() == "seatbelt" else _bubblewrap(layers, access.replaced)
-    return Confinement((*wrapper, "/usr/bin/env", *argv))  # env gives status 127 for a missing program
+    argv = ("/usr/bin/env", *argv)  # env gives status 127 for a missing program
+    if mechanism() == "seatbelt":
+        return Confinement((*seatbelt.wrapper(layers, access.archives), *argv), shims=seatbelt.SHIMS)
+    return Confinement((*_bubblewrap(layers, access.replaced), *argv))
 
 
 def _resolved(access: Access) -> Access:
@@ -249,21 +244,14 @@ def _bubblewrap(layers: dict[str, str], replaced: dict[str, str]) -> list[str]:
     return [*argv, *last, "--"]
 
 
-def _seatbelt(layers: dict[str, str], archives: Paths) -> list[str]:
-    profile = list(SEATBELT_START)
-    parameters = []  # as parameters, paths need no quoting
-    for number, (path, kind) in enumerate([*layers.items(), *((path, "archive") for path in archives)]):
-        profile.append(SEATBELT_RULES[kind].format(f'(subpath (param "P{number}"))'))
-        parameters += ["-D", f"P{number}={path}"]
-    return [shutil.which("sandbox-exec") or "sandbox-exec", "-p", "\n".join(profile), *parameters]
-
-
 def explain_denial(output: str, access: Access | None) -> str | None:
     """If the output shows a path that the sandbox denied, say so, and name the setting that allows it."""
     if access is None:
         return None
     never_denied = [*map(real, access.writable), "/proc", "/sys", "/bin", "/usr/bin", *TERMINALS]
     for line in reversed(output[-200_000:].splitlines()):
+        if NESTED in line:
+            return "A program tried to start a sandbox inside ours, which macOS refuses. Turn that program's own off."
         path = _denied_path(line)
         if not path or within(os.path.realpath(path), never_denied):
             continue
