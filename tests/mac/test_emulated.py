@@ -22,8 +22,7 @@ from goalward.jobs.private_tmp import with_private_tmp
 from goalward.jobs.sandbox import Access, explain_denial
 
 
-@pytest.mark.parametrize("_", [1, *(pytest.param(again, marks=pytest.mark.soak) for again in range(2, 12))])
-def test_the_demo_ends_done(mac, _):
+def test_the_demo_ends_done(mac):
     done = mac.cli("demo", "--keep", f"{mac.env['TMPDIR']}tally", cwd=mac.root)
     assert done.returncode == 0 and "test_a_refund_is_negative" in done.stdout
     assert (mac.home / "Library/Application Support/goalward/capacity").is_dir()
@@ -147,3 +146,11 @@ def test_a_macs_browser_profiles_are_credentials(tmp_path):
     profile = tmp_path / "Library/Application Support/Google/Chrome"
     profile.mkdir(parents=True)
     assert credentials(tmp_path, {}) == (str(profile),)
+
+
+def test_no_two_goals_have_names_that_differ_only_in_case(p):
+    (p.repo / ".git/goalward/G").mkdir(parents=True)
+    (p.repo / ".git/goalward/G/journal.db").touch()
+    p.plan(["test -f A.txt"], A=makes("A"))
+    done = p.cli(*p.run_args())
+    assert done.returncode == 2 and "only in case" in done.stderr

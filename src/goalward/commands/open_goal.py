@@ -29,7 +29,15 @@ def goal_for(repo: Repo, given: GoalInput | None, name: str | None) -> Goal:
         return Goal.find(name, repo)
     if name and not re.fullmatch(VALID_NAME, name):
         raise UserError(f"{name!r} cannot name a goal and its branch.", "Use letters, digits, - and _.")
+    if name and _is_another_spelling(repo, name):
+        cause = f"{name!r} differs only in case from another goal's name, and a Mac would take the two for one."
+        raise UserError(cause, "Spell it as `goalward status` does, or choose another name.")
     return Goal.open(repo, name or _continued_goal(repo, given) or _name_from_title(repo, given))
+
+
+def _is_another_spelling(repo: Repo, name: str) -> bool:
+    known = goal_folders.names(repo)
+    return name not in known and name.casefold() in map(str.casefold, known)
 
 
 def _continued_goal(repo: Repo, given: GoalInput) -> str | None:
@@ -71,6 +79,8 @@ def _slug(title: str) -> str:
 def _may_have_name(repo: Repo, name: str, given: GoalInput) -> bool:
     if name in goal_folders.names(repo):
         return _continues(Goal.open(repo, name), given)
+    if _is_another_spelling(repo, name):
+        return False
     return not repo.resolve(f"refs/heads/goalward/{name}") or _holds_earlier_work(repo, name, given)
 
 
