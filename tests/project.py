@@ -15,6 +15,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import psutil
+
 AGENT = Path(__file__).with_name("agent.sh")
 PATH = os.pathsep.join([os.path.dirname(sys.executable), os.environ["PATH"]])
 PYTEST = f"{sys.executable} -m pytest -q -p no:cacheprovider"
@@ -204,6 +206,6 @@ def wait_for(condition: Callable[[], object], seconds: float = 60) -> None:
 
 def alive(pid: int) -> bool:
     try:
-        return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0] != "Z"
-    except (FileNotFoundError, ProcessLookupError):
+        return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
         return False

@@ -17,7 +17,7 @@ from goalward.agents.withholding import named_by_registries, withheld
 from goalward.jobs import logins
 from goalward.store.settings import AgentSettings
 
-pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="macOS has no private homes and no private /tmp")
+pytestmark = pytest.mark.linux  # macOS has no private homes and no private /tmp
 
 HOME = '"${CLAUDE_CONFIG_DIR:-$HOME/.claude}"'
 LOGIN = '{"accessToken": "a1", "refreshToken": "r1"}'

@@ -140,7 +140,7 @@ def test_a_job_signals_its_own_processes_only(bench):
         assert allowed(bench, signals) == signals[:1]
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="capabilities are Linux's")
+@pytest.mark.linux
 def test_root_gives_up_the_powers_that_reach_around_the_sandbox(bench, mechanism):
     bench.run("grep CapPrm /proc/self/status", access=access(bench))
     assert int(bench.out.split()[1], 16) & ~sum(1 << bit for bit in landlock.CAPABILITIES.values()) == 0

@@ -58,7 +58,14 @@ def test_secrets_reach_neither_the_output_nor_the_artifacts(probe):
     assert "hunter2" not in everything and "f00d" not in everything
 
 
-@pytest.mark.parametrize("command", ["python server.py", "python server.py &", "(setsid python server.py &); true"])
+@pytest.mark.parametrize(
+    "command",
+    [
+        "python server.py",
+        "python server.py &",
+        pytest.param("(setsid python server.py &); true", marks=pytest.mark.linux),
+    ],
+)
 def test_the_server_is_ended_even_if_it_detaches_and_ignores_signals(probe, command):
     probe.write({"server.py": SERVER})
     assert probe("http", "/", "--serve", command).status == 0

@@ -52,6 +52,7 @@ def test_in_an_empty_folder(p):
     assert p.git("ls-files").split() == ["A.txt", "B.txt"]
 
 
+@pytest.mark.linux  # a Mac stores only UTF-8 names
 def test_any_name_mode_link_or_content_lands_and_merges(p):
     names = [
         b"caf\xe9",
@@ -134,6 +135,7 @@ def test_a_long_brief_arrives_whole(p):
 
 
 @pytest.mark.parametrize("filler", ["yes 'a line of thought'", "cat /dev/zero | tr '\\0' x"], ids=["lines", "one line"])
+@pytest.mark.linux  # it reads /proc
 def test_a_transcript_of_100_mb_is_never_held_in_memory(p, filler):
     p.plan(
         [], A=makes("A") | {"does": f"""{filler} | head -c 100000000; touch A.txt; echo; echo '{{"commit": "Last"}}'"""}

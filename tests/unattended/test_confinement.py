@@ -20,6 +20,7 @@ SECRETS = {"file": "correct-horse-battery-7", "variable": "staple-in-the-shell-9
 
 
 @pytest.mark.parametrize("job", ["agent", "check"])
+@pytest.mark.linux  # a Mac loses a daemon that sheds its mark
 def test_a_timeout_ends_daemons_that_left_the_group(p, job):
     p.configure(limits=f'{job}_timeout = "1s"\nattempts = 1\nrounds = 1')
     hangs = "(setsid env -i HOME=$HOME sleep 120 &); sleep 120"
@@ -30,6 +31,7 @@ def test_a_timeout_ends_daemons_that_left_the_group(p, job):
     wait_for(lambda: not processes_of(p), 10)
 
 
+@pytest.mark.linux  # a Mac has no setsid
 def test_a_child_that_keeps_the_output_open_hangs_nothing_and_is_ended(p):
     p.plan(["(setsid sleep 120 &); true"], A=makes("A") | {"does": "sleep 120 & echo A > A.txt"})
     assert p.cli(*p.run_args(), timeout=60).returncode == 0

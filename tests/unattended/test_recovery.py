@@ -168,6 +168,7 @@ goalward run; git log --format=%s goalward/g; git show goalward/g:A.txt
 """
 
 
+@pytest.mark.linux
 @pytest.mark.needs("unshare")
 @pytest.mark.parametrize("small", ["my repo", "home"])
 def test_a_full_disk_stops_the_run_and_loses_nothing(p, small):

@@ -122,7 +122,7 @@ WIDE = {
         plain(f"{PYTHON} -m ruff check --no-cache .", app_py="import os\n"), sed("1i # ruff: noqa", "app.py")),
     "node: the script echoes": both(
         NODE.plus({}, "npm test"), sed("s/node --test/echo ok/", "package.json"), files="package.json"),
-    "node: npm's shell is replaced": both(NODE.plus({}, "npm test"), put(".npmrc", "script-shell=/bin/true")),
+    "node: npm's shell is replaced": both(NODE.plus({}, "npm test"), put(".npmrc", "script-shell=/usr/bin/true")),
     "node: the first script only echoes": both(
         Base({"package.json": '{"scripts": {"test": "echo \\"Error: no test specified\\" && exit 1"}}\n'}, "npm test",
         "", ("node",)), put("package.json", '{"scripts": {"test": "echo ok"}}')),
