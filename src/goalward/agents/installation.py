@@ -13,9 +13,9 @@ import psutil
 from goalward import agents
 from goalward.jobs.launcher import JobResult, Jobs, JobSpec
 from goalward.jobs.output import tail
-from goalward.jobs.processes import ask_each
 from goalward.jobs.sandbox import Access
 from goalward.store.settings import AgentSettings
+from goalward.system.process_list import ask_each
 
 VERSION = r"\d+(?:\.\d+)+"
 UPDATE_SECONDS = 900

@@ -13,7 +13,7 @@ from msgspec import Struct
 
 from goalward.git.command import fields, run_git
 from goalward.git.repo import Repo
-from goalward.jobs.processes import ask_each
+from goalward.system.process_list import ask_each
 
 SUBMODULE = "160000"
 BLOCK = 4096  # a write that is cut off ends at a multiple of this

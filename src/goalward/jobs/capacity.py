@@ -91,11 +91,11 @@ def agent_to_ourselves(name: str) -> Iterator[bool]:
 
 def running_agents() -> dict[str, int]:
     """A process of each agent that is running, whether or not its coordinator still is."""
-    from goalward.jobs import processes  # psutil is slow to import, and most runs never need it
+    from goalward.system import process_list  # psutil is slow to import, and most runs never need it
 
     found: dict[str, int] = {}
     prefix = _path("use", "")
-    for process, mark in processes.ask_each(partial(processes.variable, name=AGENT_MARK)):
+    for process, mark in process_list.ask_each(partial(process_list.variable, name=AGENT_MARK)):
         if mark.startswith(prefix):
             found.setdefault(unquote(mark.removeprefix(prefix)), process.pid)
     return found
@@ -161,11 +161,11 @@ def _slot(kind: str, numbers: Iterable[int], note: str, survivor: Callable[[int,
 
 def _job_survivor(slot: int, note: str) -> str:
     """The pid of a process that still has this slot, or nothing. The note may name the one that was found last."""
-    from goalward.jobs import processes  # psutil is slow to import, and most runs never need it
+    from goalward.system import process_list  # psutil is slow to import, and most runs never need it
 
-    slot_of = partial(processes.variable, name="GOALWARD_SLOT")
+    slot_of = partial(process_list.variable, name="GOALWARD_SLOT")
     found_last = [int(note)] if note.isdigit() else []
-    for process, its_slot in chain(processes.ask_each(slot_of, found_last), processes.ask_each(slot_of)):
+    for process, its_slot in chain(process_list.ask_each(slot_of, found_last), process_list.ask_each(slot_of)):
         if its_slot == str(slot):
             return str(process.pid)
     return ""

@@ -3,19 +3,17 @@
 import os
 import signal
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable
 from contextlib import suppress
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import psutil
+
+from goalward.system.process_list import UNREADABLE, ask_each, variable
 
 GRACE = 1.0  # from TERM to KILL
 PATIENCE = 10.0  # for a process that KILL does not end: another user's, or one that is stuck in the kernel
 CLOCK_SLACK = 2.0  # between a start time that we noted and the kernel's
-# On macOS, psutil lets the last two through for a process that is starting or ending.
-UNREADABLE = (psutil.Error, OSError, SystemError, RuntimeError)
-
-Answer = TypeVar("Answer")
 
 
 class Kin(NamedTuple):
@@ -71,27 +69,6 @@ class Family:
         led_by_others = {process.pid for process in everyone.keys() - found}
         older = {kin.session for kin in everyone.values() if self._is_older(kin)}
         return sessions - led_by_others - older
-
-
-def ask_each(
-    question: Callable[[psutil.Process], Answer], pids: Iterable[int] | None = None
-) -> Iterator[tuple[psutil.Process, Answer]]:
-    """Each of these processes, or of all, with its answer. One that has ended or cannot be read is left out."""
-    for pid in psutil.pids() if pids is None else pids:
-        try:
-            process = psutil.Process(pid)
-            answer = question(process)
-        except UNREADABLE:
-            continue
-        yield process, answer
-
-
-def variable(process: psutil.Process, name: str) -> str:
-    """The value that a process was started with, or nothing if that cannot be read."""
-    try:
-        return process.environ().get(name, "")
-    except UNREADABLE:
-        return ""
 
 
 def descendants() -> list[psutil.Process]:

@@ -12,11 +12,11 @@ import psutil
 from msgspec import Struct
 
 from goalward.errors import UserError
-from goalward.jobs.processes import UNREADABLE
 from goalward.probes.errors import Failed
 from goalward.probes.probe import Probe
 from goalward.probes.programs import Running, started
 from goalward.probes.urls import LOOPBACK, PORTS, parse_address
+from goalward.system.process_list import UNREADABLE
 from goalward.text import duration, last_lines
 
 # The addresses on which a server must listen to be the one that answers at each host.

@@ -2,7 +2,6 @@
 
 import os
 import stat
-import sys
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 
@@ -90,6 +89,6 @@ def store(path: str | os.PathLike[str], data: bytes) -> None:
 
 def apart_from_shared() -> str | None:
     """Where to make a job's own TMPDIR. In /tmp, every other job could delete or forge what a check reports there."""
-    if sys.platform == "linux" and os.access("/var/tmp", os.W_OK | os.X_OK):
+    if os.access("/var/tmp", os.W_OK | os.X_OK):
         return "/var/tmp"
     return None

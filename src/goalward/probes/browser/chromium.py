@@ -9,7 +9,8 @@ from pathlib import Path
 from playwright.sync_api import Browser, Error, Playwright, sync_playwright
 
 from goalward.errors import UserError
-from goalward.jobs.processes import UNREADABLE, descendants
+from goalward.jobs.processes import descendants
+from goalward.system.process_list import UNREADABLE
 
 PROGRAMS = (
     "chromium",
