@@ -6,9 +6,12 @@ from pathlib import Path
 
 import pytest
 from agent_bench import script
+from checkouts import move_home
 from mac import emulation
+from mock_model import CLIS
 from running_jobs import Bench
 
+from goalward.agents import load_driver
 from goalward.jobs import sandbox
 
 HERE = Path(__file__).parent
@@ -38,11 +41,18 @@ def mac(p):
 
 
 @pytest.fixture
-def bench(mac, monkeypatch):
-    """Jobs that this process starts as on a Mac."""
+def on_a_mac(mac, monkeypatch):
+    """Makes this process start its jobs as on a Mac."""
     for name in ("PATH", "TMPDIR"):
         monkeypatch.setenv(name, mac.env[name])
+    for cli in CLIS:
+        load_driver(cli)  # one that was first loaded as on a Mac would stay so for later tests
+    move_home(monkeypatch, mac.home)
     emulation.machine(monkeypatch.setattr)
     monkeypatch.setattr(sandbox, "mechanism", lambda: "seatbelt")
+
+
+@pytest.fixture
+def bench(mac, on_a_mac):
     with Bench(mac.root) as bench:
         yield bench

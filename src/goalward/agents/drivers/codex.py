@@ -104,7 +104,7 @@ def read_log(line: str) -> Iterator[Signal]:
 HOME = Home(
     ".codex",
     "CODEX_HOME",
-    state=("archived_sessions", "shell_snapshots", "memories", "sqlite"),
+    state=("archived_sessions", "shell_snapshots", "memories", "sqlite", "installation_id"),
     logins=("auth.json", ".credentials.json"),
     instructions=("AGENTS.md", "AGENTS.override.md", "prompts", "agents"),
     guarded={"config.toml": ("hooks", "notify", "mcp_servers", "model_providers"), "hooks.json": (), "rules": ()},
