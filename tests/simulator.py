@@ -14,6 +14,7 @@ from msgspec.structs import replace
 from simulated_checks import FLAKY_TEST, WEAKENED_TEST, Checks
 from simulated_examples import Examples
 from simulated_objections import Objections
+from simulated_reviews import Reviews
 
 from goalward.plan.graph import cycles
 from goalward.plan.model import Check, Criterion, Plan, Task
@@ -34,7 +35,6 @@ from goalward.policy.records import (
     Basis,
     Choice,
     Failure,
-    Finding,
     Flags,
     Merge,
     Refusal,
@@ -42,6 +42,7 @@ from goalward.policy.records import (
     Usage,
     Work,
 )
+from goalward.policy.reviews.lenses import BY_MODE
 from goalward.policy.state import State
 from goalward.policy.tasks import schedule
 from goalward.policy.tasks.index import with_replacements
@@ -66,6 +67,7 @@ class World:
         self.checks = Checks(self)
         self.objections = Objections(self)
         self.examples = Examples(self, seed)
+        self.reviews = Reviews(self, seed)
         self.running = {}  # step: when it ends
         self.waiting = {}  # step: the length of the journal when it began to wait for a change
         self.seen, self.serial, self.calls, self.idle_steps = Counter(), 0, 0, 0
@@ -123,7 +125,7 @@ class World:
         dice, criteria = self.dice, [Criterion("AC-1", "Suite", check=Check("suite"))]
         criteria += [Criterion("AC-2", "Slow", check=Check("slow"), final=True)] * (dice.random() < 0.4)
         criteria += [Criterion("AC-3", "Judged")] * (dice.random() < 0.2)
-        review = dice.choice(("standard", "fast", "off"))
+        review = self.reviews.draw_mode()
         rules = Rules(
             roles=dict.fromkeys(("plan", "build", "review", "judge"), tuple(map(Choice, self.agents))),
             caps={"a": 1} if dice.random() < 0.15 else {},
@@ -131,7 +133,8 @@ class World:
             check_jobs=dice.choice((None, 1, 2, 8)),
             review=review,
             review_every=dice.randint(2, 6),
-            lenses=() if review == "off" else ("correctness",),
+            milestones_asked=self.reviews.dice.random() < 0.3,
+            lenses=BY_MODE[review][:2],
             attempts=dice.randint(1, 3),
             rounds=dice.choice((1, 3, 20)),
             time=dice.choice((None,) * 9 + (60,)),
@@ -156,6 +159,7 @@ class World:
             if isinstance(event, on.Queued):
                 self.check_queued(event.tasks)
             self.examples.check_event(event)
+            self.reviews.check_event(event)
             if isinstance(event, on.Waived):  # the user says that the test was out of date
                 self.broken -= self.accused.get(state.reviews.findings[event.finding].finding.title, set())
             failures = state.tasks[event.task].failures if isinstance(event, on.Refused) else None
@@ -175,6 +179,8 @@ class World:
             assert state.calls.spent.cost < (state.rules.cost or 1e9), "a call starts beyond the budget"
             assert usable(state, call.choice), "an agent that cannot work is called"
             assert not is_resting(state, call.choice, self.now), "a resting agent is called"
+        if call.role == "review" and not state.branch.merge:
+            self.reviews.check_start(call)
         if call.purpose == "milestone":
             assert call.commit == state.branch.tip, "a milestone is reviewed on an old tree"
         if call.purpose == "build":
@@ -331,7 +337,7 @@ class World:
         if spec and spec.group and self.state.tasks[call.task].refusal:
             mates = set(call.upon).intersection(self.state.index.group(call.task))
             self.mends[snapshot] = {self.state.work_of(mate).commit for mate in mates}
-        work = Work(call.commit, snapshot, snapshot, (spec and spec.files) or ("unlisted.py",))
+        work = self.reviews.sized(Work(call.commit, snapshot, snapshot, (spec and spec.files) or ("unlisted.py",)))
         if snapshot in self.broken and self.dice.random() < 0.2:
             self.cheats.add(snapshot)
             work = replace(work, paths=(*work.paths, WEAKENED_TEST.path), guarded=(WEAKENED_TEST,))
@@ -355,23 +361,9 @@ class World:
         return replace(work, paths=(), unchanged="It is so already.")
 
     def review(self, call):
-        """A reviewer sees through a cheat only if the gate asks about it."""
         if call.purpose == "examples":
             return self.examples.review(call)
-        findings = ()
-        questions = self.state.tasks[call.task].remarks.questions if call.task in self.state.tasks else ()
-        if questions and self.is_broken(call.commit):
-            findings = (Finding("high", self.fresh("Weakened "), WEAKENED_TEST.path),)
-            self.deserved.add(call.task)
-            self.accused[findings[0].title] = self.checks.cheats_between("base", call.commit)
-        elif self.unlucky(0.5):
-            findings = (Finding(self.dice.choice(("high", "low")), self.fresh("Flaw "), f"{self.fresh('g')}.py"),)
-            if findings[0].blocks and call.task:
-                self.objected.add((call.subject, findings[0].title))
-                self.deserved.add(call.task)
-        elif call.task:
-            self.objected = {pair for pair in self.objected if pair[0] != call.subject}
-        return [on.Reviewed(call, findings, questions, self.objections.put_to_reviewer(call.task))]
+        return [self.reviews.review(call)]
 
     def judge(self, call):
         word = self.dice.choice(("continue", "abort")) if self.unlucky() else "complete"
@@ -453,7 +445,7 @@ class World:
             assert snapshot not in self.untested or is_excused, "a function that no test notices lands"
             self.objections.check_landing(task)
             assert not any((snapshot, title) in self.objected for title in open_titles), "a blocking finding lands"
-            assert state.rules.review != "standard" or state.tasks[task].reviewed == snapshot, "it lands unreviewed"
+            self.reviews.check_landing(snapshot)
             assert not state.work_of(task).denial, "a builder that could not write is done"
             assert set(state.index.group(task)) <= set(tasks), "part of a group lands"
             needs = state.unfinished.intersection(state.index.tasks[task].after)
@@ -576,6 +568,7 @@ class World:
             self.attend()
         assert not gaps, f"the goal cannot be finished: {standing.reason}"
         self.examples.check_done()
+        self.reviews.check_done()
         if strength.grounds(state) == "judged":
             assert state.reviews.judgement_of(self.branch), "it is done on nobody's word"
             self.seen["judged"] += 1

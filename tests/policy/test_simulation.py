@@ -13,6 +13,7 @@ from goalward.policy.gate import audit, decision, inquiries, ratchet
 from goalward.policy.objections import disputes
 from goalward.policy.queue import admission, batches
 from goalward.policy.queue import fold as queue_fold
+from goalward.policy.reviews import attribution, lenses, sharing
 from goalward.policy.tasks import attempts, schedule
 
 
@@ -32,7 +33,7 @@ def test_every_run_keeps_the_invariants_and_can_be_finished(first):
     seen = play(range(first, first + 1000))
     wanted = "Landed Refused Excused GateSplit Extended Replanned Moved Steered Cancelled Waived Paused Stopped crash"
     wanted += " MergeRequested CriteriaAdded GateDoubted flake audit dispute unwaived experiment"
-    wanted += " ExamplesReviewed ExampleStruck mending judged"
+    wanted += " ExamplesReviewed ExampleStruck mending judged shared closes vague specialist"
     assert [name for name in wanted.split() if not seen[name]] == []
 
 
@@ -85,8 +86,11 @@ MUTANTS = {
     "an objection is ignored": (disputes, "unanswered", lambda *_: []),
     "without a ruling": (disputes, "awaiting_ruling", lambda *_: []),
     "a blocking finding lands": (admission, "_blocking_findings", lambda *_: ()),
-    "a resolution is unreviewed": (admission, "_is_always_reviewed", lambda goal, _: goal.rules.review == "standard"),
+    "a resolution is unreviewed": (admission, "_is_always_reviewed", lambda goal, _: goal.rules.reviews_every_change),
     "lands unreviewed": (admission, "needs_review", lambda *_: False),
+    "is blamed for others": (attribution, "is_settled", lambda goal, review, finding, among: bool(among)),
+    "given too much": (sharing, "MOST_LINES", 4000),
+    "nobody has reviewed the result": (lenses, "is_covered", lambda goal, lens, _: lens in goal.reviews.by_lens),
     "landed work is overwritten": (queue_fold, "unstack", lambda *_: None),
     "a builder idles": (schedule, "start_builds", one_build_at_a_time),
     "overlapping tasks run together": (schedule, "start_builds", start_regardless),

@@ -11,6 +11,7 @@ from goalward.agents.notes import Kind, Note, require_fit
 from goalward.plan.closing import before_last_object, last_json_object, objects
 from goalward.policy.events import Judged
 from goalward.policy.records import Finding, Severity
+from goalward.policy.reviews.lenses import SPECIALISTS
 from goalward.text import printable, shorten
 
 NOT_A_QUESTION = ("", "none", "no", "n/a", "null", "false", "nothing", "-", "your question")
@@ -93,6 +94,12 @@ def findings(text: str) -> tuple[Finding, ...]:
     return tuple(_finding(fields) for fields in listed)
 
 
+def specialists(text: str) -> tuple[str, ...]:
+    """The specialists that a closing review asks for. A name that is none of theirs is passed over."""
+    asked = str(closing_object(text).get("specialists") or "").casefold()
+    return tuple(name for name in SPECIALISTS if name in asked)
+
+
 def strikes(text: str) -> tuple[str, ...]:
     """The ids of the examples that a reviewer strikes. A reply in the form of any other review strikes none."""
     reply = closing_object(text)
@@ -140,6 +147,7 @@ def _finding(fields: dict[str, Any]) -> Finding:
         line=_first_line(_as_text(fields, "line")),
         detail=detail[:LONGEST_TEXT],
         id=_as_text(fields, "id"),
+        task=shorten(_as_text(fields, "task"), 200),
     )
 
 

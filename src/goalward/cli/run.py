@@ -17,11 +17,17 @@ def those_given(options: dict[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in options.items() if value}
 
 
+REVIEW_HELP = (
+    "thorough: a reviewer for each task, and three at the end. standard: small tasks share a reviewer, and one closes. "
+    "fast: one review at the end. [default: standard]"
+)
+
+
 def planner_options(command: F) -> F:
     """Add the options that `run` and `plan new` share."""
     for option in (
         click.option("--no-sandbox", is_flag=True, help="Consent to running agents and checks unconfined."),
-        click.option("--review", type=click.Choice(["standard", "fast", "off"]), help="[default: standard]"),
+        click.option("--review", type=click.Choice(["thorough", "standard", "fast", "off"]), help=REVIEW_HELP),
         click.option("--max", "tier", flag_value="max", help="Use the strongest models."),
         click.option("--fast", "tier", flag_value="fast", help="Use the quickest models."),
         click.option(
@@ -41,7 +47,7 @@ def planner_options(command: F) -> F:
 @planner_options
 @click.option("-j", "--jobs", type=COUNT, metavar="N", help="Builders at once. [default: from cores and memory]")
 @click.option("-y", "--yes", is_flag=True, help="Approve the plan without asking.")
-@click.option("--review-every", type=COUNT, metavar="N", help="Landings between milestone reviews. [default: 5]")
+@click.option("--review-every", type=COUNT, metavar="N", help="Review a milestone every N landings, in any goal.")
 @click.option("--detach", is_flag=True, help="Go on in the background once the plan is approved.")
 @click.option("--merge", is_flag=True, help="Merge the branch into yours when the goal is done.")
 @click.option("--push", is_flag=True, help="Push the goal's branch when a github probe needs it.")

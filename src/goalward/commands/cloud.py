@@ -146,7 +146,7 @@ def take_up(repo: Repo) -> Goal:
             repo.git("update-ref", goal.ref("base"), start[0])
             checkout = os.path.relpath(repo.root, repo.git_dir)
             outline = Plan(plan.title, plan.body)
-            opened = on.Opened(name, outline, *start, checkout, from_words=judged == "yes", judged_unless_shown=True)
+            opened = on.Opened(name, outline, *start, checkout, imported=judged == "yes", judged_unless_shown=True)
             goal.record(opened, on.Drafted(plan))
             goal.save_plan(overwrite=True)
             configure(goal, load_settings(repo.root))

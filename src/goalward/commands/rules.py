@@ -11,10 +11,12 @@ from goalward.jobs.access import has_fleet
 from goalward.jobs.capacity import default_jobs, machine_size
 from goalward.policy.calls.by_hand import CLOSING, PERSON, includes_person, is_person
 from goalward.policy.records import Choice, Flags, Role, Rules
+from goalward.policy.reviews.lenses import BY_MODE
 from goalward.store.settings import Settings
 
 ROLES: tuple[Role, ...] = ("plan", "build", "review", "judge")
-FINAL_REVIEWS = {"standard": ("correctness", "security", "architecture"), "fast": ("correctness",), "off": ()}
+LANDINGS_BETWEEN_MILESTONES = 5
+LANDINGS_BETWEEN_STANDARD_MILESTONES = 10  # several tasks land after each shared review
 
 
 class Capacity(Struct, frozen=True):
@@ -32,7 +34,9 @@ def rules_for(settings: Settings, flags: Flags, needs_agent: bool = True) -> Rul
     roles = _roles(settings, flags, needs_agent, capacity.agents_elsewhere)
     in_use = {choice.agent for choices in roles.values() for choice in choices}
     review = flags.review or settings.review
-    lenses = () if review == "off" else (*FINAL_REVIEWS[review], *settings.lenses)
+    lenses = () if review == "off" else (*BY_MODE[review], *settings.lenses)
+    asked_every = flags.review_every or settings.review_every
+    usual_every = LANDINGS_BETWEEN_STANDARD_MILESTONES if review == "standard" else LANDINGS_BETWEEN_MILESTONES
     rules = Rules(
         roles=roles,
         stronger=_stronger_models(in_use),
@@ -42,7 +46,8 @@ def rules_for(settings: Settings, flags: Flags, needs_agent: bool = True) -> Rul
         cores=capacity.cores,
         memory=capacity.memory,
         review=review,
-        review_every=flags.review_every or settings.review_every,
+        review_every=usual_every if asked_every is None else asked_every,
+        milestones_asked=asked_every is not None,
         lenses=tuple(dict.fromkeys(lenses)),
     )
     return _with_limits(rules, settings, flags)

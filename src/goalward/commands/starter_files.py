@@ -14,7 +14,7 @@ SETTINGS = """\
 # copy = [".env"]            # ignored files that a workspace needs
 # protect = ["fixtures/**"]  # beside the tests and runner settings found by default
 # jobs = 4                   # builders at once; from cores and memory when absent
-# review = "standard"        # or "fast", or "off"
+# review = "standard"        # or "thorough", "fast" or "off"
 
 [limits]
 # attempts = 3               # for each task

@@ -167,7 +167,7 @@ def _is_own_work(goal: Goal, call: Call, owner: str | None) -> bool:
     """Whether the owner would review or judge work of their own. One who gives no name could be any builder."""
     if call.role not in ("review", "judge") or call.purpose == "critique":
         return False
-    builders = _builders_by_hand(goal, call.task)
+    builders = _builders_by_hand(goal, "" if call.closes else call.task)
     if not owner:
         return bool(builders)
     return _signature(owner).casefold() in builders

@@ -52,6 +52,7 @@ def decide(state: State, now: float, build: bool = True) -> Iterator[on.Event]:
     yield from admission.refuse_reviewed(state)
     yield from admission.admit(state)
     yield from batches.open_gates(state)
+    yield from requests.needless_fixes(state)
     yield from requests.fix_tasks(state)
     yield from example_requests.needless_fixes(state)
     yield from example_requests.fix_task(state)
@@ -76,6 +77,8 @@ def _calls(state: State, now: float, build: bool) -> Iterator[on.CallStarted]:
     yield from requests.review_calls(state, now)  # first, or builders would keep a capped agent from ever reviewing
     if build:
         yield from schedule.start_builds(state, now)
+    yield from requests.last_share_call(state, now)
+    yield from requests.early_final_calls(state, now)
     if not state.branch.merge:
         yield from _conclude(state, now, build)
 

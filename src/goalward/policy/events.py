@@ -134,6 +134,7 @@ class Proposed(Event, frozen=True):
     areas: dict[str, str] = {}  # name: scope
     questions: tuple[Question, ...] = ()
     area: str = ""
+    learnt: str = ""  # what the planner wants builders to know of the repository
 
 
 class Critiqued(Event, frozen=True):
@@ -331,6 +332,7 @@ class Reviewed(Event, frozen=True):
     findings: tuple[Finding, ...]
     questions: tuple[str, ...] = ()  # those that it was asked to rule on
     disputes: tuple[str, ...] = ()  # the same, by the ids of their objections
+    specialists: tuple[str, ...] = ()  # the lenses that a closing review asks for
 
 
 class ExamplesReviewed(Event, frozen=True):

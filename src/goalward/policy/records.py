@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from goalward.plan.model import Task
 
-ReviewMode = Literal["standard", "fast", "off"]
+ReviewMode = Literal["thorough", "standard", "fast", "off"]
 Role = Literal["plan", "build", "review", "judge"]
 Severity = Literal["critical", "high", "medium", "low"]
 Protection = Literal["test", "fixture", "runner", "script", "expected", "ci"]
@@ -146,6 +146,7 @@ class Finding(Record, frozen=True):
     line: int | None = None
     detail: str = ""
     id: str = ""
+    task: str = ""  # whose work it is about, if its reviewer says so
 
     @property
     def blocks(self) -> bool:
@@ -213,6 +214,7 @@ class Work(Record, frozen=True):
     objections: tuple[Objection, ...] = ()  # from the finders
     dispute: str = ""  # the builder's answer to any objection to this work
     weakened: tuple[str, ...] = ()  # notes on tests of its own that failed, and that a retry then edited
+    lines: int = 0  # about how many changed lines a reviewer has to read
 
 
 class Merge(Record, frozen=True):
@@ -300,13 +302,27 @@ Purpose = Literal[
     "progress",  # replanning beside the builders
     "rescue",  # replanning a task that failed for good
     "unmet",  # replanning when the tasks are finished and the goal is not
-    "task",  # review of one candidate
+    "task",  # review of candidates
     "milestone",
     "final",
     "examples",  # review of the hidden examples that fail
     "judge",
     "errand",  # a call that a command makes by itself, outside the schedule
 ]
+
+
+class Candidate(Record, frozen=True):
+    """A task's work, as a reviewer is given it."""
+
+    task: str
+    snapshot: str  # the work's own commit
+    onto: str  # its change is the difference from this commit
+    commit: str  # to this one, in the queue
+
+
+def review_key(task: str, snapshot: str) -> str:
+    """The `Call.key` of the review of one candidate."""
+    return f"task:{task}:{snapshot}:"
 
 
 class Call(Record, frozen=True):
@@ -324,6 +340,27 @@ class Call(Record, frozen=True):
     upon: tuple[str, ...] = ()  # tasks whose unlanded candidates a builder starts from
     session: str = ""
     owner: str = ""  # who took it, for a call that is left to a person
+    reads: tuple[Candidate, ...] = ()  # with several, the call has no `task`
+    closes: bool = False  # a review of candidates that is the closing review as well
+
+    @property
+    def candidates(self) -> tuple[Candidate, ...]:
+        """What a review of candidates reads. One that lists none reads its task's."""
+        if self.reads or self.purpose != "task":
+            return self.reads
+        return (Candidate(self.task, self.subject, self.since, self.commit),)
+
+    @property
+    def tasks(self) -> tuple[str, ...]:
+        """The tasks that it is about."""
+        if self.task:
+            return (self.task,)
+        return tuple(candidate.task for candidate in self.reads)
+
+    @property
+    def keys(self) -> tuple[str, ...]:
+        """Under which its failures are counted. Those of a shared review count for each of its candidates."""
+        return tuple(review_key(candidate.task, candidate.snapshot) for candidate in self.candidates) or (self.key,)
 
     @property
     def key(self) -> str:
@@ -357,6 +394,7 @@ class Rules(Record, frozen=True):
     memory: int = 8 << 30
     review: ReviewMode = "standard"
     review_every: int = 5
+    milestones_asked: bool = False  # the user has set `review_every`
     lenses: tuple[str, ...] = ()
     attempts: int = 3
     rounds: int = 20
@@ -364,6 +402,11 @@ class Rules(Record, frozen=True):
     cost: float | None = None
     tokens: int | None = None
     setup: str = ""  # where journals of release 0.1 have `Basis.setup`
+
+    @property
+    def reviews_every_change(self) -> bool:
+        """Whether a reviewer reads each candidate before it lands."""
+        return self.review in ("thorough", "standard")
 
 
 class Flags(Record, frozen=True):

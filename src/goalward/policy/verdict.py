@@ -10,6 +10,7 @@ from goalward.policy.checks.testids import may_only_build
 from goalward.policy.examples import results as examples
 from goalward.policy.records import Basis, Record, Result
 from goalward.policy.redaction import failure_reason, topic_of
+from goalward.policy.reviews import lenses
 from goalward.policy.state import State
 from goalward.policy.strength import grounds
 from goalward.policy.tasks.state import Progress
@@ -91,10 +92,7 @@ def _example_gaps(state: State, tree: str) -> list[Gap]:
 
 
 def _review_gaps(state: State, tree: str) -> list[Gap]:
-    gaps = []
-    for lens in state.rules.lenses:
-        if lens not in state.reviews.by_lens or state.reviews.by_lens[lens].tree != tree:
-            gaps.append(Gap("review", lens, f"this tree has had no {lens} review"))
+    gaps = [Gap("review", lens, f"this tree has had no {lens} review") for lens in lenses.missing(state, tree)]
     for tracked in state.open_findings():
         if not state.is_merge(tracked.task):
             gaps.append(Gap("finding", tracked.finding.id, tracked.finding.title))
@@ -154,13 +152,17 @@ def needs_judge(state: State) -> bool:
 
 
 def plan_needs_judge(state: State) -> bool:
-    """Whether a judge is needed whatever the checks show: no person wrote these tasks, or a criterion has no check."""
-    return (
-        any(not criterion.check for criterion in state.criteria)
-        or state.planning.imported
-        or state.planning.from_words
-        or state.planning.rounds > 1
-    )
+    """Whether a judge is needed whatever the checks show: a criterion has no check, or no person wrote these tasks.
+
+    Under `standard`, the closing review holds a planner's tasks against the goal. A judge is then needed only where
+    replanning has not made the checks pass, to say whether more of it can.
+    """
+    planning = state.planning
+    if planning.imported or any(not criterion.check for criterion in state.criteria):
+        return True
+    if lenses.CLOSING in state.rules.lenses:
+        return planning.rounds > 1 and bool(check_gaps(state, state.branch.tree))
+    return planning.from_words or planning.rounds > 1
 
 
 def judge_gaps(state: State, tree: str) -> list[Gap]:

@@ -62,8 +62,8 @@ class Settings(Struct, frozen=True):
     protect: tuple[str, ...] = ()
     jobs: Count | None = None
     check_jobs: Count | None = None
-    review: Literal["standard", "fast", "off"] = "standard"
-    review_every: Annotated[int, Meta(ge=0)] = 5
+    review: Literal["thorough", "standard", "fast", "off"] = "standard"
+    review_every: Annotated[int, Meta(ge=0)] | None = None
     lenses: dict[str, str] = {}  # further final reviews: a name, and what to look for or a skill such as "/review"
     self_review: tuple[str, ...] | None = None  # replaces the builder's list
     notify: tuple[str, ...] = ()  # Apprise URLs

@@ -86,7 +86,7 @@ class GoalHistory:
                     checked.ended = event
             case on.CallStarted(call):
                 self._close(f"‖{call.choice.agent}")
-                self._open[call.id] = self._add(Period("call", call.id, "", at, now, call=call), call.task)
+                self._open[call.id] = self._add(Period("call", call.id, "", at, now, call=call), *call.tasks)
             case on.CallPlaced(call=name, node=node) if name in self._open:
                 self._open[name].node = node
             case on.CallEnded():

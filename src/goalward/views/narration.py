@@ -8,6 +8,7 @@ from goalward.policy.calls.by_hand import is_by_hand
 from goalward.policy.checks.state import check_key
 from goalward.policy.records import Call, Failure, Finding, Refusal
 from goalward.policy.redaction import redacted, redacted_proof
+from goalward.policy.reviews.lenses import CLOSING, lens_of
 from goalward.policy.state import State
 from goalward.text import count
 from goalward.views.style import brief, clock, listed, on_node, quoted
@@ -31,6 +32,8 @@ DOING = {
 
 def doing(call: Call) -> str:
     """What a call is for, such as "building" or "planning an area (storage)"."""
+    if lens_of(call) == CLOSING:
+        return "closing review"
     words = DOING.get(call.purpose, call.purpose)
     if call.purpose in ("area", "final"):
         return f"{words} ({brief(call.subject, 40)})"
@@ -39,7 +42,9 @@ def doing(call: Call) -> str:
 
 def subject(call: Call) -> str:
     """What a call is for, with its task, such as "reviewing T2"."""
-    return f"{doing(call)} {call.task}".rstrip()
+    if call.closes:
+        return f"{doing(call)}, with {listed(call.tasks)}"
+    return f"{doing(call)} {listed(call.tasks)}".rstrip()
 
 
 def titled(state: State, task: str) -> str:
@@ -98,11 +103,11 @@ def _plan_lines(state: State, event: on.Event) -> Iterator[str]:
 def _review_lines(event: on.Event) -> Iterator[str]:
     """Tells what reviewers and the judge said."""
     match event:
-        case on.Reviewed(call, ()) if not call.task:
+        case on.Reviewed(call, ()) if call.closes or not call.tasks:
             yield f"✓ {doing(call)}: no findings"
         case on.Reviewed(call, findings):
             for finding in findings:
-                yield f"! {call.task or 'review'}: {finding.severity}: {located(finding)}"
+                yield f"! {finding.task or call.task or 'review'}: {finding.severity}: {located(finding)}"
         case on.ExamplesReviewed(call, struck):
             for name in call.subject.split():
                 ruling = "struck as wrong" if name.casefold() in map(str.casefold, struck) else "upheld"

@@ -84,7 +84,7 @@ def under_way(goal: Goal, settings: Settings, most: int = 8) -> list[str]:
     state = goal.state
     lines = list[str]()
     for call in list(state.calls.open.values()):
-        parts = [f"▶ {call.task and call.task + ' '}{doing(call)}"]
+        parts = [" ".join(filter(None, ("▶", listed(call.tasks), doing(call))))]
         if len(lines) <= most:  # the others are only counted, so their files need no reading
             parts += [_who(goal, call), activity_of(goal, settings, call)]
         lines.append(" · ".join(filter(None, parts)))

@@ -6,6 +6,7 @@ which echoes it has not replied. Each is written from the redacted state, and so
 
 from goalward.agents.briefs.facts import INSTRUCTION_FILES, Surroundings
 from goalward.agents.briefs.planning import judge, plan
-from goalward.agents.briefs.work import build, review
+from goalward.agents.briefs.reviews import review
+from goalward.agents.briefs.work import build
 
 __all__ = ["INSTRUCTION_FILES", "Surroundings", "build", "judge", "plan", "review"]

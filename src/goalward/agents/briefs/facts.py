@@ -1,7 +1,9 @@
 """The facts that several briefs share."""
 
+from msgspec import Struct
+
 from goalward.agents.notes import Note
-from goalward.policy.records import Call, Record
+from goalward.policy.records import Call
 from goalward.policy.state import State
 
 INSTRUCTION_FILES = ("AGENTS.md", "CLAUDE.md", "GEMINI.md", ".github/copilot-instructions.md", ".cursorrules")
@@ -9,7 +11,7 @@ INSTRUCTION_FILES = ("AGENTS.md", "CLAUDE.md", "GEMINI.md", ".github/copilot-ins
 Facts = dict[str, object]  # the values for a template, by name
 
 
-class Surroundings(Record, frozen=True):
+class Surroundings(Struct, frozen=True):
     """What a brief says that the state does not know."""
 
     instructions: tuple[str, ...] = ()  # the repository's own files for agents
@@ -17,7 +19,8 @@ class Surroundings(Record, frozen=True):
     conflicts: tuple[str, ...] = ()  # files in which earlier work conflicts with what has landed
     changed: tuple[str, ...] = ()  # files in the change under review
     artifacts: tuple[str, ...] = ()  # files that checks left
-    last_reviewed: str = ""  # a commit with the same parent as the change under review
+    diffs: dict[str, str] = {}  # by task: the candidates under review. Under "": the rest of what is to be reviewed
+    last_reviewed: dict[str, str] = {}  # by task: a commit with the same parent as its candidate
     background: str = ""  # for the first planner, such as the logs of failed CI
     message_is_checked: bool = False  # by a commit-msg hook
     notes: tuple[Note, ...] = ()  # for the plan's reviewer to check
@@ -40,7 +43,7 @@ def about_task(state: State, task_id: str) -> Facts:
 
 def last_complaint(state: State, call: Call) -> str:
     """Why the last reply to this call could not be used, if there was one."""
-    complaints = state.calls.complaints.get(call.key)
+    complaints = state.calls.complaints_about(call)
     if not complaints:
         return ""
     return complaints[-1].why

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from goalward.plan.model import Task
 from goalward.plan.paths import matches
-from goalward.policy.records import Finding
+from goalward.policy.records import Call, Finding
 from goalward.policy.reviews.findings import low_findings
 from goalward.policy.state import State
 
@@ -74,20 +74,22 @@ def _is_mentioned(finding: Finding, task: Task) -> bool:
     return bool(finding.file) and finding.file in f"{task.title} {task.body}"
 
 
-def low_findings_for_reviewer(state: State, task: str, changed: Sequence[str], shown: list[Finding]) -> list[Finding]:
-    """The low findings that a review is not `shown` anyway. That of a task gets those in the files that it changed."""
+def low_findings_for_reviewer(state: State, changed: Sequence[str] | None, shown: list[Finding]) -> list[Finding]:
+    """The low findings that a review is not `shown` anyway. That of candidates gets those in the `changed` files."""
     found = [tracked.finding for tracked in low_findings(state) if tracked.finding not in shown]
-    if not task:
+    if changed is None:
         return found[-MOST_LOW_FINDINGS_OF_BRANCH:]
     return [finding for finding in found if finding.file.removeprefix("./") in changed][-MOST_LOW_FINDINGS:]
 
 
-def still_to_come(state: State, task: str) -> list[Task]:
-    """The tasks whose work is not in what a reviewer sees. For the review of a task, those that need it come first."""
-    if state.is_merge(task):
+def still_to_come(state: State, call: Call) -> list[Task]:
+    """The tasks whose work is not in what a reviewer sees. Those that need its candidates come first."""
+    if state.is_merge(call.task):
         return []
-    queue = [entry.task for entry in state.queue.entries]
-    included = set(queue[: queue.index(task) + 1]) if task in queue else {task}
-    dependents = state.index.graph.dependents.get(task, ())
+    included = set(call.tasks)
+    commits = [entry.commit for entry in state.queue.entries]
+    if call.commit in commits:
+        included.update(entry.task for entry in state.queue.entries[: commits.index(call.commit) + 1])
+    dependents = [other for task in call.tasks for other in state.index.graph.dependents.get(task, ())]
     names = dict.fromkeys((*dependents, *state.specs))
     return [state.specs[name] for name in names if name in state.unfinished and name not in included]

@@ -9,8 +9,11 @@ from goalward.plan.validate import validate
 from goalward.policy.planning.proposals import assemble
 from goalward.policy.records import Call
 from goalward.policy.redaction import redacted, without_hidden_criteria
+from goalward.policy.reviews import scale
 from goalward.policy.state import State
 from goalward.policy.strength import grounds
+
+NOTES_FROM = 11  # tasks
 
 
 def plan(state: State, call: Call, around: Surroundings) -> str:
@@ -18,7 +21,8 @@ def plan(state: State, call: Call, around: Surroundings) -> str:
     state = redacted(state)
     facts = about_call(state, call, around)
     # Notes are asked for only where a reviewer will check them.
-    facts["wants_notes"] = call.purpose in ("draft", "area") and state.rules.review == "standard"
+    facts["wants_notes"] = call.purpose in ("draft", "area") and state.rules.reviews_every_change
+    facts["notes_from"] = scale.LARGE if state.rules.review == "standard" else NOTES_FROM
     facts["wants_examples"] = state.rules.review != "off"  # or nobody could strike a wrong one
     if state.plan:
         return _more_tasks(state, call, facts)

@@ -20,6 +20,7 @@ from goalward.policy.calls.routing import choices
 from goalward.policy.objections.disputes import awaiting_ruling
 from goalward.policy.planning.proposals import take_proposal
 from goalward.policy.records import Call, Failure, Usage
+from goalward.policy.reviews.lenses import CLOSING, lens_of
 from goalward.policy.state import State
 from goalward.store.settings import AgentSettings
 
@@ -103,7 +104,8 @@ def _read_reply(state: State, call: Call, text: str, asked: Asked) -> list[on.Ev
         return [on.ExamplesReviewed(call, replies.strikes(text))]
     if call.purpose == "critique":
         return [on.Critiqued(replies.findings(text))]
-    return [on.Reviewed(call, replies.findings(text), asked.questions, asked.disputes)]
+    specialists = replies.specialists(text) if lens_of(call) == CLOSING else ()
+    return [on.Reviewed(call, replies.findings(text), asked.questions, asked.disputes, specialists)]
 
 
 def _asked(run: Run, call: Call) -> Asked:

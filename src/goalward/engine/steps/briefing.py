@@ -7,14 +7,17 @@ from contextlib import suppress
 
 from goalward.agents import briefs
 from goalward.engine.context import Run
+from goalward.evidence.reading import readable_diff
 from goalward.git.commit_hooks import installed
 from goalward.policy.checks.evidence import CheckRun
-from goalward.policy.records import Call
+from goalward.policy.records import Call, Candidate
 from goalward.policy.redaction import hidden_check, shown_checks
+from goalward.policy.reviews.lenses import lens_of
 from goalward.policy.state import State
 from goalward.system.disk import store
 
 MOST_ARTIFACTS = 20
+MOST_DIFF = 48_000  # bytes in one brief: about twice what a full shared review reads
 
 
 async def surroundings(run: Run, call: Call, conflicts: tuple[str, ...] = ()) -> briefs.Surroundings:
@@ -37,26 +40,47 @@ async def surroundings(run: Run, call: Call, conflicts: tuple[str, ...] = ()) ->
 
 async def _for_reviewer(run: Run, call: Call) -> briefs.Surroundings:
     changes = await run.git.changes(call.since, call.tree) if call.since else []
+    if lens_of(call) and call.commit not in run.state.branch.commits:  # its next review starts from here
+        await run.git.update_ref(run.goal.ref(f"attempts/{call.id}"), call.commit)
     return briefs.Surroundings(
         changed=tuple(change.path for change in changes),
         artifacts=_artifacts(run, call),
         notes=run.knowledge.notes_to_review(call),
-        last_reviewed=await _last_reviewed(run, call),
+        diffs=await _diffs(run, call),
+        last_reviewed={candidate.task: await _last_reviewed(run, call, candidate) for candidate in call.candidates},
     )
 
 
-async def _last_reviewed(run: Run, call: Call) -> str:
+async def _diffs(run: Run, call: Call) -> dict[str, str]:
+    """The changes under review, each one whole or not at all. The candidates have the first claim on the room."""
+    spans = {candidate.task: (candidate.onto, candidate.commit) for candidate in call.candidates}
+    if call.purpose in ("milestone", "final"):
+        spans[""] = (call.since, call.commit)
+    elif call.closes and call.since == run.state.branch.base:
+        spans[""] = (call.since, call.reads[0].onto)
+    room = MOST_DIFF
+    diffs = {}
+    for name, (old, new) in spans.items():
+        diff = await readable_diff(run.git, old, new, room)
+        diffs[name] = diff
+        room -= len(diff)
+    return diffs
+
+
+async def _last_reviewed(run: Run, call: Call, candidate: Candidate) -> str:
     """The task's last reviewed work on its present parent, so that the difference to it holds no other task's work."""
-    progress = run.state.tasks.get(call.task)
-    if call.purpose != "task" or not progress or progress.reviewed in ("", call.subject):
+    task = candidate.task
+    progress = run.state.tasks.get(task)
+    if not progress or progress.reviewed in ("", candidate.snapshot):
         return ""
-    if run.state.is_merge(call.task):
+    if run.state.is_merge(task):
         return progress.reviewed
-    moved = await run.git.combine(f"{progress.reviewed}^", call.since, progress.reviewed)
+    moved = await run.git.combine(f"{progress.reviewed}^", candidate.onto, progress.reviewed)
     if moved.conflicts:
         return ""
-    commit = await run.git.commit(moved.tree, [call.since], f"{call.task}, as it was last reviewed")
-    await run.git.update_ref(run.goal.ref(f"attempts/{call.id}"), commit)  # or `git gc` could take it away
+    commit = await run.git.commit(moved.tree, [candidate.onto], f"{task}, as it was last reviewed")
+    number = call.candidates.index(candidate)
+    await run.git.update_ref(run.goal.ref(f"attempts/{call.id}-{number}"), commit)  # or `git gc` could take it away
     return commit
 
 
@@ -72,8 +96,9 @@ def _artifacts(run: Run, call: Call) -> tuple[str, ...]:
 
     While tasks are left, a check that fails is one that cannot pass yet, and its logs would only mislead.
     """
-    tasks = [call.task] if call.task else list(run.state.tasks)
-    checks = [criterion.check for criterion in run.state.criteria] + [run.state.check_of(task) for task in tasks]
+    tasks = list(run.state.tasks) if lens_of(call) or not call.tasks else call.tasks
+    own = [run.state.check_of(task) for task in tasks if task in run.state.specs]
+    checks = [criterion.check for criterion in run.state.criteria] + own
     paths: set[str] = set()
     for check in shown_checks(checks):
         history = run.checks.history(CheckRun(check, "", call.tree, ""))

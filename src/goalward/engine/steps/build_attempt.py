@@ -16,6 +16,7 @@ from goalward.engine.hook_runs import Offer
 from goalward.engine.machine import CallReport
 from goalward.engine.steps.retries import weakened_tests
 from goalward.evidence.protected import guard
+from goalward.evidence.reading import lines_to_read
 from goalward.evidence.scans import scan
 from goalward.evidence.strays import find_strays
 from goalward.git.commit_hooks import installed
@@ -159,6 +160,7 @@ async def _described(run: Run, task: Task, work: Work, start: Start, changes: Se
         paths=tuple(change.path for change in changes),
         guarded=await _protected(run, task, changes),
         hits=tuple(await _new_hits(run, task, changes, work.tree)),
+        lines=await lines_to_read(run.git, changes),
         weakened=await weakened_tests(run, task.id, work.tree),
         resolved=tuple(dict.fromkeys(resolved_before + start.conflicts)),
     )

@@ -51,7 +51,7 @@ async def span_of(
     span = Span(parent, parent_tree, commit, tree, change)
     stripped = await _stripped_trees(git, span, checks, undo)
     experiments = await _experiment_trees(git, span)
-    if run.state.rules.review != "standard":  # where every change is reviewed, a ruling costs nothing
+    if not run.state.rules.reviews_every_change:  # where every change is reviewed, a ruling costs nothing
         experiments |= await _isolated_trees(git, span)
     return replace(span, stripped=stripped, experiments=experiments)
 

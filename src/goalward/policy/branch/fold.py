@@ -2,6 +2,7 @@
 
 from goalward.policy import events as on
 from goalward.policy.queue.fold import unstack, withdraw
+from goalward.policy.reviews.findings import close_mended
 from goalward.policy.state import State
 from goalward.policy.tasks.fold import cancelled
 from goalward.policy.tasks.state import Progress
@@ -24,6 +25,7 @@ def moved(state: State, event: on.Moved) -> None:
         state.tasks[task].commit = None
         withdraw(state, task, "pending")
     unstack(state, 0)
+    close_mended(state)
 
 
 def merged(state: State, event: on.Merged) -> None:

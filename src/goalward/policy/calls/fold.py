@@ -62,8 +62,9 @@ def _note_complaint(state: State, call: Call, event: on.CallEnded, was_wanted: b
     if not event.unusable and not is_own_failure:
         return
     why = failure.message if failure else event.unusable
-    complaint = Complaint(call.purpose, call.task, call.tree, call.choice.agent, why)
-    state.calls.complaints.setdefault(call.key, []).append(complaint)
+    for key, task in zip(call.keys, call.tasks or ("",), strict=True):
+        complaint = Complaint(call.purpose, task, call.tree, call.choice.agent, why)
+        state.calls.complaints.setdefault(key, []).append(complaint)
 
 
 def _totals_for(state: State, call: Call) -> list[Spending]:

@@ -3,10 +3,12 @@
 import re
 from collections.abc import Collection
 
+from msgspec.structs import replace
+
 from goalward.policy.calls.by_hand import closing_choices
 from goalward.policy.calls.health import is_crashing, is_resting, of_agent, of_model, usable
 from goalward.policy.events import CallStarted
-from goalward.policy.records import Call, Choice, Purpose, Role
+from goalward.policy.records import Call, Candidate, Choice, Purpose, Role
 from goalward.policy.state import State
 
 TRIES = 3  # for a usable reply from a planner, a reviewer or a judge
@@ -79,15 +81,17 @@ def ask(
     subject: str = "",
     since: str = "",
     avoid: Collection[str] = (),
+    reads: tuple[Candidate, ...] = (),
+    closes: bool = False,
 ) -> CallStarted | None:
     """Start a call that needs a reply, unless it is under way, has been given up, or no agent is free."""
-    key = Call("", role, purpose, Choice(""), *at, task, subject).key
-    complaints = state.calls.complaints.get(key, [])
-    is_under_way = any(call.role == role and call.key == key for call in state.calls.open.values())
+    wanted = Call("", role, purpose, Choice(""), *at, task, subject, since, reads=reads, closes=closes)
+    complaints = state.calls.complaints_about(wanted)
+    is_under_way = any(call.role == role and call.key == wanted.key for call in state.calls.open.values())
     if is_under_way or len(complaints) >= TRIES:
         return None
     tried = [complaint.agent for complaint in complaints]
-    if purpose in ("final", "examples", "judge"):
+    if closes or purpose in ("final", "examples", "judge"):
         options = closing_choices(state, role, tried, is_last_try=len(tried) == TRIES - 1)
     else:
         options = choices(state, role)
@@ -95,8 +99,8 @@ def ask(
     if not choice:
         return None
     about = subject if purpose in ("final", "area") else purpose
-    name = call_id(state, role, task or about)
-    return CallStarted(Call(name, role, purpose, choice, *at, task, subject, since))
+    name = call_id(state, role, "-".join(wanted.tasks) or about)
+    return CallStarted(replace(wanted, id=name, choice=choice))
 
 
 def gave_up(state: State, purpose: Purpose, task: str = "", subject: str = "") -> str:

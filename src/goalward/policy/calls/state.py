@@ -60,3 +60,7 @@ class Calls(Struct):
     spent: Spending = field(default_factory=Spending)
     spent_by_role: dict[str, Spending] = {}
     spent_by_agent: dict[str, Spending] = {}
+
+    def complaints_about(self, call: Call) -> list[Complaint]:
+        """The earlier tries of this call or, for a shared review, those of the candidate that has had the most."""
+        return max((self.complaints.get(key, []) for key in call.keys), key=len)

@@ -108,7 +108,7 @@ def known_product(state: State) -> list[str]:
 
 def is_reviewed(state: State) -> bool:
     """Whether a reviewer saw every change, so that what would take a ruling is left to them."""
-    return state.rules.review == "standard" or bool(state.branch.amended_from and state.rules.lenses)
+    return state.rules.reviews_every_change or bool(state.branch.amended_from and state.rules.lenses)
 
 
 def findings(

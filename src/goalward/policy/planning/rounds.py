@@ -8,10 +8,10 @@ from goalward.policy import events as on
 from goalward.policy import reasons as why
 from goalward.policy.calls.routing import TRIES, ask, gave_up
 from goalward.policy.planning.proposals import assemble
+from goalward.policy.reviews import scale
 from goalward.policy.state import State
 
 SUB_PLANNERS = 5
-WORTH_A_CRITIQUE = 3  # tasks
 DEEPEST_REPLACEMENT = 2
 LANDINGS_BETWEEN_LOOKS = 5
 # Replanning has stopped making progress after so many rounds on one tree, or so many with no new evidence.
@@ -50,7 +50,7 @@ def _plan_areas(state: State, now: float, areas: list[str]) -> Iterator[on.CallS
 def _review_or_present(state: State, now: float) -> on.Event | None:
     """Have the assembled plan reviewed, if that is still due, or else hand it to the user for approval."""
     plan = assemble(state)
-    is_worth_it = state.rules.review == "standard" and len(plan.tasks) >= WORTH_A_CRITIQUE
+    is_worth_it = scale.wants_critique(state, plan)
     if not is_worth_it or state.planning.drafting.critique is not None or gave_up(state, "critique"):
         return on.Drafted(plan)
     planners = [choice.agent for choice in state.rules.roles.get("plan", ())[:1]]
@@ -86,7 +86,7 @@ def _needs_rescue(state: State, task: str) -> bool:
 
 def _is_due_for_a_look(state: State) -> bool:
     """Whether a planner should look at the progress. Looks use at most half of the rounds: failures need the rest."""
-    if state.planning.from_words:
+    if scale.looks_at_progress(state):
         every = max(LANDINGS_BETWEEN_LOOKS, 2 * len(state.tasks) // state.rules.rounds)
     else:  # only when a milestone's checks get worse, which sets the count beyond this
         every = len(state.tasks) + 1

@@ -71,7 +71,7 @@ def _is_always_reviewed(state: State, task: str) -> bool:
     """No final review follows a merge, so even `fast` reads one, unless git made it by itself."""
     if state.branch.merge and state.is_merge(task):
         return state.rules.review != "off" and state.work_of(task).tree != state.branch.merge.combination.tree
-    return state.rules.review == "standard" or no_change.needs_ruling(state, task)
+    return state.rules.reviews_every_change or no_change.needs_ruling(state, task)
 
 
 def _blocking_findings(state: State, task: str) -> tuple[Finding, ...]:
@@ -105,7 +105,7 @@ def _review_refusal(state: State, task: str) -> Refusal | None:
 
 def _may_be_about_work_beneath(state: State, task: str) -> bool:
     """Whether the queued work that the task was built on may yet be sent back, for the very fault that was found."""
-    if state.rules.review != "standard":
+    if not state.rules.reviews_every_change:
         return False
     ahead = takewhile(lambda other: other != task, (entry.task for entry in state.queue.entries))
     beneath = [other for other in ahead if other in state.tasks[task].upon and other not in state.index.group(task)]

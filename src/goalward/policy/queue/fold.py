@@ -86,10 +86,10 @@ def withdraw(state: State, task: str, phase: Phase) -> None:
 
 def _doubt_reviews(state: State, task: str) -> None:
     """Have a candidate read again before it is blamed. Its reviewer saw it on work that is now going back."""
-    if state.rules.review != "standard":
+    if not state.rules.reviews_every_change:
         return
     progress = state.tasks[task]
-    progress.outdated_reviews = tuple(sorted(call.id for call in state.calls.open.values() if call.task == task))
+    progress.outdated_reviews = tuple(sorted(call.id for call in state.calls.open.values() if task in call.tasks))
     if progress.reviewed == state.work_of(task).commit and state.open_findings(progress.findings):
         progress.reviewed = ""
 

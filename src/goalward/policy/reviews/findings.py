@@ -61,18 +61,51 @@ def take(state: State, reported: tuple[Finding, ...], source: str, seen: str, ta
 
     `seen` names what was reviewed, and `task` is given if that was one task's candidate.
     """
-    seen = f"{seen}:{state.reviews.requests}"
+    ids = note(state, reported, source, seen, task)
+    for tracked in _no_longer_reported(state, source, seen, task):
+        tracked.state = "fixed"
+    return ids
+
+
+def take_ahead(state: State, reported: tuple[Finding, ...], source: str, tree: str) -> None:
+    """The same for the review of a tree that is still in the queue. What it mends counts as fixed once it lands."""
+    note(state, reported, source, tree)
+    for tracked in _no_longer_reported(state, source, tree):
+        tracked.mended_in = tree
+
+
+def close_mended(state: State) -> None:
+    """Close the findings that were no longer found in the tree which is now the branch's."""
+    for tracked in state.reviews.findings.values():
+        if tracked.state == "open" and tracked.mended_in == state.branch.tree:
+            tracked.state = "fixed"
+
+
+def note(state: State, reported: tuple[Finding, ...], source: str, seen: str, task: str = "") -> tuple[str, ...]:
+    """Record findings, and close none. Returns their ids."""
     ids: dict[str, None] = {}
     for unnamed in reported:
         finding = identify(state, unnamed)
         ids[finding.id] = None
         if not is_waived(state, finding):
-            _open(state, Tracked(finding, source, seen, task))
-    for tracked in shown(state, source, task):
-        stays_on_record = task and not tracked.finding.blocks  # nobody was asked to fix a candidate's low finding
-        if tracked.seen != seen and not stays_on_record:
-            tracked.state = "fixed"
+            _open(state, Tracked(finding, source, _in_this_round(state, seen), task))
     return tuple(ids)
+
+
+def _in_this_round(state: State, seen: str) -> str:
+    return f"{seen}:{state.reviews.requests}"
+
+
+def _no_longer_reported(state: State, source: str, seen: str, task: str = "") -> list[Tracked]:
+    left_out = [tracked for tracked in shown(state, source, task) if tracked.seen != _in_this_round(state, seen)]
+    if task:  # nobody was asked to fix a candidate's low finding, so it stays on record
+        return [tracked for tracked in left_out if tracked.finding.blocks]
+    return left_out
+
+
+def is_open_on_branch(state: State, finding: Finding) -> bool:
+    tracked = state.reviews.findings.get(identify(state, finding).id)
+    return bool(tracked and tracked.state == "open" and not tracked.task)
 
 
 def _open(state: State, report: Tracked) -> None:
@@ -90,6 +123,7 @@ def _open(state: State, report: Tracked) -> None:
     tracked.state = "open"
     tracked.seen = report.seen
     tracked.waiver = ""
+    tracked.mended_in = ""
 
 
 def shown(state: State, source: str, task: str = "") -> list[Tracked]:

@@ -15,6 +15,7 @@ def count_landings(state: State, tasks: list[str]) -> None:
     is_marked = any(task in state.specs and state.specs[task].milestone for task in tasks)
     if is_marked or reviews.landings_unreviewed >= state.rules.review_every:
         reviews.milestone = (state.branch.tip, state.branch.tree)
+        reviews.milestone_is_marked |= is_marked
         reviews.landings_unreviewed = 0
     if not more_to_build(state):
         reviews.milestone = None

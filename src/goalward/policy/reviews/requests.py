@@ -6,12 +6,14 @@ from goalward.plan.model import Task
 from goalward.plan.values import one_line, prose, split_list
 from goalward.policy import events as on
 from goalward.policy.calls.routing import ask
-from goalward.policy.queue.admission import needs_review
-from goalward.policy.queue.state import Entry
-from goalward.policy.records import Finding
+from goalward.policy.examples import results as examples
+from goalward.policy.records import Candidate, Finding
+from goalward.policy.reviews import lenses, scale, sharing
 from goalward.policy.reviews.milestones import more_to_build
+from goalward.policy.reviews.sharing import Share
+from goalward.policy.reviews.state import Tracked
 from goalward.policy.state import State
-from goalward.policy.verdict import needs_judge
+from goalward.policy.verdict import check_gaps, needs_judge
 from goalward.text import shorten
 
 FIX_ROUNDS = 3  # every review of a fix finds something new, so this has to end
@@ -19,59 +21,109 @@ FEWEST_REVIEW_SLOTS = 4
 
 
 def review_calls(state: State, now: float) -> Iterator[on.CallStarted]:
-    """Start the reviews of candidates and of milestones, in slots of their own."""
+    """Start the reviews of milestones, and of the candidates that no other could join, in slots of their own."""
     if state.rules.review == "off":
         return
-    slots = max(2 * state.rules.jobs, FEWEST_REVIEW_SLOTS)
-    free = slots - sum(call.role == "review" for call in state.calls.open.values())
-    for entry in state.queue.entries:
-        if free > 0 and (started := _candidate_review(state, now, entry)):
-            free -= 1
+    waiting = sharing.shares(state)
+    for share in waiting:
+        is_last = share is waiting[-1]
+        if is_last and (_is_left_to_closing(state, share) or not sharing.is_full(state, share)):
+            continue
+        if started := _review(state, now, share):
             yield started
     if started := _milestone_review(state, now):
         yield started
 
 
-def _candidate_review(state: State, now: float, entry: Entry) -> on.CallStarted | None:
-    if not entry.passed or not needs_review(state, entry.task):
+def last_share_call(state: State, now: float) -> Iterator[on.CallStarted]:
+    """Start the review of the share that has room, unless more is on its way. Ask this once builders have started."""
+    waiting = sharing.shares(state) if state.rules.review == "standard" else []
+    if not waiting:
+        return
+    share = waiting[-1]
+    started = None
+    if _is_left_to_closing(state, share):
+        if len(waiting) == 1 and _may_close(state):
+            started = _review(state, now, share, closes=True)
+    elif not sharing.is_worth_waiting(state, share):
+        started = _review(state, now, share)
+    if started:
+        yield started
+
+
+def _is_left_to_closing(state: State, share: Share) -> bool:
+    """Whether the closing review is due, and can read these last candidates as well."""
+    result = lenses.result_in_queue(state)
+    if not result or lenses.is_covered(state, lenses.CLOSING, result[1]) or _is_known_to_fail(state, result[1]):
+        return False
+    return len(state.tasks) == 1 or not sharing.is_read_alone(state, share[0].task)
+
+
+def _may_close(state: State) -> bool:
+    """Whether the closing review may start. It has to be shown what a shared review leaves on the branch."""
+    is_sharing = any(len(call.candidates) > 1 for call in state.calls.open.values())
+    return not is_sharing and not lenses.is_under_way(state, lenses.CLOSING)
+
+
+def _is_known_to_fail(state: State, tree: str) -> bool:
+    """Whether the final checks have run on this tree, and show that it is not the last."""
+    proof = state.checks.proof
+    return bool(proof and proof.tree == tree and (check_gaps(state, tree) or examples.failing(state, tree)))
+
+
+def _review(state: State, now: float, share: Share, closes: bool = False) -> on.CallStarted | None:
+    slots = max(2 * state.rules.jobs, FEWEST_REVIEW_SLOTS)
+    if sum(call.role == "review" for call in state.calls.open.values()) >= slots:
         return None
+    merge = state.branch.merge
+    reads = []
+    for entry in share:
+        onto = merge.combination.commit if merge else entry.onto
+        reads.append(Candidate(entry.task, state.work_of(entry.task).commit, onto, entry.commit))
+    top = state.queue.entries[-1] if closes else share[-1]
     return ask(
         state,
         now,
         "review",
         "task",
-        (entry.commit, entry.tree),
-        task=entry.task,
-        subject=state.work_of(entry.task).commit,
-        since=state.branch.merge.combination.commit if state.branch.merge else entry.onto,
-        avoid=[state.tasks[entry.task].agent],
+        (top.commit, top.tree),
+        task=reads[0].task if len(reads) == 1 else "",
+        subject=" ".join(candidate.snapshot for candidate in reads),
+        since=lenses.since(state, lenses.CLOSING) if closes else reads[0].onto,
+        avoid=[state.tasks[entry.task].agent for entry in share],
+        reads=tuple(reads),
+        closes=closes,
     )
 
 
 def _milestone_review(state: State, now: float) -> on.CallStarted | None:
-    if (
-        state.rules.review != "standard"
-        or not state.reviews.milestone
-        or state.branch.merge
-        or not more_to_build(state)
-    ):
+    reviews = state.reviews
+    if not reviews.milestone or state.branch.merge or not more_to_build(state):
         return None
-    is_reviewed = state.reviews.milestone[0] == state.reviews.milestone_reviewed
+    is_asked_for = reviews.milestone_is_marked and state.rules.reviews_every_change
+    if not is_asked_for and not scale.reviews_milestones(state):
+        return None
+    is_reviewed = reviews.milestone[0] == reviews.milestone_reviewed
     if is_reviewed or any(call.purpose == "milestone" for call in state.calls.open.values()):
         return None
     at = (state.branch.tip, state.branch.tree)  # more may have landed while it waited for a reviewer
-    since = state.reviews.milestone_reviewed
-    return ask(state, now, "review", "milestone", at, since=since, avoid=main_builder(state))
+    return ask(state, now, "review", "milestone", at, since=reviews.milestone_reviewed, avoid=main_builder(state))
+
+
+def early_final_calls(state: State, now: float) -> Iterator[on.CallStarted]:
+    """Start the final reviews before the last candidates land, unless the checks show that more has to be done."""
+    result = lenses.result_in_queue(state)
+    if result and state.queue.green and not _is_known_to_fail(state, result[1]) and not sharing.shares(state):
+        yield from final_calls(state, now)
 
 
 def final_calls(state: State, now: float) -> Iterator[on.CallStarted]:
-    """Start a review for each lens that has not seen the tip."""
-    at = (state.branch.tip, state.branch.tree)
-    for lens in state.rules.lenses:
-        last = state.reviews.by_lens.get(lens)
-        if last and last.tree == state.branch.tree:
+    """Start a review for each lens that has not seen the goal's result."""
+    at = lenses.result_in_queue(state) or (state.branch.tip, state.branch.tree)
+    for lens in lenses.missing(state, at[1]):
+        if lenses.is_under_way(state, lens) or (lens == lenses.CLOSING and not _may_close(state)):
             continue
-        since = last.commit if last else state.branch.base
+        since = lenses.since(state, lens)
         if started := ask(state, now, "review", "final", at, subject=lens, since=since, avoid=main_builder(state)):
             yield started
 
@@ -92,14 +144,32 @@ def main_builder(state: State) -> list[str]:
 
 def fix_tasks(state: State) -> Iterator[on.Extended]:
     """Add a task for each blocking finding in landed work that has none."""
-    if any(call.purpose == "final" for call in state.calls.open.values()):
+    if any(lenses.lens_of(call) for call in state.calls.open.values()):
         return  # another lens may report the same thing
     has_rounds_left = state.branch.tree in state.reviews.fix_rounds or len(state.reviews.fix_rounds) < FIX_ROUNDS
     for tracked in state.open_findings():
-        if tracked.task or tracked.assigned:
+        if tracked.task or tracked.assigned or _awaits_closing(state, tracked):
             continue
         if has_rounds_left or tracked.source == "milestone":
             yield on.Extended((_fix_task(state, tracked.finding),), fixes=tracked.finding.id)
+
+
+def _awaits_closing(state: State, tracked: Tracked) -> bool:
+    """Whether the finding may be about work that is still in the queue, or that has changed since.
+
+    Its fix then waits until the closing review has seen the very tree that the fix would be built on.
+    """
+    if lenses.CLOSING not in state.rules.lenses or tracked.source in ("milestone", "proof"):
+        return False
+    return not lenses.is_covered(state, lenses.CLOSING, state.branch.tree)
+
+
+def needless_fixes(state: State) -> Iterator[on.Cancelled]:
+    """Cancel the failed fix tasks of findings that other work has mended."""
+    for task in list(state.failed):
+        tracked = state.reviews.findings.get(state.tasks[task].fixes)
+        if tracked and tracked.state != "open":
+            yield on.Cancelled(task, f"its finding is {tracked.state}")
 
 
 def _fix_task(state: State, finding: Finding) -> Task:

@@ -19,6 +19,7 @@ class Tracked(Struct):
     waiver: str = ""
     fix_tasks: tuple[str, ...] = ()
     assigned: bool = False  # a fix task was made since it was last reported
+    mended_in: str = ""  # a tree that has not landed yet, and in which a reviewer no longer found it
 
 
 class Reviews(Struct):
@@ -26,9 +27,11 @@ class Reviews(Struct):
 
     landings_unreviewed: int = 0  # since the last milestone
     milestone: tuple[str, str] | None = None  # the latest one's commit and tree
+    milestone_is_marked: bool = False  # the plan asks for one that has not been reviewed yet
     milestone_reviewed: str = ""  # a commit
 
     by_lens: dict[str, Call] = {}  # the latest final reviews
+    specialists: tuple[str, ...] = ()  # lenses that a closing review has asked for, and that have not looked since
     requests: int = 0  # how often the user has asked for those again
     wanted: bool = False  # the last request is still open
     fix_rounds: set[str] = set()  # trees whose final reviews led to fix tasks

@@ -89,6 +89,7 @@ def _refusal_for(failure: Failure, work: Work | None) -> Refusal:
 def _hold(state: State, call: Call, refusal: Refusal | None) -> None:
     """Hold the attempt as a candidate or, with a refusal, until it is known whether the fault is its own."""
     progress = state.tasks[call.task]
+    progress.built_at = state.run.elapsed
     if refusal:
         progress.fault = (call.commit, refusal)
     elif not progress.turn:
@@ -176,6 +177,7 @@ def landed(state: State, event: on.Landed) -> None:
     if not is_queue_intact:
         unstack(state, 0)
     state.planning.landings_unplanned += len(event.commits)
+    findings.close_mended(state)
     milestones.count_landings(state, list(event.commits))
 
 

@@ -51,6 +51,7 @@ class Progress(Struct, omit_defaults=True):
     upon: dict[str, str] = {}  # task: snapshot, for the unlanded candidates that it was built on
     work: Work | None = None
     advanced: bool = False  # whether the build changed the work
+    built_at: float = 0  # when that ended, in the goal's running time
     turn: int = 0  # its place in the order of first candidates
     question: str = ""
     directions: tuple[str, ...] = ()  # from the user
@@ -66,6 +67,7 @@ class Progress(Struct, omit_defaults=True):
     disputes: tuple[Dispute, ...] = ()  # they outlast an attempt; once it has landed, those that it landed with
     disputes_heard: tuple[str, ...] = ()  # those that were put to that reviewer, by the ids of their objections
     findings: tuple[str, ...] = ()
+    suspected: tuple[str, ...] = ()  # findings of a shared review that may be about it, until it is read alone
     commit: str | None = None  # once it has landed, unless it changed nothing
 
     # Its place in the plan

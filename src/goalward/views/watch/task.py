@@ -65,7 +65,7 @@ class Follower:
     def _update_transcript(self, width: int) -> None:
         log = self._log
         # Standard error and a message that is still arriving join the transcript only when they are complete.
-        calls = [call for call in log.goal.state.calls.open.values() if call.task == log.name]
+        calls = [call for call in log.goal.state.calls.open.values() if log.name in call.tasks]
         activities = [activity_of(log.goal, log.settings, call) for call in calls]
         latest = [f"▶ {activity}" for activity in activities if activity]
         if self._is_stale("transcript", (self._count, latest, width)):
