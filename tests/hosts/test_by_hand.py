@@ -173,7 +173,7 @@ def test_a_goal_goes_from_words_to_done_with_no_agent_at_all(p, detached, reques
             Path(handout["workspace"], "hello.txt").write_text("hello\n")
         reply = () if role == "build" else ("--reply", json.dumps(replies[role]))
         assert submit(p, handout["id"], *reply).returncode == (3 if role == "build" else 0)
-    assert set(roles) == {"plan", "build", "review", "judge"} and p.landed() == ["T1"]
+    assert set(roles) == {"plan", "build", "review"} and p.landed() == ["T1"]
     assert p.cli("done").returncode == 0
     assert f"helper-{len(roles) - 1} (host)" in Path(p.json("done")["proof"]).read_text()
 

@@ -82,7 +82,7 @@ def test_a_loosely_written_reply_is_understood_and_changes_none_of_the_users_cri
 def test_a_second_agent_reviews_the_plan_and_the_planner_revises_it_once(p):
     replies(p, [task("A"), task("B", check=None), task("C")], {"tasks": [task("D")], "drop": ["C"]})
     says(p, "review", {"findings": [{"severity": "high", "file": "C", "title": "C is not asked for"}]})
-    assert p.cli("plan", "new", WORDS, "-g", "g").returncode == 0
+    assert p.cli("plan", "new", WORDS, "-g", "g", "--review", "thorough").returncode == 0
     (review,) = p.calls("review")
     assert review.agent == "second" and "B has no check" in review.prompt
     assert "C is not asked for" in p.calls("plan")[1].prompt
@@ -92,7 +92,7 @@ def test_a_second_agent_reviews_the_plan_and_the_planner_revises_it_once(p):
 def test_a_finding_that_the_planner_ignores_is_shown_at_approval(p):
     replies(p, ABC)
     says(p, "review", {"findings": [{"severity": "high", "title": "C is not asked for"}]})
-    assert "C is not asked for" in draft(p, review="standard").stdout
+    assert "C is not asked for" in draft(p, review="thorough").stdout
     assert len(p.calls("plan")) == 2
 
 
@@ -121,5 +121,5 @@ def test_no_prompt_holds_any_of_a_hidden_command(p):
     secret = "test -f A.txt -a -n " + "s3cret" * 20
     p.configure(f'checks = [{{check = "{secret}", hidden = true}}]')
     replies(p, [task("B"), task("C"), task("D")], [task("A")])
-    assert run(p, check="test -f B.txt", review="standard").returncode == 0
+    assert run(p, check="test -f B.txt", review="thorough").returncode == 0
     assert not any("s3cret" in call.prompt for call in p.calls("*"))

@@ -140,7 +140,7 @@ def test_a_milestone_that_was_skipped_is_not_taken_up_when_a_task_is_added():
 
 @pytest.mark.parametrize("order", ["AB", "BA"])
 def test_a_fault_that_a_reviewer_sees_in_the_work_beneath_is_not_held_against_a_candidate(order):
-    goal = Goal(tasks("AB", files=("shared",)), review="standard", check_jobs=4)
+    goal = Goal(tasks("AB", files=("shared",)), review="thorough", check_jobs=4)
     for task in "AB":
         goal.finish(task, "shared")
         goal.stack()

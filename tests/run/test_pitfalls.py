@@ -52,7 +52,7 @@ def test_a_criterion_that_passed_after_one_task_does_not_count_once_another_brea
 def test_review_is_on_unless_turned_off_and_done_claims_only_that_the_checks_passed(p):
     p.plan(["test -f A.txt"], A=makes("A"))
     ran = p.cli("run", "--plan", str(p.plan_file), "--yes", "--agent", "first")
-    assert ran.returncode == 0 and p.calls("review", "A") and p.calls("review", "-")
+    assert ran.returncode == 0 and "closing review" in p.calls("review", "A")[0].prompt
     for said in (ran.stdout, p.cli("status").stdout, p.cli("done").stdout):
         assert "checks passed" in said and not re.search(r"\bcorrect\b", said, re.IGNORECASE)
 
@@ -61,7 +61,7 @@ def test_every_builder_may_give_up_and_no_role_is_told_where_the_users_checkout_
     replies(p, [task("A"), task("B"), task("C")])
     p.on("build.A.1", "echo > other.txt")
     p.on("review.-.2", """echo '{"findings": [{"severity": "high", "title": "Wrong letter"}]}'""")
-    assert run(p, review="standard").returncode == 0
+    assert run(p, review="thorough").returncode == 0
     assert len(p.calls(task="A")) == 2 and p.calls(task="FIX-*") and p.calls("judge")
     assert all('{"blocked":' in call.prompt for call in p.calls())
     assert not any(str(p.repo) in call.prompt for call in p.calls("*"))

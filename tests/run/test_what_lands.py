@@ -105,7 +105,7 @@ def test_a_second_review_is_shown_only_the_tasks_own_news(p):
     p.on("build.A.2", "until test -f $dir/queued; do sleep 0.05; done; echo more > more.txt")
     news = "$(sed -n 's/.*new since: //p' $call/prompt) --name-only > $dir/news"
     p.on("review.A.2", f"{news}; {CLEAN}")
-    assert p.run(review="standard") == 0
+    assert p.run(review="thorough") == 0
     assert (p.script / "news").read_text() == "more.txt\n"
 
 
@@ -117,7 +117,7 @@ def test_words_and_low_findings_travel_and_logs_of_unmet_criteria_do_not(p):
     p.on("review.A", finds("low", "A vague name"))
     p.on("review.-", f"touch $dir/seen; {CLEAN}")
     p.on("build.B.1", "until test -f $dir/seen; do sleep 0.05; done; exit 1")
-    assert p.run(review="standard") == 0
+    assert p.run(review="thorough") == 0
     first_review = p.calls("review", "A")[0].prompt
     builder = p.calls("build", "B")[1].prompt
     milestone = p.calls("review", "-")[0].prompt

@@ -27,7 +27,7 @@ def test_500_kills_at_random_moments_lose_no_work_land_nothing_twice_and_leave_n
         p.configure(limits="attempts = 1")
         p.plan(["sleep 0.1"], **{n: {"after": ", ".join(after[n]), "check": checks[n]} for n in names})
         p.on("build", BUILDER)
-        arguments = p.run_args(review=dice.choice(("off", "standard")))
+        arguments = p.run_args(review=dice.choice(("off", "standard", "thorough")))
         run, goals = p.start(*arguments), goals + 1
         while run.poll() != 0:
             time.sleep(dice.uniform(0, 0.8))

@@ -25,12 +25,29 @@ def one_task(p, top="", limits=""):
     p.plan(["test -f A.txt"], A=makes("A"))
 
 
-def test_standard_reviews_each_task_and_then_the_whole_through_three_lenses(p):
+def test_thorough_reviews_each_task_and_then_the_whole_through_three_lenses(p):
     p.plan(["test -f A.txt"], A=makes("A"), B=makes("B"))
     p.on("review", f"echo scribble > A.txt; {CLEAN}")
-    assert p.run(review="standard") == 0
+    assert p.run(review="thorough") == 0
     assert sorted(call.task for call in p.calls("review")) == ["-", "-", "-", "A", "B"]
     assert p.show("A.txt") == "A\n"
+
+
+def test_a_shared_review_has_the_diffs_and_sends_back_only_the_task_that_it_names(p):
+    both = (
+        'touch "$dir/$task"; until [ -e "$dir/A" -a -e "$dir/B" ]; do sleep 0.05; done; echo "line $task" > $task.txt'
+    )
+    p.plan(["test -f A.txt"], **{name: makes(name) | {"does": f"{both}; echo Chose $task."} for name in "AB"})
+    reply = {"findings": [{"severity": "high", "task": "B", "title": "Too short"}], "specialists": ["security"]}
+    p.on("review.-.1", f"echo '{json.dumps(reply)}'")
+    p.on("build.B.2", "echo more >> B.txt")
+    assert p.run(review="standard") == 0
+    assert sorted(call.task for call in p.calls()) == ["A", "B", "B"] and not p.calls("judge")
+    shared, specialist = p.calls("review", "-")
+    assert all(words in shared.prompt for words in ("closing review", "+line A", "+line B", "Chose A.", "Chose B."))
+    assert "The security review" in specialist.prompt
+    (again,) = p.calls("review", "B")
+    assert "Too short" in again.prompt and "+more" in again.prompt
 
 
 def test_fast_reviews_once_with_the_users_lenses_and_skills(p):
@@ -73,7 +90,7 @@ def test_lenses_that_find_the_same_thing_make_one_fix_and_see_it_again(p):
     for n, title in enumerate(("Wrong letter in the file", "wrong letter in the file.", "Wrong letter in file"), 1):
         p.on(f"review.-.{n}", reports(title, line=n))
     p.on("build", "echo mended > A.txt")
-    assert p.run(review="standard") == 0
+    assert p.run(review="thorough") == 0
     (found,) = findings(p).values()
     assert found["state"] == "fixed" and len(p.landed()) == 2
     assert any(found["id"] in call.prompt for call in p.calls("review", "-")[3:])

@@ -77,7 +77,7 @@ def _calls(state: State, now: float, build: bool) -> Iterator[on.CallStarted]:
     yield from requests.review_calls(state, now)  # first, or builders would keep a capped agent from ever reviewing
     if build:
         yield from schedule.start_builds(state, now)
-    yield from requests.last_share_call(state, now)
+    yield from requests.remaining_review_calls(state, now)
     yield from requests.early_final_calls(state, now)
     if not state.branch.merge:
         yield from _conclude(state, now, build)

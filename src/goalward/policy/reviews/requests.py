@@ -25,29 +25,29 @@ def review_calls(state: State, now: float) -> Iterator[on.CallStarted]:
     if state.rules.review == "off":
         return
     waiting = sharing.shares(state)
+    if waiting and _is_left_to_closing(state, waiting[-1]):
+        waiting.pop()
     for share in waiting:
-        is_last = share is waiting[-1]
-        if is_last and (_is_left_to_closing(state, share) or not sharing.is_full(state, share)):
-            continue
-        if started := _review(state, now, share):
+        if not share.has_room and (started := _review(state, now, share)):
             yield started
     if started := _milestone_review(state, now):
         yield started
 
 
-def last_share_call(state: State, now: float) -> Iterator[on.CallStarted]:
-    """Start the review of the share that has room, unless more is on its way. Ask this once builders have started."""
-    waiting = sharing.shares(state) if state.rules.review == "standard" else []
-    if not waiting:
+def remaining_review_calls(state: State, now: float) -> Iterator[on.CallStarted]:
+    """Start the reviews of shares with room, unless more is on its way, and the closing review of the last share.
+
+    Ask this once builders have started, since they are what a share waits for.
+    """
+    if state.rules.review != "standard":
         return
-    share = waiting[-1]
-    started = None
-    if _is_left_to_closing(state, share):
-        if len(waiting) == 1 and _may_close(state):
-            started = _review(state, now, share, closes=True)
-    elif not sharing.is_worth_waiting(state, share):
-        started = _review(state, now, share)
-    if started:
+    waiting = sharing.shares(state)
+    last = waiting.pop() if waiting and _is_left_to_closing(state, waiting[-1]) else None
+    for share in waiting:
+        if not sharing.is_worth_waiting(state, share) and (started := _review(state, now, share)):
+            yield started
+    is_only_one_left = last and len(sharing.shares(state)) == 1
+    if last and is_only_one_left and _may_close(state) and (started := _review(state, now, last, closes=True)):
         yield started
 
 
@@ -56,13 +56,14 @@ def _is_left_to_closing(state: State, share: Share) -> bool:
     result = lenses.result_in_queue(state)
     if not result or lenses.is_covered(state, lenses.CLOSING, result[1]) or _is_known_to_fail(state, result[1]):
         return False
-    return len(state.tasks) == 1 or not sharing.is_read_alone(state, share[0].task)
+    return len(state.tasks) == 1 or not sharing.is_read_alone(state, share.tasks[0])
 
 
 def _may_close(state: State) -> bool:
-    """Whether the closing review may start. It has to be shown what a shared review leaves on the branch."""
-    is_sharing = any(len(call.candidates) > 1 for call in state.calls.open.values())
-    return not is_sharing and not lenses.is_under_way(state, lenses.CLOSING)
+    """Whether the closing review may start. It has to be shown what other reviews leave on the branch."""
+    calls = state.calls.open.values()
+    may_leave_findings = any(len(call.candidates) > 1 or call.purpose == "milestone" for call in calls)
+    return not may_leave_findings and not lenses.is_under_way(state, lenses.CLOSING)
 
 
 def _is_known_to_fail(state: State, tree: str) -> bool:
@@ -77,10 +78,10 @@ def _review(state: State, now: float, share: Share, closes: bool = False) -> on.
         return None
     merge = state.branch.merge
     reads = []
-    for entry in share:
+    for entry in share.entries:
         onto = merge.combination.commit if merge else entry.onto
         reads.append(Candidate(entry.task, state.work_of(entry.task).commit, onto, entry.commit))
-    top = state.queue.entries[-1] if closes else share[-1]
+    top = state.queue.entries[-1] if closes else share.entries[-1]
     return ask(
         state,
         now,
@@ -90,7 +91,7 @@ def _review(state: State, now: float, share: Share, closes: bool = False) -> on.
         task=reads[0].task if len(reads) == 1 else "",
         subject=" ".join(candidate.snapshot for candidate in reads),
         since=lenses.since(state, lenses.CLOSING) if closes else reads[0].onto,
-        avoid=[state.tasks[entry.task].agent for entry in share],
+        avoid=[state.tasks[task].agent for task in share.tasks],
         reads=tuple(reads),
         closes=closes,
     )

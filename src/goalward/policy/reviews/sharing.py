@@ -6,6 +6,8 @@ No builder waits for that: a task is built on the queued work that it needs, whe
 
 from math import inf
 
+from msgspec import Struct
+
 from goalward.policy.calls.by_hand import agent_calls, is_person
 from goalward.policy.calls.routing import TRIES
 from goalward.policy.objections.disputes import awaiting_ruling
@@ -16,31 +18,54 @@ from goalward.policy.state import State
 
 MOST_LINES = 400  # changed lines for one reviewer, unless a single candidate has more
 MOST_CANDIDATES = 8
-LONGEST_WAIT = 20 * 60  # seconds
+LONGEST_WAIT = 30 * 60  # seconds
 
-Share = list[Entry]  # what one reviewer reads, in the order of the queue
+
+class Share(Struct):
+    """What one reviewer reads, in the order of the queue."""
+
+    entries: list[Entry]
+    has_room: bool = True
+
+    @property
+    def tasks(self) -> list[str]:
+        return [entry.task for entry in self.entries]
 
 
 def shares(state: State) -> list[Share]:
-    """The candidates that wait for a reviewer. Only the last share has room for more."""
-    being_read = {
-        (candidate.task, candidate.snapshot) for call in state.calls.open.values() for candidate in call.candidates
-    }
-    closed: list[Share] = []
-    filling: Share = []
-    for entry in state.queue.entries:
-        if not entry.passed or not needs_review(state, entry.task):
+    """The candidates that wait for a reviewer, in shares."""
+    found: list[Share] = []
+    filling: dict[str, Share] = {}  # by `_builder_to_avoid`
+    for entry in _unread(state):
+        lines = state.work_of(entry.task).lines
+        if is_read_alone(state, entry.task) or lines >= MOST_LINES:
+            found.append(Share([entry], has_room=False))
             continue
-        if (entry.task, state.work_of(entry.task).commit) in being_read:
-            continue
-        if is_read_alone(state, entry.task) or _lines(state, [entry]) >= MOST_LINES:
-            closed.append([entry])
-        elif len(filling) < MOST_CANDIDATES and _lines(state, [*filling, entry]) <= MOST_LINES:
-            filling.append(entry)
-        else:
-            closed.append(filling)
-            filling = [entry]
-    return [*closed, filling] if filling else closed
+        builder = _builder_to_avoid(state, entry.task)
+        share = filling.get(builder)
+        if share and _lines(state, share) + lines > MOST_LINES:
+            share.has_room = False
+        if not share or not share.has_room:
+            share = filling[builder] = Share([])
+            found.append(share)
+        share.entries.append(entry)
+        share.has_room = len(share.entries) < MOST_CANDIDATES
+    return found
+
+
+def _unread(state: State) -> list[Entry]:
+    """The candidates that have passed their gates and need a review which is not under way."""
+    calls = state.calls.open.values()
+    being_read = {(candidate.task, candidate.snapshot) for call in calls for candidate in call.candidates}
+    due = [entry for entry in state.queue.entries if entry.passed and needs_review(state, entry.task)]
+    return [entry for entry in due if (entry.task, state.work_of(entry.task).commit) not in being_read]
+
+
+def _builder_to_avoid(state: State, task: str) -> str:
+    """The task's builder, if another agent can review it. Only one builder's candidates then share a reviewer."""
+    reviewers = {choice.agent for choice in state.rules.roles.get("review", ())}
+    builder = state.tasks[task].agent
+    return builder if builder in reviewers and len(reviewers) > 1 else ""
 
 
 def is_read_alone(state: State, task: str) -> bool:
@@ -58,13 +83,6 @@ def is_read_alone(state: State, task: str) -> bool:
     return bool(progress.suspected) or failed_tries >= TRIES - 1
 
 
-def is_full(state: State, share: Share) -> bool:
-    """Whether no other candidate could join."""
-    if is_read_alone(state, share[0].task):
-        return True
-    return len(share) >= MOST_CANDIDATES or _lines(state, share) >= MOST_LINES
-
-
 def is_worth_waiting(state: State, share: Share) -> bool:
     """Whether more is on its way to a share that has room, and nothing is lost by waiting for it."""
     if _is_awaited(state, share):
@@ -78,14 +96,14 @@ def is_worth_waiting(state: State, share: Share) -> bool:
         return True
     # The last tasks are being built. What they are built on is read meanwhile, since a fault in it costs the most.
     beneath = {task for call in builds for task in call.upon}
-    return beneath.isdisjoint(entry.task for entry in share)
+    return beneath.isdisjoint(share.tasks)
 
 
 def _is_awaited(state: State, share: Share) -> bool:
     """Whether a person, a milestone or the blame for a fault waits for this review, or it has waited long enough."""
-    for entry in share:
-        progress = state.tasks[entry.task]
-        if is_person(progress.agent) or state.specs[entry.task].milestone:
+    for task in share.tasks:
+        progress = state.tasks[task]
+        if is_person(progress.agent) or state.specs[task].milestone:
             return True
         if state.run.elapsed >= progress.built_at + LONGEST_WAIT:
             return True
@@ -104,4 +122,4 @@ def next_deadline(state: State) -> float:
 
 
 def _lines(state: State, share: Share) -> int:
-    return sum(state.work_of(entry.task).lines for entry in share)
+    return sum(state.work_of(task).lines for task in share.tasks)
