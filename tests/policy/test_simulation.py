@@ -101,7 +101,7 @@ MUTANTS = {
     "it is stuck": (batches, "_gate_slots", lambda _: 0),
     "the branch is broken": (ratchet, "tests_to_strip", lambda *_: None),
     "no test notices lands": (inquiries, "INQUIRIES", []),
-    "the suite never ran": (decision, "_compare", lambda *_, sure: {}),
+    "the suite never ran": (decision, "rule", lambda goal, batch, _: events.GatePassed(batch.span.commit)),
     "weakened by hand goes unseen": (audit, "findings", lambda *_: []),
     "blamed for a flaky test": (evidence.Evidence, "_weigh", lambda known, run, _: known.outcome(run)),
     "before a reviewer": (example_results, "is_upheld", lambda *_: True),
