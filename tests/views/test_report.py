@@ -6,10 +6,12 @@ from project import makes
 from stories import HOSTILE
 
 from goalward.git.repo import Repo
+from goalward.jobs.secrets import Mask
 from goalward.policy import events as on
 from goalward.policy.records import Call, Choice, Usage
 from goalward.store.goals import Goal
 from goalward.views import report
+from goalward.views.report.markup import masked, tag
 
 
 @pytest.fixture(scope="module")
@@ -75,6 +77,13 @@ def test_hidden_checks_secrets_and_the_bulk_of_a_large_change_stay_out(p):
     page = Path(p.json("report")["report"]).read_text()
     assert "held-out-case" not in page and token not in page and "horse" not in page and "+[masked]" in page
     assert "+100,000" in page and "cut short" in page and len(page) < 100_000
+
+
+def test_any_text_on_the_page_is_masked_and_stays_text():
+    page = tag("div", tag("p", "<b> tom&jerry's-word"), tag("pre", "tom&jerry's-word &amp;"))
+    assert (
+        masked(page, Mask(["tom&jerry's-word"])) == "<div><p>&lt;b&gt; [masked]</p><pre>[masked] &amp;amp;</pre></div>"
+    )
 
 
 def test_a_place_that_cannot_be_written_is_named(told):

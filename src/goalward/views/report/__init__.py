@@ -23,7 +23,7 @@ from goalward.views.merged import unless_merged
 from goalward.views.narration import located
 from goalward.views.patches import patches, revisions
 from goalward.views.report.evidence import criterion_block, screenshots
-from goalward.views.report.markup import Markup, card, mark, section, tag, task_link
+from goalward.views.report.markup import Markup, card, mark, masked, section, tag, task_link
 from goalward.views.report.tasks import tasks, worth_showing
 from goalward.views.report.timeline import timeline
 from goalward.views.steps import aimed
@@ -66,9 +66,9 @@ def page(goal: Goal, running: bool) -> str:
         "main",
         _header(goal, title, where, tree, mask),
         _tiles(state, rows, running),
-        section("In the way", card(_gaps(state, gaps, mask))),
-        section("Look first", card(_points(state, mask))),
-        section("Criteria", card(criterion_block(state, row, mask) for row in rows)),
+        section("In the way", card(_gaps(state, gaps))),
+        section("Look first", card(_points(state))),
+        section("Criteria", card(criterion_block(state, row) for row in rows)),
         when,
         section("Fleet", card(_fleet_notes(history))),
         section("Tasks", card(tasks(state, shown, history, changes.result(), mask))),
@@ -77,7 +77,8 @@ def page(goal: Goal, running: bool) -> str:
         section("Cost", _costs(state)),
         tag("footer", f"Written by goalward {__version__} on {written}."),
     )
-    return f"<!doctype html>\n{tag('html', _head(title, where), tag('body', body), lang='en')}\n"
+    html = tag("html", _head(title, where), tag("body", masked(body, mask)), lang="en")
+    return f"<!doctype html>\n{html}\n"
 
 
 def _head(title: str, where: Standing) -> Markup:
@@ -132,11 +133,11 @@ def _tiles(state: State, rows: list[CriterionRow], running: bool) -> Markup:
     return tag("div.tiles", (tag("div", tag("b", figure), words) for figure, words in tiles))
 
 
-def _gaps(state: State, gaps: list[Gap], mask: Mask) -> Iterator[Markup]:
+def _gaps(state: State, gaps: list[Gap]) -> Iterator[Markup]:
     marked = [(_gravity(state, gap), gap) for gap in gaps]
     for word, gap in sorted(marked, key=lambda pair: pair[0] == "pending")[:MOST_ROWS]:
         name = task_link(gap.id) if gap.id in state.tasks else tag("b", gap.id)
-        yield tag("div.line", mark(word), tag("span.grow.words", name, " ", mask.text(gap.reason)))
+        yield tag("div.line", mark(word), tag("span.grow.words", name, " ", gap.reason))
     if len(gaps) > MOST_ROWS:
         yield tag("div.line.meta", f"and {len(gaps) - MOST_ROWS:,} more")
 
@@ -149,10 +150,10 @@ def _gravity(state: State, gap: Gap) -> str:
     return "failed" if gap.kind == "finding" or not state.unfinished else "pending"
 
 
-def _points(state: State, mask: Mask) -> Iterator[Markup]:
+def _points(state: State) -> Iterator[Markup]:
     for point in points(state):
         link = (task_link(point.task), " ") if point.task else None
-        words = tag("span.grow", link, mask.text(point.text))
+        words = tag("span.grow", link, point.text)
         yield tag("div.line", tag("span.chip.waiting", point.kind), words)
 
 

@@ -4,7 +4,6 @@ from binascii import b2a_base64
 from collections.abc import Iterator
 from pathlib import Path
 
-from goalward.jobs.secrets import Mask
 from goalward.policy.checks.state import check_key
 from goalward.policy.records import Result
 from goalward.policy.redaction import redacted
@@ -20,7 +19,7 @@ IMAGE_BYTES = 6_000_000
 MOST_IMAGES = 24
 
 
-def criterion_block(state: State, row: CriterionRow, mask: Mask) -> Markup:
+def criterion_block(state: State, row: CriterionRow) -> Markup:
     """One criterion, with its results before and after and the output of those that failed."""
     criterion = row.criterion
     check = row.criterion.check
@@ -34,10 +33,10 @@ def criterion_block(state: State, row: CriterionRow, mask: Mask) -> Markup:
         if check.hidden:
             evidence.append(tag("p.meta", "A hidden check: its command and output are left out."))
         else:
-            command = mask.text(check.command) + (check.expect and f"\n# expect {check.expect}")
+            command = check.command + (check.expect and f"\n# expect {check.expect}")
             evidence.append(tag("pre.command", command) if command != criterion.title else None)
             evidence += (_output(result, when) for result, when in ((row.before, "Before"), (row.after, "After")))
-    title = tag("span.grow", tag("b", criterion.id), " ", mask.text(criterion.title))
+    title = tag("span.grow", tag("b", criterion.id), " ", criterion.title)
     return tag("div.criterion", tag("div.line", mark(row.state), title, tag("span.change", change)), evidence)
 
 

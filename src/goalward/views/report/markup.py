@@ -1,12 +1,16 @@
 """HTML that is safe by construction: a string is text, and only `tag` makes markup."""
 
+import re
 from collections.abc import Iterable
-from html import escape
+from functools import cache
+from html import escape, unescape
 
+from goalward.jobs.secrets import Mask
 from goalward.text import printable
 from goalward.views.style import MARKS
 
 Content = str | Iterable["Content"] | None
+TEXT = re.compile(r"(?<=>)[^<]+")  # between two tags; anywhere else, both signs are escaped
 
 
 class Markup(str):
@@ -36,6 +40,16 @@ def _joined(children: Iterable[Content]) -> str:
         elif child:
             parts.append(_joined(child))
     return "".join(parts)
+
+
+def masked(markup: Markup, mask: Mask) -> Markup:
+    """The markup without the secrets in its text. Text that is cut or split up has to be masked before that as well."""
+
+    @cache
+    def without_secrets(text: str) -> str:
+        return escape(mask.text(unescape(text)))
+
+    return Markup(TEXT.sub(lambda found: without_secrets(found[0]), markup))
 
 
 def section(title: str, *children: Content) -> Markup | None:

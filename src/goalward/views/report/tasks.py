@@ -36,7 +36,7 @@ def tasks(
         progress = state.tasks.get(row.id) or Progress()
         periods = history.by_task.get(row.id, [])
         files = changes.get(revisions(progress), [])
-        body = [_reason_and_check(state, row, mask), _refusals(periods, mask), _change(row, files, mask)]
+        body = [_reason_and_check(state, row), _refusals(periods), _change(row, files, mask)]
         yield tag("details", _summary(row, progress, periods, files), tag("div.body", body, id=f"task-{row.id}"))
     if len(rows) == MOST_TASKS < len(state.current.tasks):
         more = f"and {len(state.current.tasks) - MOST_TASKS:,} more; for any task: "
@@ -54,15 +54,15 @@ def _summary(row: TaskRow, progress: Progress, periods: list[Period], files: lis
     return tag("summary", parts)
 
 
-def _reason_and_check(state: State, row: TaskRow, mask: Mask) -> Iterator[Markup]:
+def _reason_and_check(state: State, row: TaskRow) -> Iterator[Markup]:
     if row.reason and row.state != "failed":
-        yield tag("p", mask.text(row.reason))
+        yield tag("p", row.reason)
     if row.closing_words:
         yield tag("p.meta", "Its builder said:")
-        yield tag("pre", mask.text(row.closing_words))
+        yield tag("pre", row.closing_words)
     check = state.check_of(row.id) if row.id in state.specs else None
     if check:
-        yield tag("pre.command", mask.text(check.command))
+        yield tag("pre.command", check.command)
 
 
 def _change(row: TaskRow, files: list[FilePatch], mask: Mask) -> Iterator[Markup]:
@@ -90,13 +90,13 @@ def _facts(row: TaskRow, progress: Progress, periods: list[Period]) -> str:
     return " · ".join(filter(None, facts))
 
 
-def _refusals(periods: list[Period], mask: Mask) -> Iterator[Content]:
+def _refusals(periods: list[Period]) -> Iterator[Content]:
     """The task's latest refusals, its questions, and what it was told."""
     shown = [period for period in periods if period.kind in CHIPS]
     for period in shown[-20:]:
-        yield tag("p", tag(CHIPS[period.kind], period.kind), " ", mask.text(period.text))
+        yield tag("p", tag(CHIPS[period.kind], period.kind), " ", period.text)
         if period.detail:
-            yield tag("pre", mask.text(period.detail[-6000:]))
+            yield tag("pre", period.detail[-6000:])
 
 
 def _sizes(added: int, removed: int) -> Markup:
