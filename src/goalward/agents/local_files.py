@@ -9,10 +9,11 @@ from pathlib import Path
 
 from goalward.agents import BUILT_IN, load_driver
 from goalward.git.command import fields, run_git
+from goalward.languages.files import has_cache_name
 from goalward.languages.globs import matches
 
 PERSONAL = "*.local.{md,json} *.override.md"  # never meant for git, even where no rule ignores them
-NOT_SEARCHED = ("node_modules", ".git", ".venv", "__pycache__", "worktrees")
+NOT_SEARCHED = (".git", "worktrees")  # beside caches
 
 
 def local_files(checkout: Path) -> list[str]:
@@ -40,6 +41,6 @@ def _files_below(checkout: Path, top: str) -> Iterator[str]:
     seen = set()
     for folder, folders, names in os.walk(checkout / top, followlinks=True):
         seen.add(os.path.realpath(folder))
-        folders[:] = [name for name in folders if name not in NOT_SEARCHED]
+        folders[:] = [name for name in folders if name not in NOT_SEARCHED and not has_cache_name(name)]
         folders[:] = [name for name in folders if os.path.realpath(f"{folder}/{name}") not in seen]
         yield from (os.path.relpath(f"{folder}/{name}", checkout) for name in names)

@@ -89,7 +89,7 @@ async def _users_settings(run: Run, tree: str, users_tree: str) -> Edits:
     for change in await git.changes(users_tree, tree):
         if commit_hooks.defines_hooks(repo, change.path):
             edits[change.path] = await git.read(users_tree, change.path)
-        elif posixpath.basename(change.path) == "package.json" and change.kind != "deleted":
+        elif posixpath.basename(change.path) == commit_hooks.PACKAGE_FILE and change.kind != "deleted":
             package = await git.blob(change.new)
             restored = commit_hooks.with_hook_keys(package, await git.blob(change.old) or b"{}")
             if restored != package:

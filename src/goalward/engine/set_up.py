@@ -18,7 +18,7 @@ from goalward.store.settings import Settings
 from goalward.system.digest import digest
 
 TRIES = 2  # the first failure may be the network's
-NOT_BUILT = "{vendor,deps,third_party,.husky,.yarn,.bundle}{,/**} .env* .pnp.* *.egg-info *.lock"
+NOT_BUILT = "{vendor,deps,third_party}{,/**} .env* *.lock"  # in any language
 
 
 class Named(Struct, frozen=True):
@@ -137,6 +137,6 @@ class Preparer:
 
 def _may_be_built(path: str, place: Workspace) -> bool:
     """Whether something that set-up left may be made from the project's sources, and is no dependency or setting."""
-    if matches(path, NOT_BUILT) or path.endswith("/"):
+    if matches(path, NOT_BUILT) or files.is_fetched(path) or path.endswith("/"):
         return False
     return not files.holds_packages(f"{place.path}/{path}", os.path.lexists)

@@ -22,6 +22,7 @@ SETTINGS_FILE = re.compile(
     """,
     re.VERBOSE,
 )
+PACKAGE_FILE = "package.json"  # some hook frameworks keep their settings in it, under these keys
 PACKAGE_KEYS = ("lint-staged", "commitlint", "husky", "simple-git-hooks")
 
 

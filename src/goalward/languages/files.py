@@ -85,6 +85,11 @@ def holds_packages(path: str, exists: Callable[[str], bool]) -> bool:
     return _is_named(posixpath.basename(path), lambda names: names.packages)
 
 
+def is_fetched(path: str) -> bool:
+    """Whether an install leaves this file or folder in the project without building it from the sources."""
+    return _is_named(path, lambda names: names.fetched)
+
+
 def is_reusable_build(path: str, exists: Callable[[str], bool]) -> bool:
     """Whether this folder of build output may stay when its workspace moves to another tree."""
     folder = _build_folder(path, exists)

@@ -30,6 +30,7 @@ class Names(Struct, frozen=True):
     bytecode: str = ""  # the caches that appear beside source files whenever those run
     packages: str = ""  # the caches, and the hidden folders in them, that hold installed packages
     package_marks: str = ""  # so does a folder that holds a file of this name
+    fetched: str = ""  # what an install leaves in the project, and does not build from its sources
 
 
 class BuildFolder(Struct, frozen=True):

@@ -13,6 +13,7 @@ class Others(Language):
         " /spec/**.rb",
         settings=".shellcheckrc .rspec .rubocop{,_todo}.yml phpunit.xml{,.dist} phpstan*.neon",
         caches=f".gradle .DS_Store {INSTALLED}",
+        fetched=".bundle{,/**}",
     )
     build_folder = BuildFolder("target", "pom.xml")
     tools = Tools(

@@ -53,6 +53,7 @@ class JavaScript(Language):
         caches="node_modules .{next,nuxt,turbo,svelte-kit,parcel-cache,pnpm-store,nyc_output,eslintcache}"
         " *.tsbuildinfo",
         packages="node_modules .pnpm",
+        fetched="{.husky,.yarn}{,/**} .pnp.*",
     )
     protected_keys = PROTECTED_KEYS
     # A dependency that stands for a folder of the project, or for another package.

@@ -50,6 +50,7 @@ class Python(Language):
         cache_marks="pyvenv.cfg",
         bytecode="__pycache__ *.pyc",
         package_marks="pyvenv.cfg",
+        fetched="*.egg-info",
     )
     protected_keys = PROTECTED_KEYS
     manifests = (*setup.MANIFESTS, *map(posixpath.basename, setup.REQUIREMENTS), "constraints.txt")
