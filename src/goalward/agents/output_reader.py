@@ -134,14 +134,8 @@ class Heard:
     def failure(self, result: JobResult) -> Failure | None:
         """Why the call failed, or None if it did not."""
         cut = cut_short(result)
-        if cut and cut.kind in ("timeout", "wedged") and self.since_progress():
-            unanswered, _ = self.diagnosis([])
-            if unanswered.kind in ("limit", "outage"):  # its time ran out while it was retrying
-                return unanswered
-        if cut:
-            failure = self._why_it_was_ended(cut)
-            if failure:
-                return failure
+        if cut and (failure := self._why_it_was_cut_short(cut)):
+            return failure
         if self.finished and self.finished.error:
             return self.diagnosis([(self.finished_at, self.finished.error)])[0]
         if self.finished and (cut or not result.status):
@@ -152,8 +146,12 @@ class Heard:
             return None
         return self._failure_in_plain_output(result)
 
-    def _why_it_was_ended(self, cut: Failure) -> Failure | None:
+    def _why_it_was_cut_short(self, cut: Failure) -> Failure | None:
         """The failure for which we ended the job, or None if it only lingered. If we did not end it, `cut`."""
+        if cut.kind in ("timeout", "wedged") and self.since_progress():
+            unanswered, _ = self.diagnosis([])
+            if unanswered.kind in ("limit", "outage"):  # its time ran out while it was retrying
+                return unanswered
         try:
             failure: Failure | None = msgspec.json.decode(tail(self.folder / ENDED, 10_000), type=Failure | None)
         except msgspec.DecodeError:

@@ -130,9 +130,8 @@ class Loop:
         return bool(await landing.follow_branch(self._run))
 
     def _waits_for_person(self) -> bool:
-        if (
-            self._state.run.stopped or self._state.run.paused
-        ):  # a paused run lets go of the goal, or `run` could not resume it
+        # A paused run lets go of the goal, or `run` could not resume it.
+        if self._state.run.stopped or self._state.run.paused:
             return False
         return self._patient and bool(waits_for_person(self._state))
 

@@ -41,6 +41,7 @@ def read(check: Check, result: JobResult, job: Path, private: Path, place: Works
     if lacks_something and output.strip() and not report and not check.hidden:  # then one line is the whole story
         telling = next(filter(_cannot_run().search, output.splitlines()), output.strip())
         reason += f": {shorten(telling, 200)}"
+    found_no_test = bool(reason) and not result.status and report == Report({})
     artifacts = _keep_artifacts(private / "artifacts", job / "artifacts", mask)
     worth_keeping = bool(artifacts) or (bool(reason) and len(output) > EXCERPT // 2)
     if not worth_keeping:
@@ -51,7 +52,7 @@ def read(check: Check, result: JobResult, job: Path, private: Path, place: Works
         reason=reason,
         report=report,
         output=output,
-        could_not_run=lacks_something or (not result.status and bool(reason) and report == Report({})),
+        could_not_run=lacks_something or found_no_test,
         seconds=result.seconds,
         artifacts=artifacts,
         job=job.name if worth_keeping else "",

@@ -78,17 +78,14 @@ def changed_functions(before: Mapping[str, ParsedFile], after: Mapping[str, Pars
 
     A function that was only moved or renamed is neither. One that was moved and edited, under its name, is altered.
     """
-    old = [(path, function) for path, source in before.items() for function in source.functions]
-    new = [(path, function) for path, source in after.items() for function in source.functions]
-    old_places = {(path, function.name) for path, function in old}
-    new_places = {(path, function.name) for path, function in new}
-    old_bodies = {(path, function.name, function.digest) for path, function in old}
-    new_bodies = {(path, function.name, function.digest) for path, function in new}
-    vacated_bodies = {digest for _, _, digest in old_bodies - new_bodies}
-    vacated_names = {function.short_name for path, function in old if (path, function.name) not in new_places}
+    old_places = _places(before)
+    old_bodies = _bodies(before)
+    vacated_bodies = {digest for _, _, digest in old_bodies - _bodies(after)}
+    vacated_places = old_places - _places(after)
+    vacated_names = {function.short_name for path, function in _all(before) if (path, function.name) in vacated_places}
 
     changes = []
-    for path, function in new:
+    for path, function in _all(after):
         if (path, function.name, function.digest) in old_bodies:
             continue
         if (path, function.name) in old_places:
@@ -96,3 +93,16 @@ def changed_functions(before: Mapping[str, ParsedFile], after: Mapping[str, Pars
         elif function.digest not in vacated_bodies:
             changes.append(ChangedFunction(path, function, is_new=function.short_name not in vacated_names))
     return changes
+
+
+def _all(files: Mapping[str, ParsedFile]) -> list[tuple[str, Function]]:
+    """Each function, with its file's path."""
+    return [(path, function) for path, file in files.items() for function in file.functions]
+
+
+def _places(files: Mapping[str, ParsedFile]) -> set[tuple[str, str]]:
+    return {(path, function.name) for path, function in _all(files)}
+
+
+def _bodies(files: Mapping[str, ParsedFile]) -> set[tuple[str, str, str]]:
+    return {(path, function.name, function.digest) for path, function in _all(files)}

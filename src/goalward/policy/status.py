@@ -25,12 +25,9 @@ def standing(state: State, gaps: list[Gap], running: bool) -> Standing:
 def _reason(state: State, gaps: list[Gap], running: bool) -> why.Reason:
     if not gaps:
         return why.Done(is_judged=grounds(state) == "judged")
-    has_jobs = bool(state.checks.running or agent_calls(state))
-    is_busy = running and (has_jobs or bool(state.queue.entries))
-    if running and not has_jobs and (rest := _rest(state)):
-        return rest
-    if is_busy and not state.run.paused and not state.run.obstacle:
-        return why.Working()
+    if running and (at_work := _at_work(state)):
+        return at_work
+    is_busy = running and _has_work_under_way(state)
     if gaps[0] in (NOT_APPROVED, EDITED) and not is_busy:
         return why.NeedsApproval(was_approved_before=bool(state.plan))
     if halted := _halted(state) or waits_for_person(state):
@@ -39,6 +36,28 @@ def _reason(state: State, gaps: list[Gap], running: bool) -> why.Reason:
         return why.ProbeWaits(said)
     if running:
         return why.Working()
+    return _why_it_ended(state, gaps)
+
+
+def _at_work(state: State) -> why.Reason | None:
+    """What a running goal is doing, if it goes on by itself."""
+    if not _has_jobs(state) and (rest := _rest(state)):
+        return rest
+    if _has_work_under_way(state) and not state.run.paused and not state.run.obstacle:
+        return why.Working()
+    return None
+
+
+def _has_jobs(state: State) -> bool:
+    return bool(state.checks.running or agent_calls(state))
+
+
+def _has_work_under_way(state: State) -> bool:
+    return _has_jobs(state) or bool(state.queue.entries)
+
+
+def _why_it_ended(state: State, gaps: list[Gap]) -> why.Reason:
+    """Why a run that nobody stopped has left the goal undone."""
     return _cannot_call(state) or _left_over(state) or _gave_up(state) or _first_gap(state, gaps)
 
 
