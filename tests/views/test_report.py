@@ -81,9 +81,8 @@ def test_hidden_checks_secrets_and_the_bulk_of_a_large_change_stay_out(p):
 
 def test_any_text_on_the_page_is_masked_and_stays_text():
     page = tag("div", tag("p", "<b> tom&jerry's-word"), tag("pre", "tom&jerry's-word &amp;"))
-    assert (
-        masked(page, Mask(["tom&jerry's-word"])) == "<div><p>&lt;b&gt; [masked]</p><pre>[masked] &amp;amp;</pre></div>"
-    )
+    shown = masked(page, Mask(["tom&jerry's-word"]))
+    assert shown == "<div><p>&lt;b&gt; [masked]</p><pre>[masked] &amp;amp;</pre></div>"
 
 
 def test_a_place_that_cannot_be_written_is_named(told):

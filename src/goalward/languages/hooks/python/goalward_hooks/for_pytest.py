@@ -155,9 +155,8 @@ class Controller(Worker):
         if report.failed and result != "error":
             result = "failed"
         elif report.skipped or hasattr(report, "wasxfail"):
-            result = (
-                "passed" if hasattr(report, "context") else "skipped"
-            )  # a skipped subtest skips no more than itself
+            # A skipped subtest skips no more than itself.
+            result = "passed" if hasattr(report, "context") else "skipped"
         results = self.running.setdefault(report.nodeid, [])
         results.append(result)
         if report.when not in ("setup", "call"):  # teardown, or the crash of a worker
