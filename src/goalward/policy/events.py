@@ -26,13 +26,15 @@ from goalward.policy.records import (
 
 
 class Event(Struct, frozen=True, tag=True, omit_defaults=True):
-    pass
+    """Something that has happened. The journal stores it under the name of its class."""
 
 
 # The goal and its runs
 
 
 class Opened(Event, frozen=True):
+    """A goal's first event: what the user asked for, and the commit that the work starts from."""
+
     name: str
     outline: Plan  # the goal's words, and the criteria that the user gave
     base: str
@@ -45,6 +47,8 @@ class Opened(Event, frozen=True):
 
 
 class Configured(Event, frozen=True):
+    """The flags of `run`, and the rules that follow from them and from the settings."""
+
     flags: Flags
     rules: Rules
 
@@ -72,10 +76,12 @@ class Ticked(Event, frozen=True):
 
 
 class Paused(Event, frozen=True):
-    pass
+    """No more agent calls start until the next run."""
 
 
 class Stopped(Event, frozen=True):
+    """The run is to end now. Its agents are ended, and their work is kept."""
+
     reason: str
 
 
@@ -138,17 +144,21 @@ class Proposed(Event, frozen=True):
 
 
 class Critiqued(Event, frozen=True):
+    """A reviewer has read the planner's plan."""
+
     findings: tuple[Finding, ...]
 
 
 class Drafted(Event, frozen=True):
+    """There is a whole plan, or an edit of the approved one, that awaits approval."""
+
     plan: Plan
     source: str = ""  # the file that it was read from
     digest: str = ""
 
 
 class Approved(Event, frozen=True):
-    pass
+    """The user agrees to the draft, which becomes the plan."""
 
 
 class PlanSaved(Event, frozen=True):
@@ -159,6 +169,8 @@ class PlanSaved(Event, frozen=True):
 
 
 class Extended(Event, frozen=True):
+    """Tasks join the approved plan."""
+
     tasks: tuple[Task, ...]
     replaces: str = ""
     fixes: str = ""  # a finding
@@ -166,11 +178,15 @@ class Extended(Event, frozen=True):
 
 
 class Replanned(Event, frozen=True):
+    """A planner has looked at the goal again, and has added this many tasks."""
+
     call: Call
     added: int
 
 
 class Clarified(Event, frozen=True):
+    """The user has answered one of the planner's questions."""
+
     question: str
     answer: str
 
@@ -179,15 +195,21 @@ class Clarified(Event, frozen=True):
 
 
 class CallStarted(Event, frozen=True):
+    """Policy wants this call made. It is open until `CallEnded`."""
+
     call: Call
 
 
 class CallTaken(Event, frozen=True):
+    """A person or a host has taken a call that was left to them."""
+
     call: str
     owner: str
 
 
 class CallReleased(Event, frozen=True):
+    """Whoever took the call has given it back."""
+
     call: str
 
 
@@ -209,6 +231,8 @@ class ToolRefused(Event, frozen=True):
 
 
 class CallEnded(Event, frozen=True):
+    """A call is over. A builder's call brings its work, even if it failed."""
+
     call: str
     usage: Usage = Usage()
     seconds: float = 0
@@ -238,15 +262,21 @@ class Steered(Event, frozen=True):
 
 
 class Cancelled(Event, frozen=True):
+    """An unfinished task is not to be done."""
+
     task: str
     reason: str = "cancelled by the user"
 
 
 class Queued(Event, frozen=True):
+    """Candidates join the landing queue: one, or a whole group."""
+
     tasks: tuple[str, ...]
 
 
 class Stacked(Event, frozen=True):
+    """A candidate has its final commit, on top of those ahead of it in the queue."""
+
     task: str
     work: str
     onto: str
@@ -256,10 +286,14 @@ class Stacked(Event, frozen=True):
 
 
 class GateOpened(Event, frozen=True):
+    """These candidates are to be checked as one batch. Their last commit names the gate."""
+
     tasks: tuple[str, ...]
 
 
 class GatePassed(Event, frozen=True):
+    """The batch that ends in this commit has passed its checks."""
+
     commit: str
     remarks: dict[str, Remarks] = {}
     green: bool = True  # every criterion that was run passes
@@ -272,6 +306,8 @@ class GateDoubted(Event, frozen=True):
 
 
 class GateSplit(Event, frozen=True):
+    """The gate cannot tell whose fault something is, so its batch is halved."""
+
     commit: str
 
 
@@ -285,15 +321,21 @@ class Faulted(Event, frozen=True):
 
 
 class Excused(Event, frozen=True):
+    """A task's fault is forgotten, since other work or the machine may have caused it."""
+
     task: str
 
 
 class Refused(Event, frozen=True):
+    """A task's attempt is turned back."""
+
     task: str
     refusal: Refusal
 
 
 class Landed(Event, frozen=True):
+    """The goal's branch has moved, and holds these tasks."""
+
     commits: dict[str, str]  # task: the branch's tip after it, in order
     tree: str
     unchanged: tuple[str, ...] = ()  # those of the tasks that have no commit of their own
@@ -303,6 +345,8 @@ class Landed(Event, frozen=True):
 
 
 class CheckStarted(Event, frozen=True):
+    """A check's job has started."""
+
     job: str
     label: str
     order: str  # what a later coordinator needs to adopt it
@@ -311,6 +355,8 @@ class CheckStarted(Event, frozen=True):
 
 
 class CheckEnded(Event, frozen=True):
+    """A check's job is over. The journal keeps its outcome apart from the events."""
+
     job: str
     kind: str = ""  # a criterion's key; all other checks are of one kind
     evidence: str = ""  # where the journal keeps its outcome; empty if it was cut short
@@ -321,6 +367,8 @@ class CheckEnded(Event, frozen=True):
 
 
 class Proved(Event, frozen=True):
+    """The results of checks on one whole tree: the goal's start, a milestone, or the last tree."""
+
     stage: Literal["base", "milestone", "final"]
     tree: str
     results: dict[str, Result]  # by check key
@@ -328,6 +376,8 @@ class Proved(Event, frozen=True):
 
 
 class Reviewed(Event, frozen=True):
+    """A reviewer's reply, on candidates or on the branch."""
+
     call: Call
     findings: tuple[Finding, ...]
     questions: tuple[str, ...] = ()  # those that it was asked to rule on
@@ -350,15 +400,19 @@ class ExampleStruck(Event, frozen=True):
 
 
 class ReviewRequested(Event, frozen=True):
-    pass
+    """The user wants the branch reviewed again."""
 
 
 class Waived(Event, frozen=True):
+    """The user lets a finding stand, and says why."""
+
     finding: str
     reason: str
 
 
 class Judged(Event, frozen=True):
+    """The judge has said whether this tree meets the goal."""
+
     tree: str
     decision: Literal["complete", "continue", "abort"]
     reason: str

@@ -1,4 +1,13 @@
-"""What agents, checks and changes report, in the form that policy reasons about."""
+"""The values that events carry: what agents, checks and changes report, in the form that policy reasons about.
+
+- An agent call: `Call`, `Choice`, `Usage`, `Failure`.
+- What a builder left: `Work`, with its `Guarded` files and each `Hit` of the scans.
+- A check's run: `Outcome`, with its `Report`. `Result` is the short form.
+- What is said of a candidate: `Objection`, `Dispute`, `Finding`, `Remarks`, `Refusal`.
+- The goal's settings: `Flags`, `Rules`, `Basis`.
+
+docs/architecture.md has the glossary.
+"""
 
 import re
 from typing import Literal
@@ -140,6 +149,8 @@ class Result(Record, frozen=True):
 
 
 class Finding(Record, frozen=True):
+    """What a reviewer, or the audit, holds against the work."""
+
     severity: Severity
     title: str
     file: str = ""
@@ -218,7 +229,7 @@ class Work(Record, frozen=True):
 
 
 class Merge(Record, frozen=True):
-    """A task with two parents."""
+    """The joining of the goal's branch with the user's, as a task with two parents."""
 
     task: Task
     base: str  # where the two parted
@@ -288,6 +299,8 @@ class Remarks(Record, frozen=True):
 
 
 class Choice(Record, frozen=True):
+    """An agent, with the model and the reasoning effort to ask for."""
+
     agent: str
     model: str = ""
     effort: str = ""
