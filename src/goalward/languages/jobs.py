@@ -13,7 +13,7 @@ JOB_PATH = f"{HOOKS}/job_path"
 INSTALLED = ".goalward-installed"  # the folder of a workspace whose bin/ takes the programs that a job installs
 
 
-class StartingJob(Protocol):
+class JobFacts(Protocol):
     """A job that is about to start."""
 
     @property

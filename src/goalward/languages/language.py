@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from goalward.languages.dependencies import Dependencies
 from goalward.languages.grammar import Grammar
-from goalward.languages.jobs import Marks, StartingJob, Tools
+from goalward.languages.jobs import JobFacts, Marks, Tools
 from goalward.languages.tree import ProposedChecks, SetupStep, Tree
 
 
@@ -98,7 +98,7 @@ class Language:
         """The commands to propose as the project's checks."""
         return ProposedChecks()
 
-    def environment(self, job: StartingJob) -> dict[str, str]:
+    def environment(self, job: JobFacts) -> dict[str, str]:
         """The variables that keep a job to its own workspace, and from asking questions."""
         return {}
 

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 
 from goalward.languages.go.dependencies import GoDependencies
 from goalward.languages.go.grammar import GoGrammar
-from goalward.languages.jobs import INSTALLED, Cache, Marks, StartingJob, Tools
+from goalward.languages.jobs import INSTALLED, Cache, JobFacts, Marks, Tools
 from goalward.languages.language import Language, Names
 from goalward.languages.shims import through_shim
 from goalward.languages.tree import ProposedChecks, Tree, inside
@@ -52,7 +52,7 @@ class Go(Language):
         lints = [inside(folder, "go vet ./...") for folder in modules]
         return ProposedChecks(tests, lints)
 
-    def environment(self, job: StartingJob) -> dict[str, str]:
+    def environment(self, job: JobFacts) -> dict[str, str]:
         """`go install . && app` must run this tree's program, and not one that another tree installed."""
         has_own_folder = job.variables.get("GOBIN", "").startswith(f"{job.workspace}/")
         if has_own_folder or not job.checkout_tree.folders("go.mod"):

@@ -10,7 +10,7 @@ from goalward.languages.javascript import packages
 from goalward.languages.javascript.dependencies import JavaScriptDependencies
 from goalward.languages.javascript.grammar import JavaScriptGrammar, TsxGrammar, TypeScriptGrammar
 from goalward.languages.javascript.vite import split_vite
-from goalward.languages.jobs import HOOKS, Cache, Marks, StartingJob, Tools
+from goalward.languages.jobs import HOOKS, Cache, JobFacts, Marks, Tools
 from goalward.languages.language import Language, Names, Part
 from goalward.languages.tree import ProposedChecks, SetupStep, Tree
 
@@ -114,7 +114,7 @@ class JavaScript(Language):
         lints = packages.script_commands(tree, "lint") + packages.script_commands(tree, "typecheck")
         return ProposedChecks(packages.script_commands(tree, "test"), lints)
 
-    def environment(self, job: StartingJob) -> dict[str, str]:
+    def environment(self, job: JobFacts) -> dict[str, str]:
         return {"COREPACK_ENABLE_DOWNLOAD_PROMPT": "0", "COREPACK_ENABLE_AUTO_PIN": "0"}
 
     def related_tests(self, path: str, tests: Mapping[str, str]) -> list[str]:

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
 
-from goalward.languages.jobs import HOOKS, JOB_PATH, Cache, Marks, StartingJob, Tools
+from goalward.languages.jobs import HOOKS, JOB_PATH, Cache, JobFacts, Marks, Tools
 from goalward.languages.language import Language, Names, Part
 from goalward.languages.python import checks, setup
 from goalward.languages.python.dependencies import PythonDependencies
@@ -121,7 +121,7 @@ class Python(Language):
     def checks(self, tree: Tree) -> ProposedChecks:
         return checks.propose(tree)
 
-    def environment(self, job: StartingJob) -> dict[str, str]:
+    def environment(self, job: JobFacts) -> dict[str, str]:
         """hooks/job_path/sitecustomize.py makes every Python import the listed packages from the workspace."""
         variables = {
             "PYTHONPATH": ":".join(filter(None, [JOB_PATH, job.variables.get("PYTHONPATH")])),

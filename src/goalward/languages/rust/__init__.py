@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from pathlib import PurePosixPath
 
-from goalward.languages.jobs import INSTALLED, Cache, Marks, StartingJob, Tools
+from goalward.languages.jobs import INSTALLED, Cache, JobFacts, Marks, Tools
 from goalward.languages.language import BuildFolder, Language, Names, Part
 from goalward.languages.rust import cargo
 from goalward.languages.rust.dependencies import RustDependencies
@@ -54,7 +54,7 @@ class Rust(Language):
     def checks(self, tree: Tree) -> ProposedChecks:
         return cargo.propose(tree)
 
-    def environment(self, job: StartingJob) -> dict[str, str]:
+    def environment(self, job: JobFacts) -> dict[str, str]:
         variables = {}
         if cargo.builds_elsewhere(job):
             variables = dict.fromkeys(cargo.BUILD_VARIABLES, f"{job.workspace}/target")

@@ -4,7 +4,7 @@ import posixpath
 import re
 from pathlib import PurePosixPath
 
-from goalward.languages.jobs import StartingJob
+from goalward.languages.jobs import JobFacts
 from goalward.languages.tree import ProposedChecks, Tree, inside
 
 CLIPPY_FILES = ("clippy.toml", ".clippy.toml")
@@ -28,7 +28,7 @@ def propose(tree: Tree) -> ProposedChecks:
     return found
 
 
-def builds_elsewhere(job: StartingJob) -> bool:
+def builds_elsewhere(job: JobFacts) -> bool:
     """Whether a variable or a setting would have Cargo build outside the workspace.
 
     Cargo names a crate's output alike in every copy of the project, and takes it for fresh if it is newer than the
