@@ -54,6 +54,7 @@ def test_json_has_the_fixed_keys_and_an_unknown_cost_is_null(told):
     found = told("failed").json("status")
     assert (found["goal"], found["branch"], found["state"]) == ("g", "goalward/g", "stopped")
     last = {"id": "C", "title": "Do C", "state": "pending", "attempts": ANY, "commit": None, "reason": "needs B"}
+    last |= {"evidence": None, "closing_words": None}
     assert found["tasks"][2] == last and found["spent_by_role"]["build"]["cost"] is None
 
 
