@@ -8,7 +8,8 @@ import pytest
 
 from goalward.git.client import Git
 from goalward.git.repo import Repo
-from goalward.git.workspaces.pool import Pool, remove_all
+from goalward.git.workspaces.pool import Pool
+from goalward.git.workspaces.trimming import remove_all
 
 
 def sh(folder, script):

@@ -6,7 +6,8 @@ from hypothesis import strategies as st
 from user_repo import home, sh, user  # noqa: F401
 
 from goalward.errors import UserError
-from goalward.git.workspaces.pool import Pool, remove_all
+from goalward.git.workspaces.pool import Pool
+from goalward.git.workspaces.trimming import remove_all
 
 # ruff: noqa: F811
 

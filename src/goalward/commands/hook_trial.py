@@ -5,6 +5,7 @@ from functools import partial
 
 from goalward.commands.coordinator import configure, drive
 from goalward.commands.scratch_goal import scratch_goal
+from goalward.commands.workspaces import HOOK_TRIAL
 from goalward.engine.commit_hooks import through_hooks
 from goalward.engine.context import Run
 from goalward.engine.hook_runs import MEND_THE_FILES, HookAnswer, Offer
@@ -24,7 +25,7 @@ def require_passing_hook(goal: Goal, settings: Settings, flags: Flags) -> None:
     if not hook or goal.state.calls.count:
         return
     commit, tree = repo.resolve(goal.state.branch.tip or "HEAD") or repo.start_commit()
-    with scratch_goal(repo, f"hooks-{goal.name}") as scratch:
+    with scratch_goal(repo, HOOK_TRIAL + goal.name) as scratch:
         scratch.record(on.Opened(scratch.name, Plan("Try the pre-commit hook"), commit, tree))
         configure(scratch, settings, flags)
         answer = drive(scratch, settings, partial(_try_hook, commit=commit, tree=tree))

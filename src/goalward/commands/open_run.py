@@ -15,20 +15,20 @@ from contextlib import (
 from functools import partial
 
 from goalward.commands.knowledge import ProjectKnowledge
+from goalward.commands.workspaces import open_pool, places
 from goalward.engine.context import Run
 from goalward.engine.machine import Local, Machine
 from goalward.engine.steps.audit import new_base
 from goalward.errors import UserError
 from goalward.git.client import Git
-from goalward.git.workspaces.pool import Pool
 from goalward.jobs.access import access_for, has_fleet
 from goalward.jobs.launcher import Jobs, keep_awake
 from goalward.jobs.sandbox import Access
 from goalward.jobs.sandbox_trial import try_sandbox
 from goalward.jobs.secrets import Mask
-from goalward.policy.events import CallPlaced, CheckStarted, Noted
+from goalward.policy.events import Noted
 from goalward.policy.state import State
-from goalward.store.goal_folders import claim_pool, home
+from goalward.store.goal_folders import home
 from goalward.store.goals import Goal
 from goalward.store.settings import Settings
 from goalward.system import locks
@@ -57,11 +57,10 @@ async def open_run(goal: Goal, settings: Settings, jobs: Jobs | None = None, gue
             locks.lock(git_lock.fileno())  # the git children of a killed coordinator hold it until they end
         git = Git(goal.repo, lock_fd=git_lock.fileno(), namespace=goal.ref("kept"))
         stack.callback(git.close)
-        claim_pool(goal.repo, goal.name)
-        reserved = [place.workspace for place in _places(goal.state) if not place.node]
-        pool = stack.enter_context(closing(Pool(git, goal.pool_folder, reserved)))
+        access = _access(goal, settings)
+        pool = stack.enter_context(open_pool(goal, settings, git, sandboxed=bool(access), guest=guest))
         tell = partial(_note, goal, "set-up")
-        local = Local(git, pool, jobs, settings, goal.folder / "jobs", _access(goal, settings), tell)
+        local = Local(git, pool, jobs, settings, goal.folder / "jobs", access, tell)
         machine: Machine = local
         if not guest:
             await _require_sandbox(local)
@@ -79,11 +78,6 @@ async def open_run(goal: Goal, settings: Settings, jobs: Jobs | None = None, gue
             run.checks.adopt()
         yield run
     goal.save_snapshot()
-
-
-def _places(state: State) -> tuple[CallPlaced | CheckStarted, ...]:
-    """Where the calls and checks that have not ended are."""
-    return *state.calls.places.values(), *state.checks.running.values()
 
 
 def _note(goal: Goal, kind: str, text: str) -> None:
@@ -135,7 +129,7 @@ def _woken_by_others(run: Run) -> Iterator[None]:
 
 
 def _uses_fleet(state: State) -> bool:
-    return has_fleet() or any(place.node for place in _places(state))
+    return has_fleet() or any(place.node for place in places(state))
 
 
 def _open_fleet(goal: Goal, local: Local) -> AbstractAsyncContextManager[Machine]:

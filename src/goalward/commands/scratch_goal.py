@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from goalward.commands.stop import stop_goal
 from goalward.errors import UserError
 from goalward.git.repo import Repo
-from goalward.git.workspaces.pool import remove_all
+from goalward.git.workspaces.trimming import remove_all
 from goalward.store.goal_folders import is_running
 from goalward.store.goals import Goal
 from goalward.system.disk import remove

@@ -7,9 +7,9 @@ from functools import partial
 from pathlib import Path
 
 from goalward.commands.coordinator import run_loop, run_or_wait
+from goalward.commands.workspaces import remove_workspaces
 from goalward.errors import UserError
 from goalward.git.repo import Repo
-from goalward.git.workspaces.pool import remove_all
 from goalward.jobs.launcher import Jobs
 from goalward.jobs.secrets import Mask
 from goalward.policy.events import Stopped
@@ -92,7 +92,7 @@ def clear_goal(repo: Repo, name: str) -> None:
     except (UserError, OSError):  # a damaged journal and a full disk are good reasons to clear a goal
         pass
     _end_stray_jobs(folder)
-    remove_all(goal_folders.pool_folder(repo, name))
+    remove_workspaces(repo, name)
     plan_file.unlink(missing_ok=True)
     plan_file.with_suffix(".html").unlink(missing_ok=True)
     remove(str(folder / "jobs"))  # first, because on a full disk git needs room to delete refs

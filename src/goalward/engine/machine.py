@@ -132,6 +132,8 @@ class Local:
                 prompt.write(f"\n{problem}\n\n{MEND_SET_UP if building else WITHOUT_SET_UP}\n")
         if not started(str(folder)):
             await self._lend_local_files(place)
+            if building:
+                await place.give_builds()
         access = shell.access(place, order.readable, order.hidden)
 
         def unwanted() -> bool:
@@ -219,7 +221,7 @@ class Local:
             return self.pool.adopt(workspace, order.commit)
         # Some agents resume a session only in the folder where it began.
         task = order.task if isinstance(order, CallOrder) and order.request.role == "build" else ""
-        place = await self.pool.acquire(kind, order.commit, order.tree, prefer=self._homes.get(task))
+        place = await self.pool.acquire(kind, order.commit, order.tree, prefer=self._homes.get(task), builds=bool(task))
         if task:
             self._homes[task] = place.path
         placed(str(place.path), "")

@@ -59,9 +59,11 @@ class Preparer:
 
     async def prepare(self, place: Workspace, job: str) -> str:
         """Copy and set up, as far as that has not been done. Returns what went wrong."""
-        self._copy(place)
         setup = await self._setup_of(place.tree)
-        if not setup.command or (place.prepared and place.prepared == await self._key(setup, place)):
+        if place.is_inherited and not await self._is_as_new(setup, place):
+            await place.undo_set_up()
+        self._copy(place)
+        if not setup.command or await self._is_prepared(setup, place):
             return ""
         # The user's command may depend on any file. One that was detected is of use even if it installs only a part.
         case = (setup.key, place.tree if self._settings.setup else str(place.path))
@@ -79,11 +81,22 @@ class Preparer:
         await self._shell.end_aside(job)
         return problem
 
+    async def _is_prepared(self, setup: Setup, place: Workspace) -> bool:
+        return bool(place.prepared) and place.prepared == await self._key(setup, place)
+
+    async def _is_as_new(self, setup: Setup, place: Workspace) -> bool:
+        """Whether the workspace holds what this set-up would make in an empty one.
+
+        Many installers remove nothing, so a check could otherwise pass on a package that only another goal declares.
+        """
+        return place.set_ups.count == 1 and await self._is_prepared(setup, place)
+
     async def _run(self, setup: Setup, place: Workspace, job: str) -> JobResult:
         if place.prepared:
             await place.mark_prepared("")  # or a kill now would leave a half-made set-up under the old key
         self._tell_once(setup.command, f"setting up each workspace before its first job: {setup.command}")
         result = await self._shell.run_aside(job, setup.command, place, self._settings.limits.check_timeout)
+        place.count_set_up()
         await place.mark_prepared("")  # the key depends on what the set-up has made
         if not result.status:
             await place.mark_prepared(await self._key(setup, place))
@@ -96,7 +109,7 @@ class Preparer:
         One that has left more than dependencies, as `npm ci && npm run build` does, depends on the sources too.
         Otherwise a check would test the build of an earlier tree.
         """
-        if setup.may_build and any(_may_be_built(path, place) for path in place.made):
+        if setup.may_build and (place.set_ups.built or any(_may_be_built(path, place) for path in place.made)):
             return digest(repr((setup.key, await self._git.find(place.tree, BuildInputs()))))
         return setup.key
 

@@ -19,7 +19,7 @@ from pathlib import Path
 
 from goalward.fleet import messages
 from goalward.fleet.messages import HeldJob
-from goalward.git.workspaces.pool import remove_all
+from goalward.git.workspaces.trimming import remove_all
 from goalward.jobs.launcher import Jobs, running
 from goalward.jobs.processes import signal_holder
 from goalward.jobs.secrets import Mask

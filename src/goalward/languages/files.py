@@ -90,6 +90,11 @@ def is_fetched(path: str) -> bool:
     return _is_named(path, lambda names: names.fetched)
 
 
+def holds_build(path: str) -> bool:
+    """Whether a folder of this name usually holds a build, which makes the next one quicker."""
+    return _is_named(posixpath.basename(path), lambda names: names.builds)
+
+
 def is_reusable_build(path: str, exists: Callable[[str], bool]) -> bool:
     """Whether this folder of build output may stay when its workspace moves to another tree."""
     folder = _build_folder(path, exists)

@@ -27,6 +27,7 @@ class Names(Struct, frozen=True):
     generated: str = ""  # nobody writes these by hand
     caches: str = ""  # files and folders that tools make for their own use
     cache_marks: str = ""  # a folder that holds a file of this name is a cache
+    builds: str = ""  # folders with which a later build is quicker, if git ignores them or they are caches
     bytecode: str = ""  # the caches that appear beside source files whenever those run
     packages: str = ""  # the caches, and the hidden folders in them, that hold installed packages
     package_marks: str = ""  # so does a folder that holds a file of this name

@@ -14,6 +14,8 @@ class Others(Language):
         settings=".shellcheckrc .rspec .rubocop{,_todo}.yml phpunit.xml{,.dist} phpstan*.neon",
         caches=f".gradle .DS_Store {INSTALLED}",
         fetched=".bundle{,/**}",
+        builds="{,.,_}build build{dir,[-_]*} cmake-build-* out obj target .gradle .zig-cache .dart_tool"
+        " dist-newstyle .stack-work",
     )
     build_folder = BuildFolder("target", "pom.xml")
     tools = Tools(

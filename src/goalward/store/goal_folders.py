@@ -73,7 +73,7 @@ def is_running(repo: Repo, name: str) -> bool:
 
 
 def pool_folder(repo: Repo, name: str) -> Path:
-    """The folder of a goal's workspaces. It is outside the repository, and outside every cache that jobs may write."""
+    """The folder of the workspaces that a goal shares with no other, such as those for work by hand."""
     return pools.pool_of(home(repo) / name)
 
 

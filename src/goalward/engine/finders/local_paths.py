@@ -24,7 +24,8 @@ REMEDY = (
 
 
 async def find_local_paths(run: Run, attempt: Attempt) -> list[Objection]:
-    return await paths_into([run.git.repo.root, run.local.pool.folder], run.git, attempt.changes)
+    pool = run.local.pool
+    return await paths_into([run.git.repo.root, pool.folder, pool.shared_folder], run.git, attempt.changes)
 
 
 async def paths_into(folders: Sequence[Path], git: Git, changes: Sequence[Change]) -> list[Objection]:

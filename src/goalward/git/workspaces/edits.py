@@ -93,7 +93,7 @@ def _add_new_files(checkout: Checkout, untracked: list[str], not_work: NotWork, 
     new = []
     for top in untracked:
         new += _survey(checkout.root, top, not_work, edits)
-    ignored = _ignored(checkout, new)
+    ignored = ignored_among(checkout, new)
     for path in new:
         if path in ignored or _is_secret(checkout, path, not_work.secrets):
             edits.left_out.append(path)
@@ -139,7 +139,7 @@ def _is_refused(path: str, full_path: str, status: os.stat_result) -> bool:
     return status.st_uid != os.getuid() and not os.access(full_path, os.R_OK)
 
 
-def _ignored(checkout: Checkout, paths: list[str]) -> set[str]:
+def ignored_among(checkout: Checkout, paths: list[str]) -> set[str]:
     """Those of the paths that git ignores."""
     if not paths:
         return set()

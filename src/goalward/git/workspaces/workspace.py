@@ -2,6 +2,7 @@
 
 import asyncio
 import glob
+import hashlib
 import json
 import os
 import shutil
@@ -21,7 +22,7 @@ from goalward.errors import UserError
 from goalward.git.client import Git
 from goalward.git.command import fields, run_git
 from goalward.git.trees import parents
-from goalward.git.workspaces import dotgit
+from goalward.git.workspaces import dotgit, kept_builds
 from goalward.git.workspaces.checkout import Checkout
 from goalward.git.workspaces.edits import Edits, NotWork, find_edits
 from goalward.git.workspaces.prepared import holds_packages, made_by_setup, stamp
@@ -33,22 +34,39 @@ T = TypeVar("T")
 LARGEST_SECRET = 8 << 20  # bytes; a larger copied file is not read for every job
 
 
+class Tenant(Struct, frozen=True):
+    """The goal that uses a workspace."""
+
+    goal: str = ""
+    basis: str = ""  # what a set-up rests on besides the tree; a workspace of another basis is made anew
+
+
+class SetUps(Struct, frozen=True):
+    """The set-ups that have run in a workspace, one over what the last had left."""
+
+    count: int = 0
+    goal: str = ""  # of the last
+    built: bool = False  # the first left a build folder of the kind that stays from one tree to the next
+
+
 class Extras(Struct, frozen=True):
     """The untracked paths that belong in a workspace and never in a snapshot."""
 
     prepared: str = ""
     made: dict[str, int] = {}  # by set-up, each with a stamp that changes when it is tampered with
     copied: dict[str, str] = {}  # from the user's checkout, each with its blob id
+    set_ups: SetUps = SetUps()
+    holds_builds: bool = False  # the job is a builder, whose build folders are kept
 
 
 class Workspace:
     """A folder in which jobs run, one after another.
 
     What is known of it is kept in a state folder that no job can write to, so that a later process can take it up:
-    `base` (the commit and the tree that it was given), `extras`, `tree.index`, and `tmp` (a link).
+    `base` (the commit and the tree that it was given), `basis`, `extras`, `tree.index`, `builds`, and `tmp` (a link).
     """
 
-    def __init__(self, git: Git, source: Source, path: Path, state: Path, threads: Executor) -> None:
+    def __init__(self, git: Git, source: Source, path: Path, state: Path, threads: Executor, tenant: Tenant) -> None:
         """Take up whatever is at `path` as it is."""
         self.path = path
         self.tmp = Path(os.path.realpath(state / "tmp"))
@@ -56,6 +74,7 @@ class Workspace:
         self._source = source
         self._state = state
         self._threads = threads
+        self._tenant = tenant
         self._steps: list[Future[Any]] = []
         self.commit, _, tree = content(f"{state}/base").decode().strip().partition(" ")
         self._checkout = self._new_checkout(tree)
@@ -80,6 +99,19 @@ class Workspace:
     def made(self) -> list[str]:
         """The files and folders that set-up has left."""
         return list(self._extras.made)
+
+    @property
+    def set_ups(self) -> SetUps:
+        return self._extras.set_ups
+
+    @property
+    def is_inherited(self) -> bool:
+        """Whether the last set-up here ran for another goal."""
+        return bool(self.set_ups.count) and self.set_ups.goal != self._tenant.goal
+
+    @property
+    def has_had_builder(self) -> bool:
+        return (self._state / "builds").exists()
 
     @property
     def is_lost(self) -> bool:
@@ -148,6 +180,8 @@ class Workspace:
         await self._in_thread(lambda: self._reset_or_replace(commit, tree))
 
     def _reset_or_replace(self, commit: str, tree: str) -> None:
+        if self.tree and content(f"{self._state}/basis").decode(errors="replace") != self._tenant.basis:
+            self._discard()
         try:
             self._reset(commit, tree)
         except (OSError, UserError):  # a damaged index, say, or an old tree that `git gc` has pruned
@@ -157,11 +191,35 @@ class Workspace:
     def _reset(self, commit: str, tree: str) -> None:
         self._state.mkdir(parents=True, exist_ok=True)
         self._empty_tmp()
+        if not self.tree:
+            store(self._state / "basis", self._tenant.basis.encode())
+        if self._extras.holds_builds and not self.is_lost:
+            kept_builds.put_aside(self._checkout, self._state / "builds", self._extras.made | self._extras.copied)
+        self._remember(replace(self._extras, holds_builds=False))
         self._checkout.reset(commit, tree, self._extras.made)
         self.commit = commit
         self._record_base()
         if self.prepared:
             self._check_set_up()
+
+    async def undo_set_up(self) -> None:
+        """Hold the same tree again, with nothing else."""
+        await self._in_thread(self._undo_set_up)
+
+    def _undo_set_up(self) -> None:
+        self._remember(replace(self._extras, prepared=""))  # a kill must not leave half of it under its key
+        remove_or_move(str(self.path))
+        self._remember(Extras())
+        self._checkout.reset(self.commit, self.tree)
+
+    async def give_builds(self) -> None:
+        """Give a builder the build folders of the last one here, and keep its own for the next."""
+        await self._in_thread(self._give_builds)
+
+    def _give_builds(self) -> None:
+        (self._state / "builds").mkdir(parents=True, exist_ok=True)
+        kept_builds.put_back(self._checkout, self._state / "builds")
+        self._remember(replace(self._extras, holds_builds=True))
 
     def _record_base(self) -> None:
         remove(f"{self._state}/base")  # ext4 would wait for the disk if a file were replaced in any other way
@@ -181,6 +239,12 @@ class Workspace:
             # Not in the pool's folder, since the path of a unix socket may have only about 100 bytes.
             self.tmp = Path(tempfile.mkdtemp(prefix="gw-", dir=apart_from_shared())).resolve()
             os.symlink(self.tmp, self._state / "tmp")
+
+    def remove_tmp(self) -> None:
+        """Remove the temporary folder, as far as that can be done. The next job gets a new one."""
+        with suppress(OSError):
+            if folder := temporary_folder(self._state):
+                remove(folder)
 
     def _empty_tmp(self) -> None:
         self._make_tmp()
@@ -210,12 +274,20 @@ class Workspace:
         paths = set(made_by_setup(self._checkout)).difference(copied)
         self._checkout.reset(self.commit, self.tree, paths.union(copied))
         made = {path: stamp(f"{self.path}/{path}") for path in paths}
-        self._remember(Extras(key, made, copied))
+        self._remember(replace(self._extras, prepared=key, made=made))
+
+    def count_set_up(self) -> None:
+        """Note that a set-up has run here, whether or not it succeeded."""
+        before = self.set_ups
+        built = before.built
+        if not before.count:  # later, a build folder may be a job's
+            built = any(map(self._checkout.is_reusable_build, self._checkout.untracked()))
+        self._remember(replace(self._extras, set_ups=SetUps(before.count + 1, self._tenant.goal, built)))
 
     def _remember(self, extras: Extras) -> None:
         if extras != self._extras:
             # The standard library's JSON, unlike msgspec's, can hold file names that are not UTF-8.
-            store(self._state / "extras", json.dumps(msgspec.structs.asdict(extras)).encode())
+            store(self._state / "extras", json.dumps(extras, default=msgspec.structs.asdict).encode())
             self._extras = extras
 
     def copy_in(self, source_root: Path, patterns: Sequence[str]) -> None:
@@ -275,6 +347,11 @@ def copied_files(root: Path, patterns: Sequence[str]) -> list[str]:
     if files and (root / ".git").exists():
         files.difference_update(fields(run_git(["ls-files", "-z"], root)))
     return sorted(files)
+
+
+def state_folder(pool: Path, workspace: Path) -> Path:
+    """Where a pool keeps what it knows of a workspace."""
+    return pool / "state" / hashlib.sha256(os.fsencode(workspace)).hexdigest()[:16]
 
 
 def temporary_folder(state: Path) -> str | None:

@@ -50,6 +50,7 @@ class JavaScript(Language):
             ]
         ),
         generated="node_modules/**",
+        builds="dist .{next,nuxt,turbo,svelte-kit,parcel-cache,angular}",
         caches="node_modules .{next,nuxt,turbo,svelte-kit,parcel-cache,pnpm-store,nyc_output,eslintcache}"
         " *.tsbuildinfo",
         packages="node_modules .pnpm",

@@ -47,6 +47,7 @@ class Python(Language):
         """,
         generated="*_pb2*.{py,pyi}",
         caches="__pycache__ *.pyc *.egg-info .{venv,tox,nox,eggs,hypothesis,coverage} .{pytest,mypy,ruff}_cache",
+        builds=".{mypy,ruff}_cache",
         cache_marks="pyvenv.cfg",
         bytecode="__pycache__ *.pyc",
         package_marks="pyvenv.cfg",

@@ -1,0 +1,53 @@
+"""A repository's goals share its workspaces, and none of them is the worse for it."""
+
+from project import alive, makes, wait_for
+
+INSTALL = "mkdir -p vendor && touch vendor/$(cat deps.lock)"  # like many installers, it removes nothing
+
+
+def run_goal(p, name, check, **task):
+    p.plan([check], **{name: makes(name) | task})
+    arguments = p.run_args(jobs=1)
+    arguments[arguments.index("g")] = name.lower()
+    return p.cli(*arguments).returncode
+
+
+def test_a_second_goal_runs_no_set_up_and_never_passes_on_anothers_packages(p):
+    log = p.script / "set-ups"
+    p.commit({"deps.lock": "old\n", ".gitignore": "goalward.toml\nvendor/\n"})
+    p.configure(f"setup = '{INSTALL} && echo $TMPDIR >> {log}'\ncheck_jobs = 1", "attempts = 1")
+    assert run_goal(p, "A", "test -f vendor/old") == 0
+    set_ups = log.read_text()
+    assert run_goal(p, "B", "test -f vendor/old") == 0 and log.read_text() == set_ups
+    assert run_goal(p, "C", "test -f vendor/*", files="C.txt, deps.lock", does="touch C.txt; echo new > deps.lock") == 1
+    assert run_goal(p, "D", "test -f vendor/old && test ! -f vendor/new") == 0
+    assert not [link for link in p.home.glob(".local/state/goalward/pools/*/state/*/tmp") if link.exists()]
+
+
+def test_what_an_earlier_goals_set_up_built_is_not_what_a_check_runs(p):
+    p.commit({"Cargo.toml": "", "app.sh": "echo one\n"})
+    p.configure("setup = 'mkdir -p target && cp *.sh target/'\ncheck_jobs = 1", "attempts = 1")
+    assert run_goal(p, "A", "sh target/app.sh | grep one") == 0
+    p.commit({"app.sh": "echo two\n"})
+    assert run_goal(p, "B", "sh target/app.sh | grep two") == 0
+
+
+def test_a_crashed_goal_keeps_its_work_while_another_runs_and_is_cleared(p):
+    p.plan(["test -f A.txt"], A=makes("A"))
+    p.on("build.A", "echo mine > A.txt; touch $dir/up; until test -f $dir/go; do sleep 0.05; done")
+    run = p.start()
+    wait_for((p.script / "up").exists)
+    p.crash(run)
+    (p.script / "go").touch()
+    wait_for(lambda: not alive(p.calls()[0].pid))
+    assert run_goal(p, "B", "test -f B.txt") == 0
+    assert p.cli("clear", "-g", "b").returncode == 0
+    assert p.resume() == 0 and p.show("A.txt") == "mine\n" and len(p.calls(task="A")) == 1
+
+
+def test_the_next_builder_finds_the_build_folder_and_no_check_does(p):
+    p.commit({".gitignore": "goalward.toml\nbuild/\n"})
+    first = makes("A") | {"does": "mkdir build; touch build/a.o A.txt"}
+    second = makes("B", after="A") | {"does": "test -f build/a.o && touch B.txt"}
+    p.plan(["test ! -e build"], A=first, B=second)
+    assert p.run(review="standard", jobs=1) == 0 and len(p.calls()) == 2
