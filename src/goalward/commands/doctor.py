@@ -138,12 +138,14 @@ def _capacity(root: Path, settings: Settings) -> Iterator[Diagnosis]:
     yield Diagnosis("capacity", "ok", ", ".join([size, *caps]))
     free = shutil.disk_usage(root).free
     if free < LOW_DISK:
-        fix = "Free some space: `goalward clear` removes a finished goal's workspaces."
+        fix = "Free some space: `goalward clear` removes the workspaces that a goal had last."
         yield Diagnosis("capacity", "warning", f"only {free >> 20} MB of disk is free", fix)
 
 
 def _old_workspaces() -> Iterator[Diagnosis]:
     for pool in chain.from_iterable(place.glob("*") for place in pools.places()):
+        if [path.name for path in pool.glob("*")] == [pools.OWNER]:  # a goal that had none of its own
+            continue
         last_used = max(path.lstat().st_mtime for path in (pool, *pool.glob("state/*")))
         days = int(time.time() - last_used) // 86400
         if days >= STALE_DAYS:
