@@ -118,6 +118,19 @@ def test_mocha_exits_0_if_only_excepted_tests_fail(project, flags):
 
 
 @pytest.mark.needs("tape")
+def test_a_tape_test_that_throws_has_failed_and_the_rest_were_not_reached(project):
+    project.env["NODE_PATH"] = str(Path(shutil.which("tape")).parent.parent)
+    body = """const test = require("tape");
+test("good", (t) => t.end());
+test("throws", (t) => t.equal(undefined.length, 0));
+test("later", (t) => t.end());"""
+    project.write({"a.js": body})
+    ran = project.check("tape a.js")
+    assert ran.tests == {"a.js::good": "passed", "a.js::throws": "failed"}
+    assert not ran.complete
+
+
+@pytest.mark.needs("tape")
 def test_tape_exits_0_if_only_excepted_tests_fail(project):
     project.env["NODE_PATH"] = str(Path(shutil.which("tape")).parent.parent)
     project.write({"a.js": 'require("tape")("bad", (t) => { t.fail(); t.end(); });'})

@@ -6,11 +6,12 @@ const { claim } = require("./log.cjs");
 exports.attach = ({ prototype }) => {
   const { push } = prototype;
   const tests = [];
-  let harness, run;
+  let harness, run, crash;
 
   function watch(test, file, titles, root) {
-    const seen = { test, file, titles, root, failures: [] };
+    const seen = { test, file, titles, root, failures: [], hasBegun: false };
     tests.push(seen);
+    test.on("prerun", () => (seen.hasBegun = true));
     test.on("test", (inner) => watch(inner, file, [...titles, inner.name], root));
     test.prependListener("result", (result) => {
       if (typeof result === "string" || result.ok || result.todo) return;
@@ -20,8 +21,15 @@ exports.attach = ({ prototype }) => {
     });
   }
 
+  /** tape lets an exception end the process, without a result. It is the failure of the test that was running. */
+  function blameCrash() {
+    const running = tests.filter(({ test, hasBegun }) => hasBegun && !test.ended);
+    running.pop()?.failures.push(crash);
+  }
+
   function report(log) {
-    let complete = true;
+    if (crash) blameCrash();
+    let complete = !crash || tests.every(({ test }) => test.ended);
     for (const { test, file, titles, root, failures } of tests) {
       const leftOut = test._skip || test._todo || (harness._only && harness._only !== root);
       if (failures.length) log.add(run.place(file), titles, "failed", failures.join("\n"));
@@ -36,6 +44,7 @@ exports.attach = ({ prototype }) => {
       harness = this;
       run = claim();
       const log = run.open();
+      process.on("uncaughtExceptionMonitor", (error) => (crash = String(error?.stack)));
       process.prependListener("exit", () => report(log));
     }
     if (this === harness) watch(test, caller(), [test.name], test);
