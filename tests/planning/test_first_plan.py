@@ -123,3 +123,15 @@ def test_no_prompt_holds_any_of_a_hidden_command(p):
     replies(p, [task("B"), task("C"), task("D")], [task("A")])
     assert run(p, check="test -f B.txt", review="thorough").returncode == 0
     assert not any("s3cret" in call.prompt for call in p.calls("*"))
+
+
+def test_builders_hear_what_was_learnt_in_the_part_of_their_briefs_that_they_share(p):
+    tasks = [task("A"), task("B", after=["A"]), task("C", after=["A"])]
+    replies(p, {"tasks": tasks, "learnt": "Tests live in spec/."})
+    p.on("build.A", """echo A > A.txt; echo '{"learnt": "Set TZ first."}'""")
+    assert run(p, review="thorough").returncode == 0
+    first, second, third = (p.calls(task=name)[0].prompt.partition("# Your task")[0] for name in "ABC")
+    assert "Tests live in spec/." in first and "Set TZ first." in second
+    assert second == third and second.startswith(first.partition("\n\nWhen all tasks")[0])
+    reviews = [call.prompt.partition("# What to review")[0] for name in "ABC" for call in p.calls("review", name)]
+    assert len(reviews) == 3 and len(set(reviews)) == 1

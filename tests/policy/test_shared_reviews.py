@@ -12,6 +12,7 @@ from goalward.policy import verdict
 from goalward.policy.checks.state import check_key
 from goalward.policy.decide import decide, steps
 from goalward.policy.fold import apply
+from goalward.policy.forecast import expected_calls
 from goalward.policy.queue import admission
 from goalward.policy.records import Choice, Finding, Flags, Outcome, Remarks, Result, Rules, Work
 from goalward.policy.reviews.lenses import BY_MODE
@@ -143,6 +144,15 @@ def test_small_candidates_share_a_reviewer_and_the_closing_review_reads_the_last
 def test_a_goal_of_small_tasks_takes_at_most_one_review_for_each_three(shape, count):
     goal = Goal(shape(many(count))).run()
     assert len(goal.reviews) <= count / 3 and len(goal.calls) == count + len(goal.reviews)
+
+
+@pytest.mark.parametrize("review", BY_MODE)
+@pytest.mark.parametrize("lines", [10, 500])
+@pytest.mark.parametrize("needs", [apart("A"), fan("ABCDEF"), apart(many(18))], ids=["one", "fan", "apart"])
+def test_a_goal_takes_no_more_calls_than_approval_says(needs, lines, review):
+    goal = Goal(needs, lines, review=review)
+    expected = expected_calls(goal.state, goal.state.plan)
+    assert len(goal.run().calls) <= expected.builds + expected.most_reviews
 
 
 def test_thorough_has_a_reviewer_for_each_task_and_for_each_lens():

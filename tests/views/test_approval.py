@@ -5,6 +5,7 @@ from goalward.git.repo import Repo
 from goalward.plan.model import Check, Criterion, Plan, Task
 from goalward.policy import events as on
 from goalward.policy.records import Choice, Finding, Flags, Outcome, Question, Result, Rules
+from goalward.policy.reviews.lenses import BY_MODE
 from goalward.store.goals import Goal
 from goalward.store.settings import AgentSettings, Settings
 from goalward.views.approval import plan_for_approval
@@ -85,6 +86,20 @@ def test_assumptions_and_open_findings_of_the_plan_review_are_shown(p):
     proposed = on.Proposed(plan, questions=(Question("Q1", "Which separator?", "Commas"),))
     shown = approval(p, plan, proposed, on.Critiqued((Finding("medium", "Nothing covers quoting"),)))
     assert "Which separator? Assumed: Commas" in shown and "medium: Nothing covers quoting" in shown
+
+
+@pytest.mark.parametrize(
+    ("review", "tasks", "words"),
+    [
+        ("standard", 1, "Expect 2 calls if no attempt is refused: 1 build, 1 review\n"),
+        ("standard", 6, "Expect 7 to 12 calls if no attempt is refused: 6 builds, 1 to 6 reviews\n"),
+        ("thorough", 6, "Expect 16 calls if no attempt is refused: 6 builds, 10 reviews\n"),
+        ("off", 6, "Expect 6 calls if no attempt is refused: 6 builds\n"),
+    ],
+)
+def test_the_expected_calls_are_shown(p, review, tasks, words):
+    plan = Plan("Goal", tasks=tuple(task(f"T{number}") for number in range(tasks)))
+    assert words in approval(p, plan, on.Configured(Flags(), Rules(review=review, lenses=BY_MODE[review])))
 
 
 def test_an_edited_plan_says_what_changed(p):

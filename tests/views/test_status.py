@@ -9,7 +9,8 @@ from goalward.plan.model import Check, Criterion, Plan, Task
 from goalward.policy import events as on
 from goalward.policy.calls.state import Spending
 from goalward.policy.fold import apply
-from goalward.policy.records import Call, Choice, Finding, Guarded, Remarks, Rules, Usage, Work
+from goalward.policy.records import Call, Choice, Finding, Guarded, Outcome, Remarks, Result, Rules, Usage, Work
+from goalward.policy.reviews.lenses import BY_MODE
 from goalward.policy.reviews.state import Tracked
 from goalward.policy.state import State
 from goalward.store.goals import Goal
@@ -18,15 +19,16 @@ from goalward.views.style import money
 from goalward.views.summary import estimate
 
 
-def approved(*tasks, criteria=(), jobs=4):
-    state = State(rules=Rules(jobs=jobs))
+def approved(*tasks, criteria=(), jobs=4, review="off"):
+    state = State(rules=Rules(jobs=jobs, review=review, lenses=BY_MODE[review]))
     for event in (on.Drafted(Plan("Goal", "", criteria, tasks)), on.Approved()):
         apply(state, event, 0)
     return state
 
 
 def land(state, task, seconds=60):
-    state.tasks[task].commit, state.tasks[task].spent = "abc", Spending(1, seconds)
+    state.tasks[task].commit = "abc"
+    state.tasks[task].build_seconds = seconds
     state.move(task, "landed")
 
 
@@ -89,6 +91,15 @@ def test_the_estimate_is_the_longest_chain_or_the_work_per_builder_at_the_measur
     chain = Task("B", "b", size=2), Task("C", "c", after=("B",))
     state = approved(Task("A", "a"), *chain, Task("D", "d", size=2), jobs=jobs)
     assert estimate(state) is None
+    land(state, "A")
+    assert estimate(state) == minutes * 60
+
+
+@pytest.mark.parametrize(("review", "minutes"), [("off", 6), ("fast", 9), ("standard", 6), ("thorough", 12)])
+def test_the_estimate_counts_the_last_suite_and_the_reviews_that_do_not_run_beside_it(review, minutes):
+    state = approved(Task("A", "a"), Task("B", "b"), review=review)
+    apply(state, on.Proved("base", "", {"suite": Result(Outcome(True, seconds=300))}), 0)
+    state.calls.spent_by_role["review"] = Spending(calls=2, seconds=360)
     land(state, "A")
     assert estimate(state) == minutes * 60
 

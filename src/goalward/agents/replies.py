@@ -18,6 +18,7 @@ NOT_A_QUESTION = ("", "none", "no", "n/a", "null", "false", "nothing", "-", "you
 MOST_KEPT = 200
 LONGEST_REPLY = 20_000  # characters in which a builder's closing words are looked for
 LONGEST_CLOSING_WORDS = 1200
+LONGEST_LEARNT = 300
 MOST_NOTES = 12
 LONGEST_TEXT = 4000  # characters of a question, a commit message, a finding's detail or a judge's reason
 SEVERITIES: dict[str, Severity] = {
@@ -78,6 +79,14 @@ def reason_for_no_change(text: str) -> str:
     if reason.casefold().rstrip(".") in (*NOT_A_QUESTION, "why", "why, and how you know"):
         return dispute(text)
     return reason
+
+
+def learnt(text: str) -> str:
+    """What a builder wants the others to know of the repository."""
+    said = _string(last_json_object(text) or {}, "learnt")
+    if said.casefold().rstrip(".") in NOT_A_QUESTION:
+        return ""
+    return shorten(said, LONGEST_LEARNT)
 
 
 def files_to_keep(text: str) -> list[str]:

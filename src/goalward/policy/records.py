@@ -221,6 +221,7 @@ class Work(Record, frozen=True):
     strays: tuple[str, ...] = ()  # some of the by-products that were left out of the tree
     with_strays: str = ""  # a commit that has them
     closing_words: str = ""  # the end of its builder's reply
+    learnt: str = ""  # what its builder wants the others to know of the repository
     unchanged: str = ""  # why the task needs no change, if its builder says so
     objections: tuple[Objection, ...] = ()  # from the finders
     dispute: str = ""  # the builder's answer to any objection to this work

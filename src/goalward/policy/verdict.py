@@ -147,22 +147,24 @@ def check_gaps(state: State, tree: str) -> list[Gap]:
 
 
 def needs_judge(state: State) -> bool:
-    """Whether a judge has to look at the whole, once the tasks have landed."""
-    return plan_needs_judge(state) or grounds(state) == "judged"
+    """Whether a judge has to look at the whole, once the tasks have landed.
+
+    Where replanning has not made the checks pass, it says whether more of that can.
+    """
+    if plan_needs_judge(state) or grounds(state) == "judged":
+        return True
+    return state.planning.rounds > 1 and bool(check_gaps(state, state.branch.tree))
 
 
 def plan_needs_judge(state: State) -> bool:
     """Whether a judge is needed whatever the checks show: a criterion has no check, or no person wrote these tasks.
 
-    Under `standard`, the closing review holds a planner's tasks against the goal. A judge is then needed only where
-    replanning has not made the checks pass, to say whether more of it can.
+    A closing review holds a planner's tasks against the goal itself.
     """
     planning = state.planning
     if planning.imported or any(not criterion.check for criterion in state.criteria):
         return True
-    if lenses.CLOSING in state.rules.lenses:
-        return planning.rounds > 1 and bool(check_gaps(state, state.branch.tree))
-    return planning.from_words or planning.rounds > 1
+    return (planning.from_words or planning.rounds > 1) and lenses.CLOSING not in state.rules.lenses
 
 
 def judge_gaps(state: State, tree: str) -> list[Gap]:

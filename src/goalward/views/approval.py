@@ -13,6 +13,7 @@ from goalward.git.client import Git
 from goalward.jobs.secrets import Mask
 from goalward.plan.graph import Graph
 from goalward.plan.model import Check, Criterion, Example, Plan, Task
+from goalward.policy.forecast import expected_calls
 from goalward.policy.state import State
 from goalward.projects import setup_for, setup_names
 from goalward.store.goals import Goal
@@ -281,6 +282,7 @@ def _agents(state: State, plan: Plan, settings: Settings) -> Iterator[str]:
     yield from _roles(state)
     yield from _agent_settings(state, plan, settings)
     yield f"  {', '.join(_limits(state))}"
+    yield f"  {_expected_calls(state, plan)}"
     yield from _permissions(state, settings)
 
 
@@ -321,6 +323,27 @@ def _limits(state: State) -> Iterator[str]:
         yield f"at most {duration(rules.time)}"
     if rules.cost:
         yield f"at most ${rules.cost:,.2f}"
+
+
+def _expected_calls(state: State, plan: Plan) -> str:
+    """For example, "Expect 7 to 12 calls if no attempt is refused: 6 builds, 1 to 6 reviews"."""
+    calls = expected_calls(state, plan)
+    others = calls.builds + calls.replans + calls.judgements
+    parts = [count(calls.builds, "build")]
+    if calls.most_reviews:
+        parts.append(_between(calls.fewest_reviews, calls.most_reviews, "review"))
+    if calls.replans:
+        parts.append(f"{calls.replans:,} of replanning")
+    if calls.judgements:
+        parts.append("the judge")
+    total = _between(others + calls.fewest_reviews, others + calls.most_reviews, "call")
+    return f"Expect {total} if no attempt is refused: {', '.join(parts)}"
+
+
+def _between(fewest: int, most: int, noun: str) -> str:
+    if fewest == most:
+        return count(most, noun)
+    return f"{fewest:,} to {count(most, noun)}"
 
 
 def _permissions(state: State, settings: Settings) -> Iterator[str]:

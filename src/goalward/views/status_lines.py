@@ -28,7 +28,8 @@ def tally(state: State) -> str:
 def spending(state: State, running: bool, left: float | None = None) -> str:
     """The time so far, the time left and the cost."""
     parts = [duration(elapsed(state, running))]
-    if left and running:
+    is_overdue = left and time.time() - state.run.updated_at > 2 * left  # the estimate has turned out wrong
+    if left and running and not is_overdue:
         parts.append(f"about {duration(left)} left")
     if state.calls.spent.calls:
         parts.append(f"cost {money(state.calls.spent)}")

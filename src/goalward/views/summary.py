@@ -51,27 +51,10 @@ def _row(state: State, task: Task, progress: Progress) -> TaskRow:
 
 
 def estimate(state: State) -> float | None:
-    """Seconds left: the longest remaining chain or all remaining work, at the pace of the tasks that have landed."""
-    from goalward.plan.graph import Graph  # here, to keep `status --json` quick for a goal that is not running
+    """About how many seconds the goal has left."""
+    from goalward.policy.forecast import seconds_left  # here, to keep `status --json` quick when nothing runs
 
-    pace = _pace(state)
-    left = [state.specs[task] for task in state.unfinished if task not in state.failed]
-    if pace is None or not left:
-        return None
-    baseline = state.checks.baseline.results if state.checks.baseline else {}
-    gate = max((result.outcome.seconds for result in baseline.values()), default=0)
-    share = {"running": 0.5, "held": 0, "queued": 0}  # of the task's work that is still to do
-    sizes = {task.id: task.size * share.get(state.tasks[task.id].phase, 1) for task in left}
-    chain = sum(sizes[task] for task in Graph(left).longest_chain())
-    return max(chain, sum(sizes.values()) / state.rules.jobs) * pace + gate
-
-
-def _pace(state: State) -> float | None:
-    """Seconds for each unit of size, over the tasks that have landed."""
-    timed = [task for task, progress in state.tasks.items() if progress.commit and progress.spent.seconds]
-    if not timed:
-        return None
-    return sum(state.tasks[task].spent.seconds for task in timed) / sum(state.specs[task].size for task in timed)
+    return seconds_left(state)
 
 
 def elapsed(state: State, running: bool) -> float:

@@ -12,6 +12,7 @@ from goalward.policy.reviews.findings import low_findings
 from goalward.policy.state import State
 
 MOST_HANDOVERS = 4
+MOST_LEARNT = 4
 MOST_LOW_FINDINGS = 10
 MOST_LOW_FINDINGS_OF_BRANCH = 30
 
@@ -25,6 +26,17 @@ def handovers(state: State, task: str) -> list[tuple[str, str]]:
         if other != task and work and work.closing_words:
             said.append((other, work.closing_words))
     return said[-MOST_HANDOVERS:]
+
+
+def learnt(state: State) -> list[str]:
+    """What the planner and the first few builders learnt of the repository.
+
+    The list only grows, at its end, so that it stays in the part of a brief that providers cache.
+    """
+    built = [progress for progress in state.tasks.values() if progress.phase in ("queued", "landed")]
+    in_order = sorted(built, key=lambda progress: progress.turn)
+    said = dict.fromkeys(progress.work.learnt for progress in in_order if progress.work and progress.work.learnt)
+    return [words for words in (state.planning.learnt, *list(said)[:MOST_LEARNT]) if words]
 
 
 def _last_writers(state: State, task: str) -> list[str]:

@@ -23,6 +23,7 @@ def build(state: State, settings: Settings, task_id: str, around: Surroundings) 
         around=around,
         self_review=settings.self_review,
         refusal=refusal,
+        learnt=neighbours.learnt(state),
         handovers=neighbours.handovers(state, task_id),
         low_findings=neighbours.low_findings_for_builder(state, task_id),
         findings=_findings_to_mend(state, refusal),

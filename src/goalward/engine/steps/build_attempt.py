@@ -7,7 +7,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from goalward.agents.exchange import Reply
-from goalward.agents.replies import builders_words, closing_words, dispute, files_to_keep, reason_for_no_change
+from goalward.agents.replies import builders_words, closing_words, dispute, files_to_keep, learnt, reason_for_no_change
 from goalward.engine.commit_hooks import through_hooks
 from goalward.engine.context import Run
 from goalward.engine.finders import find_objections
@@ -78,6 +78,7 @@ async def finish(run: Run, call: Call, start: Start, report: CallReport) -> Call
     work = replace(work, commit=await _keep(run, call, start.base, work.tree, message), message=message)
     if not reply.failure:
         work = replace(work, closing_words=closing_words(reply.text), unchanged=reason_for_no_change(reply.text))
+        work = replace(work, learnt=learnt(reply.text))
     task = run.state.specs.get(call.task)
     if not task:  # it has left the plan meanwhile
         return ended

@@ -19,6 +19,7 @@ def proposed(state: State, event: on.Proposed) -> None:
     if event.area:
         planning.drafting.parts[event.area] = event.plan
         return
+    planning.learnt = event.learnt or planning.learnt
     critique = () if planning.drafting.revise else None  # a revision is not reviewed again
     planning.drafting = Drafting(event.plan, event.areas, critique=critique)
     answered = {name: question for name, question in planning.questions.items() if question.answer}

@@ -16,6 +16,7 @@ from goalward.text import shorten
 Reply = dict[str, Any]
 MOST_QUESTIONS = 4
 MOST_AREAS = 20
+LONGEST_LEARNT = 1500  # characters
 
 
 def tasks(state: State, reply: Reply) -> tuple[Task, ...]:
@@ -67,6 +68,14 @@ def areas(reply: Reply) -> dict[str, str]:
         name = names.claim(_line(area.get("name", "area"), 60) or "area")
         scopes[name] = _line(area.get("scope", ""), 4000)
     return scopes
+
+
+def learnt(reply: Reply) -> str:
+    """What the planner wants builders to know of the repository. It is optional, so what is not text is passed over."""
+    said = reply.get("learnt")
+    if isinstance(said, list):
+        said = " ".join(item for item in said if isinstance(item, str))
+    return _line(said, LONGEST_LEARNT) if isinstance(said, str) else ""
 
 
 def questions(reply: Reply) -> tuple[Question, ...]:

@@ -53,7 +53,11 @@ def _whole_plan(state: State, earlier: Plan, tasks: tuple[Task, ...], reply: Rep
         if plan == earlier:  # what its reviewer found stays open, for the user to see
             return Drafted(plan)
         _require_a_check_that_can_fail(state, plan)
-    return Proposed(plan, areas, tuple(state.planning.questions.values()) or planner_replies.questions(reply))
+    questions = tuple(state.planning.questions.values()) or planner_replies.questions(reply)
+    learnt = planner_replies.learnt(reply)
+    if any(one_line(example.check.command) in learnt for example in plan.examples):  # builders would read it
+        learnt = ""
+    return Proposed(plan, areas, questions, learnt=learnt)
 
 
 def _revised(earlier: tuple[Task, ...], changed: tuple[Task, ...], dropped: set[str]) -> tuple[Task, ...]:

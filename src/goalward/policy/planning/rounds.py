@@ -84,13 +84,18 @@ def _needs_rescue(state: State, task: str) -> bool:
     return not gave_up(state, "rescue", task)
 
 
+def landings_between_looks(state: State) -> int:
+    """How often a planner looks at the progress."""
+    tasks = len(state.current.tasks)
+    if scale.looks_at_progress(state):
+        return max(LANDINGS_BETWEEN_LOOKS, 2 * tasks // state.rules.rounds)
+    return tasks + 1  # only when a milestone's checks get worse, which sets the count beyond this
+
+
 def _is_due_for_a_look(state: State) -> bool:
     """Whether a planner should look at the progress. Looks use at most half of the rounds: failures need the rest."""
-    if scale.looks_at_progress(state):
-        every = max(LANDINGS_BETWEEN_LOOKS, 2 * len(state.tasks) // state.rules.rounds)
-    else:  # only when a milestone's checks get worse, which sets the count beyond this
-        every = len(state.tasks) + 1
-    if state.planning.landings_unplanned < every or state.planning.rounds >= state.rules.rounds // 2:
+    planning = state.planning
+    if planning.landings_unplanned < landings_between_looks(state) or planning.rounds >= state.rules.rounds // 2:
         return False
     complaints = (complaint for said in state.calls.complaints.values() for complaint in said)
     if sum(complaint.purpose == "progress" for complaint in complaints) >= TRIES:

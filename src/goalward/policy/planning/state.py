@@ -24,6 +24,7 @@ class Planning(Struct):
     judged_unless_shown: bool = False  # where no check tells the end from the start, a judge has to agree
     drafting: Drafting = field(default_factory=Drafting)
     questions: dict[str, Question] = {}
+    learnt: str = ""  # what the first planner wants builders to know of the repository
     draft: Plan | None = None  # waits for approval
 
     source: str = ""  # the file that the plan was read from

@@ -72,9 +72,13 @@ def _is_known_to_fail(state: State, tree: str) -> bool:
     return bool(proof and proof.tree == tree and (check_gaps(state, tree) or examples.failing(state, tree)))
 
 
+def review_slots(state: State) -> int:
+    """How many reviews may run at once."""
+    return max(2 * state.rules.jobs, FEWEST_REVIEW_SLOTS)
+
+
 def _review(state: State, now: float, share: Share, closes: bool = False) -> on.CallStarted | None:
-    slots = max(2 * state.rules.jobs, FEWEST_REVIEW_SLOTS)
-    if sum(call.role == "review" for call in state.calls.open.values()) >= slots:
+    if sum(call.role == "review" for call in state.calls.open.values()) >= review_slots(state):
         return None
     merge = state.branch.merge
     reads = []

@@ -28,6 +28,7 @@ def build_started(state: State, call: Call) -> None:
 def build_ended(state: State, call: Call, event: on.CallEnded, was_wanted: bool) -> None:
     """Keep the builder's work, whatever else happened, and move the task on."""
     progress = state.tasks[call.task]
+    progress.build_seconds += event.seconds
     _keep_work(progress, event.work)
     _keep_session(progress, call, event)
     if progress.phase != "running" or progress.call != call.id:  # the user has moved it on meanwhile

@@ -42,6 +42,7 @@ class Progress(Struct, omit_defaults=True):
     crashed: tuple[str, ...] = ()  # agents whose calls for it crashed
     conflicted_at: str = ""  # the tip at its last conflict
     spent: Spending = field(default_factory=Spending)
+    build_seconds: float = 0  # the builders' part of that
 
     # Its latest build
     call: str = ""
