@@ -47,6 +47,11 @@ def test_claude_takes_a_goal_from_words_to_done_in_an_empty_folder(p, model):
     assert p.cli(*GOAL, "--agent", "claude", "--review", "fast").returncode == 0
     assert p.landed() == ["T1", "T2"] and p.show("loud.txt") == "HELLO\n"
     assert "echo hello > hello.txt" in p.cli("log", "T1").stdout
+    requests = (p.root / "model-claude/requests.jsonl").read_text().splitlines()
+    first, second = (
+        json.loads(next(one for one in requests if f"task {id} now" in one))["body"] for id in ("T1", "T2")
+    )
+    assert (first["tools"], first["system"]) == (second["tools"], second["system"]), "or no cache would hit"
 
 
 @pytest.mark.needs("codex")
