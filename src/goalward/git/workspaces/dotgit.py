@@ -1,10 +1,10 @@
 """The `.git` that a job finds in its workspace. It is for the job alone: goalward never uses its settings or hooks."""
 
 import os
-from collections.abc import Mapping
 from pathlib import Path
+from typing import NamedTuple
 
-from goalward.git.command import quoted
+from goalward.git.command import GitError, quoted
 from goalward.git.plumbing import Plumbing
 from goalward.system.disk import content, is_folder, look, remove
 
@@ -28,17 +28,54 @@ FIXED_SETTINGS = {
     "core.splitindex": "false",
     "core.logallrefupdates": "true",  # a snapshot reads where HEAD has been
 }
+TRUNKS = ("main", "master", "develop", "trunk")  # agents compare with these by habit, whichever branch the user is on
 
 
-def template(plumbing: Plumbing, branches: Mapping[str, str]) -> dict[str, bytes]:
+class Start(NamedTuple):
+    """Where a goal's work starts."""
+
+    branch: str  # the user's, or "" if their HEAD was detached
+    commit: str
+
+
+def template(plumbing: Plumbing, start: Start | None) -> dict[str, bytes]:
     """The files that are the same in every workspace: no remote, no hooks, and the user's objects and tags to read."""
     files = {"config": os.fsencode(_config(plumbing)), ALTERNATES: _alternates(plumbing)}
-    refs = [f"{commit} refs/heads/{name}" for name, commit in branches.items()]
-    refs.append(plumbing.run("for-each-ref", "--format=%(objectname) %(refname)", "refs/tags"))
-    files["packed-refs"] = os.fsencode("".join(f"{lines}\n" for lines in refs if lines))
+    refs = _refs(plumbing, start)
+    files["packed-refs"] = os.fsencode("".join(f"{target} {ref}\n" for ref, target in refs.items()))
     for name in ("shallow", "info/exclude", "info/attributes"):
         files[name] = content(f"{plumbing.git_dir}/{name}")
     return {name: data for name, data in files.items() if data}
+
+
+def _refs(plumbing: Plumbing, start: Start | None) -> dict[str, str]:
+    """The tags and the branches that a job may compare with, and what each points to."""
+    refs = _listed(plumbing, ["refs/tags"])
+    if not start:
+        return refs
+    patterns = [f"refs/heads/{name}" for name in TRUNKS]
+    patterns += [f"refs/remotes/*/{name}" for name in (*TRUNKS, "HEAD", start.branch) if name]
+    branches = _listed(plumbing, patterns)
+    if start.branch:
+        branches[f"refs/heads/{start.branch}"] = start.commit
+    # A later commit that the user then amends would be on none of their branches, and pass for the job's own work.
+    forks = {commit: _fork(plumbing, commit, start.commit) for commit in set(branches.values())}
+    return refs | {ref: forks[commit] for ref, commit in branches.items() if forks[commit]}
+
+
+def _listed(plumbing: Plumbing, patterns: list[str]) -> dict[str, str]:
+    listing = plumbing.run("for-each-ref", "--format=%(refname) %(objectname)", *patterns)
+    return dict(line.split(" ") for line in listing.split("\n") if line)
+
+
+def _fork(plumbing: Plumbing, commit: str, other: str) -> str:
+    """The last commit that two histories share, or ""."""
+    if commit == other:
+        return commit
+    try:
+        return plumbing.run("merge-base", commit, other)
+    except GitError:
+        return ""
 
 
 def _alternates(plumbing: Plumbing) -> bytes:

@@ -15,6 +15,7 @@ from msgspec import Struct
 
 from goalward.git.client import Git
 from goalward.git.command import GitError, MissingObject
+from goalward.git.workspaces.dotgit import Start
 from goalward.git.workspaces.leases import Lease, leases_in
 from goalward.git.workspaces.source import Source
 from goalward.git.workspaces.trimming import trim
@@ -57,8 +58,7 @@ class Pool:
 
     def offer_branch(self, name: str, commit: str) -> None:
         """Give the workspaces a branch, so that `git diff main...HEAD` works there. Call it before any is made."""
-        if name:
-            self._source.branches[name] = commit
+        self._source.start = Start(name, commit)
 
     def close(self, in_use: Collection[str] | None = None) -> None:
         """Wait for the steps that are under way, and leave the workspaces to later runs.

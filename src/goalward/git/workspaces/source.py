@@ -22,7 +22,7 @@ class Source:
     def __init__(self, plumbing: Plumbing, trees: Trees, checkout: Path) -> None:
         self.plumbing = plumbing
         self.trees = trees
-        self.branches: dict[str, str] = {}  # name: commit, for jobs to compare with
+        self.start: dotgit.Start | None = None  # for jobs to compare with
         self._checkout = checkout
         self._modules: dict[str, Source] = {}
         self._lock = threading.Lock()
@@ -35,7 +35,7 @@ class Source:
     @cached_property
     def template(self) -> dict[str, bytes]:
         """The files that every workspace's `.git` starts with."""
-        return dotgit.template(self.plumbing, self.branches)
+        return dotgit.template(self.plumbing, self.start)
 
     def personal_excludes(self) -> bytes:
         """The user's own ignore rules: those for all repositories, and those for this one."""
