@@ -4,7 +4,7 @@ import json
 import re
 
 import pytest
-from project import makes
+from project import makes, wait_for
 
 CLEAN = """echo '{"findings": []}'"""
 UNCHANGED = """echo '{"unchanged": "The suite passes as it is."}'"""
@@ -31,7 +31,8 @@ def test_a_task_that_needs_no_change_lands_without_a_commit(p, review, reply):
     rulings = [call.prompt for call in p.calls("review", "B")]
     assert len(rulings) == (review != "off")
     assert all("changed nothing" in prompt and "The suite passes as it is." in prompt for prompt in rulings)
-    assert "The suite passes as it is." in p.cli("status").stdout
+    status = p.cli("status").stdout
+    assert "The suite passes as it is." in status and "proves nothing" not in status
     assert p.cli("report", "-o", str(p.root / "report.html")).returncode == 0
     assert p.cli("merge").returncode == 0
 
@@ -84,6 +85,33 @@ def test_the_users_branch_shows_the_goals_work_in_a_workspace(p):
     assert p.show("B.txt") == "A.txt\n"
 
 
+def test_the_trunk_can_be_compared_with_from_another_branch_and_its_later_commits_stay_out(p):
+    p.git("switch", "-qc", "feature")
+    p.commit({"feature.txt": ""})
+    p.git("switch", "-q", "main")
+    p.commit({"later.txt": ""})
+    p.git("update-ref", "refs/remotes/origin/main", "main~")
+    p.git("switch", "-q", "feature")
+    compares = "for trunk in main origin/main; do git diff --name-only $trunk...HEAD; done > A.txt"
+    p.plan(["test -f A.txt"], A=makes("A") | {"does": f"{compares}; until test -f $dir/go; do sleep 0.05; done"})
+    run = p.start()
+    wait_for(p.calls)
+    p.git("branch", "-f", "main", "main~")
+    (p.script / "go").touch()
+    assert run.wait(60) == 0
+    assert p.show("A.txt") == "feature.txt\n" * 2 and files_on_branch(p) == {"A.txt", "feature.txt"}
+
+
+def test_what_a_first_attempt_said_and_left_out_outlasts_its_retry(p):
+    p.plan(["test -f A.txt"], A=makes("A"))
+    p.on("build.A.1", "echo x > other.txt; echo x > nohup.out; echo See $PWD/other.txt for prices.")
+    p.on("build.A.2", "echo A > A.txt; echo Added the missing file.")
+    assert p.run() == 0
+    status = p.cli("status").stdout
+    assert "See other.txt for prices. In a later attempt: Added the missing file." in status
+    assert "left out as by-products: nohup.out" in status
+
+
 @pytest.mark.parametrize(
     ("retry", "subject"),
     [("Answer malformed JSON", "Add the API"), ("Add the API, with validation", "Add the API, with validation")],
@@ -114,7 +142,7 @@ def test_words_and_low_findings_travel_and_logs_of_unmet_criteria_do_not(p):
     first = makes("A") | {"milestone": "yes", "does": "echo A > A.txt; echo Prices are in cents."}
     second = {"files": "A.txt", "after": "A", "does": "until test -f $dir/seen; do sleep 0.05; done; echo B >> A.txt"}
     p.plan([criterion], A=first, B=second, C=makes("C") | {"after": "B"})
-    p.on("review.A", finds("low", "A vague name"))
+    p.on("review.A", finds("low", "A vague name", file="'$PWD'/A.txt:1"))
     p.on("review.-", f"touch $dir/seen; {CLEAN}")
     p.on("build.B.1", "until test -f $dir/seen; do sleep 0.05; done; exit 1")
     assert p.run(review="thorough") == 0

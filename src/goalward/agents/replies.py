@@ -3,6 +3,7 @@
 A ValueError says why the reply cannot be used, in words that go into the agent's next brief.
 """
 
+import re
 from typing import Any
 
 import msgspec
@@ -14,7 +15,10 @@ from goalward.policy.records import Finding, Severity
 from goalward.policy.reviews.lenses import SPECIALISTS
 from goalward.text import printable, shorten
 
-NOT_A_QUESTION = ("", "none", "no", "n/a", "null", "false", "nothing", "-", "your question")
+# What a builder writes when it fills in a field that it has no use for, or copies it from its brief.
+EMPTY_WORDS = ("none", "no", "n/a", "null", "false", "nothing", "-")
+COPIED_WORDS = ("your question", "why", "why, and how you know", "why it is wrong here")
+LINES_AFTER_FILE = re.compile(r"(?::|#L)(\d+)(?:[-:]L?\d+)?$")  # as in a.py:12, a.py:12-20 and a.py#L12
 MOST_KEPT = 200
 LONGEST_REPLY = 20_000  # characters in which a builder's closing words are looked for
 LONGEST_CLOSING_WORDS = 1200
@@ -34,6 +38,18 @@ SEVERITIES: dict[str, Severity] = {
 }
 
 
+class BuildersReply(msgspec.Struct, frozen=True):
+    """What a builder said at the end of its call."""
+
+    closing_words: str = ""  # its prose
+    message: str = ""  # for its commit
+    question: str = ""  # for the user
+    dispute: str = ""  # why an objection is wrong
+    unchanged: str = ""  # why the task needs no change
+    keep: tuple[str, ...] = ()  # files that are work, although they look like by-products
+    learnt: str = ""  # what other builders should know of the repository
+
+
 def closing_object(text: str) -> dict[str, Any]:
     """The object that ends the reply. Decimals stay text, since the id 1.10 is not 1.1."""
     reply = last_json_object(text, parse_float=str)
@@ -42,30 +58,23 @@ def closing_object(text: str) -> dict[str, Any]:
     return reply
 
 
-def builders_words(text: str) -> tuple[str, str]:
-    """A builder's question for the user and its commit message. Either may be empty, since it owes no reply."""
-    if "}" not in text[-200:]:
-        return "", ""
-    reply = last_json_object(text) or {}
-    question = _string(reply, "blocked")
-    if question.casefold().rstrip(".") in NOT_A_QUESTION:
-        question = ""
-    return question, _string(reply, "commit")
+def from_builder(text: str) -> BuildersReply:
+    """Read a builder's reply. Any part may be missing, since a builder owes no reply."""
+    fields = last_json_object(text) or {}
+    dispute = _if_meant(fields, "dispute")
+    return BuildersReply(
+        closing_words=abridged(before_last_object(text[-LONGEST_REPLY:]).strip()),
+        message=_string(fields, "commit"),
+        question=_if_meant(fields, "blocked"),
+        dispute=dispute,
+        unchanged=_if_meant(fields, "unchanged") or dispute,
+        keep=_paths(fields, "keep"),
+        learnt=shorten(_if_meant(fields, "learnt"), LONGEST_LEARNT),
+    )
 
 
-def dispute(text: str) -> str:
-    """Why a builder holds an objection to be wrong, if it says so."""
-    if "}" not in text[-200:]:
-        return ""
-    reason = _string(last_json_object(text) or {}, "dispute")
-    if reason.casefold().rstrip(".") in (*NOT_A_QUESTION, "why"):
-        return ""
-    return reason
-
-
-def closing_words(text: str) -> str:
-    """The prose at the end of a builder's reply. A long one loses its middle: caveats tend to come last."""
-    words = before_last_object(text[-LONGEST_REPLY:]).strip()
+def abridged(words: str) -> str:
+    """Closing words that are short enough for a brief. Long ones lose their middle: caveats tend to come last."""
     if len(words) <= LONGEST_CLOSING_WORDS:
         return words
     start = words[: LONGEST_CLOSING_WORDS // 4].rpartition(" ")[0]  # whole words, so that no secret is cut in two
@@ -73,28 +82,11 @@ def closing_words(text: str) -> str:
     return f"{start} […] {end}"
 
 
-def reason_for_no_change(text: str) -> str:
-    """Why a builder holds that its task needs no change, if it says so."""
-    reason = _string(last_json_object(text) or {}, "unchanged")
-    if reason.casefold().rstrip(".") in (*NOT_A_QUESTION, "why", "why, and how you know"):
-        return dispute(text)
-    return reason
-
-
-def learnt(text: str) -> str:
-    """What a builder wants the others to know of the repository."""
-    said = _string(last_json_object(text) or {}, "learnt")
-    if said.casefold().rstrip(".") in NOT_A_QUESTION:
-        return ""
-    return shorten(said, LONGEST_LEARNT)
-
-
-def files_to_keep(text: str) -> list[str]:
-    """The files that a builder says are work, although they look like by-products."""
-    paths = (last_json_object(text) or {}).get("keep")
-    if not isinstance(paths, list):
-        return []
-    return [path for path in paths[:MOST_KEPT] if isinstance(path, str) and len(path) < 500]
+def with_relative_paths(text: str, workspace: str) -> str:
+    """The reply with its workspace's files named from the root, since whoever reads it has another workspace."""
+    if not workspace:
+        return text
+    return re.sub(rf"{re.escape(workspace)}/(?=[\w.])", "", text)
 
 
 def findings(text: str) -> tuple[Finding, ...]:
@@ -149,11 +141,16 @@ def _finding(fields: dict[str, Any]) -> Finding:
     title = shorten(_as_text(fields, "title") or detail, 200)
     if not title:
         raise ValueError("a finding has no title")
+    place = _as_text(fields, "file")
+    lines_in_place = LINES_AFTER_FILE.search(place)
+    line = _first_line(_as_text(fields, "line"))
+    if lines_in_place and not line:
+        line = _first_line(lines_in_place[1])
     return Finding(
         severity=SEVERITIES.get(_as_text(fields, "severity").casefold(), "medium"),  # an unknown one still blocks
         title=title,
-        file=shorten(_as_text(fields, "file"), 500),
-        line=_first_line(_as_text(fields, "line")),
+        file=shorten(LINES_AFTER_FILE.sub("", place).removeprefix("./"), 500),
+        line=line,
         detail=detail[:LONGEST_TEXT],
         id=_as_text(fields, "id"),
         task=shorten(_as_text(fields, "task"), 200),
@@ -178,3 +175,18 @@ def _string(fields: dict[str, Any], key: str) -> str:
     if not isinstance(fields.get(key), str):
         return ""
     return _as_text(fields, key)[:LONGEST_TEXT]
+
+
+def _if_meant(fields: dict[str, Any], key: str) -> str:
+    """A string, unless it only fills its field: `"blocked": "none"` asks nothing."""
+    words = _string(fields, key)
+    if words.casefold().rstrip(".") in EMPTY_WORDS + COPIED_WORDS:
+        return ""
+    return words
+
+
+def _paths(fields: dict[str, Any], key: str) -> tuple[str, ...]:
+    paths = fields.get(key)
+    if not isinstance(paths, list):
+        return ()
+    return tuple(path for path in paths[:MOST_KEPT] if isinstance(path, str) and len(path) < 500)

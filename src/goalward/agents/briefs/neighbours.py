@@ -91,7 +91,7 @@ def low_findings_for_reviewer(state: State, changed: Sequence[str] | None, shown
     found = [tracked.finding for tracked in low_findings(state) if tracked.finding not in shown]
     if changed is None:
         return found[-MOST_LOW_FINDINGS_OF_BRANCH:]
-    return [finding for finding in found if finding.file.removeprefix("./") in changed][-MOST_LOW_FINDINGS:]
+    return [finding for finding in found if finding.file in changed][-MOST_LOW_FINDINGS:]
 
 
 def still_to_come(state: State, call: Call) -> list[Task]:

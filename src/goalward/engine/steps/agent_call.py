@@ -75,6 +75,10 @@ async def _new_order(run: Run, call: Call, request: Request, start: Start, promp
 
 async def finish(run: Run, call: Call, start: Start, report: CallReport) -> None:
     """Record how the call ended, and what its work or its reply leads to."""
+    place = run.state.calls.places.get(call.id)
+    if place and call.role != "plan":  # a plan's commands must stay as they were written
+        text = replies.with_relative_paths(report.reply.text, place.workspace)
+        report = replace(report, reply=replace(report.reply, text=text))
     if call.purpose == "build":
         run.record(await build_attempt.finish(run, call, start, report))
         return

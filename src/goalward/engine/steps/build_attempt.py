@@ -6,8 +6,7 @@ from collections.abc import Sequence
 from msgspec import Struct
 from msgspec.structs import replace
 
-from goalward.agents.exchange import Reply
-from goalward.agents.replies import builders_words, closing_words, dispute, files_to_keep, learnt, reason_for_no_change
+from goalward.agents import replies
 from goalward.engine.commit_hooks import through_hooks
 from goalward.engine.context import Run
 from goalward.engine.finders import find_objections
@@ -73,56 +72,69 @@ async def finish(run: Run, call: Call, start: Start, report: CallReport) -> Call
     ended = CallEnded(call.id, reply.usage, reply.seconds, reply.session, reply.failure)
     if not report.snapshot:
         return ended
-    question, message = await _builders_words(run, call, reply)
-    work = await _without_strays(run, call, start, report.snapshot.tree, reply)
-    work = replace(work, commit=await _keep(run, call, start.base, work.tree, message), message=message)
-    if not reply.failure:
-        work = replace(work, closing_words=closing_words(reply.text), unchanged=reason_for_no_change(reply.text))
-        work = replace(work, learnt=learnt(reply.text))
+    said = replies.from_builder("" if reply.failure else reply.text)
+    message = await _message_for_all_attempts(run, call, said.message)
+    work = await _without_strays(run, call, start, report.snapshot.tree, said.keep)
+    commit = await _keep(run, call, start.base, work.tree, message)
+    work = replace(work, commit=commit, message=message)
+    work = replace(work, closing_words=said.closing_words, unchanged=said.unchanged, learnt=said.learnt)
     task = run.state.specs.get(call.task)
     if not task:  # it has left the plan meanwhile
         return ended
-    ended = replace(ended, work=work, question=question)
-    if not reply.failure and not question:
+    ended = replace(ended, work=work, question=said.question)
+    if not reply.failure and not said.question:
         ended = await _after_hooks(run, call, task, ended)
     assert ended.work
     work = replace(ended.work, ignored=report.snapshot.ignored, notes=report.snapshot.notes, denial=report.denial)
     changes = await run.git.changes(work.base, work.tree)
     work = await _described(run, task, work, start, changes)
-    if not ended.failure and not question:
+    work = replace(work, closing_words=_words_of_all_attempts(_earlier_work(run, task.id), work))
+    if not ended.failure and not said.question:
         objections = await find_objections(run, Attempt(call.id, task, work, changes))
-        work = replace(work, objections=objections, dispute=dispute(reply.text))
+        work = replace(work, objections=objections, dispute=said.dispute)
     return replace(ended, work=work)
 
 
-async def _builders_words(run: Run, call: Call, reply: Reply) -> tuple[str, str]:
-    """The builder's question, and the commit message for all of the task's attempts so far."""
-    question, message = builders_words("" if reply.failure else reply.text)
+async def _message_for_all_attempts(run: Run, call: Call, latest: str) -> str:
+    """The commit message for all of the task's attempts so far."""
     earlier = _earlier_work(run, call.task)
     if not earlier:
-        return question, message
+        return latest
     earlier_message = ""
     if earlier.message:  # as the builder gave it, or a hook would amend it twice
         earlier_message = (await run.git.message(earlier.commit)).partition("\n\n")[2].strip()
-    return question, message_after_retry(run.state, call.task, earlier_message, message)
+    return message_after_retry(run.state, call.task, earlier_message, latest)
 
 
-async def _without_strays(run: Run, call: Call, start: Start, tree: str, reply: Reply) -> Work:
+def _words_of_all_attempts(earlier: Work | None, work: Work) -> str:
+    """The closing words for work that goes on from earlier work. A builder that was sent back tells only of its fix."""
+    if not earlier or not earlier.paths or not earlier.closing_words or not work.paths:
+        return work.closing_words
+    if earlier.closing_words.endswith(work.closing_words):  # it said nothing, or the same again
+        return earlier.closing_words
+    return replies.abridged(f"{earlier.closing_words}\n\nIn a later attempt: {work.closing_words}")
+
+
+async def _without_strays(run: Run, call: Call, start: Start, tree: str, keep: Sequence[str]) -> Work:
     """The files that a builder left, as work that has no commit yet. Their by-products are set aside."""
+    work = Work(start.base, "", tree)
     task = run.state.specs.get(call.task)
     if not task:
-        return Work(start.base, "", tree)
+        return work
     earlier = _earlier_work(run, task.id)
     changes = await run.git.changes(start.base, tree)
-    wanted = [*task.files, *task.rewrites, *files_to_keep(reply.text)]
+    wanted = [*task.files, *task.rewrites, *keep]
     accepted = [start.base, earlier.tree] if earlier else [start.base]
     strays = await find_strays(run.git, accepted, changes, wanted, task.check.command if task.check else "")
-    if not strays:
-        return Work(start.base, "", tree)
-    clean = await run.git.copy_files(tree, start.base, strays)
-    parent = await run.git.commit(clean, [start.base], f"Attempt {call.id}")
-    with_strays = await asyncio.to_thread(run.git.set_aside, tree, parent)
-    return Work(start.base, "", clean, strays=tuple(strays[:MOST_NAMED]), with_strays=with_strays)
+    if strays:
+        clean = await run.git.copy_files(tree, start.base, strays)
+        parent = await run.git.commit(clean, [start.base], f"Attempt {call.id}")
+        with_strays = await asyncio.to_thread(run.git.set_aside, tree, parent)
+        return replace(work, tree=clean, strays=tuple(strays[:MOST_NAMED]), with_strays=with_strays)
+    if earlier:  # the user should still hear of what was left out then
+        still_out = tuple(path for path in earlier.strays if not run.git.has_file(tree, path))
+        return replace(work, strays=still_out, with_strays=earlier.with_strays)
+    return work
 
 
 def _earlier_work(run: Run, task: str) -> Work | None:

@@ -208,7 +208,8 @@ def _remarks(
     notes = {entry.task: screen.notes(state, entry.task) for entry in batch}
     passed_before = {owner for duty, one in compared.items() if one.before.passed for owner in duty.owners}
     for owner in passed_before:
-        notes[owner].append(PROVES_NOTHING)
+        if state.work_of(owner).paths:  # for a task that changed nothing, that goes without saying
+            notes[owner].append(PROVES_NOTHING)
     obsolete: list[str] = []
     for duty in retired:
         obsolete += duty.landed
