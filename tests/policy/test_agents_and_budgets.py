@@ -105,10 +105,19 @@ def test_a_model_that_twice_does_not_start_is_taken_out_with_its_message():
     while calls := goal.start():
         models.append(calls[0].choice.model)
         goal.end_all(failure=Failure("crash", "no such model", idle=True))
+        goal.now += 10
     assert models == ["typo", "typo", "wrong", "wrong"] and not goal.state.failed
     assert standing(goal.state, unmet(goal.state, "tree"), False).reason == "a:typo cannot work: no such model"
     goal.record(on.RunStarted())
     assert goal.start()
+
+
+def test_one_glitch_that_hits_several_calls_as_they_start_takes_no_model_out():
+    goal = Goal(attempts=1, jobs=4)
+    goal.end_all(failure=Failure("crash", "database is locked", idle=True))
+    assert goal.sleep() < 10 and len(goal.start()) == 4
+    goal.end_all(failure=Failure("crash", "database is locked", idle=True))
+    assert not goal.start() and wake_time(goal.state, goal.now) is None
 
 
 def test_a_model_that_never_answers_costs_no_attempt_for_a_while():

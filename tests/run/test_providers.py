@@ -7,6 +7,8 @@ import pytest
 from agent_bench import script
 from project import makes
 
+from goalward.policy.calls.health import REST_BEFORE_LAST_TRY
+
 DONE = {"type": "result", "is_error": False, "result": '{"findings": []}'}
 BUILDS = '[ "$GOALWARD_ROLE" = build ] && echo x > "$GOALWARD_TASK.txt"'
 
@@ -47,6 +49,12 @@ def test_a_mistyped_model_stops_the_run_with_its_message_and_fails_no_task(p):
     assert len(called(p)) == 2 and set(p.states().values()) == {"pending"}
 
 
+def test_a_model_that_was_left_out_is_named_when_another_has_done_the_goal(p):
+    claude(p, f'if [ "$GOALWARD_MODEL" = opsu ]; then {fails("No such model.", 404)}; fi; sleep {REST_BEFORE_LAST_TRY}')
+    assert p.run(agents=("claude:opsu", "claude:sonnet"), jobs=1) == 0
+    assert "claude:opsu cannot work: No such model." in p.cli("status").stdout
+
+
 def test_a_limit_on_one_model_is_heeded_by_other_goals_for_that_model_alone(p):
     info = {"status": "rejected", "rateLimitType": "seven_day_opus", "resetsAt": int(time.time()) + 9000}
     limit = says({"type": "rate_limit_event", "rate_limit_info": info})
@@ -58,11 +66,11 @@ def test_a_limit_on_one_model_is_heeded_by_other_goals_for_that_model_alone(p):
     assert "opus resting until" in p.cli("doctor").stdout
 
 
-def test_a_refused_mcp_tool_is_named_once_with_the_line_that_allows_it(p):
+def test_a_refused_mcp_tool_is_named_with_the_line_that_allows_it(p):
     denial = {"permission_denials": [{"tool_name": "mcp__db__query"}]}
     claude(p, f"{BUILDS}; {says(DONE | denial)}; exit")
     line = '"permissions": {"allow": ["mcp__db__query"]}'
-    assert p.cli(*p.run_args(agents=("claude",))).stdout.count(line) == 1
+    assert p.cli(*p.run_args(agents=("claude",))).stdout.count(line) == 2  # when it first happens, and at the end
     assert line in p.cli("status").stdout
 
 
@@ -94,5 +102,6 @@ def test_retry_all_takes_the_failed_tasks_and_leaves_the_cancelled(p):
     for name in "ABC":
         p.on(f"build.{name}.1", "exit 1")
     assert p.run() == 1 and p.cli("task", "cancel", "B").returncode == 0
+    assert p.json("status")["next"] == "goalward task retry --all"
     assert p.json("task", "retry", "--all")["tasks"] == ["A", "C"]
     assert p.resume() == 0 and sorted(p.landed()) == ["A", "C"]

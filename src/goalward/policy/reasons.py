@@ -124,6 +124,7 @@ class ReadyToBuild(Reason, frozen=True):
 class TaskFailed(Reason, frozen=True):
     task: str
     cause: TaskReason | None
+    is_one_of_several: bool = False
 
 
 class NoUsableReply(Reason, frozen=True):

@@ -101,6 +101,12 @@ def _cannot_call(state: State) -> why.Reason | None:
     return None
 
 
+def agents_left_out(state: State) -> list[why.Reason]:
+    """Why each agent or model that the run no longer calls cannot be used."""
+    listed = (choice for choices in state.rules.roles.values() for choice in choices)
+    return list(dict.fromkeys(_why_unusable(state, choice) for choice in listed if not usable(state, choice)))
+
+
 def _why_unusable(state: State, choice: Choice) -> why.Reason:
     if of_agent(state, choice).logged_out:
         return why.LoggedOut(choice.agent, of_agent(state, choice).reason)
@@ -123,7 +129,7 @@ def _gave_up(state: State) -> why.Reason | None:
     """A task that has spent its attempts, or a call about the tip that has spent its tries."""
     for task in state.failed:
         if not state.tasks[task].fixes:
-            return why.TaskFailed(task, task_reason(state, task))
+            return why.TaskFailed(task, task_reason(state, task), is_one_of_several=len(state.failed) > 1)
     for complaints in state.calls.complaints.values():
         last = complaints[-1]
         is_needed = not last.task and last.purpose not in ("progress", "milestone")

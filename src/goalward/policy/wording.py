@@ -117,8 +117,9 @@ def _in_trouble(reason: why.Reason) -> Said:
             return "stopped", "the run was cut off; its work is kept", "goalward run"
         case why.ReadyToBuild(task):
             return "stopped", f"{task} is ready to be built", "goalward run"
-        case why.TaskFailed(task, cause):
-            return "stopped", f"{task} failed: {task_words(cause)}", f"goalward task retry {task}"
+        case why.TaskFailed(task, cause, is_one_of_several):
+            which = "--all" if is_one_of_several else task
+            return "stopped", f"{task} failed: {task_words(cause)}", f"goalward task retry {which}"
         case why.NoUsableReply(purpose, words):
             return "stopped", f"the {REPLIERS.get(purpose, 'planner')} gave no usable reply: {words}", "goalward log"
     raise TypeError(f"{reason} is no reason of a goal's")

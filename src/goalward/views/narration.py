@@ -197,7 +197,7 @@ class Narrator:
                 yield from self._proved(event)
 
     def _started(self, call: Call) -> str:
-        who = "left to you" if is_by_hand(call) else call.choice.agent
+        who = "left to you" if is_by_hand(call) else health.name_of(health.model_key(call.choice))
         if call.purpose != "build":
             return f"▶ {subject(call)} ({who})"
         number = self.state.tasks[call.task].attempts

@@ -8,9 +8,10 @@ from goalward.policy.calls.state import Spending
 from goalward.policy.reasons import Asks, TaskFailed
 from goalward.policy.reviews.findings import low_findings
 from goalward.policy.state import State
+from goalward.policy.status import agents_left_out
 from goalward.policy.strength import grounds
 from goalward.policy.tasks.status import task_reason_words
-from goalward.policy.wording import JUDGED, Standing
+from goalward.policy.wording import JUDGED, Standing, standing_for
 from goalward.store.goals import Goal
 from goalward.text import count, duration
 from goalward.views import status_lines
@@ -38,7 +39,7 @@ def as_text(goal: Goal, standing: Standing) -> str:
         *section("Tasks", _tasks(state)),
         *section("Criteria", capped(list(criteria(state, goal.branch_tree())), 10, ": goalward done")),
         *section("Look first", look_first(state)),
-        *section("Refused tools", (f"  {brief(advice, 400)}" for advice in state.calls.refused_tools.values())),
+        *section("Agents", (f"  {line}" for line in _agents_troubles(state, standing))),
         *section("Minor findings", _low_findings(state)),
         *section("Builders said", _closing_words(state)),
         *section("Cost by role", _costs(state.calls.spent_by_role)),
@@ -76,6 +77,7 @@ def ending(goal: Goal, standing: Standing) -> str:
         above += [line[2:] for line in _low_findings(state)]
     else:
         above = list(needs(goal))
+    above += _agents_troubles(state, standing)
     lines = [""]
     if above:
         lines += [*above, ""]
@@ -140,6 +142,12 @@ def _unattended_findings(state: State) -> list[str]:
         if not tracked.task or tracked.task in state.failed:
             lines.append(f"✗ {tracked.finding.id} {tracked.finding.severity}: {located(tracked.finding)}")
     return capped(lines, FAILURES_SHOWN, ": goalward review")
+
+
+def _agents_troubles(state: State, standing: Standing) -> list[str]:
+    """What the user should put right before the next run, apart from what the headline says."""
+    left_out = [standing_for(reason).reason for reason in agents_left_out(state) if reason != standing.why]
+    return [f"! {brief(words, 400)}" for words in (*left_out, *state.calls.refused_tools.values())]
 
 
 def _low_findings(state: State) -> list[str]:

@@ -34,6 +34,8 @@ def next_steps(goal: Goal, standing: Standing) -> list[str]:
     """The lines that say what to do next."""
     if standing.state != "done":
         return steps(goal, ("Next", standing.next))
+    if goal.state.branch.tip == goal.state.branch.base:
+        return ["  It changed nothing, so there is nothing to merge.", *steps(goal, ("Tidy up", "goalward clear"))]
     into = merged_into(goal)
     if into:
         return [f"  It is merged into {into}.", *steps(goal, ("Tidy up", "goalward clear"))]

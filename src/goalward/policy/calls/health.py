@@ -12,7 +12,7 @@ FIRST_REST = 60
 FIRST_REST_OF_OUTAGE = 10  # most are over in moments, and asking again costs nothing
 LONGEST_REST = 45 * 60
 LONGEST_REST_OF_OUTAGE = 10 * 60
-REST_FOR_RENEWAL = 3  # time for a login that another process has renewed to arrive
+REST_BEFORE_LAST_TRY = 3  # time for a renewed login to arrive, or for a glitch to pass
 LONGEST_LIMIT = 32 * 86400  # a monthly quota; a later time is a misprint
 LIMITS_THAT_HALVE = 3  # so many rate limits within the window halve the agent's calls at once
 WINDOW = 600  # seconds
@@ -66,7 +66,7 @@ def observe(state: State, call: Call, failure: Failure | None) -> None:
     health = state.calls.health.setdefault(key_for(call.choice, failure), Health())
     match failure.kind:
         case "crash" if failure.idle:
-            _started_falsely(health, call, failure)
+            _started_falsely(state, health, call, failure)
         case "crash":
             _crashed(health, now)
         case "login":
@@ -96,19 +96,18 @@ def _crashed(health: Health, now: float) -> None:
         health.shunned_until = now + _rest_length(health.crashes - CRASHES_THAT_DEMOTE)
 
 
-def _started_falsely(health: Health, call: Call, failure: Failure) -> None:
+def _started_falsely(state: State, health: Health, call: Call, failure: Failure) -> None:
     if call.session:  # the session may be to blame, and the next call starts a new one
         return
-    health.false_starts += 1
     health.reason = failure.message
+    if call.id in health.racers:
+        return
+    health.false_starts += 1
+    if health.false_starts < FALSE_STARTS_THAT_TAKE_OUT:
+        _give_last_try(state, health)
 
 
 def _was_refused(state: State, health: Health, call: Call, failure: Failure) -> None:
-    """Take the agent for logged out only if a call that began after a refusal is refused too.
-
-    Calls that renew a login at the same moment redeem one token, and all but the first are refused.
-    """
-    now = state.run.updated_at
     health.reason = failure.message
     if call.id in health.racers:
         return
@@ -116,8 +115,16 @@ def _was_refused(state: State, health: Health, call: Call, failure: Failure) -> 
         health.logged_out = True
         return
     health.was_refused = True
+    _give_last_try(state, health)
+
+
+def _give_last_try(state: State, health: Health) -> None:
+    """Rest for a moment, and let only a call that begins after that take the agent out.
+
+    Calls that are under way together meet one trouble, not several: they redeem the same token, or hit the same glitch.
+    """
     health.racers = tuple(state.calls.open)
-    health.until = max(health.until, now + REST_FOR_RENEWAL)
+    health.until = max(health.until, state.run.updated_at + REST_BEFORE_LAST_TRY)
 
 
 def _met_outage(health: Health, failure: Failure, now: float) -> None:

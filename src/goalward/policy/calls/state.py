@@ -33,7 +33,7 @@ class Health(Struct):
     shunned_until: float = 0  # for those crashes, as long as there is another agent to wait for
     false_starts: int = 0  # in a row: crashes before the model had done anything
     was_refused: bool = False  # its login, since its last success
-    racers: tuple[str, ...] = ()  # the calls that were under way then, and may have lost the same race to renew it
+    racers: tuple[str, ...] = ()  # the calls that were under way at that refusal, or at its first false start
     logged_out: bool = False
 
 
