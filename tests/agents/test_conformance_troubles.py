@@ -19,6 +19,7 @@ from goalward.agents.local_files import local_files
 
 GREET = {"when": "greet", "run": "echo hello > hello.txt", "say": "Greeted."}
 SLOW = ("gemini", "copilot", "opencode", "grok")
+MORE_OUTAGES = [pytest.param(trouble, marks=pytest.mark.soak) for trouble in ({"status": 502}, {"drop": True})]
 
 
 def write(folder, files):
@@ -36,7 +37,7 @@ def add_to_settings(file, settings):
 
 
 @each("claude", "codex", soak=SLOW)
-@pytest.mark.parametrize("trouble", [{"status": 500}, pytest.param({"drop": True}, marks=pytest.mark.soak)], ids=str)
+@pytest.mark.parametrize("trouble", [{"status": 500}, *MORE_OUTAGES], ids=str)
 def test_a_server_that_fails_is_an_outage(bench, model, trouble):
     model.script(trouble)
     failure = bench.call(has_fallback=True, timeout=100).failure
@@ -57,6 +58,7 @@ def test_an_unknown_model_is_a_crash_before_anything_was_done(bench, model):
     model.script({"status": 404, "error": {"type": "not_found_error", "message": "No model is named opsu"}})
     failure = bench.call(has_fallback=True, timeout=100).failure
     assert (failure.kind, failure.idle) == ("crash", True), failure
+    assert "model" in failure.message.lower()
 
 
 @each("claude")

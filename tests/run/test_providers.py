@@ -9,7 +9,7 @@ from project import makes
 
 from goalward.policy.calls.health import REST_BEFORE_LAST_TRY
 
-DONE = {"type": "result", "is_error": False, "result": '{"findings": []}'}
+DONE = {"type": "result", "is_error": False, "result": '{"findings": [], "decision": "complete"}'}
 BUILDS = '[ "$GOALWARD_ROLE" = build ] && echo x > "$GOALWARD_TASK.txt"'
 
 
@@ -50,7 +50,8 @@ def test_a_mistyped_model_stops_the_run_with_its_message_and_fails_no_task(p):
 
 
 def test_a_model_that_was_left_out_is_named_when_another_has_done_the_goal(p):
-    claude(p, f'if [ "$GOALWARD_MODEL" = opsu ]; then {fails("No such model.", 404)}; fi; sleep {REST_BEFORE_LAST_TRY}')
+    outlasts_its_rest = f'[ "$GOALWARD_TASK" = A ] && sleep {REST_BEFORE_LAST_TRY}'
+    claude(p, f'if [ "$GOALWARD_MODEL" = opsu ]; then {fails("No such model.", 404)}; fi; {outlasts_its_rest}')
     assert p.run(agents=("claude:opsu", "claude:sonnet"), jobs=1) == 0
     assert "claude:opsu cannot work: No such model." in p.cli("status").stdout
 
@@ -85,7 +86,8 @@ def test_the_users_ignored_instructions_reach_agents_and_neither_checks_nor_the_
     p.write(dict.fromkeys(LOCAL + OTHERS, "{}\n") | {"../elsewhere/SKILL.md": "linked\n"})
     (p.repo / ".claude/skills/linked").symlink_to(p.root / "elsewhere")
     p.plan(["test ! -e CLAUDE.local.md"], A={"files": "A.txt, same.json, .gitignore", "rewrites": ".gitignore"})
-    assert p.run(agents=("claude",)) == 0
+    run = p.cli(*p.run_args(agents=("claude",)))
+    assert run.returncode == 0 and "your uncommitted changes: GEMINI.md\n" in run.stdout
     seen = {path.removeprefix("./") for path in (p.script / "seen").read_text().split()}
     assert seen >= {*LOCAL, ".claude/skills/linked/SKILL.md"} and seen.isdisjoint(OTHERS)
     assert p.git("ls-tree", "-r", "--name-only", "goalward/g").split() == ["A.txt", "README.md", "same.json", "web/a"]

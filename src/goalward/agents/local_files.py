@@ -12,7 +12,7 @@ from goalward.git.command import fields, run_git
 from goalward.languages.files import has_cache_name
 from goalward.languages.globs import matches
 
-PERSONAL = "*.local.{md,json} *.override.md"  # never meant for git, even where no rule ignores them
+PERSONAL = "*.local.{md,json} *.override.md"
 NOT_SEARCHED = (".git", "worktrees")  # beside caches
 
 
@@ -22,13 +22,18 @@ def local_files(checkout: Path) -> list[str]:
         return []
     globs = " ".join(load_driver(name).local_files for name in BUILT_IN)
     untracked = ["ls-files", "-z", "--others", "--exclude-standard"]
-    found = [path for path in fields(run_git(untracked, checkout)) if matches(path, PERSONAL)]
+    found = [path for path in fields(run_git(untracked, checkout)) if is_personal(path)]
     for path in fields(run_git([*untracked, "--ignored", "--directory"], checkout)):
         if not (checkout / path).is_dir():
             found.append(path)
         elif _may_hold_some(path, globs):
             found += _files_below(checkout, path)
     return sorted({path for path in found if matches(path, globs) and (checkout / path).is_file()})
+
+
+def is_personal(path: str) -> bool:
+    """Whether the file's name says that it is never meant for git, even where no rule ignores it."""
+    return matches(path, PERSONAL)
 
 
 def _may_hold_some(folder: str, globs: str) -> bool:

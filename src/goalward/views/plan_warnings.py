@@ -5,6 +5,7 @@ import shutil
 from collections.abc import Iterator
 from pathlib import Path
 
+from goalward.agents.local_files import is_personal
 from goalward.git.command import GitError, fields
 from goalward.plan.advice import advice
 from goalward.plan.model import Plan
@@ -34,6 +35,7 @@ def _general_warnings(goal: Goal, plan: Plan) -> Iterator[str]:
     yield from _readable_hidden_checks(goal, plan)
     already_read = (goal.repo.root / "goalward.toml", Path(goal.state.planning.source))
     changed = [path for path in goal.repo.uncommitted() if goal.repo.root / path not in already_read]
+    changed = [path for path in changed if not is_personal(path)]  # agents get a copy of those
     if changed:
         yield f"the goal will not see your uncommitted changes: {listed(changed, 10)}"
 

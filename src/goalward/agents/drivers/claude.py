@@ -142,7 +142,8 @@ def retried(event: Json, wait: float) -> Trouble:
     status = event.get("error_status")
     if not status and event.get("error") == "unknown":
         return Trouble("connection error", wait=wait)
-    return Trouble(str(event.get("error")), status, wait)
+    error = str(event.get("error"))  # only a code, such as server_error
+    return Trouble(f"HTTP {status} ({error})" if status else error, status, wait)
 
 
 def spent_limit(info: Json) -> Trouble:
