@@ -142,6 +142,7 @@ def test_cached_tokens_count_at_a_tenth_of_the_price():
     assert dollars(usage, 1.25, 10, 0) == pytest.approx(0.4)
     goal = Goal(jobs=1, cost=5)
     goal.end_all(usage=usage, question="Which?")
+    assert (goal.state.calls.spent.tokens, goal.state.calls.spent.cached_tokens) == (4_020_000, 3_840_000)
     assert not over_budget(goal.state)
 
 

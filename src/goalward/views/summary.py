@@ -96,4 +96,4 @@ def verdict_as_json(state: State, is_done: bool) -> dict[str, object]:
 def _spent(spent: Spending) -> dict[str, object]:
     cost = None if spent.unpriced and spent.unpriced == spent.calls else round(spent.cost, 6)
     totals = {"calls": spent.calls, "seconds": round(spent.seconds, 3), "tokens": spent.tokens}
-    return totals | {"cost": cost, "calls_of_unknown_cost": spent.unpriced}
+    return totals | {"cached_tokens": spent.cached_tokens, "cost": cost, "calls_of_unknown_cost": spent.unpriced}

@@ -85,6 +85,7 @@ def _add_to(total: Spending, event: on.CallEnded) -> None:
     total.calls += 1
     total.seconds += event.seconds
     total.tokens += tokens_in + tokens_out
+    total.cached_tokens += event.usage.cached or 0
     if event.usage.cost is None:
         total.unpriced += 1
         total.assumed_cost += prices.dollars(event.usage, ASSUMED_PRICE_IN, ASSUMED_PRICE_OUT)

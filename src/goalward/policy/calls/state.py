@@ -19,6 +19,7 @@ class Spending(Struct, omit_defaults=True):
     cost: float = 0
     unpriced: int = 0  # calls whose cost is unknown
     assumed_cost: float = 0  # of the tokens that those calls reported; it counts towards the limit, and is not shown
+    cached_tokens: int = 0  # those of `tokens` that the provider read from its cache
 
 
 class Health(Struct):

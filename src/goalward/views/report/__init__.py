@@ -179,9 +179,10 @@ def _costs(state: State) -> Markup | None:
 
 
 def _cost_table(kind: str, totals: dict[str, Spending]) -> Markup:
-    rows = [tag("tr", (tag("th", head) for head in (kind, "Calls", "Time", "Tokens", "Cost")))]
+    rows = [tag("tr", (tag("th", head) for head in (kind, "Calls", "Time", "Tokens", "Of those cached", "Cost")))]
     for name, spent in totals.items():
         tokens = f"{spent.tokens:,}" if spent.tokens else "?"
-        cells = name, f"{spent.calls:,}", duration(spent.seconds), tokens, money(spent)
+        cached = f"{spent.cached_tokens:,}" if spent.tokens else "?"
+        cells = name, f"{spent.calls:,}", duration(spent.seconds), tokens, cached, money(spent)
         rows.append(tag("tr", (tag("td", cell) for cell in cells)))
     return tag("div.card", tag("table", rows))
