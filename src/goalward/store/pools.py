@@ -65,7 +65,7 @@ def claim_shared(goals_folder: Path) -> Path:
 
 def shared_pools() -> list[Path]:
     """The pools of all of the user's repositories."""
-    return [pool.resolve() for pool in places()[0].glob(f"{SHARED}*")]
+    return [pool.resolve() for place in places() for pool in place.glob(f"{SHARED}*")]
 
 
 @contextmanager
