@@ -54,6 +54,16 @@ def test_claude_takes_a_goal_from_words_to_done_in_an_empty_folder(p, model):
     assert (first["tools"], first["system"]) == (second["tools"], second["system"]), "or no cache would hit"
 
 
+@pytest.mark.needs("claude")
+def test_only_the_call_of_a_lens_that_names_a_skill_is_offered_all_of_claudes(p, model):
+    model("claude")
+    p.write({"goalward.toml": 'lenses.audit = "/simplify"\n'})
+    assert p.cli(*GOAL, "--agent", "claude").returncode == 0
+    requests = (p.root / "model-claude/requests.jsonl").read_text().splitlines()
+    named = ["Use your skill /simplify" in request for request in requests]
+    assert any(named) and named == ["- simplify:" in request for request in requests]
+
+
 @pytest.mark.needs("codex")
 def test_codex_takes_a_goal_from_words_to_done_through_a_refused_attempt(p, model):
     wrong = {"when": "Carry out task T2 now.", "run": "cp hello.txt loud.txt", "times": 2}

@@ -16,6 +16,7 @@ from goalward.agents.failures import reset_time
 from goalward.agents.homes import Housing, house
 from goalward.agents.output_reader import follow
 from goalward.agents.renewals import turn_to_renew, was_renewed_since
+from goalward.agents.toolsets import toolset_for
 from goalward.agents.withholding import withheld
 from goalward.jobs.capacity import agent_slot, note_rest, rests
 from goalward.jobs.launcher import JobResult, Jobs, JobSpec, started
@@ -188,6 +189,7 @@ def _invocation(request: Request, folder: Path, workspace: Path, env: dict[str, 
         fresh=str(uuid4()),
         web=request.web,
         builds=request.role == "build",
+        toolset=toolset_for(request, _cli(request), workspace, env),
         timeout=request.timeout,
         sandboxed=sandboxed,
         workspace=workspace,

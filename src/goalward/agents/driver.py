@@ -17,6 +17,8 @@ AWS_LOGIN = ["AWS_*"]
 AZURE_LOGIN = ["AZURE_CLIENT_*", "AZURE_FEDERATED_*", "AZURE_PASSWORD"]
 GOOGLE_LOGIN = ["GOOGLE_*", "CLOUDSDK_*"]
 
+Toolset = Literal["basic", "with sub-agents", "all"]  # see `toolsets.py`
+
 
 class Invocation(Struct, frozen=True):
     """What a driver needs to start its CLI."""
@@ -28,12 +30,23 @@ class Invocation(Struct, frozen=True):
     fresh: str  # an id for a new session, for CLIs that would tell theirs only at the end
     web: bool
     builds: bool
+    toolset: Toolset
     timeout: float
     sandboxed: bool  # by us
     workspace: Path
     prompt: Path  # on standard input; the sandbox hides the file itself
     scratch: Path
     env: dict[str, str]
+
+    def unneeded(self, extras: Iterable[str], for_sub_agents: Iterable[str]) -> list[str]:
+        """Which of these to withhold: tools that no role needs, and those that start and steer sub-agents."""
+        match self.toolset:
+            case "basic":
+                return [*extras, *for_sub_agents]
+            case "with sub-agents":
+                return list(extras)
+            case "all":
+                return []
 
     def leave(self, name: str, content: bytes) -> str:
         """Put a file where the CLI can read it. An earlier agent had that folder, and may have left a link there."""

@@ -29,6 +29,7 @@ class Request(Struct, frozen=True):
     timeout: float = 3600
     has_fallback: bool = False  # another agent could take over, so this one should not wait out a limit
     granted: tuple[str, ...] = ()  # variables that the agent gets although they hold credentials
+    names_a_skill: bool = False  # what the user wrote for this call does
 
 
 class Reply(Struct, frozen=True):

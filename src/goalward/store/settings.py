@@ -31,6 +31,7 @@ class AgentSettings(Struct, frozen=True):
     model: str = ""
     effort: str = ""
     jobs: Count | None = None  # calls at once, over all goals on this machine
+    all_tools: bool = False  # offer every tool of the CLI's, and not only those that the role needs
     price: Price = ()  # where the agent reports no cost
     cached_price: Annotated[float, Meta(ge=0)] | None = None  # None: a tenth of the price of input
 

@@ -37,6 +37,9 @@ from goalward.agents.signals import (
 from goalward.policy.records import Usage
 from goalward.system.disk import store
 
+# Those after ToolSearch are listed by name only, or exist only with the user's MCP servers or language plugins.
+READING = ["Bash", "Read", "Skill", "ToolSearch", "LSP", "ListMcpResourcesTool", "ReadMcpResourceTool"]
+EDITING = ["Edit", "Write", "NotebookEdit"]
 WEB = ["WebSearch", "WebFetch"]
 ACCOUNT_LIMITS = ("five_hour", "seven_day", "overage")  # any other, such as seven_day_opus, is of one model
 RENEWS_EARLY = 300  # seconds
@@ -57,12 +60,27 @@ def launch(call: Invocation) -> Launch:
         settings["permissions"] = permissions
     argv += ["--settings", json.dumps(settings), "--add-dir", str(call.scratch)]
     argv += [*option("--model", call.model), *option("--effort", call.effort), *option("--resume", call.resume)]
+    argv += option("--tools", ",".join(own_tools(call)))
     argv += ["--allowedTools", "Bash", "Read", "Skill"]
     if call.web:
         argv += WEB
     else:
         argv += ["--disallowedTools", *WEB]
     return Launch(argv, {"CLAUDE_CODE_TMPDIR": str(call.scratch)})
+
+
+def own_tools(call: Invocation) -> list[str]:
+    """The built-in tools to offer, or none to leave that to Claude Code. MCP tools are not affected."""
+    if call.toolset == "all":
+        return []
+    tools = list(READING)
+    if call.builds:
+        tools += EDITING
+    if call.web:
+        tools += WEB
+    if call.toolset == "with sub-agents":
+        tools.append("Agent")
+    return tools
 
 
 def own_settings(call: Invocation) -> Json:
@@ -73,6 +91,8 @@ def own_settings(call: Invocation) -> Json:
         "BASH_MAX_TIMEOUT_MS": str(int(max(call.timeout, COMMAND_SECONDS) * 1000)),
     }
     settings: Json = {"disableAllHooks": True, "env": timeouts}
+    if call.toolset != "all":
+        settings["disableBundledSkills"] = True
     if call.sandboxed:  # its own sandbox does not start inside ours
         settings["sandbox"] = {"enabled": False}
     return settings

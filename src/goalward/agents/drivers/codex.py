@@ -12,6 +12,8 @@ from goalward.agents.driver import AWS_LOGIN, Driver, Home, Invocation, Launch, 
 from goalward.agents.signals import ANSWERING, Activity, Finished, Json, Session, Signal, Spent, Trouble, tool_use
 from goalward.policy.records import Usage
 
+NO_EXTRAS = ["features.goals=false", "features.image_generation=false", "features.sleep_tool=false"]
+NO_SUB_AGENTS = ["agents.enabled=false"]
 UNITS = {"s": 1, "ms": 0.001}
 RENEWS_EARLY = 300  # seconds before its token expires
 RENEWS_AFTER = 8 * 86400  # seconds, where its token names no end
@@ -33,6 +35,8 @@ def launch(call: Invocation) -> Launch:
     config = ["notify=[]", f"web_search={'live' if call.web else 'disabled'}"]
     config += ["allow_login_shell=false"]  # a login shell's profile would replace the job's PATH
     config += ["features.memories=false"]  # they would carry the notes of a builder to the reviewer
+    has_own_agents = "[agents" in text_of(HOME.path(call.env) / "config.toml")
+    config += call.unneeded(NO_EXTRAS, [] if has_own_agents else NO_SUB_AGENTS)
     if call.effort:
         config += [f"model_reasoning_effort={call.effort}"]
     if call.sandboxed or not own_sandbox_works(call.command):  # nor does it work nested in ours

@@ -19,6 +19,8 @@ from goalward.agents.signals import (
 from goalward.policy.records import Usage
 
 USAGE_FILE = "copilot-usage.json"
+EXTRAS = ["fetch_copilot_cli_documentation", "session_store_sql"]
+FOR_SUB_AGENTS = ["task", "list_agents", "read_agent", "write_agent"]
 
 
 def launch(call: Invocation) -> Launch:
@@ -27,8 +29,11 @@ def launch(call: Invocation) -> Launch:
     argv += ["-C", str(call.workspace), "--usage-output-file", str(call.scratch / USAGE_FILE)]
     argv += [*option("--model", call.model), *option("--reasoning-effort", call.effort)]
     argv += ["--resume", call.resume] if call.resume else ["--session-id", call.fresh]
+    excluded = call.unneeded(EXTRAS, FOR_SUB_AGENTS)
     if not call.web:
-        argv += ["--excluded-tools", "web_search", "web_fetch"]
+        excluded += ["web_search", "web_fetch"]
+    if excluded:
+        argv += ["--excluded-tools", *excluded]
     if call.sandboxed:  # its own sandbox does not start inside ours
         argv += ["--no-sandbox"]
     return Launch(argv)

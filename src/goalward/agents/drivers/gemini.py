@@ -1,5 +1,6 @@
 """Google's Gemini CLI."""
 
+import json
 import re
 import sys
 from collections.abc import Iterator, Mapping
@@ -10,7 +11,9 @@ from goalward.agents.driver import GOOGLE_LOGIN, Driver, Home, Invocation, Launc
 from goalward.agents.signals import Activity, Finished, Json, Session, Signal, Spent, Trouble, tool_use
 from goalward.policy.records import Usage
 
-NO_WEB = b'[[rule]]\ntoolName = ["google_web_search", "web_fetch"]\ndecision = "deny"\npriority = 900\n'
+WEB = ["google_web_search", "web_fetch"]
+EXTRAS = ["enter_plan_mode"]
+FOR_SUB_AGENTS = ["invoke_agent"]
 SYSTEM_SETTINGS = "/etc/gemini-cli/settings.json"
 if sys.platform == "darwin":
     SYSTEM_SETTINGS = "/Library/Application Support/GeminiCli/settings.json"
@@ -20,9 +23,13 @@ def launch(call: Invocation) -> Launch:
     # --skip-trust runs in a folder that is not trusted, and leaves that folder's hooks out.
     argv = [*call.command, "--output-format", "stream-json", "--approval-mode", "yolo", "--skip-trust"]
     argv += [*option("--model", call.model), *option("--resume", call.resume)]
+    denied = call.unneeded(EXTRAS, FOR_SUB_AGENTS)
     if not call.web:
+        denied += WEB
+    if denied:
+        rule = f'[[rule]]\ntoolName = {json.dumps(denied)}\ndecision = "deny"\npriority = 900\n'
         # --policy replaces the user's own rules, so those are named too.
-        for path in [*own_policies(call.env), call.leave("gemini-policy.toml", NO_WEB)]:
+        for path in [*own_policies(call.env), call.leave("gemini-policy.toml", rule.encode())]:
             argv += ["--policy", path]
     if call.sandboxed:  # its own sandbox does not start inside ours
         return Launch(argv, {"GEMINI_SANDBOX": "false"})

@@ -11,6 +11,10 @@ from goalward.text import printable
 
 SKILLS = [f"{folder}/skills/*/SKILL.md" for folder in (".grok", ".agents", ".claude")]
 GUIDANCE = ["AGENTS*.md", "CLAUDE*.md", ".grok/rules/*.md", *SKILLS]
+EXTRAS = [
+    *("scheduler_create", "scheduler_delete", "scheduler_list", "workflow", "enter_plan_mode", "exit_plan_mode"),
+    *("ask_user_question", "send_feedback", "image_gen", "image_edit", "image_to_video", "reference_to_video"),
+]
 
 
 def launch(call: Invocation) -> Launch:
@@ -20,10 +24,13 @@ def launch(call: Invocation) -> Launch:
     argv += ["--always-approve", *option("--model", call.model), *option("--reasoning-effort", call.effort)]
     argv += ["--resume", call.resume] if call.resume else ["--session-id", call.fresh]
     argv += option("--rules", project_guidance(call.workspace))
+    argv += option("--disallowed-tools", ",".join(call.unneeded(EXTRAS, [])))
     if not call.web:
         argv += ["--disable-web-search"]
     if call.sandboxed:  # its own sandbox does not start inside ours
         argv += ["--sandbox", "off"]
+    if call.toolset == "basic":  # its flag --no-subagents leaves the tool in the request
+        return Launch(argv, {"GROK_SUBAGENTS": "0"})
     return Launch(argv)
 
 

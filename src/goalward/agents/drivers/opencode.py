@@ -33,7 +33,7 @@ from goalward.policy.records import Usage
 IGNORED = "node_modules\npackage.json\npackage-lock.json\nbun.lock\n.gitignore"
 SESSION_CREATED = r"\S+ level=INFO \S+ message=created id=(ses_\w+) .* parentID=undefined"
 STREAM_ERROR = r'\S+ level=ERROR \S+ message="stream error" .* small=false .* error\.error="?(.*?)"?$'
-NO_WEB = {"webfetch": "deny", "websearch": "deny"}
+WEB = ["webfetch", "websearch"]
 PROVIDERS = {
     "amazon-bedrock": AWS_LOGIN,
     "google-vertex": GOOGLE_LOGIN,
@@ -48,12 +48,16 @@ def launch(call: Invocation) -> Launch:
     argv = [*call.command, "run", "--format", "json", "--auto", "--dir", str(call.workspace), "--title", "goalward"]
     argv += ["--pure", "--print-logs", "--log-level", "INFO", *option("--session", call.resume)]
     argv += [*option("--model", call.model), *option("--variant", call.effort)]
+    env = {}
+    denied = call.unneeded([], ["task"])
     if call.web:
-        return Launch(argv, {"OPENCODE_ENABLE_EXA": "1"})
-    permissions = NO_WEB
+        env["OPENCODE_ENABLE_EXA"] = "1"
+    else:
+        denied += WEB
+    permissions = dict.fromkeys(denied, "deny")
     with suppress(ValueError, TypeError):  # the user's own rules in this variable stay
-        permissions = json.loads(call.env.get("OPENCODE_PERMISSION", "{}")) | NO_WEB
-    return Launch(argv, {"OPENCODE_PERMISSION": json.dumps(permissions)})
+        permissions = json.loads(call.env.get("OPENCODE_PERMISSION", "{}")) | permissions
+    return Launch(argv, env | {"OPENCODE_PERMISSION": json.dumps(permissions)})
 
 
 def login_variables(env: Mapping[str, str], model: str) -> list[str]:

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from goalward.agents import replies
 from goalward.agents.call import shared_rest
 from goalward.agents.exchange import Reply, Request
+from goalward.agents.toolsets import names_a_skill
 from goalward.agents.withholding import granted_variables
 from goalward.engine.context import Run
 from goalward.engine.machine import CallOrder, CallReport
@@ -150,7 +151,18 @@ def _request(run: Run, call: Call, settings: AgentSettings) -> Request:
         timeout=state.flags.agent_timeout or run.settings.limits.agent_timeout,
         has_fallback=any(model_key(other) != model_key(call.choice) for other in options),
         granted=granted_variables(run.goal.repo.root, run.settings.sandbox),
+        names_a_skill=names_a_skill(_users_words(run, call)),
     )
+
+
+def _users_words(run: Run, call: Call) -> list[str]:
+    """The texts in which the user may tell this call how to work. They stay the same when a session is resumed."""
+    state = run.state
+    if focus := run.settings.lenses.get(lens_of(call)):
+        return [focus]
+    if call.role == "build" and call.task in state.specs:
+        return [state.current.body, state.specs[call.task].body, *(run.settings.self_review or ())]
+    return [state.current.body] if call.role == "plan" else []
 
 
 def _used_in_session(state: State, call: Call) -> Usage:
