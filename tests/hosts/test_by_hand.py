@@ -193,7 +193,7 @@ def test_nobody_reviews_their_own_work(p, builder):
 
 def test_an_agent_takes_over_the_reviews_that_a_lone_host_may_not_do(p):
     without_agent_clis(p)
-    approved(p, "--review", "standard", "--agent", "host", T1=makes("T1"))
+    approved(p, "--review", "thorough", "--agent", "host", T1=makes("T1"))
     (take(p, "T1") / "T1.txt").touch()
     assert submit(p, "T1").returncode == 3
     assert "goalward run --agent" in p.cli("task", "take").stderr
