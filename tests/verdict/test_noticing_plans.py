@@ -91,4 +91,4 @@ def test_a_script_that_a_new_test_runs_is_emptied(p, can_fail):
     if can_fail:
         assert noticing(p)["A"].noticed == ("greet.sh",)
     else:
-        assert "the tests notice none of the changed code" in reason(p, "A")
+        assert "the tests pass even if the code does nothing" in reason(p, "A")

@@ -1,4 +1,4 @@
-"""Writing the trees of experiments, in which functions are blanked and programs are emptied."""
+"""Writing the trees of experiments, in which functions are blanked, programs are emptied or a change is undone."""
 
 from goalward.git.client import Git
 from goalward.languages import syntax
@@ -8,7 +8,7 @@ from goalward.policy.checks.blanking import Blanking
 
 async def blanked_tree(git: Git, tree: str, blanking: Blanking) -> str:
     """The tree on which the experiment runs."""
-    files = {}
+    files = {path: await git.blob(blob) if blob else None for path, blob in blanking.undone}
     for path in {path for path, _ in blanking.functions}:
         names = {name for place, name in blanking.functions if place == path}
         files[path] = _blanked(path, await git.read(tree, path) or b"", names, blanking.traps)

@@ -1,5 +1,6 @@
 """What a change adds that should not land: secrets, conflict markers, huge files, placeholders and suppressions."""
 
+import asyncio
 import posixpath
 import re
 from codecs import BOM_UTF16_BE, BOM_UTF16_LE
@@ -15,8 +16,9 @@ from goalward.git.client import Git
 from goalward.git.plumbing import SUBMODULE, Change
 from goalward.jobs.secret_shapes import find_secrets
 from goalward.jobs.secrets import Mask
-from goalward.languages import LANGUAGES, files
+from goalward.languages import LANGUAGES, files, syntax
 from goalward.languages.braces import guard_lines
+from goalward.languages.source import ParsedFile
 from goalward.policy.queue.screen import is_remark
 from goalward.policy.records import Hit
 
@@ -116,7 +118,7 @@ def is_generated(path: str, text: str) -> bool:
 
 
 async def _stubs(git: Git, path: str, text: str, changes: Sequence[Change]) -> list[Hit]:
-    """The stubs that are no design, as an abstract method's is."""
+    """The stubs that are no design, as an abstract method's is. A guard may hide half of the task, and is a remark."""
     stubs = list(markers.stubs(path, text))
     if not stubs:
         return []
@@ -125,7 +127,15 @@ async def _stubs(git: Git, path: str, text: str, changes: Sequence[Change]) -> l
     intended = guard_lines(text)
     for language in LANGUAGES:
         intended |= language.intended_stubs(path, text, related)
-    return [stub for stub in stubs if stub.line not in intended]
+    source = await asyncio.to_thread(syntax.read, path, text.encode()) or ParsedFile()
+    working = [range(each.line, each.last_line + 1) for each in source.functions if not each.exemption]
+    hits = []
+    for stub in stubs:
+        if stub.line not in intended:
+            hits.append(stub)
+        elif any(stub.line in lines for lines in working):
+            hits.append(replace(stub, kind="todo", message="a case that is not implemented"))
+    return hits
 
 
 def _added(change: Change, found: list[Hit], lines: list[str], old: Counter[str], removed: Counter[str]) -> list[Hit]:

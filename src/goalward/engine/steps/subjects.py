@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from goalward.engine.changed_functions import functions_changed_by
 from goalward.evidence.protection import names
 from goalward.git.client import Git
-from goalward.git.plumbing import Change
+from goalward.git.plumbing import SUBMODULE, Change
 from goalward.languages import LANGUAGES, files, globs, syntax
 from goalward.languages.source import ChangedFunction, ParsedFile
 from goalward.policy.gate.noticing.planned import changed_tests, left_their_tests_to
@@ -47,7 +47,9 @@ class SubjectReader:
             earlier = subjects.get(subject.title)
             if not earlier or (subject.is_new_and_public and not earlier.is_new_and_public):
                 subjects[subject.title] = replace(subject, near=await self._near(subject))
-        return Subjects(tuple(subjects.values()), test_files, self._footing(entry.task, subjects.values()))
+        footing = self._footing(entry.task, subjects.values())
+        old_files = tuple((change.path, change.old) for change in changes if change.mode != SUBMODULE)
+        return Subjects(tuple(subjects.values()), test_files, footing, old_files)
 
     async def _left_by_earlier_tasks(self, task: str) -> list[Subject]:
         """The new public functions whose tests this task was to write, unless another's have noticed them."""

@@ -11,8 +11,9 @@ class Blanking(Struct, frozen=True):
     time_limit: float  # since a blanked function may loop
     hasty: bool = False  # the first failure may end the run
     traps: bool = False  # the functions fail when called, instead of returning a zero
+    undone: tuple[tuple[str, str], ...] = ()  # files that are put back: the path and the blob of each, or "" for none
 
     @property
     def subject(self) -> str:
         """What the run's outcome depends on, in place of a tree."""
-        return repr((self.footing, self.functions, self.hasty, self.traps))
+        return repr((self.footing, self.functions, self.hasty, self.traps, *self.undone))

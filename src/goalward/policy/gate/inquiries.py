@@ -8,6 +8,7 @@ from goalward.policy.checks.evidence import Evidence, for_each
 from goalward.policy.events import GatePassed, GateSplit
 from goalward.policy.gate.batch import Batch
 from goalward.policy.gate.corrections import unrun_corrections
+from goalward.policy.gate.new_tests import idle_new_tests
 from goalward.policy.gate.noticing.ruling import would_the_checks_notice
 from goalward.policy.gate.written import self_written_standards
 from goalward.policy.records import Remarks
@@ -17,7 +18,7 @@ from goalward.policy.state import State
 # through the evidence, like any decision.
 Inquiry = Callable[[State, Batch, Evidence], dict[str, Remarks] | GateSplit]
 
-INQUIRIES: list[Inquiry] = [self_written_standards, unrun_corrections, would_the_checks_notice]
+INQUIRIES: list[Inquiry] = [self_written_standards, unrun_corrections, would_the_checks_notice, idle_new_tests]
 
 
 def inquire(state: State, batch: Batch, evidence: Evidence, passed: GatePassed) -> GatePassed | GateSplit:

@@ -39,6 +39,7 @@ class Budget(Struct, frozen=True):
 
 FOR_OBJECTIONS = Budget(most_subjects=40, suite_runs=4, least_seconds=120)
 FOR_THE_RECORD = Budget(most_subjects=8, suite_runs=0.5, least_seconds=20)
+BLANKED = "returns at once with an empty value (such as null, 0 or an empty list)"
 
 
 def would_the_checks_notice(state: State, batch: Batch, evidence: Evidence) -> dict[str, Remarks]:
@@ -155,9 +156,9 @@ def _record(answers: Mapping[Subject, Answer]) -> Noticing:
 
 def _to_new_function(subject: Subject) -> Objection:
     remedy = (
-        "With its body replaced by a return of nothing, every test still passes. Add a test that runs the real "
-        "function, directly or through its callers, and asserts on what it returns or does. If nothing needs the "
-        "function, remove it."
+        f"Every test still passes when it {BLANKED}. Add a test that runs the real function, directly or through its "
+        "callers, and asserts on what it returns or does. A test that is skipped, or that mocks or copies the "
+        "function, does not count. If nothing needs the function, remove it."
     )
     if subject.is_stub:
         remedy = "It ignores its input and does nothing. Write it, and add a test that asserts on what it does."
@@ -171,10 +172,10 @@ def _to_new_function(subject: Subject) -> Objection:
 def _to_tests(subjects: Subjects, unnoticed: list[Subject], suites: list[Suite]) -> Objection:
     titles = listed([subject.title for subject in unnoticed], 10)
     remedy = (
-        f"They still pass with each of these blanked: {titles}. Add a test that runs the real code, and that fails "
-        "unless the change works."
+        f"Each of these was tried, and every test still passes when it {BLANKED}: {titles}. Run the real code in a "
+        "test, and assert on its exact result or its effect. That it gives no error is not enough."
     )
     tests = {test for suite in suites for test in suite.tests}
     if tests and not held_by(tests, subjects.test_files):
         remedy += " No runner reported a passing test in this file, so see that the checks do run it."
-    return Objection("idle tests", subjects.test_files[0], "the tests notice none of the changed code", remedy)
+    return Objection("idle tests", subjects.test_files[0], "the tests pass even if the code does nothing", remedy)

@@ -119,7 +119,7 @@ class Search:
             trail.cleared |= shown.cleared
             if shown.noticed:
                 trail.answer = "noticed"
-            elif outcome.seconds >= _time_limit(suite):
+            elif outcome.seconds >= time_limit(suite.seconds):
                 trail.answer = "not tried"  # it would loop in the next run too
             elif not asked <= shown.cleared:
                 trail.blocked.add(suite.duty.check.command)
@@ -172,7 +172,7 @@ class Search:
         if outcome.passed:
             return "unnoticed"
         test_files = [Subject(path) for path in self.subjects.test_files if path != subject.path]
-        if not test_files or outcome.seconds >= _time_limit(script):
+        if not test_files or outcome.seconds >= time_limit(script.seconds):
             return "not tried"
         if self._run(script, [subject, *test_files]).passed:
             return "noticed"
@@ -195,7 +195,7 @@ class Search:
             f"{suite.duty.label}, with {_named(subjects)} blanked",
             only=only,
             tasks=(self._task,),
-            blanking=Blanking(blanked, footing, _time_limit(suite), is_hasty, self._traps),
+            blanking=Blanking(blanked, footing, time_limit(suite.seconds), is_hasty, self._traps),
         )
         outcome = self._evidence.outcome(run)
         self._seconds[run.subject] = outcome.seconds
@@ -214,8 +214,9 @@ def _narrowing(suite: Suite, tests: Collection[str]) -> tuple[str, ...]:
     return tuple(sorted(places))
 
 
-def _time_limit(suite: Suite) -> float:
-    return SLOWDOWN * suite.seconds + SPARE_SECONDS
+def time_limit(seconds: float) -> float:
+    """How long an experiment may take, for a check that took this long."""
+    return SLOWDOWN * seconds + SPARE_SECONDS
 
 
 def _named(subjects: Sequence[Subject]) -> str:

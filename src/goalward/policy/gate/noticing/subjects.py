@@ -29,3 +29,4 @@ class Subjects(Record, frozen=True):
     changed: tuple[Subject, ...] = ()
     test_files: tuple[str, ...] = ()  # those that the task, or its group, adds or edits
     footing: str = ""  # a digest of the files on which the answers rest: the task's own, and those of the near tests
+    old_files: tuple[tuple[str, str], ...] = ()  # each changed file of the product, and its blob before, if it had one
