@@ -155,10 +155,10 @@ def test_workspaces_are_reused_and_clear_frees_everything_but_the_branch(p):
     p.plan(["test -f README.md"], **{f"T{number}": makes(f"T{number}") for number in range(12)})
     assert p.run(jobs=2) == 0
     pools = p.home / ".local/state/goalward/pools"
-    temporary = [link.resolve() for link in pools.glob("*/state/*/tmp")]
-    assert 2 <= len(temporary) <= 5
+    temporary = [os.readlink(state / "tmp") for state in pools.glob("*/state/*")]
+    assert 2 <= len(temporary) <= 5 and not any(map(os.path.exists, temporary))
     assert p.cli("clear").returncode == 0 and len(p.landed()) == 12
-    assert not [*pools.iterdir(), *p.repo.glob(".git/goalward/*/"), *filter(os.path.exists, temporary)]
+    assert not [*pools.iterdir(), *p.repo.glob(".git/goalward/*/")]
     assert not p.git("for-each-ref", "refs/goalward")
 
 
