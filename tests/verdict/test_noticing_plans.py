@@ -1,7 +1,7 @@
 """Blanking in the plans and projects that honest work comes in."""
 
 import pytest
-from cases import MUL, NEW_TEST, PY, PYTEST, PYTHON, append, case, plain, put, sed, task
+from cases import MUL, NEW_TEST, NODE, PY, PYTEST, PYTHON, append, case, plain, put, sed, task
 from experiments import experiments, noticing
 
 IDLE_TEST = "from calc import mul\n\n\ndef test_mul():\n    mul(2, 3)"
@@ -21,6 +21,16 @@ def test_the_task_that_writes_the_tests_answers_for_the_code_before_it(p, test):
         assert noticing(p)["B"].noticed == ("calc.py: mul",)
     else:
         assert p.landed() == ["A"] and "`mul`" in reason(p, "B")
+
+
+@pytest.mark.needs("node")
+def test_the_task_that_writes_the_tests_does_not_answer_for_a_function_that_is_no_longer_public(p):
+    helper = "function clamp(n) { return Math.min(n, 9); }\nconst top = clamp(12);\nexports.limit = top;"
+    adds = task(put("limit.js", f"{helper}\nexports.clamp = clamp;"), files="limit.js")
+    hides = task(put("limit.js", helper), files="limit.js")
+    tests = task(append("calc.test.js", "test('zero', () => equal(c.add(0, 0), 0));"), files="calc.test.js")
+    assert case(NODE.green, adds, hides, tests).run(p) == 0
+    assert noticing(p)["C"].unnoticed == ()
 
 
 @pytest.mark.soak

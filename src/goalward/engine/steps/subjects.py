@@ -132,13 +132,14 @@ def _subject(changed: ChangedFunction, at_the_end: ParsedFile, work: Work) -> Su
     namesakes = [other for other in at_the_end.functions if other.name == changed.function.name and other.blank]
     if not namesakes:
         return None
+    stays_public = changed.function.is_public and any(other.is_public for other in namesakes)
     lines = range(changed.function.line, changed.function.last_line + 1)
     placeholders = [hit for hit in work.hits if hit.kind == "placeholder" and hit.path == changed.path]
     return Subject(
         changed.path,
         changed.function.name,
         changed.function.line,
-        is_new_and_public=changed.is_new and changed.function.is_public,
+        is_new_and_public=changed.is_new and stays_public,
         is_stub=all(other.is_stub for other in namesakes),
         is_placeholder=any(hit.line in lines for hit in placeholders),
     )
