@@ -86,6 +86,13 @@ def test_a_blanked_function_that_makes_its_test_loop_is_not_tried(p):
     assert noticing(p)["A"].not_tried == ("calc.py: mul",) and len(experiments(p)) == 1
 
 
+@pytest.mark.needs("node")
+def test_a_benchmark_is_not_blanked(p):
+    code = "exports.sample = (size) => Array(size).fill(1);"
+    assert case(NODE.green, put("calc.bench.js", code) + put("benchmarks/sum.js", code)).run(p) == 0
+    assert experiments(p) == []
+
+
 def test_a_goal_whose_check_only_compiles_runs_no_experiment(p):
     base = plain(f"{PYTHON} -m py_compile calc.py", calc_py=PY.files["calc.py"])
     assert case(base, task(MUL, check="grep -q mul calc.py")).run(p) == 0

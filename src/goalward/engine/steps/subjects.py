@@ -21,7 +21,10 @@ from goalward.policy.state import State
 from goalward.system.digest import digest
 
 # Code that a project keeps beside its product, and that no suite is expected to run.
-BESIDE_THE_PRODUCT = "{example,bench,benchmark}{,s}/** benches/** /doc{,s}/** {vendor,third_party,migrations}/**"
+BESIDE_THE_PRODUCT = """
+    {example,bench,benchmark}{,s}/** benches/** *.{bench,benchmark}.*
+    /doc{,s}/** {vendor,third_party,migrations}/**
+"""
 PROSE = "*.{md,rst}"
 MOST_NEAR = 12  # test files for one subject
 MOST_READ = 2000  # test files for one gate
