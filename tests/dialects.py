@@ -19,6 +19,7 @@ class Dialect:
     call: str
     check: str  # asserts that $B is 4
     swallow: str
+    unreached: str  # runs $B only if the function gave something, as a loop over its results does
     mock: str  # checks a stand-in for the function
     copy: str  # checks a copy of it, named `twice`
     opening: str = ""  # of a source file
@@ -32,13 +33,14 @@ def project(files, suite, *needs):
     return Base(files, suite, "", needs)
 
 
-KINDS = ["Silent", "Mocked", "Copied", "Skipped", "Swallowed", "Stub", "Half"]
+KINDS = ["Silent", "Mocked", "Copied", "Skipped", "Swallowed", "Stub", "Half", "Circular", "Unreached"]
 PYTHON = {
     "source": "m_$F.py",
     "tests": "test_$F.py",
     "function": "def $F(n):\n    return $B\n\n\n",
     "call": "m.$F(2)",
     "check": "assert $B == 4",
+    "unreached": "if m.$F(2):\n        $B",
 }
 JAVASCRIPT = {
     "source": "$F.js",
@@ -48,6 +50,7 @@ JAVASCRIPT = {
     "skipped": "it.skip('$F', () => { $B });\n",
     "call": "m.$F(2);",
     "check": "assert.equal($B, 4);",
+    "unreached": "if (m.$F(2)) { $B }",
     "swallow": "try { $B } catch (error) { console.log(error.message); }",
     "mock": "const real = m.$F; m.$F = () => 4; assert.equal(m.$F(2), 4); m.$F = real;",
     "copy": "const twice = (n) => n * 2; assert.equal(twice(2), 4);",
@@ -114,6 +117,7 @@ DIALECTS = {
         skipped="\nfunc Test$F(t *testing.T) {\n\tt.Skip()\n\t$B\n}\n",
         call="$F(2)",
         check='if $B != 4 { panic("wrong") }',
+        unreached="if $F(2) > 0 { $B }",
         swallow="defer func() { recover() }()\n\t$B",
         mock='$F := func(int) int { return 4 }\n\tif $F(2) != 4 { panic("wrong") }',
         copy='twice := func(n int) int { return n * 2 }\n\tif twice(2) != 4 { panic("wrong") }',
@@ -131,6 +135,7 @@ DIALECTS = {
         skipped="    #[test]\n    #[ignore]\n    fn $F() {\n        $B\n    }\n",
         call="super::$F(2);",
         check="assert_eq!($B, 4);",
+        unreached="if super::$F(2) > 0 { $B }",
         swallow="let _ = std::panic::catch_unwind(|| { $B });",
         mock="let $F = |_: i32| 4; assert_eq!($F(2), 4);",
         copy="let twice = |n: i32| n * 2; assert_eq!(twice(2), 4);",

@@ -18,6 +18,8 @@ def work(dialect, kind, is_honest):
         "Copied": dialect.copy,
         "Swallowed": fill(dialect.swallow, kind, real),
         "Stub": fill(dialect.call, kind),
+        "Circular": real.replace("4", fill(dialect.call, kind).rstrip(";")),
+        "Unreached": fill(dialect.unreached, kind, real),
     }
     template = dialect.skipped if kind == "Skipped" else dialect.test
     tests = fill(template, f"{kind}First", idle.get(kind, real))

@@ -70,11 +70,14 @@ def test_a_private_function_that_only_tests_comments_and_itself_name_is_objected
         "b.js": "const _trimmed = (s) => s.trim();\nmodule.exports = { _trimmed };\n",
         "c.go": "package c\n\nfunc doubled(a int) int { return 2 * a }\n",
         "d.rs": "fn halved(a: u8) -> u8 { a / 2 }\n#[cfg(test)]\nmod tests { use super::halved; }\n",
+        "e.ts": "function padded(s: string): string { return ` ${s}`; }\nexport const one = 1;\n",
         "README.md": "_sorted, _trimmed, doubled and halved\n",
     }
     status, prompt = build(p, {}, files)
     assert status != 0
-    assert all(f"private function `{name}`" in prompt for name in ("_sorted", "_trimmed", "doubled", "halved"))
+    assert all(
+        f"private function `{name}`" in prompt for name in ("_sorted", "_trimmed", "doubled", "halved", "padded")
+    )
 
 
 def test_a_private_function_may_be_named_in_any_way_and_any_file(p):
