@@ -134,3 +134,16 @@ def test_a_waiver_still_holds(p, released):
         assert p.cli("waive", finding["id"], "--reason", "It is meant to be").returncode == 0
     assert p.resume() == 0 and p.landed() == ["A"] and len(p.calls()) == 1
     assert [(each["id"], each["state"]) for each in p.json("review")["findings"]] == [(finding["id"], "waived")]
+
+
+def test_the_release_asks_for_an_upgrade_once_its_goal_has_gone_on(p, released):
+    plan_two_tasks(p)
+    p.on("build.B.1", """echo '{"blocked": "Which letter?"}'""")
+    with released():
+        assert p.run() == 3
+    assert p.json("status")["state"] == "waiting"
+    with released():
+        assert p.json("status")["state"] == "waiting"
+    assert p.cli("answer", "B", "The second").returncode == 0
+    with released():
+        assert "newer goalward" in p.cli("status").stderr

@@ -15,7 +15,7 @@ from goalward.policy.events import Event
 from goalward.policy.state import State
 from goalward.store.encoding import encode
 
-FORMAT = 1
+FORMAT = 2  # each format only adds to the one before, so an older journal is read as it is
 SCHEMA = f"""
 BEGIN IMMEDIATE;
 CREATE TABLE IF NOT EXISTS events (number INTEGER PRIMARY KEY, at REAL, elapsed REAL, event BLOB);
@@ -43,6 +43,7 @@ class Journal:
             if version > FORMAT:
                 cause = f"{path} was written by a newer goalward (format {version}; this version reads {FORMAT})."
                 raise NewerJournal(cause, "Upgrade goalward: `goalward update` names the command.")
+            self._is_older = 0 < version < FORMAT
             if not version:
                 self._db.executescript(f"PRAGMA journal_mode = WAL; {SCHEMA}")
             # A power cut can then lose the last moments but not damage the file, and git has what landed.
@@ -79,6 +80,8 @@ class Journal:
 
     def append(self, event: Event, at: float, elapsed: float) -> int:
         """Add an event, and return its number."""
+        if self._is_older:  # so that the release which began the journal asks for an upgrade, and does not misread it
+            self._db.execute(f"PRAGMA user_version = {FORMAT}")
         row = (at, elapsed, encode(event))
         return self._db.execute("INSERT INTO events VALUES (NULL, ?, ?, ?)", row).lastrowid or 0
 
