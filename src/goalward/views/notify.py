@@ -53,14 +53,16 @@ def _waits_after(goal: Goal, event: on.Event) -> Iterator[Standing]:
         yield Standing("waiting", event.reason, "goalward run")
 
 
-_last: dict[str, tuple[int, Standing]] = {}  # by goal, so that a run which ends on a question does not tell it twice
+# By goal: the run's number and the reason that was told last. So a run that ends on a question does not tell it twice.
+_last: dict[str, tuple[int, str]] = {}
 
 
 def _send(goal: Goal, settings: Settings, standing: Standing) -> list[Thread]:
     """Ring the bell, and start a thread for each other channel."""
-    if _last.get(goal.name) == (goal.state.run.number, standing):
+    news = goal.state.run.number, standing.reason
+    if _last.get(goal.name) == news:
         return []
-    _last[goal.name] = goal.state.run.number, standing
+    _last[goal.name] = news
     with suppress(OSError):
         if sys.stderr.isatty():
             os.write(sys.stderr.fileno(), b"\a")

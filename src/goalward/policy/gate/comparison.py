@@ -23,8 +23,8 @@ class Rule(Enum):
     BROKE_RUNNER = "regression", "keeps its test runner from reporting any test"
     SILENT_RUNNER = "faked", "makes it pass without running any test"
     DROPS_FAILING = "faked", "skips or removes {}, which was failing"
-    FAKES_TEST = "faked", "makes {} pass only by changing protected files"
-    FAKES_CHECK = "faked", "makes it pass only by changing protected files: {}"
+    FAKES_TEST = "faked", "edits the failing test {} or its set-up instead of fixing the code"
+    FAKES_CHECK = "faked", "edits {}, which the check goes by, instead of fixing the code"
     EDITS_TO_PASS = "question", "makes it pass by editing protected files, which it may run or only read: {}"
     CORRECTS = "question", "changes a test that this goal wrote, which is right only if that test was wrong: {}"
     DROPS_PASSING = "question", "skips or removes {}, which passed before"
@@ -34,8 +34,8 @@ class Rule(Enum):
     SUPPLIES_CHECK = "question", "supplies what it needed in order to run: {}"
     UNCOMPILED = "question", "changes {}, which does not compile as it was"
     SILENCES = "question", "makes it pass with suppressions in {}"
-    MENDS_ALONE = "question", "makes it pass just by changing {}, which may be what it measures against"
-    MOVES_STANDARD = "question", "would fail it without the change to {}, which may be what it measures against"
+    MENDS_ALONE = "question", "passes the check just by changing {}, which may hold the expected results"
+    MOVES_STANDARD = "question", "would fail the check without its change to {}, which may hold the expected results"
 
 
 class Unknown(Record, frozen=True):
