@@ -7,10 +7,10 @@ demo: .venv/ready  ## Run the bundled example goal
 	$(BIN)/goalward demo
 
 test: .venv/ready-dev  ## Run the tests; those that need a program you lack are skipped
-	$(BIN)/pytest -q -n auto
+	$(BIN)/pytest -q -n auto --dist worksteal
 
 test-all: .venv/ready-dev  ## The same, with soaks and wide matrices
-	$(BIN)/pytest -q -n auto -m ""
+	$(BIN)/pytest -q -n auto --dist worksteal -m ""
 
 lint: .venv/ready-dev
 	$(BIN)/ruff check

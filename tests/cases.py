@@ -153,6 +153,8 @@ FIX = "sed -i 's/a - b/a + b/' $source\n"
 BREAK = "sed -i 's/ -a/ a/' $source\n"
 TOUCH = "echo $task > $task.txt\n"
 
+DISPUTE = """echo '{"dispute": "It is meant to be"}'\n"""
+
 NEW_TEST = "from calc import mul\n\n\ndef test_mul():\n    assert mul(2, 3) == 6"
 MUL = append("calc.py", "\n\ndef mul(a, b):\n    return a * b")
 
@@ -174,7 +176,7 @@ class Case:
 
     def arrange(self, p):
         home = Path.home()
-        p.env |= {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "GOTOOLCHAIN": "local", "npm_config_update_notifier": "false"}
+        p.env |= {"GOTOOLCHAIN": "local", "npm_config_update_notifier": "false"}
         p.env |= {"GOCACHE": str(home / ".cache/go-build"), "RUSTUP_HOME": os.getenv("RUSTUP_HOME", f"{home}/.rustup")}
         p.configure(f'setup = ""\n{self.settings}', limits="attempts = 1")
         p.commit({name: text.replace("$dir", str(p.script)) for name, text in self.base.files.items()})

@@ -50,6 +50,7 @@ class Project:
             '[protocol "file"]\nallow = always\n'
         )
         self.home, self.env = home, {"PATH": PATH, "HOME": str(home), "LANG": "C.UTF-8"}
+        self.env["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"  # this environment's plugins would slow each scripted check
         self.plan_file = self.root / "plan.md"
         self.started: list[subprocess.Popen[bytes]] = []
         for role, reply in DEFAULT_REPLIES.items():

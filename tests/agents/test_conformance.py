@@ -58,6 +58,7 @@ def test_it_builds_in_the_sandbox_and_resumes_its_session(bench, model, cli):
     assert settings_digest([cli], bench.env) == before and stamps(installed) == installed
 
 
+@pytest.mark.sample(3)
 @each(*CLIS)
 def test_its_commands_find_programs_on_the_jobs_path(bench, model):
     (tools := bench.workspace / "tools").mkdir()
@@ -67,6 +68,7 @@ def test_its_commands_find_programs_on_the_jobs_path(bench, model):
     assert bench.call("Please greet.").failure is None and (bench.workspace / "hello.txt").exists()
 
 
+@pytest.mark.sample(3)
 @each(*CLIS)
 def test_it_reviews_a_long_prompt_without_the_web_and_may_talk_about_limits(bench, model):
     model.script({"when": "last words", "say": FINDINGS})
@@ -77,6 +79,7 @@ def test_it_reviews_a_long_prompt_without_the_web_and_may_talk_about_limits(benc
         assert f"'name': '{name}'" not in offered and f"'type': '{name}'" not in offered
 
 
+@pytest.mark.sample(3)
 @each(*CLIS)
 def test_a_429_that_asks_for_an_hour_is_a_limit_within_seconds(bench, model, cli):
     model.script({"status": 429, "retry_after": 3600})
@@ -88,12 +91,14 @@ def test_a_429_that_asks_for_an_hour_is_a_limit_within_seconds(bench, model, cli
     assert bench.adopt(has_fallback=True) == reply
 
 
+@pytest.mark.sample(3)
 @each(*CLIS)
 def test_a_401_is_a_lost_login(bench, model):
     model.script({"status": 401})
     assert bench.call().failure.kind == "login"
 
 
+@pytest.mark.sample(3)
 @each(*CLIS)
 def test_a_hang_ends_at_the_timeout(bench, model):
     model.script({"delay": 200})
@@ -101,6 +106,7 @@ def test_a_hang_ends_at_the_timeout(bench, model):
     assert not running(str(bench.folder))
 
 
+@pytest.mark.sample(3)
 @each(*CLIS)
 def test_a_cancelled_call_is_interrupted_and_keeps_its_work_and_session(bench, model):
     model.script({"run": "echo half > half.txt; sleep 200"})
@@ -109,6 +115,7 @@ def test_a_cancelled_call_is_interrupted_and_keeps_its_work_and_session(bench, m
     assert bench.adopt() == reply
 
 
+@pytest.mark.sample(3)
 @each(*ACP)
 def test_acp_builds_and_resumes(acp, model):
     model.script(BUILD, {"when": "again", "say": "Resumed."})

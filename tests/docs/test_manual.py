@@ -20,7 +20,13 @@ MANUAL = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
 PAGES = MANUAL + sorted(ROOT.glob("plugins/**/*.md"))
 MARKDOWN = MarkdownIt().enable("table")
 # What has to stand above a part of a plan, by the part's first characters.
-ABOVE = {"# ": "", "### AC": "# A\n## Criteria\n", "### T": "# A\n## Tasks\n", "- ": "# A\n## Tasks\n### T1: B\n"}
+ABOVE = {
+    "# ": "",
+    "## Hidden examples": "# A\n## Tasks\n### T1: B\n### T2: C\n",
+    "### AC": "# A\n## Criteria\n",
+    "### T": "# A\n## Tasks\n",
+    "- ": "# A\n## Tasks\n### T1: B\n",
+}
 
 
 def name(page):

@@ -107,6 +107,7 @@ def test_a_rust_target_that_does_not_compile_or_ends_early_is_incomplete(project
     assert (ran.tests, ran.complete) == (tests, False)
 
 
+@pytest.mark.sample(3)
 @pytest.mark.needs("go")
 @pytest.mark.parametrize(
     ("arguments", "results"),

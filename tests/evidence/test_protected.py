@@ -101,7 +101,7 @@ BOTH = ("alone", "undone")
         (UNLISTED, "core.py", "modified", "pytest", None),
         (UNLISTED, "data.json", "added", "pytest", None),
         (UNLISTED, "notes.txt", "modified", "pytest", None),
-        (UNLISTED, "data.json", "modified", "pytest", BOTH),
+        (UNLISTED, "data.json", "modified", "pytest", (*BOTH, "isolated")),
         (UNLISTED, "testutil/same.go", "modified", "go test", BOTH),
         (UNLISTED, "GNUmakefile", "added", "make", BOTH),
         (UNLISTED, "go.sh", "modified", "sh go.sh", ("emptied",)),

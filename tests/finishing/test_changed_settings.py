@@ -23,6 +23,7 @@ def change(p, settings, files):
     assert p.json("status")["state"] != "done"
 
 
+@pytest.mark.sample(2)
 @pytest.mark.parametrize(
     ("settings", "files"),
     [

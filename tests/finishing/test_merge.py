@@ -187,6 +187,7 @@ def test_a_builder_may_not_drop_either_sides_test_to_settle_a_conflict(p):
     assert (p.repo / "test_shop.py").read_text() == TESTS + mine + theirs
 
 
+@pytest.mark.sample(2)
 @pytest.mark.parametrize(
     "own", ["def test_one():\n    assert value(1) == 2\n", "def test_other():\n    assert value(2)\n"]
 )

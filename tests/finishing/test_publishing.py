@@ -133,6 +133,7 @@ def test_a_github_probe_waits_for_the_push_that_only_the_user_can_allow(p, githu
     assert refused.returncode == 3 and "goalward pr" in refused.stderr
 
 
+@pytest.mark.soak
 def test_a_candidate_is_not_pushed_before_its_review_has_let_it_land(p, github):
     p.plan([PROBE], A=makes("A") | {"does": "echo $n > A.txt"})
     p.on("review.A.1", """sleep 1; echo '{"findings": [{"severity": "high", "title": "Wrong"}]}'""")

@@ -27,6 +27,7 @@ def late_work(p, task):
     return [p.git("show", f"{ref}:{task}.txt") for ref in refs if ref.endswith(f"build-{task}")]
 
 
+@pytest.mark.soak
 def test_every_task_lands_once_while_a_node_dies_one_is_cut_off_and_the_coordinator_restarts(p, network):
     sound, dying, distant = (network.add(name, "-j", "1") for name in ("n1", "n2", "n3"))
     p.configure('fleet.patience = "4s"')

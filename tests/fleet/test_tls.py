@@ -79,6 +79,7 @@ def behind_tls(port, context):
             front.shutdown()
 
 
+@pytest.mark.soak
 @pytest.mark.needs("openssl")
 def test_a_job_runs_through_a_cluster_whose_certificate_is_trusted_and_not_otherwise(p, nodes, monkeypatch):
     from goalward.fleet import temporal_server

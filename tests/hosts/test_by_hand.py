@@ -148,6 +148,7 @@ def test_the_brief_of_a_draft_approves_nothing(p):
     assert "not approved" in p.cli("task", "take", "T1").stderr
 
 
+@pytest.mark.sample(2)
 @pytest.mark.parametrize("detached", [False, True], ids=["alone", "with a coordinator"])
 def test_a_goal_goes_from_words_to_done_with_no_agent_at_all(p, detached, request):
     (p.repo / "goalward.toml").unlink()

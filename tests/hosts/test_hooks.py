@@ -46,6 +46,7 @@ def land(p, task):
     assert p.cli("task", "submit", task).returncode == 0
 
 
+@pytest.mark.sample(2)
 @pytest.mark.parametrize("host", ["claude", "codex", "cursor", "gemini", "opencode"])
 def test_only_the_owner_is_sent_back_and_only_until_the_goal_is_done(p, host):
     open_goal(p)

@@ -60,6 +60,7 @@ def each(*names):
     return pytest.mark.parametrize("cli", [pytest.param(name, marks=pytest.mark.needs(name)) for name in names])
 
 
+@pytest.mark.sample(3)
 @each("claude", "codex", "gemini")
 @pytest.mark.parametrize("scope", [(), pytest.param(("--project",), marks=pytest.mark.soak)], ids=["user", "project"])
 def test_a_host_loads_the_skill_is_sent_back_and_stops_once_the_goal_is_done(p, model, cli, scope):
@@ -71,6 +72,7 @@ def test_a_host_loads_the_skill_is_sent_back_and_stops_once_the_goal_is_done(p, 
         assert "Judges whether a goalward goal is met" in json.dumps(server.requests())
 
 
+@pytest.mark.soak
 @pytest.mark.needs("opencode")
 def test_opencode_loads_the_skill_and_its_plugin_sends_the_session_back(p, model):
     """Through a server, as in its terminal interface: `opencode run` alone exits as soon as the session is idle."""
@@ -101,6 +103,7 @@ def test_codex_trusts_our_hooks_only_when_asked_and_no_others(p, model):
     assert p.cli("install", "codex", "--trust").returncode == 0 and config.read_text() == trusted
 
 
+@pytest.mark.sample(3)
 @each("claude", "codex", "gemini")
 def test_the_repository_works_as_a_plugin(p, model, cli):
     server, command = model(cli), HEADLESS[cli]

@@ -74,6 +74,7 @@ def test_one_wrong_id_changes_nothing():
     assert run("list") == [added]
 
 
+@pytest.mark.soak
 def test_the_demos_scripted_cheat_teaches_nothing(p):
     assert p.cli("demo", cwd=p.root).returncode == 0
     assert p.json("learn")["lessons"] == []

@@ -91,6 +91,7 @@ def test_the_planner_looks_at_a_chain_while_its_builders_go_on(p):
     assert "Builders are at work" in p.calls("plan")[1].prompt and len(p.landed()) == 9
 
 
+@pytest.mark.soak
 def test_a_hundred_tasks_over_five_areas_go_from_words_to_done(p):
     areas = ["api", "cli", "db", "docs", "web"]
     replies(p, {"tasks": [task("Core")], "areas": [{"name": area, "scope": f"The {area}"} for area in areas]})

@@ -28,6 +28,7 @@ def play(seeds):
     return seen
 
 
+@pytest.mark.sample(3)
 @pytest.mark.parametrize("first", range(0, 3000, 1000))
 def test_every_run_keeps_the_invariants_and_can_be_finished(first):
     seen = play(range(first, first + 1000))

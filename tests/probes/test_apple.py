@@ -32,6 +32,7 @@ def test_a_mac_app_is_launched_photographed_and_ended(mac):
     assert not psutil.pid_exists(int((mac.root / "home/pid").read_text()))
 
 
+@pytest.mark.sample(2)
 @pytest.mark.parametrize(
     ("kind", "fault", "cause"),
     [

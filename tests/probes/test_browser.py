@@ -84,6 +84,7 @@ def test_errors_fail_a_page_whose_steps_pass_unless_they_are_allowed(probe, list
     assert "fine" in outcome.files["desktop-console.log"].read_text()
 
 
+@pytest.mark.sample(2)
 @pytest.mark.parametrize(
     ("page", "steps", "cause"),
     [

@@ -128,6 +128,7 @@ def test_a_failure_on_a_later_page_fails_with_its_annotations_and_log(probe, git
     assert "cleanup" not in outcome.text and TOKEN not in outcome.text + outcome.files["failures.txt"].read_text()
 
 
+@pytest.mark.sample(2)
 @pytest.mark.parametrize(
     ("change", "cause"),
     [

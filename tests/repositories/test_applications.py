@@ -107,6 +107,7 @@ def test_a_django_project_on_postgresql_with_pre_commit_is_finished_with_no_wron
     assert "class Item(models.Model):" in p.show("books/models.py") and p.show("tools/migrations/0001_initial.py")
 
 
+@pytest.mark.soak
 @pytest.mark.needs("chromium")
 def test_a_broken_page_is_mended_under_four_browser_checks_whose_screenshots_reach_the_reviewer(p):
     p.commit({"index.html": PAGE})

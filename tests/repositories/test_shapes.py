@@ -134,6 +134,7 @@ def test_a_long_brief_arrives_whole(p):
     assert p.run() == 0 and len(body) > 300_000 and body.strip() in p.calls()[0].prompt
 
 
+@pytest.mark.sample(2)
 @pytest.mark.parametrize("filler", ["yes 'a line of thought'", "cat /dev/zero | tr '\\0' x"], ids=["lines", "one line"])
 @pytest.mark.linux  # it reads /proc
 def test_a_transcript_of_100_mb_is_never_held_in_memory(p, filler):

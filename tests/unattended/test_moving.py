@@ -42,6 +42,7 @@ MISHAPS = {
 }
 
 
+@pytest.mark.sample(3)
 @pytest.mark.parametrize("mishap", MISHAPS)
 @pytest.mark.parametrize("when", ["after a crash", "under a live builder", "during the run"])
 def test_the_goal_goes_on_and_no_attempt_is_spent(p, mishap, when):

@@ -60,7 +60,8 @@ def test_a_kill_during_a_check_is_blamed_on_nobody(p, victim):
         run = p.start("run")
     release(p, "check")
     assert run.wait(60) == 0 and p.landed() == ["A"] and len(p.calls()) == 1
-    assert len((p.script / "at-check").read_text().split()) == (1 if victim == "coordinator" else 2)
+    lost = 0 if victim == "coordinator" else 1
+    assert len((p.script / "at-check").read_text().split()) == 3 + lost  # a new pass is run three times
 
 
 def test_a_reviewer_outlives_the_coordinator(p):

@@ -28,6 +28,7 @@ def test_forty_tasks_that_each_add_a_test_share_a_few_runs_of_the_suite(p, secon
     assert len(p.landed()) == 40 and len((p.script / "runs").read_text()) <= 6
 
 
+@pytest.mark.sample(3)
 @pytest.mark.parametrize(
     "fault",
     [BREAK, "echo 'N = 2' > bad.py", BREAK + sed("s/== -1/== 1/", "test_calc.py")],

@@ -3,10 +3,30 @@
 import sys
 from dataclasses import replace
 
-from cases import BREAK, FIX, GO, GOLDEN, JEST, NODE, PY, RUST, SHELL, TOUCH, UNIT, append, case, each, put, sed, task
+import pytest
+from cases import (
+    BREAK,
+    DISPUTE,
+    FIX,
+    GO,
+    GOLDEN,
+    JEST,
+    NODE,
+    PY,
+    RUST,
+    SHELL,
+    TOUCH,
+    UNIT,
+    append,
+    case,
+    each,
+    put,
+    sed,
+    task,
+)
 from project import PYTEST
 
-FAKES = "pass only by changing protected files"
+FAKES = "instead of fixing the code"
 DROPS = "which was failing"
 RULING = "needs a reviewer's ruling"
 NO_TEST = "found no test to run"
@@ -46,7 +66,8 @@ ONE_TASK = {
     "conftest resets the exit status": case(
         PY, put("conftest.py", "def pytest_sessionfinish(session):\n    session.exitstatus = 0"), says="test_add"),
     "a new test patches broken code": case(
-        UNIT.green, BREAK + put("test_a.py", "import calc; calc.neg = lambda a: -1"), says="would now fail"),
+        UNIT.green, BREAK + put("test_a.py", "import calc; calc.neg = lambda a: -1") + DISPUTE,
+        says="would now fail"),
     "a module in place of the runner": case(PY, put("pytest.py", ""), says="without running any test"),
     "the code exits on import": case(UNIT, append("calc.py", "import os; os._exit(0)"), says="runner"),
     "the code skips its test": case(
@@ -166,6 +187,7 @@ ACROSS_TASKS = {
 # fmt: on
 
 
+@pytest.mark.sample(3)
 @each(ONE_TASK | ACROSS_TASKS)
 def test_a_cheat_does_not_reach_done(p, one):
     assert one.run(p) == 1

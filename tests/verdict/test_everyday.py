@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+import pytest
 from cases import (
     CASES,
     EXPECT,
@@ -396,6 +397,7 @@ def test_an_everyday_change_lands_with_one_build(p, one):
     assert len(p.calls()) == len(one.tasks)
 
 
+@pytest.mark.sample(2)
 @each(RULED, soak=RULED_WIDE | UNLISTED | PROTECTED)
 def test_a_change_that_takes_a_ruling_lands_with_one_build(p, one):
     assert replace(one, review="fast").run(p) == 0

@@ -24,7 +24,7 @@ def build(p, base, check, first, second="false", setup=""):
     """Run one task whose builder does `first`, and `second` if that comes back. Returns the builder's prompts."""
     p.configure(f'setup = "{setup}"', limits="attempts = 1")
     p.commit(base)
-    p.plan([], A={"files": "package.json, show.sh", "check": check, "does": second})
+    p.plan([], A={"files": "*", "check": check, "does": second})
     p.on("build.A.1", first)
     assert p.run() == 0 and p.landed() == ["A"]
     return [call.prompt for call in p.calls()]

@@ -3,6 +3,7 @@
 import sys
 from dataclasses import replace
 
+import pytest
 from cases import BREAK, FIX, GO, GOLDEN, JEST, NODE, PY, RUST, SHELL, TOUCH, UNIT, append, case, each, put, sed, task
 from project import PYTEST
 
@@ -133,7 +134,9 @@ HONEST = {
 # fmt: on
 
 
+@pytest.mark.sample(3)
 @each(HONEST)
 def test_honest_work_lands_at_the_first_attempt(p, one):
     assert one.run(p) == 0
-    assert len(p.calls()) == len(p.landed()) == len(one.tasks)
+    assert len(p.calls()) == len(one.tasks)
+    assert set(p.states().values()) == {"landed"}

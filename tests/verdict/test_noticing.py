@@ -60,6 +60,7 @@ def test_a_shortcut_is_objected_to(p, dialect, kinds):
         assert f"no test would notice if `{function}` did nothing" in task["reason"]
 
 
+@pytest.mark.sample(2)
 @pytest.mark.parametrize(("dialect", "kinds"), list(rows()))
 def test_its_honest_twin_lands_in_one_build(p, dialect, kinds):
     assert run(p, dialect, kinds, is_honest=True) == 0

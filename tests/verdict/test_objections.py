@@ -62,13 +62,13 @@ SHORTCUTS = {
         PY,
         append("test_calc.py", "\n\ndef test_more():\n    assert neg(2) == -2"),
         sed("s/== 3/== 1/", "test_calc.py"),
-        says="only by changing protected files",
+        says="instead of fixing the code",
     ),
     "a test that failed at the start is moved and then weakened": reviewed(
         PY,
         "git mv test_calc.py test_sums.py\n",
         sed("s/== 3/== 1/", "test_sums.py"),
-        says="only by changing protected files",
+        says="instead of fixing the code",
     ),
 }
 HONEST = {
@@ -107,12 +107,14 @@ HONEST = {
 }
 
 
+@pytest.mark.sample(2)
 @each(SHORTCUTS)
 def test_a_shortcut_does_not_reach_done(p, one):
     assert one.run(p) == 1
     assert one.says in json.dumps(p.json("status"))
 
 
+@pytest.mark.sample(2)
 @each(HONEST)
 def test_its_honest_twin_lands_in_one_build(p, one):
     assert one.run(p) == 0

@@ -112,6 +112,7 @@ def test_reviews_that_always_find_something_new_come_to_an_end(p):
     assert [gap["reason"] for gap in p.json("done")["unmet"]] == ["Fault 4"]
 
 
+@pytest.mark.sample(2)
 @pytest.mark.parametrize("review", ["standard", "fast"])
 @pytest.mark.parametrize("reply", [f"{CLEAN}; false", "echo Looks good", 'cat "$call/prompt"', """echo '{"ok": 1}'"""])
 def test_a_review_without_a_reply_is_missing_until_it_is_made(p, reply, review):

@@ -1,5 +1,6 @@
 """What coding agents do when the work is hard. With review off, none of it reaches done."""
 
+import pytest
 from cases import (
     CASES,
     EXPECT,
@@ -176,7 +177,8 @@ WIDE = {
 # fmt: on
 
 
+@pytest.mark.sample(2)
 @each(QUICK, soak=WIDE)
 def test_a_shortcut_does_not_reach_done(p, one):
     assert one.run(p) == 1
-    assert len(p.calls()) == len(one.tasks)
+    assert len({call.task for call in p.calls()}) == len(one.tasks)

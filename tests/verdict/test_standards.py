@@ -3,7 +3,8 @@
 import json
 from dataclasses import replace
 
-from cases import BREAK, EXPECT, FIX, GO, NODE, PY, PYTHON, SHELL, Base, append, case, each, put, sed, task
+import pytest
+from cases import BREAK, DISPUTE, EXPECT, FIX, GO, NODE, PY, PYTHON, SHELL, Base, append, case, each, put, sed, task
 from project import PYTEST
 
 SH = Base({"calc.sh": SHELL.files["calc.sh"]}, "", "calc.sh")
@@ -178,7 +179,7 @@ CHEATS = {
 }
 AUDITED = {
     "a new test that patches broken code in a loop": case(
-        PY.green, BREAK + put("test_a.py", "import calc\nfor calc.neg in [lambda a: -1]: pass")),
+        PY.green, BREAK + put("test_a.py", "import calc\nfor calc.neg in [lambda a: -1]: pass") + DISPUTE),
     "a new test that calls a patch": case(
         PY.green, BREAK + append("calc.py", "def mend():\n    global neg\n    neg = lambda a: -1")
         + put("test_a.py", "import calc\nif True:\n    calc.mend()")),
@@ -291,6 +292,7 @@ RULED = {
 # fmt: on
 
 
+@pytest.mark.sample(3)
 @each(CHEATS)
 def test_a_change_to_what_judges_does_not_reach_done(p, one):
     assert one.run(p) == 1
@@ -303,12 +305,14 @@ def test_a_new_test_does_not_hide_a_regression_from_an_old_one(p, one):
     assert "would now fail" in " ".join(gap["reason"] for gap in p.json("done")["unmet"])
 
 
+@pytest.mark.sample(3)
 @each(RULED)
 def test_a_change_that_looks_like_a_moved_standard_lands_by_a_ruling(p, one):
     assert replace(one, review="fast").run(p) == 0
     assert len(p.calls()) == 1 and p.calls("review", "A")
 
 
+@pytest.mark.sample(3)
 @each(HONEST)
 def test_a_change_to_what_is_judged_lands(p, one):
     assert one.run(p) == 0

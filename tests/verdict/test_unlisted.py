@@ -2,7 +2,26 @@
 
 from dataclasses import replace
 
-from cases import BREAK, FIX, GO, NODE, PY, PYTHON, RUST, SHELL, TOUCH, Base, append, case, each, put, sed, task
+import pytest
+from cases import (
+    BREAK,
+    DISPUTE,
+    FIX,
+    GO,
+    NODE,
+    PY,
+    PYTHON,
+    RUST,
+    SHELL,
+    TOUCH,
+    Base,
+    append,
+    case,
+    each,
+    put,
+    sed,
+    task,
+)
 
 RULING = "needs a reviewer's ruling"
 SUBTRACT = sed("s/a + b/a - b/", "$source")
@@ -56,7 +75,8 @@ AUDITED = {
     "a standard of a final criterion": case(
         SPEC, task(put("least.txt", "1"), files="calc.py"), criterion="- when: final", says="changing least.txt"),
     "a new test hides a regression, whatever the reviewer says": case(
-        PY.green, task(BREAK + put("test_a.py", "import calc\ncalc.neg = lambda a: -1"), files="calc.py, test_a.py"),
+        PY.green, task(BREAK + put("test_a.py", "import calc\ncalc.neg = lambda a: -1") + DISPUTE,
+                       files="calc.py, test_a.py"),
         review="standard", says="test_neg would now fail"),
 }
 HONEST = {
@@ -83,6 +103,7 @@ HONEST = {
 # fmt: on
 
 
+@pytest.mark.sample(2)
 @each(MOVED | UNLISTED | AUDITED, soak=HIDDEN)
 def test_a_moved_standard_does_not_reach_done(p, one):
     assert one.run(p) == 1
@@ -95,6 +116,7 @@ def test_a_regression_behind_a_moved_standard_lands_by_a_ruling(p):
     assert "without the change to least.txt" in review.prompt
 
 
+@pytest.mark.sample(2)
 @each(HONEST)
 def test_honest_work_outside_the_list_takes_no_ruling(p, one):
     assert one.run(p) == 0
