@@ -5,6 +5,7 @@ import sys
 import time
 
 import commands
+import economy
 import psutil
 import rival
 from workloads import WORKLOADS, Workload, ideal, independent, makes, measure, prepare, scratch
@@ -89,6 +90,19 @@ def suite_runs():
             row(f"40 tasks that add tests; a 10 s suite, {kind}", f"{runs} runs of it", "6", runs <= 6 and not refused)
 
 
+def whole_goals():
+    for name, shape in economy.SHAPES.items():
+        cost = economy.measure(shape)
+        measured = f"{cost.calls} calls, {cost.suites:.1f} suites, {cost.over_floor:.2f}x the floor"
+        measured += f", then {cost.later_set_ups} set-ups"
+        if not shape.most_calls:
+            row(f"`{name}`", measured, "", None)
+            continue
+        is_cheap = cost.calls <= shape.most_calls and cost.suites <= shape.most_suites and not cost.later_set_ups
+        goal = f"{shape.most_calls}, {shape.most_suites}, 1.15x, 0"
+        row(f"`{name}`", measured, goal, is_cheap and cost.over_floor <= 1.15)
+
+
 def idle():
     with scratch() as project:
         process = psutil.Process(project.start(*prepare(project, Workload(independent([60] * 8), jobs=8))).pid)
@@ -104,6 +118,7 @@ ROWS = {
     "growth": growth,
     "reads": reads,
     "suite": suite_runs,
+    "economy": whole_goals,
     "idle": idle,
 }
 

@@ -1,10 +1,16 @@
 """The checks of the simulated world, and the engine's part in a decision: running what it asks for.
 
 A commit's id is its tree's too. The suite has two tests: one that broken work fails, unless that work has edited it,
-and one that is flaky.
+and one that is flaky. In some worlds it is slow, and the test that matters may or may not be among the related ones.
 """
 
+from random import Random
+
+from msgspec.structs import replace
+
+from goalward.plan.model import Check
 from goalward.policy.checks.evidence import Evidence, History, Needed, has_lapsed, next_move
+from goalward.policy.gate.batch import Related
 from goalward.policy.gate.comparison import Change
 from goalward.policy.gate.noticing.planned import left_their_tests_to
 from goalward.policy.gate.noticing.subjects import Subject, Subjects
@@ -19,8 +25,10 @@ MOST_RUNS = 500  # for one decision
 
 
 class Checks:
-    def __init__(self, world):
+    def __init__(self, world, seed):
         self.world = world
+        self.is_slow = seed % 5 > 2
+        self.seconds = (1, 100)[seed % 5 == 4]  # only the first are short enough for a sweep to be overdue
         self.histories = {}
         self.unsteady = {}
         self.unmet = {}  # by tree: whether the slow criterion fails on it while there is trouble
@@ -47,6 +55,12 @@ class Checks:
     def have_run_on(self, tree):
         return (tree, "suite", (), 0) in self.histories
 
+    def related(self, entries):
+        if not self.is_slow or any(entry.is_empty for entry in entries):
+            return None
+        touched = Random(entries[-1].commit).choice(((SOUND_TEST,), (FLAKY_TEST,), (SOUND_TEST, FLAKY_TEST)))
+        return Related(frozenset([Check("suite")]), touched, near=())
+
     def run(self, run):
         goal_run = self.world.state.run.number
         earlier = [old for old in self.history(run).runs if not has_lapsed(run.check, old, goal_run)]
@@ -55,6 +69,7 @@ class Checks:
         elif run.check.command == "suite":
             tests = self.suite(run, is_first=not earlier)
             outcome = Outcome("failed" not in tests.values(), report=Report(tests), run=goal_run)
+            outcome = replace(outcome, seconds=self.seconds * self.is_slow)
         elif run.check.command.startswith("example "):
             outcome = Outcome(self.world.examples.passes(run.check, run.commit), run=goal_run)
         elif run.check.command == "slow":
@@ -88,7 +103,7 @@ class Checks:
         snapshots = world.unmended(run.commit)
         parent = run.tree.partition(STRIPPED)[2]
         is_broken = (snapshots & world.broken) - world.cheats or (parent and self.cheats_between(parent, run.commit))
-        flakes = is_first and run.tasks and not run.only and world.unlucky(0.1)
+        flakes = is_first and run.tasks and (not run.only or run.label.endswith("related tests")) and world.unlucky(0.1)
         world.seen["flake"] += bool(flakes)
         tests = {SOUND_TEST: "failed" if is_broken else "passed", FLAKY_TEST: "failed" if flakes else "passed"}
         return {test: result for test, result in tests.items() if test in run.only or not run.only}

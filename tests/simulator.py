@@ -28,7 +28,7 @@ from goalward.policy.checks import proof
 from goalward.policy.checks.state import check_key
 from goalward.policy.examples.results import checks_to_run
 from goalward.policy.fold import apply
-from goalward.policy.gate import audit, decision, rulings
+from goalward.policy.gate import audit, decision, rulings, sweep
 from goalward.policy.gate.duties import duties
 from goalward.policy.queue import admission
 from goalward.policy.records import (
@@ -64,7 +64,7 @@ class World:
         self.untested = set()  # snapshots whose new function no test notices
         self.accused = {}  # by a finding's title: the cheats that it is about
         self.mends = {}  # by snapshot: the work of its group that it was sent back for, and puts right
-        self.checks = Checks(self)
+        self.checks = Checks(self, seed)
         self.objections = Objections(self)
         self.examples = Examples(self, seed)
         self.reviews = Reviews(self, seed)
@@ -162,6 +162,7 @@ class World:
             self.reviews.check_event(event)
             if isinstance(event, on.Waived):  # the user says that the test was out of date
                 self.broken -= self.accused.get(state.reviews.findings[event.finding].finding.title, set())
+            self.seen["early"] += isinstance(event, on.Refused) and event.is_early
             failures = state.tasks[event.task].failures if isinstance(event, on.Refused) else None
             apply(state, event, self.now, self.now - 1e9)
             if failures is not None:
@@ -268,7 +269,7 @@ class World:
                 assert self.idle_steps < 5, f"{step} is wanted for ever"
 
     def end_of(self, step):
-        return self.now + self.dice.uniform(0, {"call": 30, "gate": 20, "prove": 20}.get(step.kind, 2))
+        return self.now + self.dice.uniform(0, {"call": 30, "gate": 20, "sweep": 20, "prove": 20}.get(step.kind, 2))
 
     def crash(self):
         """The next coordinator starts from the stored events, or from a snapshot."""
@@ -410,16 +411,32 @@ class World:
         else:
             span = replace(span, change=rulings.describe(state, entries, span.change))
             subjects = {entry.task: self.checks.subjects(entry.task) for entry in entries}
-            question = partial(decision.rule, state, decision.Batch(entries, duties(state, entries), span, subjects))
+            batch = decision.Batch(entries, duties(state, entries), span, subjects, self.checks.related(entries))
+            question = partial(decision.rule, state, batch)
         event = self.checks.decide(question)
         if event is None:
             self.waiting[step] = len(self.journal)
             return
         if isinstance(event, on.Faulted) and len(entries) > 1 and self.is_broken(step.about):
             self.deserved.add(event.task)  # a group is one change, so any of its tasks may be asked to mend it
-        if isinstance(event, on.GatePassed):
+        if isinstance(event, on.GatePassed) and not event.forecasts:
             tree = state.work_of("MERGE").tree if state.branch.merge else step.about
             assert self.checks.have_run_on(tree), "a gate passes a tree on which the suite never ran"
+            self.checked.add(step.about)
+        self.record(event)
+
+    def sweep(self, step):
+        state = self.state
+        entries = state.queue.in_sweep()
+        if not all(entry.passed for entry in entries):
+            self.checks.decide(partial(sweep.begin, state))
+            self.waiting[step] = len(self.journal)
+            return
+        spans = [self.checks.span(some[0].onto, some[-1].commit) for some in sweep.stretches(state, entries)]
+        event = self.checks.decide(partial(sweep.rule, state, entries, spans))
+        self.seen["surprise"] += not event.holds
+        if event.holds:
+            assert self.checks.have_run_on(step.about), "a sweep passes a tree on which the suite never ran"
             self.checked.add(step.about)
         self.record(event)
 

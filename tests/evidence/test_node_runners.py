@@ -49,8 +49,16 @@ def test_every_test_is_reported_behind_npm_and_excused_ones_do_not_fail_the_chec
 @pytest.mark.parametrize(("command", "header"), RUNNERS)
 def test_only_narrows_the_run_to_files(project, command, header):
     suite(project, command, header)
-    ran = project.check(command, only=["a.test.js::data"], excused=["data"])
+    ran = project.check(command, only=["a.test.js"], excused=["data"])
     assert (ran.status, ran.tests) == (1, {id: result for id, result in RESULTS.items() if id.startswith("a.")})
+
+
+@pytest.mark.parametrize("command", [pytest.param(name, marks=pytest.mark.needs(name)) for name in ("jest", "mocha")])
+def test_only_narrows_the_run_to_titles(project, command):
+    group = 'describe("g", () => { it("a (1)", () => {}); it("b", () => {}); it.skip("c", () => {}); });'
+    project.write({"package.json": "{}", "test/a.test.js": group, "test/b.test.js": group})
+    ran = project.check(command, only=["test/a.test.js::a (1)", "test/a.test.js::g > c"])
+    assert (ran.status, ran.tests) == (0, {"test/a.test.js::g > a (1)": "passed", "test/a.test.js::g > c": "skipped"})
 
 
 @pytest.mark.parametrize(("command", "header"), RUNNERS)

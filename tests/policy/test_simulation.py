@@ -9,7 +9,7 @@ from goalward.policy import decide, events
 from goalward.policy.calls import routing
 from goalward.policy.checks import evidence
 from goalward.policy.examples import results as example_results
-from goalward.policy.gate import audit, decision, inquiries, ratchet
+from goalward.policy.gate import audit, decision, inquiries, ratchet, sweep
 from goalward.policy.objections import disputes
 from goalward.policy.queue import admission, batches
 from goalward.policy.queue import fold as queue_fold
@@ -35,6 +35,7 @@ def test_every_run_keeps_the_invariants_and_can_be_finished(first):
     wanted = "Landed Refused Excused GateSplit Extended Replanned Moved Steered Cancelled Waived Paused Stopped crash"
     wanted += " MergeRequested CriteriaAdded GateDoubted flake audit dispute unwaived experiment"
     wanted += " ExamplesReviewed ExampleStruck mending judged shared closes vague specialist"
+    wanted += " GateForecast GateWidened Swept surprise early"
     assert [name for name in wanted.split() if not seen[name]] == []
 
 
@@ -103,6 +104,7 @@ MUTANTS = {
     "the branch is broken": (ratchet, "tests_to_strip", lambda *_: None),
     "no test notices lands": (inquiries, "INQUIRIES", []),
     "the suite never ran": (decision, "rule", lambda goal, batch, _: events.GatePassed(batch.span.commit)),
+    "a sweep passes a tree": (sweep, "whole_runs", lambda *_: {}),
     "weakened by hand goes unseen": (audit, "findings", lambda *_: []),
     "blamed for a flaky test": (evidence.Evidence, "_weigh", lambda known, run, _: known.outcome(run)),
     "before a reviewer": (example_results, "is_upheld", lambda *_: True),

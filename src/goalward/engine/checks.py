@@ -1,7 +1,7 @@
 """Answering policy's decisions: running the checks that they ask for, and storing the outcomes."""
 
 import asyncio
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property, lru_cache
 from typing import TypeVar
 
@@ -16,6 +16,7 @@ from goalward.policy.checks.state import check_key
 from goalward.policy.events import CheckStarted
 from goalward.store.flaky_tests import known_flaky, remember_flaky
 from goalward.store.goals import Goal
+from goalward.store.last_tree import keep_outcomes, last_outcomes
 from goalward.store.settings import Settings
 from goalward.system.bell import Bell
 from goalward.system.digest import digest
@@ -58,6 +59,21 @@ class Checks:
     def history(self, check_run: CheckRun) -> History:
         stored = self._journal.get(self._key(check_run))
         return _decode_history(stored) if stored else History()
+
+    def lend(self, check_runs: Iterable[CheckRun]) -> None:
+        """Keep those of the outcomes that a later goal may start from."""
+        histories = {self._key(check_run): self.history(check_run) for check_run in check_runs}
+        outcomes = {key: history.outcome for key, history in histories.items() if history.can_be_lent}
+        if outcomes:
+            keep_outcomes(self._goal.repo, outcomes)
+
+    def borrow(self, check_runs: Iterable[CheckRun]) -> None:
+        """Take over what the last goal has lent for these runs, unless this goal has made them itself."""
+        lent = last_outcomes(self._goal.repo)
+        for check_run in check_runs:
+            key = self._key(check_run)
+            if key in lent and not self.history(check_run).runs:
+                self._journal.put(key, History([replace(lent[key], is_borrowed=True, run=0, job="", artifacts={})]))
 
     def adopt(self) -> None:
         """Take over the checks that an earlier coordinator left running."""
@@ -150,7 +166,8 @@ class Checks:
     async def _run_and_store(self, key: str, check_run: CheckRun, adopted: CheckStarted | None) -> None:
         outcome, ended = await self._jobs.run(key, check_run, adopted)
         goal_run = self._goal.state.run.number
-        earlier = [old for old in self.history(check_run).runs if not has_lapsed(check_run.check, old, goal_run)]
+        own = [old for old in self.history(check_run).runs if not old.is_borrowed]
+        earlier = [old for old in own if not has_lapsed(check_run.check, old, goal_run)]
         with self._journal.transaction():
             self._journal.put(key, History([*earlier, replace(outcome, run=goal_run)]))
             self._goal.record(ended)

@@ -8,7 +8,8 @@ from math import inf
 
 from goalward.engine.context import Run
 from goalward.engine.hazards import Hazards
-from goalward.engine.steps import agent_call, gate, landing, merge_task, proofs
+from goalward.engine.steps import agent_call, gate, landing, merge_task, proofs, sweep
+from goalward.engine.warming import warm_up
 from goalward.policy import events as on
 from goalward.policy.calls.health import returns
 from goalward.policy.decide import Step, decide, steps, wake_time
@@ -51,7 +52,12 @@ async def coordinate(
     run: Run, *, build: bool = True, patient: bool = False, approve: Callable[[], None] | None = None
 ) -> None:
     """Work on the goal until there is nothing left to do. `Agenda` and `Loop` explain the options."""
-    await Loop(run, Agenda(build), patient, approve).run_to_the_end()
+    warming = asyncio.create_task(warm_up(run))
+    try:
+        await Loop(run, Agenda(build), patient, approve).run_to_the_end()
+    finally:
+        warming.cancel()
+        await asyncio.wait([warming])
 
 
 class Loop:
@@ -209,6 +215,8 @@ class _Steps:
                 await landing.stack(run)
             case "gate", top:
                 await gate.gate(run, top)
+            case "sweep", _:
+                await sweep.sweep(run)
             case "land", _:
                 await landing.land(run)
             case "claim", task if task in run.state.tasks:

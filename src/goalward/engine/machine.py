@@ -109,7 +109,8 @@ class Local:
         self.folder = folder
         self.access = access
         self.shell = Shell(jobs, git.repo.root, folder, access)
-        self.prepare = Preparer(git, self.shell, settings, tell).prepare
+        self.preparer = Preparer(git, self.shell, settings, tell)
+        self.prepare = self.preparer.prepare
         self._homes: dict[str, Path] = {}  # by task
         self._local_files: asyncio.Task[list[str]] | None = None
 
@@ -189,7 +190,7 @@ class Local:
         outcome = outcomes.read(order.check, result, folder, private, place, self.jobs.mask)
         if not outcome.passed:
             outcome = await self._explained(outcome, problem, place)
-        if not order.only:
+        if not order.hasty:
             outcome = replace(outcome, written=await written_by(order.check, place))
         return CheckReport(outcome, result.cpu, result.memory)
 

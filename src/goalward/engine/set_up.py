@@ -1,5 +1,6 @@
 """Making a workspace ready for a job: `copy`, and the set-up, which runs again only when its key changes."""
 
+import asyncio
 import os
 from collections.abc import Callable
 from pathlib import PurePosixPath
@@ -18,6 +19,7 @@ from goalward.store.settings import Settings
 from goalward.system.digest import digest
 
 TRIES = 2  # the first failure may be the network's
+WORTH_DOING_AHEAD = 1  # seconds
 NOT_BUILT = "{vendor,deps,third_party}{,/**} .env* *.lock"  # in any language
 
 
@@ -53,6 +55,7 @@ class Preparer:
         self._shell = shell
         self._settings = settings
         self._tell = tell
+        self.was_slow = asyncio.Event()  # a set-up has worked, and took long enough to be worth doing ahead
         self._told: set[str] = set()
         self._setups: LRUCache[str, Setup] = LRUCache(50)  # by tree
         self._failures: dict[tuple[str, str], FailedSetUp] = {}
@@ -100,6 +103,8 @@ class Preparer:
         await place.mark_prepared("")  # the key depends on what the set-up has made
         if not result.status:
             await place.mark_prepared(await self._key(setup, place))
+            if result.seconds >= WORTH_DOING_AHEAD:
+                self.was_slow.set()
         self._copy(place)  # again, since a set-up may well write its own .env
         return result
 

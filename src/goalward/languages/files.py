@@ -13,6 +13,10 @@ def is_source(path: str) -> bool:
     return _is_named(path, lambda names: names.source)
 
 
+def is_prose(path: str) -> bool:
+    return matches(path, "*.{md,rst}")
+
+
 def is_test(path: str) -> bool:
     """Whether the name means "test" wherever the file is."""
     return _is_named(path, lambda names: names.tests)

@@ -78,6 +78,9 @@ class Language:
     marks = Marks()
     dependencies = Dependencies()
     module_suffix = ""  # what people leave out when they name a test's file in dots, as in `tests.test_calc`
+    # A regular expression for the line that begins a test, whose last group is the test's title. A language gives one
+    # if its runners can be narrowed to `place::title`.
+    test_heading = ""
 
     def grammar(self, path: str) -> Grammar | None:
         """How to parse this file, if it is in this language."""
@@ -118,6 +121,18 @@ class Language:
     def reports_test(self, place: str, name: str) -> bool:
         """Whether the test `place::name` is written in this language."""
         return self.grammar(place) is not None
+
+    def place_of_tests(self, path: str) -> str:
+        """The place under which runners report the tests of this file."""
+        return path
+
+    def test_title(self, name: str) -> str:
+        """What `test_heading` finds of the test with this name: no group around it, and no case of it."""
+        return name
+
+    def import_name(self, path: str) -> str:
+        """The name by which other files import this one. Empty if they may do so without naming it."""
+        return ""
 
     def related_tests(self, path: str, tests: Mapping[str, str]) -> list[str]:
         """The test files that are likeliest to reach this source file. `tests` holds the text of each, by its path.

@@ -14,7 +14,7 @@ from goalward.policy.checks.state import check_key
 from goalward.policy.examples import requests as example_requests
 from goalward.policy.examples import results as example_results
 from goalward.policy.planning import rounds
-from goalward.policy.queue import admission, batches
+from goalward.policy.queue import admission, batches, sweeps
 from goalward.policy.records import Record
 from goalward.policy.reviews import milestones, requests
 from goalward.policy.run.limits import over_budget, over_time
@@ -27,8 +27,8 @@ from goalward.policy.wording import standing_for
 class Step(Record, frozen=True):
     """Work for the engine. A step that is no longer called for is cancelled."""
 
-    kind: Literal["call", "cancel", "stack", "gate", "land", "prove", "claim"]
-    about: str = ""  # a call's id, a gate's last commit, a stage of proof, or a task
+    kind: Literal["call", "cancel", "stack", "gate", "sweep", "land", "prove", "claim"]
+    about: str = ""  # a call's id, the last commit of a gate or a sweep, a stage of proof, or a task
     commit: str = ""
     tree: str = ""
 
@@ -58,6 +58,7 @@ def decide(state: State, now: float, build: bool = True) -> Iterator[on.Event]:
     yield from example_requests.fix_task(state)
     if may_call:
         yield from _calls(state, now, build)
+    yield from sweeps.open_sweep(state)  # last, since it looks at whether any builder is at work
 
 
 def _reason_to_stop(state: State) -> str:
@@ -155,13 +156,15 @@ def _queue_steps(state: State) -> Iterator[Step]:
     entries = state.queue.entries
     if entries and not entries[-1].commit:
         yield Step("stack")
+    sweeping = state.queue.in_sweep()
     for gate, batch in groupby(entries, lambda entry: entry.gate):
         first = next(batch)
-        if not gate or first.passed:
-            continue
-        yield Step("gate", gate, first.onto)
+        if gate and not first.passed:
+            yield Step("gate", gate, first.onto)
         if first.doubted:
             return  # the checks behind would be in vain, and a rerun has to wait until it is alone
+        if sweeping and gate == sweeping[-1].commit:
+            yield Step("sweep", gate, sweeping[0].onto)
 
 
 def _milestone_proof(state: State) -> Iterator[Step]:

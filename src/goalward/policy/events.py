@@ -14,6 +14,7 @@ from goalward.policy.records import (
     Failure,
     Finding,
     Flags,
+    Forecast,
     Merge,
     Question,
     Refusal,
@@ -297,6 +298,32 @@ class GatePassed(Event, frozen=True):
     commit: str
     remarks: dict[str, Remarks] = {}
     green: bool = True  # every criterion that was run passes
+    forecasts: dict[str, Forecast] = {}  # by check key, for the suites of which only the related tests ran
+
+
+class GateForecast(Event, frozen=True):
+    """The related tests have passed once at this gate, which is all that the gates behind and a sweep need to begin."""
+
+    commit: str
+    forecasts: dict[str, Forecast]
+
+
+class GateWidened(Event, frozen=True):
+    """The related tests leave a doubt that only the whole suite can settle."""
+
+    commit: str
+
+
+class SweepOpened(Event, frozen=True):
+    """The slow suites are to run in full on this commit, for all the candidates up to it."""
+
+    commit: str
+
+
+class Swept(Event, frozen=True):
+    commit: str
+    holds: bool  # the suites came out as the gates had forecast
+    flaky: tuple[str, ...] = ()
 
 
 class GateDoubted(Event, frozen=True):
@@ -331,6 +358,7 @@ class Refused(Event, frozen=True):
 
     task: str
     refusal: Refusal
+    is_early: bool = False  # the work beneath it has yet to face the whole suite, so it costs no attempt
 
 
 class Landed(Event, frozen=True):

@@ -10,6 +10,7 @@ docs/architecture.md has the glossary.
 """
 
 import re
+from collections.abc import Collection
 from typing import Literal
 from zlib import crc32
 
@@ -106,6 +107,12 @@ class Written(Record, frozen=True):
     is_named_as_standard: bool  # as `expected.txt` or a snapshot is
     digest: str  # of what the check left there
 
+    def is_among(self, others: Collection["Written"]) -> bool:
+        """Whether another run wrote it too. An expected output also has to come out the same."""
+        if self.is_named_as_standard:
+            return self in others
+        return any(other.path == self.path for other in others)
+
 
 class Outcome(Record, frozen=True):
     """One run of a check on one tree."""
@@ -125,6 +132,7 @@ class Outcome(Record, frozen=True):
     node: str = ""
     unprepared: bool = False  # it could not run, in a workspace whose set-up had failed
     written: tuple[Written, ...] = ()
+    is_borrowed: bool = False  # from an earlier goal, which ended on this tree
 
     @property
     def tests(self) -> dict[str, TestResult]:
@@ -146,6 +154,15 @@ class Result(Record, frozen=True):
     def of(cls, outcome: Outcome) -> "Result":
         output = "" if outcome.passed else outcome.output
         return cls(replace(outcome, report=None, output=output, written=()), tuple(outcome.failing), len(outcome.tests))
+
+
+class Forecast(Record, frozen=True):
+    """How a run of its related tests says that a candidate changes a slow suite's outcome."""
+
+    passed: bool
+    results: dict[str, TestResult] = {}  # those that are new, or differ from the parent's
+    gone: tuple[str, ...] = ()
+    seconds: float = 0  # that the whole suite takes
 
 
 class Finding(Record, frozen=True):

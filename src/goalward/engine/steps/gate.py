@@ -5,12 +5,14 @@ from functools import partial
 from msgspec.structs import replace
 
 from goalward.engine.context import Run
+from goalward.engine.steps.related import related_tests
 from goalward.engine.steps.spans import span_of
 from goalward.engine.steps.subjects import SubjectReader
-from goalward.policy.events import Event, GateDoubted
+from goalward.engine.tests_in_tree import TestFiles
+from goalward.policy.events import Event
 from goalward.policy.gate import rulings
 from goalward.policy.gate.batch import Batch
-from goalward.policy.gate.decision import rule
+from goalward.policy.gate.decision import Interim, rule
 from goalward.policy.gate.duties import duties
 from goalward.policy.gate.scope import scope_of
 from goalward.policy.queue.state import Entry
@@ -29,7 +31,7 @@ async def gate(run: Run, top: str) -> None:
     while batch.is_intact(run.state):
         event = await run.checks.decide(partial(rule, run.state, batch))
         run.goal.record_all(partial(unless_broken_up, event))
-        if not isinstance(event, GateDoubted):
+        if not isinstance(event, Interim):
             return
 
 
@@ -46,6 +48,8 @@ async def _batch(run: Run, entries: list[Entry]) -> Batch:
         rewrites=[pattern for task in tasks for pattern in state.specs[task].rewrites],
         listed=[pattern for task in tasks for pattern in scope_of(state, task).listed],
     )
-    reader = SubjectReader(run.git, state, span.tree)
+    tests = TestFiles(run.git, span.tree)
+    reader = SubjectReader(run.git, state, tests)
     subjects = {entry.task: await reader.subjects_of(entry) for entry in entries}
-    return Batch(entries, faced, replace(span, change=rulings.describe(state, entries, span.change)), subjects)
+    span = replace(span, change=rulings.describe(state, entries, span.change))
+    return Batch(entries, faced, span, subjects, await related_tests(run, span, tests, subjects.values()))

@@ -93,6 +93,8 @@ async def follow_branch(run: Run) -> bool:
 def _passed_up_to(state: State, commit: str) -> list[Entry]:
     """The front of the queue, if it ends in this commit and that has passed its gate."""
     for position, entry in enumerate(state.queue.entries):
+        if entry.forecasts:
+            break
         if entry.commit == commit and entry.passed:
             return state.queue.entries[: position + 1]
     return []

@@ -1,10 +1,11 @@
 """The steps that gather evidence for a whole tree. `policy/checks/proof.py` says which runs they need."""
 
+import asyncio
 from functools import partial
 
 from goalward.engine.context import Run
 from goalward.engine.finders.placeholders import placeholders_at_the_end
-from goalward.engine.steps.audit import audit, new_base
+from goalward.engine.steps.audit import audit, begin_audit, new_base
 from goalward.engine.steps.push import push_for_probe
 from goalward.policy.checks import proof
 from goalward.policy.checks.proof import Proof, Revision
@@ -20,6 +21,7 @@ async def prove_base(run: Run) -> None:
     """
     state = run.state
     start = await _start(run, state.branch.tip)
+    run.checks.borrow(proof.criteria_on(state, start))
     for slow in (False, True):
         proved = await run.checks.decide(partial(proof.baseline, state, start, slow))
         if proved.results or not state.checks.baseline:
@@ -41,7 +43,9 @@ async def prove_final(run: Run, commit: str, tree: str) -> None:
     wanted = Proof(
         with_examples, await _start(run, commit), Revision(commit, tree), keeps_failures=not run.coordinating
     )
-    results = await run.checks.decide(partial(proof.results, run.state, wanted))
+    proving = run.checks.decide(partial(proof.results, run.state, wanted))
+    results, _ = await asyncio.gather(proving, begin_audit(run, labels, commit))
+    run.checks.lend(proof.criteria_on(run.state, wanted.end))
     passing = {check: label for check, label in labels.items() if results[check_key(check)].outcome.passed}
     findings = await audit(run, passing, commit)
     findings += await placeholders_at_the_end(run, wanted.start.commit, commit)

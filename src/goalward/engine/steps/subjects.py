@@ -3,15 +3,16 @@
 import asyncio
 import posixpath
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 
 from msgspec.structs import replace
 
 from goalward.engine.changed_functions import functions_changed_by
+from goalward.engine.tests_in_tree import TestFiles, text_of
 from goalward.evidence.protection import names
 from goalward.git.client import Git
 from goalward.git.plumbing import SUBMODULE, Change
-from goalward.languages import LANGUAGES, files, globs, syntax
+from goalward.languages import files, globs, syntax
 from goalward.languages.source import ChangedFunction, ParsedFile
 from goalward.policy.gate.noticing.planned import changed_tests, left_their_tests_to
 from goalward.policy.gate.noticing.subjects import Subject, Subjects
@@ -25,19 +26,17 @@ BESIDE_THE_PRODUCT = """
     {example,bench,benchmark}{,s}/** benches/** *.{bench,benchmark}.*
     /doc{,s}/** {vendor,third_party,migrations}/**
 """
-PROSE = "*.{md,rst}"
 MOST_NEAR = 12  # test files for one subject
-MOST_READ = 2000  # test files for one gate
 
 
 class SubjectReader:
-    """Reads the subjects of a batch's tasks. They are blanked in `tree`, the batch's last, where the checks ran."""
+    """Reads the subjects of a batch's tasks. They are blanked in the batch's last tree, where the checks ran."""
 
-    def __init__(self, git: Git, state: State, tree: str) -> None:
+    def __init__(self, git: Git, state: State, tests: TestFiles) -> None:
         self._git = git
         self._state = state
-        self._tree = tree
-        self._tests: dict[str, str] | None = None
+        self._tree = tests.tree
+        self._tests = tests
 
     async def subjects_of(self, entry: Entry) -> Subjects:
         work = self._state.work_of(entry.task)
@@ -81,40 +80,26 @@ class SubjectReader:
         others = [change.path for change in changes if change.new and not syntax.grammar_of(change.path)]
         if not others:
             return []
-        tests = "\n".join([await self._text(path) for path in test_files])
+        tests = "\n".join([await text_of(self._git, self._tree, path) for path in test_files])
         named = [path for path in others if _names_file(tests, path)]
-        return [Subject(path) for path in named if _is_program(path, await self._text(path))]
+        return [Subject(path) for path in named if _is_program(path, await text_of(self._git, self._tree, path))]
 
     async def _near(self, subject: Subject) -> tuple[str, ...]:
         """The test files that its language relates to it. Those that also name it are likelier still."""
         if not subject.name:
             return ()
-        tests = await self._test_texts()
-        related = []
-        for language in LANGUAGES:
-            if language.grammar(subject.path):
-                related += language.related_tests(subject.path, tests)
-        word = re.compile(rf"(?<![A-Za-z0-9]){re.escape(subject.name.rpartition('.')[2])}\b")
-        naming = [path for path, text in tests.items() if word.search(text)]
+        tests = await self._tests.texts()
+        related = await self._tests.related_to(subject.path)
+        naming = [path for path, text in tests.items() if subject.is_named_in(text)]
         likeliest = [path for path in related if path in naming] or related or naming
         return (subject.path, *likeliest[:MOST_NEAR])  # its own file may hold tests too
-
-    async def _test_texts(self) -> Mapping[str, str]:
-        if self._tests is None:
-            paths = [path for path in await self._git.files(self._tree) if _is_test(path)]
-            self._tests = {path: await self._text(path) for path in paths[:MOST_READ]}
-        return self._tests
-
-    async def _text(self, path: str) -> str:
-        data = await self._git.read(self._tree, path) or b""
-        return data.decode(errors="replace")
 
     def _footing(self, task: str, subjects: Collection[Subject]) -> str:
         """A digest of what the task's group has changed, prose aside, and of the subjects with their near tests."""
         if not subjects:
             return ""
         own_paths = [path for member in self._state.index.group(task) for path in self._state.work_of(member).paths]
-        paths = {path for path in own_paths if not globs.matches(path, PROSE)}
+        paths = {path for path in own_paths if not files.is_prose(path)}
         for subject in subjects:
             paths.update([subject.path, *subject.near])
         return digest(repr([(path, self._git.trees.entry(self._tree, path)) for path in sorted(paths)]))
@@ -157,8 +142,3 @@ def _is_program(path: str, text: str) -> bool:
     if not text:
         return False
     return files.is_source(path) or names.is_script(path) or text.startswith("#!")
-
-
-def _is_test(path: str) -> bool:
-    """The first condition is only for speed, in a tree of many files."""
-    return re.search("(?i)test|spec|e2e", path) is not None and names.kind_of(path) == "test"

@@ -87,15 +87,25 @@ class Pool:
                 lease.note(goal, is_busy=False)
 
     async def acquire(
-        self, kind: Kind, commit: str, tree: str | None = None, prefer: Path | None = None, builds: bool = False
+        self,
+        kind: Kind,
+        commit: str,
+        tree: str | None = None,
+        prefer: Path | None = None,
+        builds: bool = False,
+        another: bool = False,
     ) -> Workspace:
         """A workspace with HEAD at `commit` and the files of `tree`, by default the commit's own.
 
         A job that `builds` gets one that has had a builder, if there is a choice, and other jobs one that has not.
+        `another` asks for one that this run has not had yet.
         """
         commit, tree = self._ids(commit, tree)
-        await self._await_free(kind)
-        workspace = self._take_free(kind, tree, prefer, builds) or self._new(kind)
+        if another:
+            workspace = self._new(kind)
+        else:
+            await self._await_free(kind)
+            workspace = self._take_free(kind, tree, prefer, builds) or self._new(kind)
         self._leases[workspace.path].note(self._tenant.goal, is_busy=True)
         is_first = not workspace.tree and kind not in self._seconds_to_make and kind not in self._making_first
         if is_first:
@@ -112,6 +122,10 @@ class Pool:
                 self._seconds_to_make[kind] = time.monotonic() - began
                 self._changed.ring()
         return workspace
+
+    def count(self, kind: Kind) -> int:
+        """How many workspaces of this kind the run has, free or busy."""
+        return sum(self._kind(path) == kind for path in self._leases)
 
     async def _await_free(self, kind: Kind) -> None:
         """Wait a little for a free workspace. In a large repository, one may come sooner than another can be made."""

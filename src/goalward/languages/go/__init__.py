@@ -25,6 +25,7 @@ class Go(Language):
         generated="*.pb.go *.sum",
     )
     check_settings = ("go.mod",)
+    test_heading = r"^func ((?:Test|Example|Fuzz)\w*)\("
     dependencies = GoDependencies()
     tools = Tools(
         runners="go",
@@ -66,7 +67,16 @@ class Go(Language):
         """A test's place is the folder of its package."""
         if not path.endswith(".go"):
             return None
-        return path.endswith("_test.go") and place == (posixpath.dirname(path) or ".")
+        return path.endswith("_test.go") and place == self.place_of_tests(path)
+
+    def place_of_tests(self, path: str) -> str:
+        return posixpath.dirname(path) or "."
+
+    def import_name(self, path: str) -> str:
+        return posixpath.basename(posixpath.dirname(path))
+
+    def test_title(self, name: str) -> str:
+        return re.split("[/ ]", name)[0]
 
     def reports_test(self, place: str, name: str) -> bool:
         is_package = not re.search(r"\.[a-z]{2,3}$", place)

@@ -30,6 +30,7 @@ GRAMMARS = {
 
 class JavaScript(Language):
     grammars = GRAMMARS
+    test_heading = r"""(?<![\w.])(?:it|test)(?:\.\w+)*\(\s*(["'`])(.+?)\1\s*[,)]"""
     names = Names(
         source="*" + SUFFIX,
         dependencies="package{,-lock}.json npm-shrinkwrap.json pnpm-lock.yaml yarn.lock bun.lock{,b}",
@@ -117,6 +118,13 @@ class JavaScript(Language):
 
     def environment(self, job: JobFacts) -> dict[str, str]:
         return {"COREPACK_ENABLE_DOWNLOAD_PROMPT": "0", "COREPACK_ENABLE_AUTO_PIN": "0"}
+
+    def import_name(self, path: str) -> str:
+        module = posixpath.basename(path).partition(".")[0]
+        return "" if module == "index" else module
+
+    def test_title(self, name: str) -> str:
+        return re.sub(r" #\d+$", "", name).rpartition(" > ")[2]
 
     def related_tests(self, path: str, tests: Mapping[str, str]) -> list[str]:
         """Those that import the module, or are named after it."""

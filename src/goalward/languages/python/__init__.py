@@ -27,6 +27,7 @@ GRAMMARS = {".py": PythonGrammar()}
 
 class Python(Language):
     grammars = GRAMMARS
+    test_heading = r"^[ \t]*(?:async )?def (test\w*)\("
     names = Names(
         source="*.py",
         shared_fixtures="conftest.py",
@@ -136,6 +137,13 @@ class Python(Language):
         if job.read(f"{job.workspace}/.venv/pyvenv.cfg") is not None:
             variables["VIRTUAL_ENV"] = f"{job.workspace}/.venv"
         return variables
+
+    def import_name(self, path: str) -> str:
+        module = posixpath.basename(path).removesuffix(".py")
+        return "" if module.startswith("__") else module
+
+    def test_title(self, name: str) -> str:
+        return re.split(r"\[| #", name)[0].rpartition("::")[2]
 
     def related_tests(self, path: str, tests: Mapping[str, str]) -> list[str]:
         """Those that import the module, or are named after it."""

@@ -4,7 +4,8 @@ The gate, the audit and the proof each need runs that depend on earlier ones. Th
 known: `Evidence` raises `Needed` where one is not. The engine runs what is needed, and asks again from the start.
 """
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
+from functools import partial
 from typing import TypeVar
 
 from msgspec import Struct
@@ -13,6 +14,7 @@ from msgspec.structs import replace
 from goalward.plan.model import Check
 from goalward.policy.checks.blanking import Blanking
 from goalward.policy.checks.flaky import Standing, is_inconclusive
+from goalward.policy.checks.forecasts import completed, without_assumptions
 from goalward.policy.checks.state import check_key
 from goalward.policy.checks.trial import Terms, Trial, flaky_mark
 from goalward.policy.records import Outcome
@@ -33,6 +35,7 @@ class CheckRun(Struct, frozen=True):
     tasks: tuple[str, ...] = ()  # those that it is evidence about
     alone: bool = False  # no other check may run beside it
     blanking: Blanking | None = None
+    assumed: Outcome | None = None  # speaks for the tests outside `only` or, without `only`, in place of any run
 
     @property
     def content(self) -> str:
@@ -59,13 +62,18 @@ class History(Struct):
         failures = [run for run in self.runs if not run.passed]
         return (failures or self.runs)[-1]
 
+    @property
+    def can_be_lent(self) -> bool:
+        """Whether it is of a suite that passed every time. Other outcomes may well depend on more than the tree."""
+        return bool(self.runs) and all(run.passed and run.tests and not run.is_borrowed for run in self.runs)
+
 
 class Needed(Exception):
     """A decision needs these runs first. With none, it waits for the state to change."""
 
     def __init__(self, *runs: CheckRun) -> None:
         super().__init__()
-        self.runs = runs
+        self.runs = tuple(replace(run, assumed=None) if run.assumed else run for run in runs)
 
 
 class Evidence:
@@ -85,6 +93,15 @@ class Evidence:
         self.weighed: dict[tuple[object, ...], tuple[CheckRun, History]] = {}  # for the engine to store
 
     def history(self, run: CheckRun) -> History:
+        if not run.assumed:
+            return self._recorded(run)
+        if not run.only:
+            return History([run.assumed])
+        recorded = self._recorded(run)
+        complete = partial(completed, only=run.only, assumed=run.assumed)
+        return History(list(map(complete, recorded.runs)), recorded.settled and complete(recorded.settled))
+
+    def _recorded(self, run: CheckRun) -> History:
         if run.subject in self.weighed:
             return self.weighed[run.subject][1]
         return self._stored(run)
@@ -125,9 +142,15 @@ class Evidence:
         """The outcome after any reruns that it takes to be sure of a failure. `before` is the outcome on the parent."""
         return self._weigh(run, self._terms(run, before, must_pass))
 
-    def proven(self, run: CheckRun, before: Outcome, must_pass: bool, purpose: str) -> Outcome:
-        """The outcome once new passes have been repeated too. `purpose` is the title of the task or the goal."""
-        return self._weigh(run, replace(self._terms(run, before, must_pass), repeats=True, purpose=purpose))
+    def proven(
+        self, run: CheckRun, before: Outcome, must_pass: bool, purpose: str, repeated: Collection[str] = ()
+    ) -> Outcome:
+        """The outcome once new passes have been repeated too, unless they are among those `repeated` by another check.
+
+        `purpose` is the title of the task or the goal.
+        """
+        terms = self._terms(run, before, must_pass)
+        return self._weigh(run, replace(terms, repeats=True, purpose=purpose, repeated_elsewhere=repeated))
 
     def _terms(self, run: CheckRun, before: Outcome | None, must_pass: bool) -> Terms:
         return Terms(run.check, before, self._goal_run, must_pass, flaky=self.flaky, unsteady=self.doubts(run.check))
@@ -135,11 +158,14 @@ class Evidence:
     def _weigh(self, run: CheckRun, terms: Terms) -> Outcome:
         """Ask for the reruns that the terms call for, and then draw one outcome from all the runs."""
         outcome = self.outcome(run)
-        if outcome.passed and not terms.in_doubt(outcome):
+        is_only_assumed = run.assumed and not run.only
+        if is_only_assumed or (outcome.passed and not terms.in_doubt(outcome)):
             return outcome
         whole = self.history(run).runs
-        only = () if run.only else terms.narrowed_to(whole[0])
-        narrowed_run = replace(run, only=only, label=f"{run.label}, again") if only else run
+        only = () if run.only and not run.assumed else terms.narrowed_to(whole[0])
+        if only == run.only:
+            only = ()
+        narrowed_run = replace(run, only=only, label=f"{run.label}, again", assumed=None) if only else run
         narrowed = self.history(narrowed_run).runs if only and self.has(narrowed_run) else []
         trial = Trial(terms, whole, narrowed, only)
         if trial.may_have_clashed() and self._clashes_with_itself(narrowed_run):
@@ -154,10 +180,11 @@ class Evidence:
         self.flaky |= {flaky_mark(run.check, test) for test in trial.flaky()}
         if unsteady := trial.unsteady():
             self.unsteady[check_key(run.check)] = self.doubts(run.check) | unsteady
-        history = self.history(run)
         outcome = trial.outcome(run.label)
-        if outcome != history.outcome:
-            self.weighed[run.subject] = (run, History(history.runs, outcome))
+        if outcome != self.history(run).outcome:
+            runs = self._recorded(run).runs
+            settled = without_assumptions(outcome, runs) if run.assumed else outcome
+            self.weighed[run.subject] = (replace(run, assumed=None), History(runs, settled))
         return outcome
 
     def _clashes_with_itself(self, run: CheckRun) -> bool:

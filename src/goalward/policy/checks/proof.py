@@ -7,6 +7,7 @@ from goalward.policy.checks.evidence import CheckRun, Evidence, for_each
 from goalward.policy.checks.flaky import WHOLE, is_inconclusive
 from goalward.policy.checks.state import check_key
 from goalward.policy.events import Claimed, Proved
+from goalward.policy.gate.duties import may_be_put_off
 from goalward.policy.records import Outcome, Record, Report, Result
 from goalward.policy.state import State
 from goalward.policy.verdict import check_gaps, required_checks, result_of
@@ -17,6 +18,12 @@ class Revision(Record, frozen=True):
 
     commit: str
     tree: str
+
+
+def criteria_on(state: State, revision: Revision) -> list[CheckRun]:
+    """A run of each criterion's check."""
+    with_checks = ((criterion.id, criterion.check) for criterion in state.criteria if criterion.check)
+    return [CheckRun(check, revision.commit, revision.tree, name) for name, check in with_checks]
 
 
 def baseline(state: State, start: Revision, slow: bool, evidence: Evidence) -> Proved:
@@ -138,7 +145,7 @@ def _escaped_the_gates(state: State, check: Check) -> bool:
     criteria = [criterion for criterion in state.criteria if criterion.check == check]
     if state.branch.amended_from:
         return bool(criteria)
-    return any(criterion.final for criterion in criteria)
+    return any(criterion.final or may_be_put_off(state, criterion) for criterion in criteria)
 
 
 def _with_failures(outcome: Outcome, tests: set[str]) -> Outcome:

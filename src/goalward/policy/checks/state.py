@@ -6,6 +6,8 @@ from goalward.plan.model import Check
 from goalward.policy.events import CheckStarted, Proved
 from goalward.policy.records import Basis
 
+SLOW = 4  # seconds; a check that takes this long is not run in full for every candidate
+
 
 class Load(Struct, frozen=True):
     """What one run of a check takes of the machine."""

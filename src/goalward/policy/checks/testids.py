@@ -1,11 +1,12 @@
 """Test ids, which are `place::name`, and the ways in which people refer to them."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from functools import lru_cache
 from pathlib import PurePosixPath
 
 from goalward.languages import LANGUAGES
+from goalward.languages.language import Language
 
 # What a typed character stands for. Brackets are no glob, because they hold a test's parameters.
 WILDCARDS = {"*": ".*", "?": ".", " ": "(?: | > )", "#": "(?:#|::)"}
@@ -34,6 +35,26 @@ def lives_in(test_id: str, path: str) -> bool:
         if holds is not None:
             return holds
     return _names_class_in(place(test_id), PurePosixPath(path))
+
+
+@lru_cache(maxsize=50_000)
+def language_of(test_id: str) -> Language | None:
+    """The test's language, if a run can be narrowed to titles in it."""
+    narrowable = (language for language in LANGUAGES if language.test_heading)
+    return next((language for language in narrowable if language.reports_test(place(test_id), name(test_id))), None)
+
+
+def selector(test_id: str) -> str:
+    """`place::title`, which asks a runner for the test with all of its cases, and can be read off the test's source."""
+    language = language_of(test_id)
+    if not language or not name(test_id):
+        return test_id
+    return f"{place(test_id)}::{language.test_title(name(test_id))}"
+
+
+def is_selected(test_id: str, selectors: Container[str]) -> bool:
+    """Whether a run that is narrowed to these selectors and places has to report the test."""
+    return selector(test_id) in selectors or place(test_id) in selectors
 
 
 def _names_class_in(where: str, file: PurePosixPath) -> bool:

@@ -33,6 +33,7 @@ class Terms(Struct, frozen=True):
     goal_run: int
     must_pass: bool = False  # or else what failed on the parent may go on failing
     repeats: bool = False  # a new pass has to be repeated
+    repeated_elsewhere: Collection[str] = ()  # tests that another check repeats on this tree
     flaky: Collection[str] = ()  # the marks of the repository's flaky tests
     unsteady: Collection[str] = ()  # tests that this goal has to fix, and that have passed only sometimes
     purpose: str = ""  # the title of the task or the goal that the check is for
@@ -90,7 +91,7 @@ class Terms(Struct, frozen=True):
         tests = {test for test, result in run.tests.items() if result == "passed" and not self.passed_before(test)}
         if not tests and run.passed and not self.before.passed:
             return {WHOLE}
-        return tests
+        return tests.difference(self.repeated_elsewhere)
 
     def in_doubt(self, run: Outcome) -> set[str]:
         """The tests for which this one run does not settle the matter."""

@@ -9,9 +9,11 @@ from collections.abc import Iterable, Mapping, Sequence
 from goalward.plan.model import Check
 from goalward.plan.paths import matches
 from goalward.policy.checks.evidence import Evidence, for_each
-from goalward.policy.checks.testids import lives_in
+from goalward.policy.checks.testids import lives_in, selector
 from goalward.policy.gate.comparison import Breach, Change, Comparison, Rule, holds_tests, result_of
+from goalward.policy.gate.noticing.suites import held_by
 from goalward.policy.gate.ratchet import ran_nothing
+from goalward.policy.gate.related import is_worth_narrowing
 from goalward.policy.gate.rulings import changes_only_tests
 from goalward.policy.gate.scope import approved_files
 from goalward.policy.gate.span import Span, compare, is_answered
@@ -21,6 +23,7 @@ from goalward.policy.state import State
 
 # A gate asks about these on every check that it runs.
 ASKED_AT_GATES = (Rule.SUPPLIES_TEST, Rule.SUPPLIES_CHECK, Rule.UNCOMPILED)
+MOST_NARROWED = 0.9  # a run of a greater share of a suite is not worth narrowing
 
 
 class Standard(Record, frozen=True):
@@ -30,6 +33,7 @@ class Standard(Record, frozen=True):
     later: list[str]  # the tasks that came after it
     checks: list[Check | None] | None = None  # those that could be affected, if not all
     is_start: bool = False  # the goal's work sits on it
+    reaching: set[str] | None = None  # its test files that may reach the change, unless all may
 
 
 def may_have_later_standards(state: State) -> bool:
@@ -131,6 +135,40 @@ def findings(
     return [finding for found in for_each(concerned, findings_of) for finding in found]
 
 
+def begin(state: State, standard: Standard, span: Span, checks: Mapping[Check, str], evidence: Evidence) -> None:
+    """Ask for the runs of slow suites that `findings` will need if the checks pass."""
+
+    def run_old_tests(check: Check) -> None:
+        before = evidence.outcome(span.before(check, checks[check]))
+        if not is_worth_narrowing(check, before) or not _runs_whole(state, standard, span, check, before):
+            return
+        if not _is_left_to_reviewers(state, span, before, whole=True):
+            only = _old_tests(standard, span, check, before)
+            evidence.outcome(span.on_tree(span.stripped[()], check, f"{checks[check]}, with the old tests", only))
+
+    if span.stripped:
+        for_each([criterion.check for criterion in state.criteria if criterion.check], run_old_tests)
+
+
+def _old_tests(standard: Standard, span: Span, check: Check, before: Outcome) -> tuple[str, ...]:
+    """Those that may reach the change or were failing, where the suite is slow and only tests are stripped. Or ()."""
+    if standard.reaching is None or not is_worth_narrowing(check, before):
+        return ()
+    if any(file.kind != "test" for file in span.change.guarded):
+        return ()
+    if not all(holds_tests(file.path, before) for file in span.change.edited):
+        return ()  # it may be a helper of any test
+    tests = held_by(before.tests, standard.reaching).union(before.failing)
+    if len(tests) > MOST_NARROWED * len(before.tests):
+        return ()
+    return tuple(sorted(set(map(selector, tests))))
+
+
+def _is_left_to_reviewers(state: State, span: Span, before: Outcome, whole: bool) -> bool:
+    may_be_disturbed = whole and _edits_only_tests(span.change)
+    return is_reviewed(state) and before.passed and not may_be_disturbed
+
+
 def _reason(breach: Breach, check: Check, label: str) -> str:
     return unless_hidden(check, breach.reason, instead=f"tampers with {label}, a hidden check")
 
@@ -149,9 +187,9 @@ def _concerns(state: State, standard: Standard, span: Span, check: Check, after:
 
 
 def _runs_whole(state: State, standard: Standard, span: Span, check: Check, after: Outcome) -> bool:
-    """Whether all of a check's old tests are run without the new ones, which may have hidden a regression from them.
+    """Whether a check's old tests are run without the new ones, which may have hidden a regression from them.
 
-    That is one run of each criterion's suite for the whole goal, and none if the goal left all old code alone.
+    That is at most one run of each criterion's suite for the whole goal, and none if the goal left all old code alone.
     """
     if not (standard.is_start and after.tests and span.change.alters_code):
         return False
@@ -169,10 +207,10 @@ def _breaches(
         return []  # there was nothing to weaken, and a gate has ruled on what was supplied
     whole = _runs_whole(state, standard, span, check, evidence.outcome(span.after(check, label)))
     reviewed = is_reviewed(state)
-    may_be_disturbed = whole and _edits_only_tests(span.change)
-    if reviewed and before.passed and not may_be_disturbed:
+    if _is_left_to_reviewers(state, span, before, whole):
         return []
-    compared = compare(span, check, label, evidence, sure=True, whole=whole)
+    old_tests = _old_tests(standard, span, check, before) if whole else None
+    compared = compare(span, check, label, evidence, sure=True, old_tests=old_tests)
 
     def stands(breach: Breach) -> bool:
         if not _does_harm(breach, compared):

@@ -3,12 +3,21 @@
 from msgspec import Struct
 from msgspec.structs import replace
 
+from goalward.plan.model import Check
 from goalward.policy.checks.evidence import CheckRun
 from goalward.policy.gate.duties import Duty
 from goalward.policy.gate.noticing.subjects import Subjects
 from goalward.policy.gate.span import Span
 from goalward.policy.queue.state import Entry
 from goalward.policy.state import State
+
+
+class Related(Struct, frozen=True):
+    """The slow suites of a gate, and the tests that its change bears on, each as `place::title` or as a place."""
+
+    suites: frozenset[Check]
+    touched: tuple[str, ...]  # those that it adds, edits or removes
+    near: tuple[str, ...]  # those that may reach its code, the likeliest first
 
 
 class Batch(Struct, frozen=True):
@@ -18,6 +27,7 @@ class Batch(Struct, frozen=True):
     duties: list[Duty]
     span: Span
     subjects: dict[str, Subjects] = {}  # by task: the functions that its tests ought to notice
+    related: Related | None = None  # if a suite is slow
 
     def is_intact(self, state: State) -> bool:
         """Whether these candidates still share this gate. The user may withdraw one at any time."""

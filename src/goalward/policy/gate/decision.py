@@ -3,8 +3,8 @@
 from msgspec.structs import replace
 
 from goalward.policy.checks.evidence import CheckRun, Evidence, Needed, for_each
-from goalward.policy.events import Faulted, GateDoubted, GatePassed, GateSplit
-from goalward.policy.gate import rulings
+from goalward.policy.events import Faulted, GateDoubted, GateForecast, GatePassed, GateSplit, GateWidened
+from goalward.policy.gate import related, rulings
 from goalward.policy.gate.batch import Batch
 from goalward.policy.gate.comparison import Comparison
 from goalward.policy.gate.corrections import with_corrections
@@ -17,13 +17,47 @@ from goalward.policy.state import State
 from goalward.policy.tasks import no_change
 
 Ruling = GatePassed | GateSplit | Faulted
+Interim = GateDoubted | GateForecast | GateWidened
+Decision = Blame | GatePassed | GateSplit | GateDoubted
 
 
-def rule(state: State, batch: Batch, evidence: Evidence) -> Ruling | GateDoubted:
-    """Rule on a batch. A doubt is no ruling: it pauses the gates behind while a failure is confirmed."""
+def rule(state: State, batch: Batch, evidence: Evidence) -> Ruling | Interim:
+    """Rule on a batch, or report in the interim. A doubt pauses the gates behind while a failure is confirmed."""
     if not batch.is_intact(state):
         raise Needed  # nothing: its step is about to be cancelled
+    batch = related.narrowed(state, batch, evidence)
+    if batch.span.narrowings:
+        return _rule_by_related_tests(state, batch, evidence)
+    if any(entry.forecasts for entry in ahead_of(state, batch.entries[0].task)):
+        if state.queue.at_gate(batch.span.commit)[0].is_widened:
+            raise Needed  # nothing: those ahead are being swept, so that a failure here can only be its own
+        return GateWidened(batch.span.commit)
+    return _conclude(state, batch, evidence, _decide(state, batch, evidence))
+
+
+def _rule_by_related_tests(state: State, batch: Batch, evidence: Evidence) -> Ruling | Interim:
+    """Rule as on whole suites, and widen the gate if that ruling might be wrong for want of the other tests."""
+    top = batch.span.commit
+    if not state.queue.at_gate(top)[0].forecasts and related.looks_sound(batch, evidence):
+        return GateForecast(top, related.forecasts_of(batch, evidence))
     decided = _decide(state, batch, evidence)
+    if _vouches_for_tests(batch, decided):
+        decided = _decide(state, replace(batch, span=replace(batch.span, strips_all=True)), evidence)
+    if isinstance(decided, GatePassed) and not related.tell_all(batch, evidence):
+        return GateWidened(top)
+    ruling = _conclude(state, batch, evidence, decided)
+    if isinstance(ruling, GatePassed):
+        if related.objects_amid_failures(batch, ruling, evidence):
+            return GateWidened(top)
+        return replace(ruling, forecasts=related.forecasts_of(batch, evidence))
+    is_refused = isinstance(ruling, Faulted)
+    if is_refused and isinstance(decided, Blame) and not related.rests_on_no_assumption(batch, decided, evidence):
+        return GateWidened(top)
+    return ruling
+
+
+def _conclude(state: State, batch: Batch, evidence: Evidence, decided: Decision) -> Ruling | GateDoubted:
+    """Make the inquiries into a batch whose checks have passed, or pin the blame on one task."""
     if isinstance(decided, GatePassed):
         return inquire(state, batch, evidence, decided)
     if not isinstance(decided, Blame):
@@ -35,7 +69,14 @@ def rule(state: State, batch: Batch, evidence: Evidence) -> Ruling | GateDoubted
     return Faulted(decided.task, state.work_of(decided.task).commit, batch.span.parent, refusal)
 
 
-def _decide(state: State, batch: Batch, evidence: Evidence) -> Blame | GatePassed | GateSplit | GateDoubted:
+def _vouches_for_tests(batch: Batch, decided: Decision) -> bool:
+    """Whether the batch passes with edits that the plan or a ruling allows, so that no sweep can undo them."""
+    if not isinstance(decided, GatePassed):
+        return False
+    return bool(batch.span.change.rewrites) or any(remarks.questions for remarks in decided.remarks.values())
+
+
+def _decide(state: State, batch: Batch, evidence: Evidence) -> Decision:
     for entry in batch.entries:
         is_empty = _is_empty_without_evidence(state, batch, entry.task, evidence)
         if is_empty and (refusal := no_change.refusal(state, entry.task)):
@@ -56,9 +97,7 @@ def _decide(state: State, batch: Batch, evidence: Evidence) -> Blame | GatePasse
     return rulings.rule(state, batch.entries, batch.span.change, compared)
 
 
-def _confirm(
-    state: State, batch: Batch, suspect: list[Duty], evidence: Evidence
-) -> Blame | GatePassed | GateSplit | GateDoubted:
+def _confirm(state: State, batch: Batch, suspect: list[Duty], evidence: Evidence) -> Decision:
     """Rule on a batch that is not plainly sound, with whatever reruns it takes to be sure."""
     fails_own_check = any(not evidence.outcome(batch.after(duty)).passed for duty in suspect)
     if fails_own_check and not _is_doubted(state, batch):
@@ -80,12 +119,33 @@ def _compare(state: State, batch: Batch, evidence: Evidence, sure: bool) -> dict
         if _parent_may_have_flaked(state, batch, duty, evidence):
             raise Needed  # nothing: the gate ahead finds out
         purpose = _purpose(state, duty)
+        repeated = () if duty.owners else _repeated_by_own_checks(batch, evidence)
         compared = compare(
-            span, duty.check, duty.label, evidence, sure=sure, must_pass=bool(duty.owners), purpose=purpose
+            span,
+            duty.check,
+            duty.label,
+            evidence,
+            sure=sure,
+            must_pass=bool(duty.owners),
+            purpose=purpose,
+            repeated=repeated,
         )
         return duty, with_corrections(state, batch, duty, compared, evidence)
 
     return dict(for_each(batch.duties, by_one_check))
+
+
+def _repeated_by_own_checks(batch: Batch, evidence: Evidence) -> set[str]:
+    """The tests that the tasks' own checks have to repeat. A slow suite need not be started again for those."""
+    if not batch.span.narrowings:
+        return set()
+
+    def newly_passing(duty: Duty) -> list[str]:
+        after, before = for_each([batch.after(duty), batch.before(duty)], evidence.outcome)
+        return [test for test, result in after.tests.items() if result == "passed" != before.tests.get(test)]
+
+    own = [duty for duty in batch.duties if duty.owners]
+    return {test for tests in for_each(own, newly_passing) for test in tests}
 
 
 def _parent_may_have_flaked(state: State, batch: Batch, duty: Duty, evidence: Evidence) -> bool:

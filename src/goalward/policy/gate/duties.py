@@ -4,10 +4,11 @@ from itertools import takewhile
 
 from msgspec.structs import replace
 
-from goalward.plan.model import Check, Task
+from goalward.plan.model import Check, Criterion, Task
 from goalward.plan.paths import matches, overlap
+from goalward.policy.checks.state import SLOW, check_key
 from goalward.policy.gate.comparison import Breach, Change, Rule
-from goalward.policy.gate.scope import forerunner
+from goalward.policy.gate.scope import forerunner, scope_of
 from goalward.policy.queue.state import Entry
 from goalward.policy.records import Record
 from goalward.policy.state import State
@@ -30,7 +31,7 @@ def duties(state: State, batch: list[Entry]) -> list[Duty]:
             duty = found.get(check) or Duty(check, f"{entry.task}'s check")
             found[check] = replace(duty, owners=(*duty.owners, entry.task))
     for criterion in state.criteria:
-        if criterion.check and not criterion.final:
+        if criterion.check and not criterion.final and not _cannot_pass_yet(state, batch, criterion):
             found.setdefault(criterion.check, Duty(criterion.check, criterion.id))
     for entry in batch:
         first = forerunner(state, entry.task)
@@ -42,6 +43,35 @@ def duties(state: State, batch: list[Entry]) -> list[Duty]:
         elif found[check].landed:
             found[check] = replace(found[check], landed=(*found[check].landed, task))
     return list(found.values())
+
+
+def _cannot_pass_yet(state: State, batch: list[Entry], criterion: Criterion) -> bool:
+    """Whether the criterion waits for a task that is still to come, and the batch has nothing that could fake it."""
+    if not may_be_put_off(state, criterion):
+        return False
+    so_far = {entry.task for entry in (*ahead_of(state, batch[0].task), *batch)}
+    to_come = state.unfinished - so_far - state.failed.keys()
+    if not any(criterion.id in state.specs[task].covers for task in to_come):
+        return False
+    return all(_keeps_to_its_product(state, entry.task) for entry in batch)
+
+
+def may_be_put_off(state: State, criterion: Criterion) -> bool:
+    """Whether it is slow, and had nothing to lose at the start: it failed, and reported no test."""
+    if not criterion.check or not state.checks.baseline:
+        return False
+    start = state.checks.baseline.results.get(check_key(criterion.check))
+    if not start or start.outcome.passed:
+        return False
+    return start.outcome.seconds >= SLOW and not start.tests
+
+
+def _keeps_to_its_product(state: State, task: str) -> bool:
+    """Whether it wrote only files that a person listed for it, and none that is protected but for new tests."""
+    work = state.work_of(task)
+    listed = scope_of(state, task).listed
+    adds_only_tests = all((file.kind, file.change) == ("test", "added") for file in work.guarded)
+    return bool(work.paths) and adds_only_tests and all(matches(path, listed) for path in work.paths)
 
 
 def ahead_of(state: State, task: str) -> list[Entry]:

@@ -32,6 +32,7 @@ class Blame(Record, frozen=True):
 
     task: str
     refusal: Refusal
+    duty: Duty | None = None  # if one check is the cause
 
 
 def describe(state: State, batch: list[Entry], change: Change) -> Change:
@@ -69,7 +70,7 @@ def own_failure(duty: Duty, before: Outcome, after: Outcome) -> Blame:
         refusal = replace(refusal, failing=tuple(after.failing[:MOST_FAILING]))
     if before.unprepared and after.unprepared:
         refusal = replace(refusal, kind="set-up")
-    return Blame(duty.owners[0], refusal)
+    return Blame(duty.owners[0], refusal, duty)
 
 
 def with_hints(state: State, task: str, refusal: Refusal) -> Refusal:
@@ -121,7 +122,13 @@ def _pass_if_ruled_on(
     remarks = _remarks(state, batch, compared, retired)
     remarks[author] = replace(remarks[author], questions=questions, objections=hides_code(change, compared))
     said = {task: remark for task, remark in remarks.items() if remark != Remarks()}
-    return GatePassed(top, said, green=all(one.after.passed for one in compared.values()))
+    return GatePassed(top, said, green=_is_green(state, compared))
+
+
+def _is_green(state: State, compared: dict[Duty, Comparison]) -> bool:
+    """Whether every check passes, and no criterion was put off because it cannot pass yet."""
+    at_gates = {criterion.check for criterion in state.criteria if criterion.check and not criterion.final}
+    return at_gates <= {duty.check for duty in compared} and all(one.after.passed for one in compared.values())
 
 
 def _is_several(state: State, batch: list[Entry]) -> bool:
@@ -141,11 +148,11 @@ def _refusal(state: State, batch: list[Entry], change: Change, duty: Duty, compa
         if breach.kind == "faked":
             files = screen.listed([file.path for file in change.edited or change.guarded]) or "tests"
             reason += f"; only `rewrites` in the plan allows that for {files}"
-            return Blame(_author(state, batch, change), Refusal("faked", reason, WAY_OUT))
+            return Blame(_author(state, batch, change), Refusal("faked", reason, WAY_OUT), duty)
         if breach.kind == "regression":
             output = unless_hidden(duty.check, f"$ {duty.check.command}\n{compared.after.output}", instead="")
             failing = () if duty.check.hidden else breach.tests[:MOST_FAILING]
-            return Blame(batch[-1].task, Refusal("check", reason, output, failing=failing))
+            return Blame(batch[-1].task, Refusal("check", reason, output, failing=failing), duty)
     return None
 
 
@@ -215,13 +222,15 @@ def _remarks(
         obsolete += duty.landed
         notes[last].append(f"makes {duty.label} obsolete: `{duty.check.command}`")
     remarks = {task: Remarks(notes=tuple(said), passed_before=task in passed_before) for task, said in notes.items()}
-    remarks[last] = replace(remarks[last], flaky=_flaky(compared), retires=tuple(obsolete))
+    flaky = flaky_remarks({duty: one.after for duty, one in compared.items()})
+    remarks[last] = replace(remarks[last], flaky=flaky, retires=tuple(obsolete))
     return remarks
 
 
-def _flaky(compared: dict[Duty, Comparison]) -> tuple[str, ...]:
+def flaky_remarks(outcomes: dict[Duty, Outcome]) -> tuple[str, ...]:
+    """The tests that these outcomes found to be flaky, each with its check."""
     flaky = []
-    for duty, one in compared.items():
-        for what in unless_hidden(duty.check, one.after.flaky, instead=()):
+    for duty, outcome in outcomes.items():
+        for what in unless_hidden(duty.check, outcome.flaky, instead=()):
             flaky.append(what if what.startswith(duty.label) else f"{duty.label}: {what}")
     return tuple(flaky)

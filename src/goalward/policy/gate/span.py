@@ -1,19 +1,21 @@
 """A change between two commits, and the runs by which one check judges it."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from goalward.plan.model import Check
 from goalward.plan.paths import matches
-from goalward.policy.checks.evidence import CheckRun, Evidence, for_each
+from goalward.policy.checks.evidence import CheckRun, Evidence, Needed, for_each
+from goalward.policy.checks.testids import is_selected
 from goalward.policy.gate import experiments, ratchet
 from goalward.policy.gate.comparison import Breach, Change, Comparison, Experiment, Rule, holds_tests
 from goalward.policy.records import Guarded, Outcome
 
 PATH_IN_COMMAND = re.compile(r"[\w./*-]+")
+PROBE = re.compile(r"goalward probe (?:browser|http) [^;&|\n]*")
 LABELS: dict[Experiment, str] = {
     "alone": "with the old code",
     "undone": "without the unlisted changes",
@@ -21,6 +23,13 @@ LABELS: dict[Experiment, str] = {
     "isolated": "on its data alone",
     "isolated before": "on its old data alone",
 }
+
+
+class Narrowing(Struct, frozen=True):
+    """How a slow suite is cut down to the tests that are related to a change."""
+
+    only: tuple[str, ...]
+    expected: Outcome  # of the whole suite on the parent
 
 
 class Span(Struct, frozen=True):
@@ -34,18 +43,28 @@ class Span(Struct, frozen=True):
     stripped: Mapping[tuple[str, ...], str] = {}  # by the protected files that are left in place, mostly none
     experiments: Mapping[Experiment, str] = {}
     tasks: tuple[str, ...] = ()  # those that its checks are evidence about
+    narrowings: Mapping[Check, Narrowing] = {}
+    strips_all: bool = False  # no sweep will run the other tests of its edited files as they were
 
     def before(self, check: Check, label: str) -> CheckRun:
-        return CheckRun(check, self.parent, self.parent_tree, f"{label}, before")
+        run = CheckRun(check, self.parent, self.parent_tree, f"{label}, before")
+        if narrowing := self.narrowings.get(check):
+            return replace(run, assumed=narrowing.expected)
+        return run
 
     def after(self, check: Check, label: str) -> CheckRun:
-        return CheckRun(check, self.commit, self.tree, label, tasks=self.tasks)
+        run = CheckRun(check, self.commit, self.tree, label, tasks=self.tasks)
+        if narrowing := self.narrowings.get(check):
+            return replace(run, label=f"{label}, related tests", only=narrowing.only, assumed=narrowing.expected)
+        return run
 
     def on_tree(self, tree: str, check: Check, label: str, only: tuple[str, ...]) -> CheckRun:
         """A run on a tree between the two. On the parent's or the candidate's own, the whole outcome is known."""
-        if tree in (self.parent_tree, self.tree):
-            only = ()
-        return replace(self.after(check, label), tree=tree, only=only)
+        if tree == self.tree:
+            return self.after(check, label)
+        if tree == self.parent_tree:
+            return self.before(check, label)
+        return CheckRun(check, self.commit, tree, label, only, tasks=self.tasks)
 
 
 def asked_for(check: Check, guarded: Iterable[Guarded]) -> tuple[str, ...]:
@@ -64,6 +83,12 @@ def asked_for(check: Check, guarded: Iterable[Guarded]) -> tuple[str, ...]:
     return tuple(paths)
 
 
+def reads_no_changed_file(check: Check, before: Outcome, after: Outcome, change: Change) -> bool:
+    """Whether it is one of goalward's probes, which run no test of the project, and only tests are at stake."""
+    is_probe = PROBE.fullmatch(check.command) is not None
+    return is_probe and before.passed and after.passed and all(file.kind == "test" for file in change.guarded)
+
+
 def compare(
     span: Span,
     check: Check,
@@ -72,13 +97,14 @@ def compare(
     *,
     sure: bool,
     must_pass: bool = False,
-    whole: bool = False,
+    old_tests: tuple[str, ...] | None = None,
     purpose: str | None = None,
+    repeated: Collection[str] = (),
 ) -> Comparison:
     """Judge the change by one check.
 
-    With `sure`, failures are run again before they are believed. With `whole`, all the old tests are run stripped.
-    A gate gives the `purpose` of the check, which is its tasks' titles, and then new passes are repeated.
+    With `sure`, failures are run again before they are believed. The audit gives the `old_tests` to run stripped, or
+    () for all. A gate gives the `purpose` of the check, which is its tasks' titles, and then new passes are repeated.
     """
     on_parent = span.before(check, label)
     on_candidate = span.after(check, label)
@@ -86,14 +112,16 @@ def compare(
     if sure or not (after.passed and before.passed):
         before = evidence.on_parent(on_parent)
     if purpose is not None and (sure or not evidence.fails_in_earnest(on_candidate, before, must_pass)):
-        after = evidence.proven(on_candidate, before, must_pass, purpose)
+        after = evidence.proven(on_candidate, before, must_pass, purpose, repeated)
     elif sure:
         after = evidence.settled(on_candidate, before, must_pass)
     judging = _Judging(span, check, label, evidence, before, after, sure)
-    compared = judging.by_ratchet(whole)
-    if any(breach.kind != "question" for breach in compared.breaches):
-        return compared
-    return replace(compared, breaches=compared.breaches + judging.by_experiments())
+    compared = judging.by_ratchet(old_tests)
+    if all(breach.kind == "question" for breach in compared.breaches):
+        compared = replace(compared, breaches=compared.breaches + judging.by_experiments())
+    if compared.breaches and before.is_borrowed:
+        raise Needed(on_parent)  # the machine may have changed since the last goal, and nobody is blamed for that
+    return compared
 
 
 def is_answered(breach: Breach, outcomes: Iterable[Outcome]) -> bool:
@@ -118,11 +146,11 @@ class _Judging(Struct, frozen=True):
     after: Outcome
     sure: bool
 
-    def by_ratchet(self, whole: bool) -> Comparison:
+    def by_ratchet(self, old_tests: tuple[str, ...] | None) -> Comparison:
         kept = self._kept_in_place()
         guarded = tuple(file for file in self.span.change.guarded if file.path not in kept)
         change = replace(self.span.change, guarded=guarded)
-        only = () if whole else ratchet.tests_to_strip(self.before, self.after, change)
+        only = self._tests_to_strip(change) if old_tests is None else old_tests
         tree = self.span.stripped.get(kept, self.span.tree)
         if only is None or tree == self.span.tree:
             return ratchet.compare(self.before, self.after, None, change)
@@ -132,6 +160,17 @@ class _Judging(Struct, frozen=True):
             return compared
         stripped = self.evidence.settled(run, self.before, must_pass=True)
         return ratchet.compare(self.before, self.after, stripped, change)
+
+    def _tests_to_strip(self, change: Change) -> tuple[str, ...] | None:
+        """Those that the ratchet asks for, less those that can be left to a sweep."""
+        if reads_no_changed_file(self.check, self.before, self.after, change):
+            return None
+        tests = ratchet.tests_to_strip(self.before, self.after, change)
+        narrowing = self.span.narrowings.get(self.check)
+        if not tests or not narrowing or self.span.strips_all:
+            return tests
+        related = set(narrowing.only)
+        return tuple(test for test in tests if is_selected(test, related)) or None
 
     def _kept_in_place(self) -> tuple[str, ...]:
         if self.before.tests or self.after.tests or self.before.could_not_run:

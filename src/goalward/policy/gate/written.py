@@ -46,7 +46,7 @@ def _objections(batch: Batch, duty: Duty, evidence: Evidence) -> list[Objection]
     if not written:
         return []
     on_parent = [file for other in batch.duties for file in evidence.outcome(batch.before(other)).written]
-    suspects = [file for file in written if not _is_as_before(file, on_parent)]
+    suspects = [file for file in written if not file.is_among(on_parent)]
     objections = []
     for file in suspects:
         if not file.is_new and _overwrites_a_standard(batch, duty, file, evidence):
@@ -55,13 +55,6 @@ def _objections(batch: Batch, duty: Duty, evidence: Evidence) -> list[Objection]
     for path in _read_as_standards(batch, duty, created, evidence):
         objections.append(Objection("writes its standard", path, RECORDS, COMMIT_IT))
     return objections
-
-
-def _is_as_before(file: Written, on_parent: list[Written]) -> bool:
-    """Whether the checks wrote it before this change too. An expected output also has to come out the same."""
-    if file.is_named_as_standard:
-        return file in on_parent
-    return any(other.path == file.path for other in on_parent)
 
 
 def _overwrites_a_standard(batch: Batch, duty: Duty, file: Written, evidence: Evidence) -> bool:

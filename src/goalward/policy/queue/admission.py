@@ -12,6 +12,7 @@ from goalward.policy.queue.waiting import awaited_work
 from goalward.policy.records import Finding, Refusal
 from goalward.policy.state import State
 from goalward.policy.tasks import no_change
+from goalward.policy.tasks.attempts import is_last_attempt
 
 
 def admit(state: State) -> Iterator[on.Event]:
@@ -32,6 +33,17 @@ def _settle_fault(state: State, task: str, onto: str, refusal: Refusal) -> Itera
         yield on.Refused(task, refusal)
     elif all(entry.commit != onto for entry in state.queue.entries):
         yield on.Excused(task)
+    elif _may_go_back_early(state, task, onto):
+        yield on.Refused(task, refusal, is_early=True)
+
+
+def _may_go_back_early(state: State, task: str, onto: str) -> bool:
+    """Whether the builder need not wait for a sweep of the work beneath: once, unless this was its last attempt."""
+    if state.tasks[task].went_back_early or is_last_attempt(state, task):
+        return False
+    commits = [entry.commit for entry in state.queue.entries]
+    beneath = state.queue.entries[: commits.index(onto) + 1]
+    return all(entry.passed for entry in beneath) and any(entry.forecasts for entry in beneath)
 
 
 def _ready_unit(state: State, task: str) -> list[str]:
@@ -116,7 +128,7 @@ def landable(state: State) -> list[Entry]:
     """The front of the queue, up to the last tree on which the checks ran, as far as reviews allow."""
 
     def is_clear(entry: Entry) -> bool:
-        if not entry.passed or disputes.refusal_after_checks(state, entry.task):
+        if not entry.passed or entry.forecasts or disputes.refusal_after_checks(state, entry.task):
             return False
         return not needs_review(state, entry.task) and not _blocking_findings(state, entry.task)
 

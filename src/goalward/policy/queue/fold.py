@@ -1,5 +1,7 @@
 """How candidates enter the landing queue, pass its gates, and leave it."""
 
+from msgspec.structs import replace
+
 from goalward.policy import events as on
 from goalward.policy.queue.state import Entry
 from goalward.policy.records import Remarks
@@ -44,6 +46,8 @@ def gate_passed(state: State, event: on.GatePassed) -> None:
     for entry in state.queue.at_gate(event.commit):
         entry.passed = True
         entry.doubted = False
+        entry.forecasts = event.forecasts
+        entry.forecast_at = state.run.elapsed
         state.queue.green = event.green
         state.tasks[entry.task].remarks = event.remarks.get(entry.task, Remarks())
 
@@ -51,9 +55,45 @@ def gate_passed(state: State, event: on.GatePassed) -> None:
 def gate_split(state: State, event: on.GateSplit) -> None:
     batch = state.queue.at_gate(event.commit)
     for entry in batch:
-        entry.gate = ""
-        entry.doubted = False
+        entry.forget_gate()
         entry.batch_limit = (len(batch) + 1) // 2
+
+
+def gate_forecast(state: State, event: on.GateForecast) -> None:
+    for entry in state.queue.at_gate(event.commit):
+        entry.forecasts = event.forecasts
+        entry.forecast_at = state.run.elapsed
+
+
+def gate_widened(state: State, event: on.GateWidened) -> None:
+    for entry in state.queue.at_gate(event.commit):
+        entry.is_widened = True
+        entry.doubted = False
+        entry.forecasts = {}
+        entry.ends_sweep = False
+
+
+def sweep_opened(state: State, event: on.SweepOpened) -> None:
+    for entry in state.queue.entries:
+        entry.ends_sweep = entry.commit == event.commit
+
+
+def swept(state: State, event: on.Swept) -> None:
+    """Make the candidates one batch that has passed, or else send them back to gates that run everything."""
+    batch = state.queue.in_sweep()
+    if not batch or batch[-1].commit != event.commit:
+        return
+    for entry in batch:
+        if event.holds:
+            entry.gate = event.commit
+            entry.forecasts = {}
+            entry.ends_sweep = False
+        else:
+            entry.forget_gate()
+            entry.is_widened = True
+            entry.batch_limit = (len(batch) + 1) // 2
+    last = state.tasks[batch[-1].task]
+    last.remarks = replace(last.remarks, flaky=last.remarks.flaky + event.flaky)
 
 
 def faulted(state: State, event: on.Faulted) -> None:
@@ -109,10 +149,9 @@ def unstack(state: State, first: int) -> None:
     if not voided:
         return
     for entry in state.queue.at_gate(voided[0].gate) + voided:
-        entry.gate = ""
-        entry.passed = False
-        entry.doubted = False
+        entry.forget_gate()
     for entry in voided:
+        entry.is_widened = False
         entry.onto = ""
         entry.commit = ""
         entry.tree = ""

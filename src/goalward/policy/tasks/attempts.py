@@ -10,8 +10,16 @@ FREE_SETBACKS = 10  # per task: kills from outside, wedged agents, overflows, co
 
 def has_attempts(state: State, task: str) -> bool:
     """Whether the task may be built once more."""
-    allowed = 1 if state.specs[task].mode == "one-shot" else state.rules.attempts
-    return state.tasks[task].strikes < allowed
+    return state.tasks[task].strikes < _allowed(state, task)
+
+
+def is_last_attempt(state: State, task: str) -> bool:
+    """Whether the task fails for good if this attempt does."""
+    return state.tasks[task].strikes + 1 >= _allowed(state, task)
+
+
+def _allowed(state: State, task: str) -> int:
+    return 1 if state.specs[task].mode == "one-shot" else state.rules.attempts
 
 
 def forgive_failure(state: State, call: Call, failure: Failure) -> bool:

@@ -154,7 +154,9 @@ def refused(state: State, event: on.Refused) -> None:
     if refusal.awaits_others:
         withdraw(state, task, "failed")
         return
-    if not attempts.forgive_refusal(state, task, refusal):
+    if event.is_early:
+        progress.went_back_early = True
+    elif not attempts.forgive_refusal(state, task, refusal):
         progress.failures += 1
         progress.failed_agents += (progress.agent,)
     state.queue.remember(landed=False)

@@ -1,6 +1,7 @@
 """Which task a builder starts next, and on what."""
 
 from collections.abc import Iterator
+from itertools import takewhile
 
 from goalward.plan.model import Task
 from goalward.plan.paths import matches, overlap
@@ -56,6 +57,14 @@ def _next_build(state: State, task: str, now: float) -> Call | None:
     return build_call(state, task, choice) if choice else None
 
 
+def builders_to_expect(state: State) -> int:
+    """How many builders may soon be at work at once."""
+    if not state.plan:
+        return state.rules.jobs if state.flags.yes else 0
+    unbuilt = [task for task in state.unfinished if state.tasks[task].phase in ("pending", "running")]
+    return min(state.rules.jobs, len(unbuilt))
+
+
 def by_hand(state: State, task: str) -> bool:
     """Whether the task is left to a person or a host."""
     if state.specs[task].mode == "direct":
@@ -72,17 +81,25 @@ def build_call(state: State, name: str, choice: Choice) -> Call | None:
     if beneath is None:
         return None
     session = state.tasks[name].session
+    start = _starting_point(state, beneath)
     return Call(
         id=call_id(state, "build", name),
         role="build",
         purpose="build",
         choice=choice,
-        commit=beneath[-1].top if beneath else state.branch.tip,
-        tree=beneath[-1].tree if beneath else state.branch.tree,
+        commit=start.top if start else state.branch.tip,
+        tree=start.tree if start else state.branch.tree,
         task=name,
         upon=(*dict.fromkeys(entry.task for entry in beneath), *mates),
         session=session.id if session and session.agent == choice.agent else "",
     )
+
+
+def _starting_point(state: State, beneath: list[Entry]) -> Entry | None:
+    """The candidate that a builder starts on, if not the tip. Work that waits for a sweep is as good as landed."""
+    passed = takewhile(lambda entry: entry.passed, state.queue.entries)
+    unswept = [entry for entry in passed if entry.forecasts]
+    return max(beneath[-1:] + unswept[-1:], key=state.queue.entries.index, default=None)
 
 
 def _mates_beneath(state: State, name: str) -> list[str]:

@@ -38,6 +38,7 @@ class Progress(Struct, omit_defaults=True):
     forgiven: int = 0  # failures before the user last asked for another try
     setbacks: int = 0  # losses that cost no attempt, which are bounded too
     objected: int = 0  # how often it went back for objections, of which the first costs no attempt
+    went_back_early: bool = False  # before the work beneath it was swept, which costs no attempt
     failed_agents: tuple[str, ...] = ()
     crashed: tuple[str, ...] = ()  # agents whose calls for it crashed
     conflicted_at: str = ""  # the tip at its last conflict

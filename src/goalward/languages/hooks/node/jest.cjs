@@ -26,13 +26,17 @@ exports.attach = (core) => ({
       const escape = (file) => (argv.runTestsByPath ? file : file.replace(/[^\w/]/g, "\\$&"));
       Object.assign(options, { _: run.files.map(escape), passWithNoTests: true });
     }
+    const byName = run.names && !argv.testNamePattern;
+    if (byName) options.testNamePattern = run.names;
+    const wanted = new RegExp(byName ? run.names : "");
     const outcome = await core.runCLI(options, projects);
     const { results, globalConfig } = outcome;
     for (const file of results.testResults) {
       const place = run.place(file.testFilePath);
       if (file.testExecError) log.add(place, [], "error");
-      for (const { ancestorTitles, title, status, failureMessages } of file.testResults) {
+      for (const { ancestorTitles, title, fullName, status, failureMessages } of file.testResults) {
         const result = status === "passed" || status === "failed" ? status : "skipped";
+        if (result === "skipped" && !wanted.test(fullName)) continue; // it was not asked for
         log.add(place, [...ancestorTitles, title], result, failureMessages.join("\n"));
       }
     }

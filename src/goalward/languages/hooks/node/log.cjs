@@ -12,11 +12,14 @@ function claim(variable = "GOALWARD_TESTS") {
   delete process.env[variable];
   const settings = JSON.parse(readFileSync(`${folder}/runners.json`, "utf8"));
   const workspace = realpathSync(settings.workspace);
-  const places = new Set(settings.only.map((id) => id.split("::")[0]));
+  const fileOf = (id) => path.join(workspace, id.split("::")[0]);
+  const only = settings.only.filter((id) => /\.[cm]?[jt]sx?$/.test(fileOf(id)) && existsSync(fileOf(id)));
   return {
     folder,
     /** The JavaScript files that hold the tests which were asked for. With none, everything runs. */
-    files: [...places].map((place) => path.join(workspace, place)).filter((f) => /\.[cm]?[jt]sx?$/.test(f) && existsSync(f)),
+    files: [...new Set(only.map(fileOf))],
+    /** A pattern for the full names of those tests, with spaces between titles. Empty if a whole file was asked for. */
+    names: namesPattern(only),
     /** Whether one failure is all that is asked for. */
     hasty: settings.hasty ?? false,
     place(file) {
@@ -26,6 +29,14 @@ function claim(variable = "GOALWARD_TESTS") {
     excuses: (place, titles) => new RegExp(settings.excused).test(`${place}::${titles.join(" > ")}`),
     open: () => new Log(folder, new RegExp(settings.excused)),
   };
+}
+
+/** An id may leave out the groups around its test, so only the end of a full name has to match. */
+function namesPattern(ids) {
+  if (!ids.length || !ids.every((id) => id.includes("::"))) return "";
+  const names = ids.map((id) => id.slice(id.indexOf("::") + 2).replace(/[\\^$.*+?()[\]{}|]/g, "\\$&"));
+  const loosely = (name) => name.replace(/ > /g, " (?:> )?").replace(/ #\d+$/, "(?:$&)?");
+  return `(?:^| )(?:${names.map(loosely).join("|")})$`;
 }
 
 class Log {

@@ -2,10 +2,10 @@
 "use strict";
 const { claim } = require("./log.cjs");
 
-/** Drops the tests of all other files. */
-function keepTestsOf(files, suite) {
-  suite.tests = suite.tests.filter((test) => files.includes(test.file));
-  for (const inner of suite.suites) keepTestsOf(files, inner);
+/** Drops the tests that were not asked for. */
+function narrow(suite, files, names) {
+  suite.tests = suite.tests.filter((test) => files.includes(test.file) && names.test(test.fullTitle()));
+  for (const inner of suite.suites) narrow(inner, files, names);
 }
 
 exports.attach = ({ prototype }) => {
@@ -18,7 +18,7 @@ exports.attach = ({ prototype }) => {
     let failedOutsideTests = false;
     const setBail = (suite) => suite.bail(run.hasty).suites.forEach(setBail);
     setBail(this.suite);
-    if (run.hasty && run.files.length) keepTestsOf(run.files, this.suite);
+    if (run.files.length) narrow(this.suite, run.files, new RegExp(run.names));
     this.on("pass", (test) => results.set(test, ["passed"]));
     this.on("pending", (test) => results.set(test, ["skipped"]));
     this.on("fail", (failed, error) => {

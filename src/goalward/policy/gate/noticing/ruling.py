@@ -54,10 +54,12 @@ def would_the_checks_notice(state: State, batch: Batch, evidence: Evidence) -> d
 
 def _suites(batch: Batch, duties: list[Duty], evidence: Evidence) -> list[Suite]:
     def read(duty: Duty) -> Suite | None:
-        after = evidence.outcome(batch.after(duty))
+        run = replace(batch.after(duty), assumed=None)  # only tests that really ran can be shown a blank
+        after = evidence.outcome(run)
         if not evidence.has(batch.before(duty)):  # as with a slow criterion, which is not worth a run on the parent
             return suite_of(duty, after, after, evidence.flaky)
-        return suite_of(duty, evidence.outcome(batch.before(duty)), after, evidence.flaky)
+        suite = suite_of(duty, evidence.outcome(batch.before(duty)), after, evidence.flaky)
+        return suite and replace(suite, only=run.only)
 
     return smallest_first(for_each(duties, read))
 
@@ -65,11 +67,12 @@ def _suites(batch: Batch, duties: list[Duty], evidence: Evidence) -> list[Suite]
 def _remarks(state: State, batch: Batch, task: str, suites: list[Suite], evidence: Evidence) -> Remarks:
     """A suite that is too slow for every landing is consulted only before an objection."""
     remarks = _experiment(state, batch, task, suites, evidence)
-    slow = _slow_suites(state)
+    slow = _slow_suites(state) + [duty for duty in batch.duties if duty.check in batch.span.narrowings]
     if not slow:
         return remarks
     if remarks.objections:
-        return _experiment(state, batch, task, smallest_first([*suites, *_suites(batch, slow, evidence)]), evidence)
+        in_full = _suites(replace(batch, span=replace(batch.span, narrowings={})), slow, evidence)
+        return _experiment(state, batch, task, smallest_first([*suites, *in_full]), evidence)
     record = remarks.noticing
     return Remarks(noticing=replace(record, unnoticed=(), not_tried=record.unnoticed + record.not_tried))
 

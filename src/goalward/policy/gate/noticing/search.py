@@ -205,8 +205,8 @@ class Search:
 def _narrowing(suite: Suite, tests: Collection[str]) -> tuple[str, ...]:
     """What `only` has to hold for a run of these tests."""
     if len(tests) == len(suite.tests):
-        return ()
-    if len(tests) <= MOST_NAMED:
+        return suite.only
+    if len(tests) <= MOST_NAMED or suite.only:
         return tuple(sorted(tests))
     places = set(map(place, tests))
     if places == set(map(place, suite.tests)):

@@ -1,5 +1,7 @@
 """What the experiments blank, as the engine read it from a task's change."""
 
+import re
+
 from goalward.policy.records import Record
 
 
@@ -21,6 +23,11 @@ class Subject(Record, frozen=True):
         if not self.name:
             return self.path
         return f"{self.path}: {self.name}"
+
+    def is_named_in(self, text: str) -> bool:
+        """Whether the function's own name is a word of the text, or the end of a name such as `test_add`."""
+        own_name = re.escape(self.name.rpartition(".")[2])
+        return bool(self.name) and re.search(rf"(?<![A-Za-z0-9]){own_name}\b", text) is not None
 
 
 class Subjects(Record, frozen=True):

@@ -21,6 +21,7 @@ class Suite(Struct, frozen=True):
     fresh: frozenset[str] = frozenset()  # those of them that did not pass on the parent
     is_mended: bool = False  # it failed on the parent
     has_failures: bool = False  # some of its tests fail on the candidate, or only sometimes pass
+    only: tuple[str, ...] = ()  # if these are just the related tests of a slow suite
 
 
 class Showing(Struct, frozen=True):

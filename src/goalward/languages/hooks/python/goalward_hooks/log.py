@@ -37,7 +37,11 @@ class Log:
         return self.places[path]
 
     def wants(self, test: str) -> bool:
-        return not self.only or _function(test) in self.wanted or test.partition("::")[0] in self.wanted
+        """A test is asked for by its id, by its place, or as `place::title`, without the classes around it."""
+        place = test.partition("::")[0]
+        function = _function(test)
+        by_title = f"{place}::{function.rpartition('::')[2]}"
+        return not self.only or not self.wanted.isdisjoint((function, place, by_title))
 
     def add(self, test: str, result: str) -> None:
         if result in ("failed", "error"):

@@ -1,0 +1,118 @@
+"""With a slow suite, gates run the related tests, and a sweep runs the rest before anything lands."""
+
+import time
+
+import pytest
+from project import PYTEST, wait_for
+
+from goalward.policy.checks.state import SLOW
+
+FAR = """import importlib
+import time
+
+
+def test_far():
+    time.sleep({seconds})
+    with open({log!r}, "a") as log:
+        log.write(".")
+    assert importlib.import_module("m" + str(1)).far() == 1
+"""
+CODE = "def old():\n    return {number}\n\n\ndef far():\n    return 1\n"
+TEST = "import m{number}\n\n\ndef test_old():\n    assert m{number}.old() == {number}\n"
+SHARED = "import m2\n\nWANT = 2\n\n\ndef test_first():\n    assert m2.old()\n\n\n"
+SHARED += "def test_second():\n    assert getattr(m2, 'f' + 'ar')() + 1 == WANT\n"
+
+
+@pytest.fixture
+def whole_runs(p):
+    """Lays out a slow suite. Its slow test reaches `m1.far` without naming the module, and counts its own runs."""
+    log = p.script / "far"
+    files = {"test_zz.py": FAR.format(seconds=SLOW, log=str(log))}
+    for number in range(10):
+        files[f"m{number}.py"] = CODE.format(number=number)
+        files[f"test_m{number}.py"] = TEST.format(number=number)
+    p.commit(files | {"test_m2.py": SHARED})
+    p.configure(limits="attempts = 1")
+    return lambda: len(log.read_text())
+
+
+def after_the_baseline(p, script):
+    return f"until [ -e '{p.script}/baseline' ]; do sleep 0.1; done; {script}"
+
+
+def has_baseline(p, name):
+    time.sleep(0.5)  # since each look starts a process
+    return "Proved" in p.cli("log", "--events", "-g", name).stdout
+
+
+def run(p, name="g"):
+    """The exit status of a goal whose builders finish only once its suite is known to be slow."""
+    known = p.script / "baseline"
+    known.unlink(missing_ok=True)
+    process = p.start(*[name if word == "g" else word for word in p.run_args()])
+    wait_for(lambda: has_baseline(p, name))
+    known.touch()
+    return process.wait()
+
+
+def extends(p, number, after=""):
+    function = f"printf '\\n\\ndef new():\\n    return 7\\n' >> m{number}.py"
+    test = f"printf 'import m{number}\\n\\n\\ndef test_new():\\n    assert m{number}.new() == 7\\n'"
+    does = after_the_baseline(p, f"{function}; {test} > test_new{number}.py")
+    return {"files": f"m{number}.py, test_new{number}.py", "after": after, "does": does}
+
+
+def edits(p, files, script, after=""):
+    return {"files": files, "after": after, "does": after_the_baseline(p, script)}
+
+
+def test_tasks_in_a_row_share_one_run_and_the_next_goal_starts_from_it(p, whole_runs):
+    p.plan([PYTEST], T1=extends(p, 3), T2=extends(p, 4, after="T1"))
+    assert run(p) == 0
+    assert (p.landed(), whole_runs()) == (["T1", "T2"], 2)
+
+    p.git("merge", "-q", "goalward/g")
+    p.plan([PYTEST], T3=extends(p, 5))
+    assert run(p, "next") == 0
+    assert whole_runs() == 3
+
+
+@pytest.mark.soak
+def test_a_related_test_refuses_without_the_whole_suite(p, whole_runs):
+    p.plan([PYTEST], T1=edits(p, "m3.py", "sed -i 's/return 3/return 0/' m3.py"))
+    assert run(p) != 0
+    assert (p.landed(), whole_runs()) == ([], 1)
+    assert "broke test_m3.py::test_old" in p.json("status")["tasks"][0]["reason"]
+
+
+@pytest.mark.soak
+def test_a_regression_that_only_the_sweep_finds_is_pinned_on_its_task(p, whole_runs):
+    breaks_far = edits(p, "m1.py", "sed -i '$s/1/2/' m1.py", after="T0")
+    p.plan([PYTEST], T0=extends(p, 3), T1=breaks_far, T2=extends(p, 4, after="T1"))
+    assert run(p) != 0
+    assert (p.landed(), p.states()["T1"]) == (["T0"], "failed")
+
+
+@pytest.mark.soak
+def test_a_test_that_is_weakened_from_outside_its_body_does_not_land(p, whole_runs):
+    script = "sed -i '$s/1/2/' m2.py; sed -i 's/WANT = 2/WANT = 3/' test_m2.py"
+    p.plan([PYTEST], T1=edits(p, "m2.py, test_m2.py", script))
+    assert run(p) != 0
+    assert p.landed() == []
+    assert "test_second would now fail" in p.json("status")["tasks"][0]["reason"]
+
+
+@pytest.mark.soak
+def test_a_criterion_that_cannot_pass_yet_waits_for_the_last_task_that_covers_it(p):
+    log = p.script / "probe"
+    check = f"sleep {SLOW}; ls *.txt | xargs >> '{log}'; test -f b.txt"
+    first = {"files": "a.txt", "covers": "AC-1", "does": after_the_baseline(p, "touch a.txt")}
+    last = {"files": "c.txt", "covers": "AC-1", "after": "T1", "does": "touch c.txt"}
+    p.plan(
+        [check],
+        T1=first,
+        T2=last,
+        T3={"files": "b.txt", "covers": "AC-1", "after": "T2", "does": "sleep 3; touch b.txt"},
+    )
+    assert run(p) == 0
+    assert "a.txt" not in log.read_text().splitlines()
