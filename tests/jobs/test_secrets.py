@@ -173,6 +173,14 @@ def test_what_the_tree_holds_is_no_secret(p):
     assert mask.text(f"{public} leaked-by-a-builder-1 ghp_{'cD4y' * 9}") == f"{public} [masked] [masked]"
 
 
+def test_the_secrets_in_a_checkouts_env_file_count_though_it_is_not_copied(p):
+    p.commit({".env.example": "API_KEY=Ask-Ada-for-1\n"})
+    p.write({".env.local": "DB_PASSWORD=Tr0ub4dor-91x\nBUCKET=Shop-assets-77\n"})
+    mask = mask_for(p.repo, Settings())
+    assert mask.text("Tr0ub4dor-91x Shop-assets-77 Ask-Ada-for-1") == "[masked] Shop-assets-77 Ask-Ada-for-1"
+    assert mask.certain == {b"Tr0ub4dor-91x"}
+
+
 def test_an_events_prose_is_masked_and_its_commands_are_not():
     def drafted(prose):
         return Drafted(Plan(prose, tasks=(Task("T1", "Log in", prose, check=Check("login correct-horse-7")),)))

@@ -99,11 +99,21 @@ class Mask:
 
     @classmethod
     def of(
-        cls, env: Mapping[str, str], files: Iterable[str | os.PathLike[str]] = (), find_public: FindPublic | None = None
+        cls,
+        env: Mapping[str, str],
+        files: Iterable[str | os.PathLike[str]] = (),
+        find_public: FindPublic | None = None,
+        env_files: Iterable[str | os.PathLike[str]] = (),
     ) -> "Mask":
-        """Masks the values of variables that are named like secrets, and the values in copied files."""
+        """Masks the values of variables that are named like secrets, and the values in copied files.
+
+        What `env_files` set counts as variables.
+        """
+        variables = list(env.items())
+        for path in env_files:
+            variables += _assignments(path)
         secrets: list[str] = []
-        for name, value in env.items():
+        for name, value in variables:
             secrets += _secrets_in(name, value, any_name=False)
         certain = list(secrets)
         for path in files:

@@ -40,7 +40,7 @@ Record = TypeVar("Record")
 
 
 def mask_for(root: Path, settings: Settings, commit: str = "HEAD") -> Mask:
-    """The mask for the secrets in our variables and in the copied files.
+    """The mask for the secrets in our variables, in the copied files, and in the `.env` files that any job can read.
 
     What the tree of `commit` holds is no secret. With APP_PACKAGE=inventory_service in a copied .env, a task must still
     be able to name inventory_service/models.py.
@@ -48,7 +48,8 @@ def mask_for(root: Path, settings: Settings, commit: str = "HEAD") -> Mask:
     copied = [match for pattern in settings.copy for match in root.glob(pattern.strip("/"))]
     copied += [file for folder in copied for file in folder.glob("*")]
     files = [file for file in copied if file.is_file()]
-    return Mask.of(os.environ, files, find_public=partial(_held_by_tree, root, commit))
+    env_files = [file for file in root.glob(".env*") if file.is_file()]
+    return Mask.of(os.environ, files, partial(_held_by_tree, root, commit), env_files)
 
 
 def _held_by_tree(root: Path, commit: str, values: Collection[bytes]) -> set[bytes]:
