@@ -77,6 +77,18 @@ def test_by_products_stay_out_and_assets_land(p):
     assert len(p.git("show", "--name-only", "--format=", kept).split()) == 5
 
 
+def test_code_that_git_ignores_is_not_dropped_in_silence(p):
+    p.commit({".gitignore": "goalward.toml\nlib/\nbuild/\n"})
+    write = "mkdir -p lib build; echo A > A.txt; for f in $files; do echo true > $f; done"
+    p.plan(["test -f A.txt"], A={"files": "A.txt, lib/listed.sh"})
+    p.on("build.A.1", f"files=lib/listed.sh; {write}")
+    p.on("build.A.2", f"files='moved.sh lib/other.sh build/made.sh'; {write}")
+    assert p.run() == 0
+    assert "the task lists this file, but it would not land" in p.calls()[1].prompt
+    assert files_on_branch(p) == {"A.txt", "moved.sh"}
+    assert re.search(r"left out: .* not on the branch: lib/other.sh$", p.cli("status").stdout, re.MULTILINE)
+
+
 def test_the_users_branch_shows_the_goals_work_in_a_workspace(p):
     p.git("branch", "-m", "team/trunk")
     second = makes("B", after="A") | {"does": "git diff --name-only team/trunk...HEAD > B.txt"}

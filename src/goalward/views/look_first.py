@@ -1,9 +1,11 @@
 """The "Look first" list: what a verdict rests on that no check has shown."""
 
 from collections.abc import Iterator
+from pathlib import PurePosixPath
 
 from msgspec import Struct
 
+from goalward.languages import files
 from goalward.policy.examples import results as examples
 from goalward.policy.records import Noticing
 from goalward.policy.redaction import redacted, topic_of
@@ -27,6 +29,7 @@ def points(state: State) -> Iterator[Point]:
     for task, progress in landed.items():
         yield from _disputes(task, progress)
         yield from _changed_tests(state, task, progress)
+    yield from _code_left_out(landed)
     yield from _struck_examples(state)
     yield from _waived_findings(state)
     yield from _partly_checked_criteria(state)
@@ -72,6 +75,21 @@ def _changed_tests(state: State, task: str, progress: Progress) -> Iterator[Poin
     elif state.specs[task].rewrites:
         text += ", under the plan's `rewrites`"
     yield Point("changed tests", text, task)
+
+
+def _code_left_out(landed: dict[str, Progress]) -> Iterator[Point]:
+    """The source files that builders wrote, and that no commit could hold."""
+    paths: set[str] = set()
+    for progress in landed.values():
+        if progress.work:
+            paths.update(filter(_looks_handwritten, progress.work.ignored))
+    if paths:
+        yield Point("left out", f"ignored by git or inside a submodule, so not on the branch: {listed(sorted(paths))}")
+
+
+def _looks_handwritten(path: str) -> bool:
+    is_built = any(files.holds_build(folder.name) for folder in PurePosixPath(path).parents)
+    return files.is_source(path) and not files.is_generated(path) and not is_built
 
 
 def _struck_examples(state: State) -> Iterator[Point]:

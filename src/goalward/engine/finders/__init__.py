@@ -8,6 +8,7 @@ from collections.abc import Awaitable, Callable, Sequence
 
 from goalward.engine.context import Run
 from goalward.engine.finders.attempt import Attempt
+from goalward.engine.finders.left_out import listed_but_left_out
 from goalward.engine.finders.local_paths import find_local_paths
 from goalward.engine.finders.lock_files import find_stale_lock_files
 from goalward.engine.finders.only_tests import only_tests
@@ -22,6 +23,7 @@ Finder = Callable[[Run, Attempt], Awaitable[Sequence[Objection]]]
 FINDERS: list[Finder] = [
     inherited_placeholders,
     only_tests,
+    listed_but_left_out,
     find_syntax_errors,
     find_unused_functions,
     find_stale_lock_files,
