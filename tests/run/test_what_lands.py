@@ -2,6 +2,7 @@
 
 import json
 import re
+from pathlib import Path
 
 import pytest
 from project import makes, wait_for
@@ -167,3 +168,13 @@ def test_words_and_low_findings_travel_and_logs_of_unmet_criteria_do_not(p):
     assert "still to come" in milestone and "C: Do C" in milestone
     assert "artifacts/server.txt" not in first_review + milestone
     assert "artifacts/server.txt" in p.calls("review", "C")[0].prompt
+
+
+def test_clear_names_a_commit_with_the_work_that_was_never_submitted(p):
+    p.plan(["test -f A.txt"], A=makes("A"), B=makes("B") | {"mode": "direct"})
+    assert p.run() == 3
+    workspace = Path(p.json("task", "take", "B")["workspace"])
+    (workspace / "B.txt").write_text("by hand\n")
+    unlanded = p.json("clear")["unlanded"]
+    assert list(unlanded) == ["B"] and not workspace.exists()
+    assert p.git("show", f"{unlanded['B']}:B.txt") == "by hand\n"

@@ -60,8 +60,12 @@ def clear(name: str | None, as_json: bool) -> None:
     from goalward.commands.stop import clear_goal
 
     repo, name = goal_to_clear(name)
-    clear_goal(repo, name)
-    show(as_json, {"cleared": name}, f"Cleared {name}. The branch goalward/{name} is untouched.")
+    unlanded = clear_goal(repo, name)
+    lines = [f"Cleared {name}. The branch goalward/{name} is untouched."]
+    if unlanded:
+        lines.append("This work had not landed. You can get it back until `git gc` removes it:")
+        lines += [f"  {task}: git show {commit[:12]}" for task, commit in unlanded.items()]
+    show(as_json, {"cleared": name, "unlanded": unlanded}, "\n".join(lines))
 
 
 @click.command()

@@ -6,13 +6,16 @@ from contextlib import closing
 from functools import partial
 from pathlib import Path
 
+from goalward.commands.by_hand import release
 from goalward.commands.coordinator import run_loop, run_or_wait
 from goalward.commands.workspaces import remove_workspaces
 from goalward.errors import UserError
 from goalward.git.repo import Repo
 from goalward.jobs.launcher import Jobs
 from goalward.jobs.secrets import Mask
+from goalward.policy.calls.by_hand import calls_by_hand
 from goalward.policy.events import Stopped
+from goalward.policy.state import State
 from goalward.store import goal_folders
 from goalward.store.goals import Goal
 from goalward.store.journal import NewerJournal
@@ -78,8 +81,12 @@ def _end_stray_jobs(folder: Path) -> None:
         asyncio.run(cancel_all())
 
 
-def clear_goal(repo: Repo, name: str) -> None:
-    """Stop a goal, and delete all that is stored of it except its branch."""
+def clear_goal(repo: Repo, name: str) -> dict[str, str]:
+    """Stop a goal, and delete all that is stored of it except its branch.
+
+    Returns the commit of each task whose work had not landed. No ref holds those any more.
+    """
+    unlanded: dict[str, str] = {}
     folder = goal_folders.home(repo) / name
     plan_file = repo.root / ".goalward" / f"{name}.md"
     try:
@@ -87,6 +94,8 @@ def clear_goal(repo: Repo, name: str) -> None:
         plan_file = goal.plan_file
         with closing(goal.journal):
             stop_goal(goal)
+            _commit_work_by_hand(goal)
+            unlanded = _unlanded_work(goal.state)
     except (NewerJournal, StillInUse):
         raise
     except (UserError, OSError):  # a damaged journal and a full disk are good reasons to clear a goal
@@ -98,6 +107,22 @@ def clear_goal(repo: Repo, name: str) -> None:
     remove(str(folder / "jobs"))  # first, because on a full disk git needs room to delete refs
     _delete_refs(repo, name)
     remove(str(folder))
+    return unlanded
+
+
+def _commit_work_by_hand(goal: Goal) -> None:
+    """Release the tasks that people have taken, since their files exist only in workspaces that are about to go."""
+    for call in calls_by_hand(goal.state):
+        if call.purpose == "build" and call.owner:
+            release(goal, call.task)
+
+
+def _unlanded_work(state: State) -> dict[str, str]:
+    commits = {}
+    for task, progress in state.tasks.items():
+        if task in state.unfinished and progress.work and progress.work.paths:
+            commits[task] = progress.work.commit
+    return commits
 
 
 def _delete_refs(repo: Repo, name: str) -> None:
