@@ -1,6 +1,6 @@
 """Everything that goalward knows about programming languages and their tools.
 
-Each language is one module with a subclass of `Language`, and one line in `LANGUAGES`. No other code names a language.
+Each language is a module or a package with a subclass of `Language`, and one line in `LANGUAGES`. No other code names a language.
 These modules only describe: they read no file and start no process, so policy may ask them too.
 """
 

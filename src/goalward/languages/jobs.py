@@ -34,7 +34,7 @@ class JobFacts(Protocol):
 class Cache(Struct, frozen=True):
     """A package cache, which jobs may write."""
 
-    programs: str  # those that use it
+    programs: str  # the names of the programs that use it
     variables: str  # those that move it
     usual: str  # its place otherwise, which starts with {home}, {cache}, {data} or {xdg}
     parts: str = ""  # if only some of its folders may be written

@@ -15,8 +15,8 @@ from goalward.languages.tree import ProposedChecks, SetupStep, Tree
 class Names(Struct, frozen=True):
     """What a file's name says about it. Each field holds globs, separated by white space (see `globs.py`)."""
 
-    source: str = ""
-    tests: str = ""
+    source: str = ""  # code, as opposed to data and prose
+    tests: str = ""  # names that mean "test" in any folder
     tests_in_folders: str = ""  # names that mean "test" only inside a folder of tests
     test_folders: str = ""  # beside `tests/` and the like, which count in every language
     fixtures: str = ""  # snapshots, and other data that tests are compared with

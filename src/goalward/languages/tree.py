@@ -38,7 +38,7 @@ class SetupStep(Struct, frozen=True):
     """One command of a set-up."""
 
     command: str
-    inputs: object = None  # whatever else decides its outcome
+    inputs: object = None  # whatever else decides its outcome: the command runs again when this changes
     may_build: bool = False  # it runs the project's own scripts, which may build from any file
 
 

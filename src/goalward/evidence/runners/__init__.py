@@ -7,6 +7,12 @@ four things, which are the whole protocol:
 2. It reads `runners.json` in the folder that the variable named.
 3. It writes a log there, `tests-*.jsonl`: a line `[id, result]` a test, then `null` if it reached every test.
 4. It makes the runner exit 0 if only excepted tests failed, so that the rest of the check runs and decides.
+
+An id is `place::name`, where the place is usually the test's file from the workspace's root. A result is "passed",
+"failed", "error" (it could not run) or "skipped".
+
+In `runners.json`, `excused` is a regular expression for the ids of the excepted tests. `only` lists the tests that are
+wanted, if not all are, and `hasty` says that one failure is enough. Those two only save time, so a hook may ignore them.
 """
 
 import os
