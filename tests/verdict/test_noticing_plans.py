@@ -93,6 +93,15 @@ def test_a_benchmark_is_not_blanked(p):
     assert experiments(p) == []
 
 
+@pytest.mark.needs("node")
+@pytest.mark.parametrize(("test_file", "status"), [("other.test.js", 0), ("release.test.js", 1)])
+def test_a_maintainers_script_is_blanked_only_if_a_test_of_the_task_mentions_it(p, test_file, status):
+    script = "mkdir scripts\n" + put("scripts/release.js", "exports.next = (version) => version + 1;")
+    idle_test = put(test_file, "require('node:test')('runs', () => {});")
+    assert case(NODE.green, script + idle_test).run(p) == status
+    assert bool(experiments(p)) == bool(status)
+
+
 def test_a_goal_whose_check_only_compiles_runs_no_experiment(p):
     base = plain(f"{PYTHON} -m py_compile calc.py", calc_py=PY.files["calc.py"])
     assert case(base, task(MUL, check="grep -q mul calc.py")).run(p) == 0

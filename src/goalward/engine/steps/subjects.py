@@ -26,6 +26,7 @@ BESIDE_THE_PRODUCT = """
     {example,bench,benchmark}{,s}/** benches/** *.{bench,benchmark}.*
     /doc{,s}/** {vendor,third_party,migrations}/**
 """
+UPKEEP = "/scripts/**"  # mostly for the maintainers' own use, but sometimes the product
 MOST_NEAR = 12  # test files for one subject
 
 
@@ -44,6 +45,7 @@ class SubjectReader:
         changes = _of_the_product(await self._git.changes(entry.onto, entry.commit), work)
         found = await self._functions(changes, work) + await self._programs(changes, test_files)
         found += await self._left_by_earlier_tasks(entry.task)
+        found = [subject for subject in found if not await self._is_upkeep(subject.path, test_files)]
         subjects: dict[str, Subject] = {}
         for subject in found:
             earlier = subjects.get(subject.title)
@@ -52,6 +54,14 @@ class SubjectReader:
         footing = self._footing(entry.task, subjects.values())
         old_files = tuple((change.path, change.old) for change in changes if change.mode != SUBMODULE)
         return Subjects(tuple(subjects.values()), test_files, footing, old_files)
+
+    async def _is_upkeep(self, path: str, test_files: Collection[str]) -> bool:
+        """Whether it is a maintainer's script that none of the task's tests mentions, in its text or its name."""
+        if not globs.matches(path, UPKEEP):
+            return False
+        stem = posixpath.basename(path).partition(".")[0]
+        texts = [await text_of(self._git, self._tree, test) for test in test_files]
+        return not any(stem in text for text in [*test_files, *texts])
 
     async def _left_by_earlier_tasks(self, task: str) -> list[Subject]:
         """The new public functions whose tests this task was to write, unless another's have noticed them."""
