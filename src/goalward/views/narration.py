@@ -188,11 +188,21 @@ class Narrator:
                 for number, (task, commit) in enumerate(commits.items(), before + 1):
                     how = "with no change" if task in unchanged else f"as {commit[:7]}"
                     yield f"✓ {titled(state, task)}: landed {how} ({number}/{total})"
-            case on.Refused(task, refusal):
-                yield f"✗ {titled(state, task)}: {brief(refusal.reason, 400)} ({cost_of(state, task, refusal)})"
-            case on.GatePassed(remarks=by_task):
+            case on.Refused(task, refusal, is_early):
+                cost = "costs no attempt" if is_early else cost_of(state, task, refusal)
+                yield f"✗ {titled(state, task)}: {brief(refusal.reason, 400)} ({cost})"
+            case on.GatePassed(commit, by_task):
+                for entry in state.queue.at_gate(commit):
+                    if entry.forecasts:
+                        yield f"· {titled(state, entry.task)}: its related tests pass; it lands after the whole suite"
                 for remarks in by_task.values():
                     yield from self._flaky(remarks.flaky)
+            case on.SweepOpened():
+                yield f"▶ the whole suite, for {count(len(state.queue.in_sweep()), 'task')}"
+            case on.Swept(holds=False):
+                yield "· the whole suite shows what the related tests did not, so those tasks are checked in full"
+            case on.Swept(flaky=flaky):
+                yield from self._flaky(flaky)
             case on.Proved():
                 yield from self._proved(event)
 
