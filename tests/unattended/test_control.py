@@ -178,4 +178,5 @@ def test_stop_ends_the_builder_of_a_merge_and_keeps_its_work(p):
     merge = p.start("merge")
     reached(p, "half")
     assert p.cli("stop").returncode == 0 and merge.wait(60) == 1
+    p.on("build", "rm half.txt")
     assert p.cli("merge").returncode == 0 and (p.repo / "A.txt").read_text() == "both\n"
