@@ -4,9 +4,7 @@ from goalward.policy import reasons as why
 from goalward.policy.calls.by_hand import agent_calls, calls_by_hand, name_to_take
 from goalward.policy.calls.health import model_key, name_of, of_agent, of_model, usable
 from goalward.policy.calls.routing import TRIES
-from goalward.policy.decide import wake_time
 from goalward.policy.examples import results as examples
-from goalward.policy.planning.rounds import dead_end
 from goalward.policy.records import Choice
 from goalward.policy.run.limits import over_budget, over_time
 from goalward.policy.state import State
@@ -85,6 +83,8 @@ def _halted(state: State) -> why.Reason | None:
 
 def _rest(state: State) -> why.AgentsRest | None:
     """Until when the run sleeps, if work waits for an agent that is resting."""
+    from goalward.policy.decide import wake_time  # the stop hook seldom gets here, and is spared the import
+
     until = wake_time(state, state.run.updated_at)
     if not until:
         return None
@@ -149,6 +149,8 @@ def _first_gap(state: State, gaps: list[Gap]) -> why.Reason:
         return why.TasksLeft()
     proof = state.checks.proof
     if not state.unfinished and proof and proof.tree == state.branch.tree:
+        from goalward.policy.planning.rounds import dead_end  # the stop hook seldom gets here
+
         return why.Unmet(first.id, first.reason, dead_end(state))
     return why.Unmet(first.id, first.reason)
 
