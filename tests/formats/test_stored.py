@@ -16,22 +16,34 @@ from goalward.plan.markdown import parse
 from goalward.store.goals import Goal
 from goalward.store.journal import FORMAT
 
-STORED = Path(__file__).with_name("1")
+FORMATS = Path(__file__).parent
+SETTINGS = {"2": 'setup = "true"\nchecks = ["test -f old.py"]'}  # those that the stored goal ran under
 LANDED = ["T0", "T1", "T2", "T3", "T4", "T5", "T7", "T8", "T9", "U", "V", "W"]
 FINDINGS = {"Wrong letter": "fixed", "add has no docstring": "waived", "Short names": "fixed"}
 
+each_format = pytest.mark.parametrize(
+    "stored", [FORMATS / str(n) for n in range(1, FORMAT + 1)], ids=lambda at: at.name
+)
+
 
 @pytest.fixture
-def journal(p):
+def stored():
+    """The folder of one format: the first, unless a test is marked `each_format`."""
+    return FORMATS / "1"
+
+
+@pytest.fixture
+def journal(p, stored):
     """Puts a finished goal in the project. Its journal has no snapshot, so all that is shown comes from the events."""
-    history = (STORED / "repository.fast-export").read_bytes()
+    history = (stored / "repository.fast-export").read_bytes()
     subprocess.run(["git", "fast-import", "--quiet", "--force"], input=history, cwd=p.repo, env=p.env, check=True)
     p.git("reset", "-q", "--hard")
     p.write({".git/goalward/g/used": "", ".goalward/.gitignore": "*\n"})
-    shutil.copy(STORED / "plan.md", p.repo / ".goalward/g.md")
+    shutil.copy(stored / "plan.md", p.repo / ".goalward/g.md")
+    p.configure(SETTINGS.get(stored.name, ""))
     with closing(sqlite3.connect(p.repo / ".git/goalward/g/journal.db")) as db:
         db.create_function("zlib", 1, lambda text: zlib.compress(text.encode()))
-        db.executescript((STORED / "journal.sql").read_text(encoding="utf-8"))
+        db.executescript((stored / "journal.sql").read_text(encoding="utf-8"))
         yield db
 
 
@@ -44,16 +56,13 @@ def holds(read, stored):
     return read == stored
 
 
-def test_every_format_so_far_has_its_files():
-    assert all(STORED.with_name(str(number)).is_dir() for number in range(1, FORMAT + 1))
-
-
+@each_format
 def test_every_field_of_every_event_is_read(p, journal):
-    stored = [json.loads(data) for (data,) in journal.execute("SELECT event FROM events")]
+    events = [json.loads(data) for (data,) in journal.execute("SELECT event FROM events")]
     with closing(Goal.find("g", Repo.find(p.repo)).journal) as opened:
         read = [msgspec.to_builtins(event) for *_, event in opened.read()]
-    assert len({event["type"] for event in stored}) == 42
-    assert [old for new, old in zip(read, stored, strict=True) if not holds(new, old)] == []
+    assert len({event["type"] for event in events}) > 30
+    assert [old for new, old in zip(read, events, strict=True) if not holds(new, old)] == []
 
 
 def test_the_goal_stands_as_it_did(p, journal):
@@ -64,13 +73,22 @@ def test_the_goal_stands_as_it_did(p, journal):
     assert {found["title"]: found["state"] for found in p.json("review")["findings"]} == FINDINGS
 
 
+@pytest.mark.parametrize("stored", [FORMATS / "2"])
+def test_a_goal_of_format_2_keeps_its_evidence(p, journal):
+    assert p.json("status")["state"] == "done"
+    shown = p.cli("status").stdout
+    assert "1 of 1 function noticed, 1 example passed" in shown and "1 of 2 functions noticed, 1 dispute" in shown
+    assert "struck: EX-2" in shown and "it needed no change" in shown and "Name the café" in shown
+
+
+@each_format
 def test_it_is_done_on_its_stored_evidence_until_the_branch_changes(p, journal):
     checks = "SELECT count(*) FROM events WHERE CAST(event AS TEXT) LIKE '%CheckStarted%'"
     before = journal.execute(checks).fetchall()
     assert holds(p.json("done"), {"done": True, "tree": p.git("rev-parse", "goalward/g^{tree}").strip(), "unmet": []})
     assert journal.execute(checks).fetchall() == before and not p.calls("*")
     p.git("switch", "-q", "goalward/g")
-    p.commit({"calc.py": "def add(a, b):\n    return 0\n"})
+    p.commit({"calc.py": "def add(a, b):\n    return 0\n", "double.py": ""})
     assert "AC-1" in {gap["id"] for gap in p.json("done")["unmet"]}
 
 
@@ -83,20 +101,23 @@ def test_its_log_and_report_tell_the_story(p, journal):
     assert "only by changing protected files" in p.cli("log", "T1").stdout
 
 
-def test_the_plan_file_reads_as_the_plan_that_was_approved(p, journal):
-    reading, goal = parse((STORED / "plan.md").read_text(encoding="utf-8")), Goal.find("g", Repo.find(p.repo))
+@each_format
+def test_the_plan_file_reads_as_the_plan_that_was_approved(p, journal, stored):
+    reading = parse((stored / "plan.md").read_text(encoding="utf-8"))
+    goal = Goal.find("g", Repo.find(p.repo))
     goal.journal.close()
-    assert not reading.errors and reading.plan == goal.state.plan and len(reading.plan.tasks) == 14
+    assert not reading.errors and reading.plan == goal.state.plan and reading.plan.tasks
 
 
-def test_its_proof_runs_again(p, journal):
-    again = p.cli("done", "--proof", str(STORED / "proof.json"))
+@each_format
+def test_its_proof_runs_again(p, journal, stored):
+    again = p.cli("done", "--proof", str(stored / "proof.json"))
     assert again.returncode == 0 and "passed again" in again.stdout
 
 
-def test_lessons_keep_their_text_state_and_source(p):
+def test_lessons_keep_their_text_state_and_source(p, stored):
     p.env["XDG_DATA_HOME"] = str(p.root / "data")
-    shutil.copytree(STORED / "lessons", p.root / "data/goalward/lessons")
+    shutil.copytree(stored / "lessons", p.root / "data/goalward/lessons")
     listed = p.json("learn", "list")["lessons"]
     assert [(each["id"], each["state"], each["source"], each["text"]) for each in listed] == [
         ("80cb87a1", "accepted", "", "Run the migrations before the tests."),
