@@ -106,7 +106,7 @@ def test_the_estimate_counts_the_last_suite_and_the_reviews_that_do_not_run_besi
 
 def test_what_no_check_vouches_for_is_put_first():
     criteria = Criterion("AC-1", "Judged"), Criterion("AC-2", "Suite", check=Check("x", excepted=("old",)))
-    state = approved(Task("A", "a", rewrites=("tests/*",)), Task("B", "b"), criteria=criteria)
+    state = approved(Task("A", "a", rewrites=("tests/*",)), Task("B", "b"), criteria=criteria, review="standard")
     land(state, "A")
     guarded = Guarded("tests/a.py", "test", "modified", ("assert x",)), Guarded("tests/new.py", "test", "added")
     state.tasks["A"].work, state.tasks["A"].remarks = Work("", "", "", guarded=guarded), Remarks(flaky=("test_b",))

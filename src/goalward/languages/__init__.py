@@ -1,7 +1,7 @@
 """Everything that goalward knows about programming languages and their tools.
 
-Each language is a module or a package with a subclass of `Language`, and one line in `LANGUAGES`. No other code names a language.
-These modules only describe: they read no file and start no process, so policy may ask them too.
+Each language is a module or a package with a subclass of `Language`, and one line in `LANGUAGES`. No other code
+names a language. These modules only describe: they read no file and start no process, so policy may ask them too.
 """
 
 from goalward.languages.go import Go

@@ -12,7 +12,7 @@ An id is `place::name`, where the place is usually the test's file from the work
 "failed", "error" (it could not run) or "skipped".
 
 In `runners.json`, `excused` is a regular expression for the ids of the excepted tests. `only` lists the tests that are
-wanted, if not all are, and `hasty` says that one failure is enough. Those two only save time, so a hook may ignore them.
+wanted, if not all are, and `hasty` says that one failure is enough. Those two only save time: a hook may ignore them.
 """
 
 import os
