@@ -35,7 +35,7 @@ SESSION_CREATED = r"\S+ level=INFO \S+ message=created id=(ses_\w+) .* parentID=
 STREAM_ERROR = r'\S+ level=ERROR \S+ message="stream error" .* small=false .* error\.error="?(.*?)"?$'
 WEB = ["webfetch", "websearch"]
 PROVIDERS = {
-    "huggingface": ("HF_TOKEN",),
+    "huggingface": ["HF_TOKEN"],
     "amazon-bedrock": AWS_LOGIN,
     "google-vertex": GOOGLE_LOGIN,
     "github-": ["GITHUB_TOKEN"],
