@@ -32,6 +32,8 @@ def tests_to_strip(before: Outcome, after: Outcome, change: Change) -> tuple[str
         return None
     if any(file.kind not in ("test", "ci") for file in change.guarded):
         return ()
+    if after.tests and not before.tests and all(map(_is_new_test, change.guarded)):
+        return None  # it had no old test to weaken
     if mends_more_than_tests(before, after):
         return ()
     if not all(holds_tests(file.path, before, after) for file in change.edited):
@@ -41,6 +43,10 @@ def tests_to_strip(before: Outcome, after: Outcome, change: Change) -> tuple[str
     if change.edited or not before.passed:
         return ()
     return None
+
+
+def _is_new_test(file: Guarded) -> bool:
+    return (file.kind, file.change) == ("test", "added")
 
 
 def _tests_at_stake(before: Outcome, after: Outcome, change: Change) -> tuple[str, ...]:

@@ -39,6 +39,7 @@ class Budget(Struct, frozen=True):
 
 FOR_OBJECTIONS = Budget(most_subjects=40, suite_runs=4, least_seconds=120)
 FOR_THE_RECORD = Budget(most_subjects=8, suite_runs=0.5, least_seconds=20)
+FOR_A_SLOW_SUITES_RECORD = Budget(most_subjects=8, suite_runs=1, least_seconds=5)  # runs of its related tests
 BLANKED = "returns at once with an empty value (such as null, 0 or an empty list)"
 
 
@@ -136,7 +137,8 @@ def _search(search: Search, due: list[Subject], required: list[Subject], suites:
     """Spend much on answers that could lead to an objection, and little on the rest."""
     needs_one = bool(search.subjects.test_files)
     much = FOR_OBJECTIONS.seconds(suites)
-    little = FOR_THE_RECORD.seconds(suites)
+    is_slow = any(suite.only for suite in suites)
+    little = (FOR_A_SLOW_SUITES_RECORD if is_slow else FOR_THE_RECORD).seconds(suites)
     required = required[: FOR_OBJECTIONS.most_subjects]
     others = [subject for subject in due if subject not in required]
     search.try_nearby(required, much)

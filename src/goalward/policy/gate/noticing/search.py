@@ -72,10 +72,11 @@ class Search:
 
     def try_nearby(self, subjects: Sequence[Subject], budget: float, one_will_do: bool = False) -> None:
         """Show the subjects to their likeliest tests, until all of the task's runs have taken `budget` seconds."""
-        for start in range(0, len(subjects), SIDE_BY_SIDE):
+        at_once = 1 if any(suite.only for suite in self._suites) else SIDE_BY_SIDE  # a slow suite's tests are dear
+        for start in range(0, len(subjects), at_once):
             if self._spent() >= budget or (one_will_do and self.has_noticed_any()):
                 return
-            some = [subject for subject in subjects[start : start + SIDE_BY_SIDE] if not self._trails[subject].is_begun]
+            some = [subject for subject in subjects[start : start + at_once] if not self._trails[subject].is_begun]
             for_each(some, self._try_likeliest)
 
     def try_everywhere(self, budget: float) -> None:
