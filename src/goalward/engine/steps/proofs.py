@@ -21,7 +21,7 @@ async def prove_base(run: Run) -> None:
     """
     state = run.state
     start = await _start(run, state.branch.tip)
-    run.checks.borrow(proof.criteria_on(state, start))
+    run.checks.borrow(proof.lendable_runs(state, start))
     for slow in (False, True):
         proved = await run.checks.decide(partial(proof.baseline, state, start, slow))
         if proved.results or not state.checks.baseline:
@@ -45,7 +45,7 @@ async def prove_final(run: Run, commit: str, tree: str) -> None:
     )
     proving = run.checks.decide(partial(proof.results, run.state, wanted))
     results, _ = await asyncio.gather(proving, begin_audit(run, labels, commit))
-    run.checks.lend(proof.criteria_on(run.state, wanted.end))
+    run.checks.lend(proof.lendable_runs(run.state, wanted.end))
     passing = {check: label for check, label in labels.items() if results[check_key(check)].outcome.passed}
     findings = await audit(run, passing, commit)
     findings += await placeholders_at_the_end(run, wanted.start.commit, commit)

@@ -3,7 +3,7 @@
 from msgspec.structs import replace
 
 from goalward.plan.model import Check
-from goalward.policy.checks.evidence import CheckRun, Evidence, for_each
+from goalward.policy.checks.evidence import CheckRun, Evidence, Needed, for_each
 from goalward.policy.checks.flaky import WHOLE, is_inconclusive
 from goalward.policy.checks.state import check_key
 from goalward.policy.events import Claimed, Proved
@@ -20,10 +20,10 @@ class Revision(Record, frozen=True):
     tree: str
 
 
-def criteria_on(state: State, revision: Revision) -> list[CheckRun]:
-    """A run of each criterion's check."""
-    with_checks = ((criterion.id, criterion.check) for criterion in state.criteria if criterion.check)
-    return [CheckRun(check, revision.commit, revision.tree, name) for name, check in with_checks]
+def lendable_runs(state: State, revision: Revision) -> list[CheckRun]:
+    """The runs whose outcomes one goal may lend to the next. Those of hidden checks stay in the goal's journal."""
+    checks = ((criterion.id, criterion.check) for criterion in state.criteria if criterion.check)
+    return [CheckRun(check, revision.commit, revision.tree, name) for name, check in checks if not check.hidden]
 
 
 def baseline(state: State, start: Revision, slow: bool, evidence: Evidence) -> Proved:
@@ -107,6 +107,8 @@ def _result(state: State, proof: Proof, run: CheckRun, evidence: Evidence) -> Re
     known = result_of(state, run.check, run.tree)
     if proof.keeps_failures and known and _is_real_failure(run.check, known) and evidence.history(run).runs:
         return known
+    if evidence.outcome(run).is_borrowed:
+        raise Needed(run)  # the goal ends where it began, and its verdict rests on its own runs
     before = _outcome_before(state, proof, run, evidence)
     unsteady = evidence.doubts(run.check) & {WHOLE, *evidence.outcome(run).tests}
     before = _with_failures(before, unsteady | _failed_on_another_tree(state, run))

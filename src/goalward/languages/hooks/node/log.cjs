@@ -4,6 +4,7 @@ const { existsSync, openSync, readFileSync, realpathSync, writeSync } = require(
 const path = require("path");
 
 const MISSING = /ENOENT|MODULE_NOT_FOUND|Cannot find (module|package)|Failed to (load url|resolve import)/;
+const ALTERED = /\[masked\]|\u2026|\ufffd/; // such an id no longer spells its test's name
 const NO_SNAPSHOT = /snapshot was not written|Snapshot .* was not written|ERR_INVALID_STATE.*[Ss]napshot/;
 
 /** Takes the run out of the environment, so that the runners which its tests start are left alone. */
@@ -33,7 +34,7 @@ function claim(variable = "GOALWARD_TESTS") {
 
 /** An id may leave out the groups around its test, so only the end of a full name has to match. */
 function namesPattern(ids) {
-  if (!ids.length || !ids.every((id) => id.includes("::"))) return "";
+  if (!ids.length || !ids.every((id) => id.includes("::") && !ALTERED.test(id))) return "";
   const names = ids.map((id) => id.slice(id.indexOf("::") + 2).replace(/[\\^$.*+?()[\]{}|]/g, "\\$&"));
   const loosely = (name) => name.replace(/ > /g, " (?:> )?").replace(/ #\d+$/, "(?:$&)?");
   return `(?:^| )(?:${names.map(loosely).join("|")})$`;
