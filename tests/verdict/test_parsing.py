@@ -89,3 +89,16 @@ def test_a_private_function_may_be_named_in_any_way_and_any_file(p):
         "d.go": "package c\n\nvar Four = doubled(2)\n",
     }
     assert build(p, {"a.py": ""}, files) == (0, "")
+
+
+def test_a_public_function_that_only_tests_call_is_shown_to_the_user(p):
+    names = ("forgotten", "wired", "documented", "asked_for")
+    files = {
+        "a.py": "".join(f"def {name}():\n    return 1\n\n\n" for name in names) + "ONE = wired()\n",
+        "test_a.py": f"from a import {', '.join(names)}\n",
+        "README.md": "Call documented().\n",
+    }
+    task = {"files": ", ".join(files), "body": "Add asked_for().", "does": f"{writes(files)}\n{DISPUTE}"}
+    p.plan(["test -f a.py"], A=task)
+    assert p.run() == 0
+    assert "may not be wired in: forgotten\n" in p.cli("status").stdout

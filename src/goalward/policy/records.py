@@ -243,6 +243,7 @@ class Work(Record, frozen=True):
     objections: tuple[Objection, ...] = ()  # from the finders
     dispute: str = ""  # the builder's answer to any objection to this work
     weakened: tuple[str, ...] = ()  # notes on tests of its own that failed, and that a retry then edited
+    uncalled: tuple[str, ...] = ()  # its new public functions that only tests call
     lines: int = 0  # about how many changed lines a reviewer has to read
 
 

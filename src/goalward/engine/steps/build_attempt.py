@@ -11,6 +11,7 @@ from goalward.engine.commit_hooks import through_hooks
 from goalward.engine.context import Run
 from goalward.engine.finders import find_objections
 from goalward.engine.finders.attempt import Attempt
+from goalward.engine.finders.unused_functions import public_functions_that_only_tests_call
 from goalward.engine.hook_runs import Offer
 from goalward.engine.machine import CallReport
 from goalward.engine.steps.retries import weakened_tests
@@ -90,8 +91,9 @@ async def finish(run: Run, call: Call, start: Start, report: CallReport) -> Call
     work = await _described(run, task, work, start, changes)
     work = replace(work, closing_words=_words_of_all_attempts(_earlier_work(run, task.id), work))
     if not ended.failure and not said.question:
-        objections = await find_objections(run, Attempt(call.id, task, work, changes))
-        work = replace(work, objections=objections, dispute=said.dispute)
+        attempt = Attempt(call.id, task, work, changes)
+        work = replace(work, objections=await find_objections(run, attempt), dispute=said.dispute)
+        work = replace(work, uncalled=await public_functions_that_only_tests_call(run, attempt))
     return replace(ended, work=work)
 
 

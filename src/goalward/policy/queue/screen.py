@@ -36,6 +36,8 @@ def notes(state: State, task: str) -> list[str]:
     if cut := [file.path for file in work.guarded if file.loses and not matches(file.path, spec.rewrites)]:
         said.append(f"changed or removed lines of protected files: {listed(cut, MOST_SHOWN)}")
     said += work.weakened
+    if work.uncalled:
+        said.append(f"adds code that only tests call, so it may not be wired in: {listed(list(work.uncalled), 5)}")
     if work.resolved:
         said.append(f"settled a conflict with landed work in {listed(list(work.resolved), MOST_SHOWN)}")
     if work.strays:
