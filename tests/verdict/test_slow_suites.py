@@ -3,7 +3,7 @@
 import time
 
 import pytest
-from project import PYTEST, wait_for
+from project import PYTEST, makes, wait_for
 
 from goalward.policy.checks.state import SLOW
 
@@ -116,3 +116,28 @@ def test_a_criterion_that_cannot_pass_yet_waits_for_the_last_task_that_covers_it
     )
     assert run(p) == 0
     assert "a.txt" not in log.read_text().splitlines()
+
+
+@pytest.fixture
+def broken_since_the_last_goal(p, whole_runs):
+    """A goal has ended on the user's tree, and then the machine has changed so that `test_m9.py` fails."""
+    broken = p.script / "broken"
+    p.commit({"test_m9.py": f"import os\n\n\ndef test_machine():\n    assert not os.path.exists({str(broken)!r})\n"})
+    p.plan([PYTEST], T1=makes("a"))
+    assert p.cli(*["last" if word == "g" else word for word in p.run_args()]).returncode == 0
+    p.git("merge", "-q", "goalward/last")
+    broken.touch()
+
+
+@pytest.mark.soak
+def test_the_last_goals_pass_is_no_verdict_for_a_goal_that_changes_nothing(p, broken_since_the_last_goal):
+    p.plan([PYTEST], T2={"does": """echo '{"unchanged": "All is well"}'"""})
+    done = p.cli(*p.run_args())
+    assert done.returncode == 1 and "test_machine failed" in done.stdout
+
+
+@pytest.mark.soak
+def test_a_test_that_fails_since_the_last_goal_cannot_be_ruled_away(p, broken_since_the_last_goal):
+    p.plan([PYTEST], T2={"does": "rm test_m9.py; touch b.txt"})
+    done = p.cli(*p.run_args(review="standard"))
+    assert done.returncode == 1 and "test_machine, which was failing" in done.stdout

@@ -15,7 +15,7 @@ from goalward.plan.model import Check
 from goalward.policy.checks.blanking import Blanking
 from goalward.policy.checks.flaky import Standing, is_inconclusive
 from goalward.policy.checks.forecasts import completed, without_assumptions
-from goalward.policy.checks.state import check_key
+from goalward.policy.checks.state import SLOW, check_key
 from goalward.policy.checks.trial import Terms, Trial, flaky_mark
 from goalward.policy.records import Outcome
 
@@ -64,8 +64,10 @@ class History(Struct):
 
     @property
     def can_be_lent(self) -> bool:
-        """Whether it is of a suite that passed every time. Other outcomes may well depend on more than the tree."""
-        return bool(self.runs) and all(run.passed and run.tests and not run.is_borrowed for run in self.runs)
+        """Whether it is of a slow suite that passed every time. Other outcomes may depend on more than the tree."""
+        if not self.runs or self.outcome.seconds < SLOW:
+            return False
+        return all(run.passed and run.tests and not run.is_borrowed for run in self.runs)
 
 
 class Needed(Exception):
@@ -116,6 +118,11 @@ class Evidence:
         if not self.has(run):
             raise Needed(run)
         return self.history(run).outcome
+
+    def insist_on_own(self, run: CheckRun) -> None:
+        """Ask for the run if its outcome is an earlier goal's. The machine may have changed since."""
+        if self.outcome(run).is_borrowed:
+            raise Needed(run)
 
     def doubts(self, check: Check) -> set[str]:
         """What of this check has been caught passing only sometimes, so that one pass on a new tree shows no fix."""

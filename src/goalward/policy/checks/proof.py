@@ -55,6 +55,7 @@ def claim(state: State, task: str, evidence: Evidence) -> Claimed:
     if not check:
         return Claimed(task, holds=True)
     run = CheckRun(check, state.branch.tip, state.branch.tree, f"{task}'s claim", tasks=(task,))
+    evidence.insist_on_own(run)
     return Claimed(task, holds=evidence.settled(run, None, must_pass=True).passed)
 
 
@@ -109,6 +110,7 @@ def _result(state: State, proof: Proof, run: CheckRun, evidence: Evidence) -> Re
         return known
     if evidence.outcome(run).is_borrowed:
         raise Needed(run)  # the goal ends where it began, and its verdict rests on its own runs
+    evidence.insist_on_own(run)
     before = _outcome_before(state, proof, run, evidence)
     unsteady = evidence.doubts(run.check) & {WHOLE, *evidence.outcome(run).tests}
     before = _with_failures(before, unsteady | _failed_on_another_tree(state, run))

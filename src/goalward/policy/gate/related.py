@@ -75,7 +75,7 @@ def narrowed(state: State, batch: Batch, evidence: Evidence) -> Batch:
         outcome = expected(unswept, start, evidence)
         if not _tests_tell_all(outcome) or not outcome.tests:
             return batch
-        narrowings[duty.check] = Narrowing(_related_tests(batch, outcome, evidence.outcome(start)), outcome)
+        narrowings[duty.check] = Narrowing(_related_tests(batch, outcome, evidence.outcome(start)), outcome, start)
     return replace(batch, span=replace(batch.span, narrowings=narrowings))
 
 

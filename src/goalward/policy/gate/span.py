@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from goalward.plan.model import Check
 from goalward.plan.paths import matches
-from goalward.policy.checks.evidence import CheckRun, Evidence, Needed, for_each
+from goalward.policy.checks.evidence import CheckRun, Evidence, for_each
 from goalward.policy.checks.testids import is_selected
 from goalward.policy.gate import experiments, ratchet
 from goalward.policy.gate.comparison import Breach, Change, Comparison, Experiment, Rule, holds_tests
@@ -30,6 +30,7 @@ class Narrowing(Struct, frozen=True):
 
     only: tuple[str, ...]
     expected: Outcome  # of the whole suite on the parent
+    last_in_full: CheckRun  # the run that this expectation starts from
 
 
 class Span(Struct, frozen=True):
@@ -109,6 +110,7 @@ def compare(
     on_parent = span.before(check, label)
     on_candidate = span.after(check, label)
     after, before = for_each([on_candidate, on_parent], evidence.outcome)
+    evidence.insist_on_own(on_candidate)
     if sure or not (after.passed and before.passed):
         before = evidence.on_parent(on_parent)
     if purpose is not None and (sure or not evidence.fails_in_earnest(on_candidate, before, must_pass)):
@@ -119,8 +121,10 @@ def compare(
     compared = judging.by_ratchet(old_tests)
     if all(breach.kind == "question" for breach in compared.breaches):
         compared = replace(compared, breaches=compared.breaches + judging.by_experiments())
-    if compared.breaches and before.is_borrowed:
-        raise Needed(on_parent)  # the machine may have changed since the last goal, and nobody is blamed for that
+    if compared.breaches:
+        evidence.insist_on_own(on_parent)
+    if any(breach.kind == "question" for breach in compared.breaches) and check in span.narrowings:
+        evidence.insist_on_own(span.narrowings[check].last_in_full)  # no ruling may excuse a test that was failing
     return compared
 
 
