@@ -14,7 +14,7 @@ from goalward.policy.decide import decide, steps
 from goalward.policy.fold import apply
 from goalward.policy.forecast import expected_calls
 from goalward.policy.queue import admission
-from goalward.policy.records import Choice, Finding, Flags, Outcome, Remarks, Result, Rules, Work
+from goalward.policy.records import Choice, Finding, Flags, Outcome, Remarks, Result, Rules, Usage, Work
 from goalward.policy.reviews.lenses import BY_MODE
 from goalward.policy.state import State
 
@@ -75,7 +75,8 @@ class Goal:
         self.now, name = heapq.heappop(self.ends)
         call = self.state.calls.open[name]
         if call.role == "build":
-            self.record(on.CallEnded(name, work=Work(call.commit, name, name, (f"{call.task}.py",), lines=self.lines)))
+            work = Work(call.commit, name, name, (f"{call.task}.py",), lines=self.lines)
+            self.record(on.CallEnded(name, Usage(1000, 0, cost=1), work=work))
             return
         reply = self.replies.pop(0) if self.replies else {}
         if reply is None:
@@ -153,6 +154,16 @@ def test_a_goal_takes_no_more_calls_than_approval_says(needs, lines, review):
     goal = Goal(needs, lines, review=review)
     expected = expected_calls(goal.state, goal.state.plan)
     assert len(goal.run().calls) <= expected.builds + expected.most_reviews
+
+
+@pytest.mark.parametrize("limit", [{"cost": 4}, {"tokens": 4000}, {"time": 28 * 60}])
+def test_what_is_built_is_read_and_lands_before_a_limit_is_reached(limit):
+    goal = Goal(chain("ABCDEFGH"), **limit)
+    goal.settle()
+    while goal.ends and not goal.state.run.stopped:
+        goal.end_next_call()
+        goal.settle()
+    assert [goal.state.tasks[task].phase for task in "ABC"] == ["landed"] * 3
 
 
 def test_thorough_has_a_reviewer_for_each_task_and_for_each_lens():

@@ -13,6 +13,7 @@ from goalward.engine.warming import warm_up
 from goalward.policy import events as on
 from goalward.policy.calls.health import returns
 from goalward.policy.decide import Step, decide, steps, wake_time
+from goalward.policy.queue import sweeps
 from goalward.policy.records import Call
 from goalward.policy.reviews import sharing
 from goalward.policy.state import State
@@ -145,7 +146,7 @@ class Loop:
         """Wait until something happens, an agent's rest is over, or the running time has to be recorded."""
         clock = self._run.goal.clock
         waits = [min(back_at - now, LONGEST_WAIT) for back_at in returns(self._state, now)]
-        tick = min(_next_tick(self._state), sharing.next_deadline(self._state))
+        tick = min(_next_tick(self._state), sharing.next_deadline(self._state), sweeps.next_deadline(self._state))
         if tick < inf:
             waits.append(tick - clock())
         timeout = max(min(waits), 0.01) if waits else None

@@ -5,12 +5,14 @@ does wait, or until a surprise would undo too much.
 """
 
 from collections.abc import Iterator
+from math import inf
 
 from goalward.policy import events as on
 from goalward.policy.calls.by_hand import agent_calls, is_person
 from goalward.policy.gate.duties import ahead_of
 from goalward.policy.queue.state import Entry
 from goalward.policy.reviews.milestones import more_to_build
+from goalward.policy.run.limits import is_near_a_limit
 from goalward.policy.state import State
 
 MOST_UNSWEPT = 20  # candidates
@@ -49,9 +51,17 @@ def _is_awaited(state: State, unswept: list[Entry]) -> bool:
 
 
 def _is_overdue(state: State, unswept: list[Entry]) -> bool:
-    if len(unswept) >= MOST_UNSWEPT:
-        return True
-    seconds = sum(forecast.seconds for forecast in unswept[0].forecasts.values())
-    if state.rules.time and state.run.elapsed + LAST_CALL * seconds >= state.rules.time:
-        return True
-    return state.run.elapsed - unswept[0].forecast_at >= PATIENCE * seconds
+    return len(unswept) >= MOST_UNSWEPT or is_near_a_limit(state) or state.run.elapsed >= _due_at(state, unswept[0])
+
+
+def _due_at(state: State, entry: Entry) -> float:
+    """The running time at which this candidate's sweep is put off no longer."""
+    seconds = sum(forecast.seconds for forecast in entry.forecasts.values())
+    return min(entry.forecast_at + PATIENCE * seconds, (state.rules.time or inf) - LAST_CALL * seconds)
+
+
+def next_deadline(state: State) -> float:
+    """The running time at which a sweep will be due, even if nothing happens until then."""
+    unswept = state.queue.unswept()
+    due_at = _due_at(state, unswept[0]) if unswept else inf
+    return due_at if due_at > state.run.elapsed else inf

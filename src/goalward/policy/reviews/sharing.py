@@ -14,6 +14,7 @@ from goalward.policy.objections.disputes import awaiting_ruling
 from goalward.policy.queue.admission import needs_review
 from goalward.policy.queue.state import Entry
 from goalward.policy.records import review_key
+from goalward.policy.run.limits import is_near_a_limit
 from goalward.policy.state import State
 
 MOST_LINES = 400  # changed lines for one reviewer, unless a single candidate has more
@@ -85,7 +86,7 @@ def is_read_alone(state: State, task: str) -> bool:
 
 def is_worth_waiting(state: State, share: Share) -> bool:
     """Whether more is on its way to a share that has room, and nothing is lost by waiting for it."""
-    if _is_awaited(state, share):
+    if _is_awaited(state, share) or is_near_a_limit(state):
         return False
     if not all(entry.passed for entry in state.queue.entries):
         return True
