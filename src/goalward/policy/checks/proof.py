@@ -3,7 +3,7 @@
 from msgspec.structs import replace
 
 from goalward.plan.model import Check
-from goalward.policy.checks.evidence import CheckRun, Evidence, Needed, for_each
+from goalward.policy.checks.evidence import CheckRun, Evidence, for_each
 from goalward.policy.checks.flaky import WHOLE, is_inconclusive
 from goalward.policy.checks.state import check_key
 from goalward.policy.events import Claimed, Proved
@@ -108,9 +108,7 @@ def _result(state: State, proof: Proof, run: CheckRun, evidence: Evidence) -> Re
     known = result_of(state, run.check, run.tree)
     if proof.keeps_failures and known and _is_real_failure(run.check, known) and evidence.history(run).runs:
         return known
-    if evidence.outcome(run).is_borrowed:
-        raise Needed(run)  # the goal ends where it began, and its verdict rests on its own runs
-    evidence.insist_on_own(run)
+    evidence.insist_on_own(run)  # the goal may end where it began
     before = _outcome_before(state, proof, run, evidence)
     unsteady = evidence.doubts(run.check) & {WHOLE, *evidence.outcome(run).tests}
     before = _with_failures(before, unsteady | _failed_on_another_tree(state, run))
