@@ -31,6 +31,7 @@ class Checks:
         self.seconds = (1, 100)[seed % 5 == 4]  # only the first are short enough for a sweep to be overdue
         self.histories = {}
         self.unsteady = {}
+        self.flaked = set()  # trees
         self.unmet = {}  # by tree: whether the slow criterion fails on it while there is trouble
 
     def decide(self, decision):
@@ -104,7 +105,10 @@ class Checks:
         parent = run.tree.partition(STRIPPED)[2]
         is_broken = (snapshots & world.broken) - world.cheats or (parent and self.cheats_between(parent, run.commit))
         flakes = is_first and run.tasks and (not run.only or run.label.endswith("related tests")) and world.unlucky(0.1)
-        world.seen["flake"] += bool(flakes)
+        flakes = flakes and run.tree not in self.flaked  # twice on one tree is a regression, by the rules
+        if flakes:
+            self.flaked.add(run.tree)
+            world.seen["flake"] += 1
         tests = {SOUND_TEST: "failed" if is_broken else "passed", FLAKY_TEST: "failed" if flakes else "passed"}
         return {test: result for test, result in tests.items() if test in run.only or not run.only}
 
