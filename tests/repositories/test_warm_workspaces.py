@@ -32,6 +32,15 @@ def test_what_an_earlier_goals_set_up_built_is_not_what_a_check_runs(p):
     assert run_goal(p, "B", "sh target/app.sh | grep two") == 0
 
 
+def test_a_goal_is_set_up_anew_once_the_recipe_behind_the_command_has_changed(p):
+    recipe = "mkdir -p vendor && touch vendor/{}\n"
+    p.commit({"setup.sh": ". ./recipe\n", "recipe": recipe.format("old"), ".gitignore": "goalward.toml\nvendor/\n"})
+    p.configure("setup = 'sh setup.sh'\ncheck_jobs = 1", "attempts = 1")
+    assert run_goal(p, "A", "test -f vendor/old") == 0
+    p.commit({"recipe": recipe.format("new")})
+    assert run_goal(p, "B", "test -f vendor/new && test ! -f vendor/old") == 0
+
+
 def test_a_crashed_goal_keeps_its_work_while_another_runs_and_is_cleared(p):
     p.plan(["test -f A.txt"], A=makes("A"))
     p.on("build.A", "echo mine > A.txt; touch $dir/up; until test -f $dir/go; do sleep 0.05; done")

@@ -9,15 +9,17 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from goalward import __version__
+from goalward.engine.set_up import BuildInputs, Named
 from goalward.errors import UserError
 from goalward.git.client import Git
 from goalward.git.repo import Repo
+from goalward.git.trees import is_file
 from goalward.git.workspaces.leases import leases_in
 from goalward.git.workspaces.pool import Pool, Sharing
 from goalward.git.workspaces.trimming import LONGEST_IDLE, remove_all, remove_used_by, trim
 from goalward.git.workspaces.workspace import Tenant
 from goalward.jobs.environment import job_environment
-from goalward.languages import LANGUAGES
+from goalward.languages import LANGUAGES, files
 from goalward.policy.events import CallPlaced, CheckStarted
 from goalward.policy.state import State
 from goalward.store import goal_folders, pools
@@ -27,6 +29,7 @@ from goalward.system.digest import digest
 from goalward.system.disk import content
 
 HOOK_TRIAL = "hooks-"  # with a goal's name, that of the scratch goal which tries the pre-commit hook for it
+SCRIPTS = "*.{sh,bash,mk} Makefile"
 
 
 @contextmanager
@@ -36,7 +39,7 @@ def open_pool(goal: Goal, settings: Settings, git: Git, *, sandboxed: bool, gues
     folder = goal.pool_folder
     if _shares_workspaces(goal.name):
         folder = pools.claim_shared(goal_folders.home(goal.repo))
-    tenant = Tenant(goal.name, _basis(goal, settings, sandboxed))
+    tenant = Tenant(goal.name, _basis(goal, settings, git, sandboxed))
     pool = Pool(git, goal.pool_folder, _in_use(goal.state), Sharing(folder, tenant))
     in_use = None  # after an error, the state may tell of work as saved that the journal could not store
     try:
@@ -62,15 +65,25 @@ def _in_use(state: State) -> list[str]:
     return [place.workspace for place in places(state) if not place.node]
 
 
-def _basis(goal: Goal, settings: Settings, sandboxed: bool) -> str:
-    """A digest of what a set-up rests on besides the tree."""
+def _basis(goal: Goal, settings: Settings, git: Git, sandboxed: bool) -> str:
+    """A digest of what a set-up rests on besides a job's tree."""
     root = goal.repo.root
     from_settings = goal.basis(settings)
     parts: list[object] = [__version__, root, sandboxed, from_settings.setup, from_settings.copied]
     parts += _programs(root, settings.setup or "")
-    if settings.setup:  # it may have started a service, or written to /tmp
-        parts.append(_boot())
+    if settings.setup:
+        parts.append(_boot())  # it may have started a service, or written to /tmp
+        parts += _recipes(git, goal.state.branch.base_tree)
     return digest(repr(parts))
+
+
+def _recipes(git: Git, tree: str) -> list[tuple[str, str]]:
+    """The files that the user's set-up may read without naming them, as `make deps` reads a Makefile."""
+    found = dict(git.trees.find(tree, Named(SCRIPTS))) if tree else {}
+    for name, entry in git.trees.listing(tree).items():
+        if is_file(entry) and name in BuildInputs() and not files.is_source(name):
+            found[name] = entry
+    return sorted((path, entry.id) for path, entry in found.items())
 
 
 def _programs(root: Path, setup: str) -> Iterator[tuple[str, int, int]]:
