@@ -95,5 +95,17 @@ def under_way(goal: Goal, settings: Settings, most: int = 8) -> list[str]:
         lines.append(f"◆ checking: {listed(checks, 4, '; ')}")
     queue = [entry.task for entry in list(state.queue.entries)]
     if queue:
-        lines.append(f"◆ landing queue: {listed(queue, 8)}")
+        lines.append(f"◆ landing queue: {listed(queue, 8)}{_queue_waits_for(state)}")
     return lines + resting(state)
+
+
+def _queue_waits_for(state: State) -> str:
+    """What candidates that have passed their gates still need, and is put off so that more of them can share it."""
+    from goalward.policy.reviews.sharing import shares  # here, to keep `status --json` quick
+
+    needs = []
+    if any(share.has_room for share in shares(state)):
+        needs.append("a review")
+    if state.queue.unswept() and not state.queue.in_sweep():
+        needs.append("a run of the whole suite")
+    return f" · waiting to share {' and '.join(needs)}" if needs else ""
