@@ -12,7 +12,7 @@ from goalward.policy import verdict
 from goalward.policy.checks.state import check_key
 from goalward.policy.decide import decide, steps
 from goalward.policy.fold import apply
-from goalward.policy.forecast import expected_calls
+from goalward.policy.forecast import expected_calls, seconds_left
 from goalward.policy.queue import admission
 from goalward.policy.records import Choice, Finding, Flags, Outcome, Remarks, Result, Rules, Usage, Work
 from goalward.policy.reviews.lenses import BY_MODE
@@ -76,7 +76,7 @@ class Goal:
         call = self.state.calls.open[name]
         if call.role == "build":
             work = Work(call.commit, name, name, (f"{call.task}.py",), lines=self.lines)
-            self.record(on.CallEnded(name, Usage(1000, 0, cost=1), work=work))
+            self.record(on.CallEnded(name, Usage(1000, 0, cost=1), 60 * MINUTES["build"], work=work))
             return
         reply = self.replies.pop(0) if self.replies else {}
         if reply is None:
@@ -164,6 +164,17 @@ def test_what_is_built_is_read_and_lands_before_a_limit_is_reached(limit):
         goal.end_next_call()
         goal.settle()
     assert [goal.state.tasks[task].phase for task in "ABC"] == ["landed"] * 3
+
+
+def test_the_estimate_grows_while_a_build_outlasts_the_others():
+    goal = Goal(chain("AB"))
+    goal.settle()
+    goal.end_next_call()
+    goal.settle()
+    assert seconds_left(goal.state) < 10 * 60
+    goal.now += 3600
+    goal.record(on.Ticked())
+    assert seconds_left(goal.state) >= 30 * 60
 
 
 def test_thorough_has_a_reviewer_for_each_task_and_for_each_lens():

@@ -18,7 +18,6 @@ from goalward.policy.reviews.sharing import MOST_CANDIDATES
 from goalward.policy.state import State
 from goalward.policy.verdict import plan_needs_judge
 
-STILL_TO_BUILD = {"running": 0.5, "held": 0, "queued": 0}  # of a task in each phase; in any other, all of it
 UNTIMED_REVIEW = 0.5  # of a build, until one has been timed
 
 
@@ -78,14 +77,24 @@ def seconds_left(state: State) -> float | None:
     left = [state.specs[task] for task in state.unfinished if task not in state.failed]
     if state.failed and not left:
         return None
-    sizes = {task.id: task.size * STILL_TO_BUILD.get(state.tasks[task.id].phase, 1) for task in left}
-    chain = sum(sizes[task] for task in Graph(left).longest_chain()) if left else 0
-    building = max(chain, sum(sizes.values()) / state.rules.jobs) * pace
+    to_build = {task.id: _seconds_to_build(state, task, pace) for task in left}
+    chain = sum(to_build[task] for task in Graph(left).longest_chain()) if left else 0
+    building = max(chain, *to_build.values(), sum(to_build.values()) / state.rules.jobs)
     review = _review_seconds(state, pace)
     unread = [task.id for task in left if _will_be_read(state, task.id)]
     if state.rules.review == "thorough":  # slow reviewers can set the pace
         building = max(building, (ceil(len(unread) / review_slots(state)) - 1) * review)
     return building + _last_stretch(state, review, is_unread=bool(unread)) or None
+
+
+def _seconds_to_build(state: State, task: Task, pace: float) -> float:
+    """A build that is under way is taken to be half done. One that is overdue is taken to be longer than the others."""
+    progress = state.tasks[task.id]
+    if progress.phase in ("held", "queued"):
+        return 0
+    if progress.phase == "running":
+        return max(task.size * pace, state.run.elapsed - progress.began_at) / 2
+    return task.size * pace
 
 
 def _last_stretch(state: State, review: float, is_unread: bool) -> float:

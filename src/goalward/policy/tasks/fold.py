@@ -20,6 +20,7 @@ def build_started(state: State, call: Call) -> None:
     progress.call = call.id
     progress.agent = call.choice.agent
     progress.run = state.run.number
+    progress.began_at = state.run.elapsed
     progress.fault = None
     progress.upon = {task: state.work_of(task).commit for task in call.upon}
     state.move(call.task, "running")

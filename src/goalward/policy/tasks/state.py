@@ -49,6 +49,7 @@ class Progress(Struct, omit_defaults=True):
     call: str = ""
     agent: str = ""
     run: int = 0  # the run in which that began
+    began_at: float = 0  # in the goal's running time
     session: BuilderSession | None = None
     upon: dict[str, str] = {}  # task: snapshot, for the unlanded candidates that it was built on
     work: Work | None = None
