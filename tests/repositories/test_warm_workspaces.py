@@ -1,6 +1,9 @@
 """A repository's goals share its workspaces, and none of them is the worse for it."""
 
+import pytest
 from project import alive, makes, wait_for
+
+from goalward.jobs.launcher import running
 
 INSTALL = "mkdir -p vendor && touch vendor/$(cat deps.lock)"  # like many installers, it removes nothing
 
@@ -52,6 +55,22 @@ def test_a_crashed_goal_keeps_its_work_while_another_runs_and_is_cleared(p):
     assert run_goal(p, "B", "test -f B.txt") == 0
     assert p.cli("clear", "-g", "b").returncode == 0
     assert p.resume() == 0 and p.show("A.txt") == "mine\n" and len(p.calls(task="A")) == 1
+
+
+@pytest.mark.soak
+def test_a_set_up_that_a_crash_left_running_ahead_is_ended_before_its_workspace_is_used(p):
+    ahead = p.script / "ahead"
+    hangs_once = f"case $PWD in */agent-2) mkdir {ahead} && sleep 60;; esac"
+    p.configure(f"setup = '{hangs_once}; test -d {ahead} || sleep 1'")
+    first = makes("A") | {"does": "until test -f $dir/go; do sleep 0.05; done; touch A.txt"}
+    p.plan(["true"], A=first, B=makes("B", after="A"))
+    run = p.start()
+    wait_for(ahead.exists)
+    p.crash(run)
+    set_up = str(p.repo / ".git/goalward/g/jobs/warming-aside")
+    assert running(set_up)
+    (p.script / "go").touch()
+    assert p.cli("run", "-j", "1").returncode == 0 and not running(set_up)
 
 
 def test_the_next_builder_finds_the_build_folder_and_no_check_does(p):

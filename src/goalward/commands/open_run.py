@@ -16,6 +16,7 @@ from functools import partial
 
 from goalward.commands.knowledge import ProjectKnowledge
 from goalward.commands.workspaces import open_pool, places
+from goalward.engine import warming
 from goalward.engine.context import Run
 from goalward.engine.machine import Local, Machine
 from goalward.engine.steps.audit import new_base
@@ -64,6 +65,7 @@ async def open_run(goal: Goal, settings: Settings, jobs: Jobs | None = None, gue
         machine: Machine = local
         if not guest:
             await _require_sandbox(local)
+            await local.shell.end_aside(warming.JOB)  # one that a crash left behind; no job holds its workspace
         _start_clock(goal)
         if not guest and _uses_fleet(goal.state):
             machine = await stack.enter_async_context(_open_fleet(goal, local))
