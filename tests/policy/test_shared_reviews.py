@@ -15,6 +15,7 @@ from goalward.policy.fold import apply
 from goalward.policy.forecast import expected_calls, seconds_left
 from goalward.policy.queue import admission
 from goalward.policy.records import Choice, Finding, Flags, Outcome, Remarks, Result, Rules, Usage, Work
+from goalward.policy.reviews.findings import shown
 from goalward.policy.reviews.lenses import BY_MODE
 from goalward.policy.state import State
 
@@ -220,6 +221,22 @@ def test_a_finding_is_not_fixed_by_work_that_does_not_land():
     (tracked,) = goal.state.reviews.findings.values()
     goal.record(on.Cancelled(tracked.fix_tasks[0]))
     assert tracked.mended_in and tracked.state == "open"
+
+
+def test_a_finding_is_kept_for_the_next_reviewer_if_its_task_was_built_again_meanwhile():
+    goal = Goal(apart("AB"))
+    goal.settle()
+    while not goal.reviews:
+        goal.end_next_call()
+        goal.settle()
+    review = goal.calls[-1]
+    goal.ends.clear()
+    goal.record(on.Steered("B", "Do it otherwise"))
+    goal.settle()
+    goal.end_next_call()
+    goal.record(on.CallEnded(review.id), on.Reviewed(review, **finds(task="B")))
+    assert [tracked.finding.title for tracked in shown(goal.state, "task", "B")] == ["It is wrong"]
+    assert goal.run().builds == {"A": 1, "B": 2}
 
 
 def test_in_a_goal_of_one_task_every_finding_goes_to_its_builder():

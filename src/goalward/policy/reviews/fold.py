@@ -63,6 +63,17 @@ def _candidates_reviewed(state: State, event: on.Reviewed) -> None:
     for candidate in call.candidates:
         if _is_current(state, candidate):
             _candidate_reviewed(state, event, candidate, own[candidate.task], suspected[candidate.task])
+        elif len(call.candidates) > 1 and candidate.task in state.unfinished:
+            _keep_for_next_reviewer(state, call.id, candidate.task, own[candidate.task])
+
+
+def _keep_for_next_reviewer(state: State, call: str, task: str, own: list[Finding]) -> None:
+    """The task was built again while a shared review read it. What blocked its old work may well be in the new."""
+    progress = state.tasks[task]
+    ids = findings.note(state, tuple(finding for finding in own if finding.blocks), "task", call, task)
+    if state.open_findings(ids):
+        progress.findings = tuple(dict.fromkeys(progress.findings + ids))
+        progress.reviewed = ""
 
 
 def _is_current(state: State, candidate: Candidate) -> bool:
