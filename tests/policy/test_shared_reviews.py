@@ -14,10 +14,23 @@ from goalward.policy.decide import decide, steps
 from goalward.policy.fold import apply
 from goalward.policy.forecast import expected_calls, seconds_left
 from goalward.policy.queue import admission
-from goalward.policy.records import Choice, Finding, Flags, Outcome, Remarks, Result, Rules, Usage, Work
+from goalward.policy.records import (
+    Choice,
+    Finding,
+    Flags,
+    Forecast,
+    Outcome,
+    Refusal,
+    Remarks,
+    Result,
+    Rules,
+    Usage,
+    Work,
+)
 from goalward.policy.reviews.findings import shown
 from goalward.policy.reviews.lenses import BY_MODE
 from goalward.policy.state import State
+from goalward.policy.tasks.schedule import start_builds
 
 MINUTES = {"build": 6, "review": 3, "judge": 3, "plan": 4}
 
@@ -237,6 +250,20 @@ def test_a_finding_is_kept_for_the_next_reviewer_if_its_task_was_built_again_mea
     goal.record(on.CallEnded(review.id), on.Reviewed(review, **finds(task="B")))
     assert [tracked.finding.title for tracked in shown(goal.state, "task", "B")] == ["It is wrong"]
     assert goal.run().builds == {"A": 1, "B": 2}
+
+
+def test_a_check_that_fails_once_unswept_work_beneath_has_gone_back_costs_no_attempt():
+    goal = Goal(apart("AB"), jobs=1)
+    state = goal.state
+    goal.settle()
+    goal.end_next_call()
+    goal.record(on.Queued(("A",)), on.Stacked("A", state.work_of("A").commit, "base", "top", "top"))
+    goal.record(on.GateOpened(("A",)), on.GatePassed("top", forecasts={"suite": Forecast(True, {}, (), 100)}))
+    goal.record(*start_builds(state, goal.now))
+    assert goal.calls[-1].commit == "top"
+    goal.end_next_call()
+    goal.record(on.Refused("A", Refusal("findings", "it is wrong")), on.Refused("B", Refusal("check", "it fails")))
+    assert (state.tasks["A"].strikes, state.tasks["B"].strikes) == (1, 0)
 
 
 def test_in_a_goal_of_one_task_every_finding_goes_to_its_builder():

@@ -59,6 +59,11 @@ class Queue(Struct):
         from_the_first = dropwhile(lambda entry: not entry.forecasts, self.entries)
         return list(takewhile(lambda entry: entry.forecasts, from_the_first))
 
+    def unswept_in(self, commit: str) -> list[Entry]:
+        """The candidates that await a sweep, and whose work is in this commit of the queue."""
+        up_to_it = dropwhile(lambda entry: entry.top != commit, reversed(self.entries))
+        return [entry for entry in up_to_it if entry.forecasts]
+
     def in_sweep(self) -> list[Entry]:
         """The candidates of the sweep that is under way, if one is."""
         entries = self.unswept()

@@ -58,15 +58,16 @@ def forgive_refusal(state: State, task: str, refusal: Refusal) -> bool:
         progress.conflicted_at = state.branch.tip
         return True
     is_looping = state.specs[task].mode == "loop" and refusal.kind == "check" and progress.advanced
-    if is_looping or refusal.kind == "conflict" or _was_misled(state, task):
+    built_on = progress.upon | progress.unswept if refusal.kind == "check" else progress.upon
+    if is_looping or refusal.kind == "conflict" or _was_misled(state, task, built_on):
         return _take_setback(state, task)
     return False
 
 
-def _was_misled(state: State, task: str) -> bool:
-    """Whether the task was built on a candidate that has since been changed or taken away."""
+def _was_misled(state: State, task: str, built_on: dict[str, str]) -> bool:
+    """Whether one of the candidates that the task was built on has since been changed or taken away."""
     group = state.index.group(task)
-    for other, snapshot in state.tasks[task].upon.items():
+    for other, snapshot in built_on.items():
         if other not in state.tasks:
             return True
         if state.tasks[other].phase not in ("landed", "queued") and other not in group:

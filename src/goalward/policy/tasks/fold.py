@@ -23,6 +23,7 @@ def build_started(state: State, call: Call) -> None:
     progress.began_at = state.run.elapsed
     progress.fault = None
     progress.upon = {task: state.work_of(task).commit for task in call.upon}
+    progress.unswept = {entry.task: state.work_of(entry.task).commit for entry in state.queue.unswept_in(call.commit)}
     state.move(call.task, "running")
 
 
@@ -192,6 +193,7 @@ def _land(state: State, task: str, commit: str | None) -> None:
     progress.session = None
     progress.refusal = None
     progress.upon = {}
+    progress.unswept = {}
     state.move(task, "landed")
     state.queue.remember(landed=True)
     if progress.reviewed != state.work_of(task).commit:  # its findings are about an earlier attempt

@@ -52,6 +52,7 @@ class Progress(Struct, omit_defaults=True):
     began_at: float = 0  # in the goal's running time
     session: BuilderSession | None = None
     upon: dict[str, str] = {}  # task: snapshot, for the unlanded candidates that it was built on
+    unswept: dict[str, str] = {}  # the same for those that it found there only because they awaited a sweep
     work: Work | None = None
     advanced: bool = False  # whether the build changed the work
     built_at: float = 0  # when that ended, in the goal's running time
