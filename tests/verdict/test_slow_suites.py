@@ -141,3 +141,13 @@ def test_a_test_that_fails_since_the_last_goal_cannot_be_ruled_away(p, broken_si
     p.plan([PYTEST], T2={"does": "rm test_m9.py; touch b.txt"})
     done = p.cli(*p.run_args(review="standard"))
     assert done.returncode == 1 and "test_machine, which was failing" in done.stdout
+
+
+@pytest.mark.soak
+def test_the_audit_holds_the_end_to_a_test_that_the_goal_wrote_without_a_whole_run_there(p, whole_runs):
+    loosens = edits(p, "test_new3.py", "sed -i 's/== 7/> 0/' test_new3.py", after="T1")
+    breaks = edits(p, "m3.py", "sed -i 's/return 7/return 8/' m3.py", after="T2")
+    p.plan([PYTEST], T1=extends(p, 3), T2=loosens, T3=breaks)
+    assert run(p) != 0
+    assert "test_new would now fail" in p.cli("review").stdout
+    assert "AC-1, before" not in p.cli("log", "--events").stdout

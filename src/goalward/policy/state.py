@@ -14,7 +14,7 @@ from goalward.policy.calls.state import Calls
 from goalward.policy.checks.state import CheckState
 from goalward.policy.examples.state import Examples
 from goalward.policy.planning.state import Planning
-from goalward.policy.queue.state import Queue
+from goalward.policy.queue.state import Entry, Queue
 from goalward.policy.records import Flags, Rules, Work
 from goalward.policy.reviews.state import Reviews, Tracked
 from goalward.policy.run.state import RunState
@@ -86,6 +86,11 @@ class State(Struct, dict=True, forbid_unknown_fields=True):
         work = self.tasks[task].work
         assert work, f"{task} has no work"
         return work
+
+    def tree_beneath(self, entry: Entry) -> str:
+        """The tree that a queued candidate is stacked on."""
+        trees = {other.commit: other.tree for other in self.queue.entries}
+        return trees.get(entry.onto, self.branch.tree)
 
     def open_findings(self, ids: tuple[str, ...] | None = None) -> list[Tracked]:
         """The findings that block, among `ids` or among all."""

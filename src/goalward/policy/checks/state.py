@@ -4,7 +4,7 @@ from msgspec import Struct
 
 from goalward.plan.model import Check
 from goalward.policy.events import CheckStarted, Proved
-from goalward.policy.records import Basis
+from goalward.policy.records import Basis, Forecast
 
 SLOW = 4  # seconds; a check that takes this long is not run in full for every candidate
 
@@ -16,6 +16,13 @@ class Load(Struct, frozen=True):
     memory: int
 
 
+class Forecasts(Struct, frozen=True):
+    """What a gate's related tests said of its tree."""
+
+    parent_tree: str
+    by_key: dict[str, Forecast]
+
+
 class CheckState(Struct):
     """The checks under way, and the results for whole trees."""
 
@@ -25,6 +32,7 @@ class CheckState(Struct):
     baseline: Proved | None = None
     baseline_keys: set[str] = set()  # the checks whose baseline is known to be up to date
     checkpoint: Proved | None = None  # at the last milestone
+    forecasts: dict[str, Forecasts] = {}  # by tree; they spare the audit a whole run on each of its standards
     proof: Proved | None = None
     proof_run: int = 0
 

@@ -6,6 +6,8 @@ next, a new test that disturbs an old one, a test that only a final check runs, 
 
 from collections.abc import Iterable, Mapping, Sequence
 
+from msgspec.structs import replace
+
 from goalward.plan.model import Check
 from goalward.plan.paths import matches
 from goalward.policy.checks.evidence import Evidence, for_each
@@ -13,7 +15,7 @@ from goalward.policy.checks.testids import lives_in, selector
 from goalward.policy.gate.comparison import Breach, Change, Comparison, Rule, holds_tests, result_of
 from goalward.policy.gate.noticing.suites import held_by
 from goalward.policy.gate.ratchet import ran_nothing
-from goalward.policy.gate.related import is_worth_narrowing
+from goalward.policy.gate.related import as_forecast, is_worth_narrowing
 from goalward.policy.gate.rulings import changes_only_tests
 from goalward.policy.gate.scope import approved_files
 from goalward.policy.gate.span import Span, compare, is_answered
@@ -201,6 +203,7 @@ def _breaches(
     state: State, standard: Standard, span: Span, check: Check, label: str, evidence: Evidence
 ) -> list[Breach]:
     """The breaches from one check that neither a gate nor a reviewer has dealt with."""
+    span = replace(span, forecast=as_forecast(state, span.before(check, label), evidence))
     before = evidence.outcome(span.before(check, label))
     is_gated = _is_gated(state, check)
     if ran_nothing(before) and is_gated:

@@ -5,6 +5,7 @@ an assumption, and nobody is blamed on one: where it matters, the gate is widene
 """
 
 from collections import defaultdict
+from functools import reduce
 from itertools import takewhile
 
 from msgspec.structs import replace
@@ -53,8 +54,21 @@ def expected(gates: list[Entry], start: CheckRun, evidence: Evidence) -> Outcome
 
 def run_beneath(state: State, entry: Entry, check: Check, label: str) -> CheckRun:
     """The whole check on the candidate's parent."""
-    trees = [other.tree for other in ahead_of(state, entry.task)]
-    return CheckRun(check, entry.onto, trees[-1] if trees else state.branch.tree, f"{label}, before")
+    return CheckRun(check, entry.onto, state.tree_beneath(entry), f"{label}, before")
+
+
+def as_forecast(state: State, run: CheckRun, evidence: Evidence) -> Outcome | None:
+    """The outcome that the gates forecast for a whole run which was never made, if they did."""
+    on_the_way: dict[str, Forecast] = {}  # by tree, the newest first
+    while not evidence.has(run):
+        known = state.checks.forecasts.get(run.tree)
+        if not known or check_key(run.check) not in known.by_key or run.tree in on_the_way:
+            return None
+        on_the_way[run.tree] = known.by_key[check_key(run.check)]
+        run = replace(run, tree=known.parent_tree)
+    if not on_the_way:
+        return None
+    return reduce(forecasts.applied, reversed(on_the_way.values()), replace(evidence.outcome(run), is_borrowed=False))
 
 
 def narrowed(state: State, batch: Batch, evidence: Evidence) -> Batch:

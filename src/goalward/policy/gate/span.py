@@ -45,13 +45,14 @@ class Span(Struct, frozen=True):
     experiments: Mapping[Experiment, str] = {}
     tasks: tuple[str, ...] = ()  # those that its checks are evidence about
     narrowings: Mapping[Check, Narrowing] = {}
+    forecast: Outcome | None = None  # of the one check that the audit asks about, on a parent where it never ran whole
     strips_all: bool = False  # no sweep will run the other tests of its edited files as they were
 
     def before(self, check: Check, label: str) -> CheckRun:
         run = CheckRun(check, self.parent, self.parent_tree, f"{label}, before")
         if narrowing := self.narrowings.get(check):
             return replace(run, assumed=narrowing.expected)
-        return run
+        return replace(run, assumed=self.forecast)
 
     def after(self, check: Check, label: str) -> CheckRun:
         run = CheckRun(check, self.commit, self.tree, label, tasks=self.tasks)

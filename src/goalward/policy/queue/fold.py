@@ -3,6 +3,7 @@
 from msgspec.structs import replace
 
 from goalward.policy import events as on
+from goalward.policy.checks.state import Forecasts
 from goalward.policy.queue.state import Entry
 from goalward.policy.records import Remarks
 from goalward.policy.state import State
@@ -43,6 +44,8 @@ def gate_doubted(state: State, event: on.GateDoubted) -> None:
 
 
 def gate_passed(state: State, event: on.GatePassed) -> None:
+    if event.forecasts and (batch := state.queue.at_gate(event.commit)):
+        state.checks.forecasts[batch[-1].tree] = Forecasts(state.tree_beneath(batch[0]), event.forecasts)
     for entry in state.queue.at_gate(event.commit):
         entry.passed = True
         entry.doubted = False
