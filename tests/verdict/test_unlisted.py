@@ -71,7 +71,7 @@ UNLISTED = {
 AUDITED = {
     "loosened by one task, broken by the next": case(
         SPEC.green, task(TOUCH + put("least.txt", "1"), files="A.txt"), task(SUBTRACT, files="calc.py"),
-        says="without the change to least.txt"),
+        says="without its change to least.txt"),
     "a standard of a final criterion": case(
         SPEC, task(put("least.txt", "1"), files="calc.py"), criterion="- when: final", says="changing least.txt"),
     "a new test hides a regression, whatever the reviewer says": case(
@@ -113,7 +113,7 @@ def test_a_moved_standard_does_not_reach_done(p, one):
 def test_a_regression_behind_a_moved_standard_lands_by_a_ruling(p):
     assert replace(HIDDEN["python: a data file, over a regression"], review="fast").run(p) == 0
     (review,) = p.calls("review", "A")
-    assert "without the change to least.txt" in review.prompt
+    assert "without its change to least.txt" in review.prompt
 
 
 @pytest.mark.sample(2)
