@@ -11,6 +11,7 @@ def main() -> None:
     atexit.register(gc.freeze)  # and none of them needs collecting on the way out
     match sys.argv[1:]:
         case ["hook", *words] if words and not {"-h", "--help"} & set(words):
+            sys.modules["typing_extensions"] = None  # type: ignore[assignment]  # msgspec's optional, slow import
             from goalward.hosts import hooks
 
             hooks.main(*words)  # which exits
