@@ -1,10 +1,17 @@
 """The user goes on working in the repository during the run."""
 
+import os
+import shutil
 import subprocess
 
 import pytest
 from interference import held, reached, release
 from project import makes, wait_for
+
+FAILS_ONCE = """#!/bin/sh
+case $1 in commit-tree | merge-tree | update-index | write-tree) mkdir "{failed}/$1" 2>/dev/null && exit 128 ;; esac
+exec {git} "$@"
+"""
 
 
 @pytest.fixture
@@ -61,6 +68,28 @@ def test_a_branch_that_was_deleted_or_wound_back_gets_its_tasks_again(p, run, ch
     assert run.wait(60) == 0 and p.landed() == ["A", "B"]
 
 
+def test_a_write_that_git_fails_once_is_made_again(p):
+    """As when `git gc` removes an empty folder of objects just before git writes in it."""
+    p.commit({"both.txt": "1\n2\n3\n4\n5\n6\n"})
+    edit = "sed s/{}/$task/ both.txt > new; mv new both.txt"
+    p.plan(["true"], A={"does": edit.format(1)}, B=held("B", edit.format(6)))
+    failed = p.root / "failed"
+    failed.mkdir()
+    git = p.root / "failing/git"
+    git.parent.mkdir()
+    git.write_text(FAILS_ONCE.format(failed=failed, git=shutil.which("git")))
+    git.chmod(0o755)
+    p.env["PATH"] = f"{git.parent}{os.pathsep}{p.env['PATH']}"
+    run = p.start()
+    reached(p, "B")
+    wait_for(lambda: p.landed() == ["A"])
+    release(p, "B")
+    assert run.wait(60) == 0 and len(p.calls()) == 2
+    assert p.git("show", "goalward/g:both.txt").split() == ["A", "2", "3", "4", "5", "B"]
+    assert sorted(os.listdir(failed)) == ["commit-tree", "merge-tree", "update-index", "write-tree"]
+
+
+@pytest.mark.soak
 def test_collecting_garbage_without_a_break_disturbs_nothing(p):
     p.plan(["true"], **{f"T{n}": makes(f"T{n}", after=f"T{n - 4}" if n > 3 else "") for n in range(16)})
     run = p.start()

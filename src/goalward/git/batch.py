@@ -11,7 +11,7 @@ from pathlib import Path
 from subprocess import TimeoutExpired
 from typing import BinaryIO, TypeVar
 
-from goalward.git.command import USUAL_SECONDS, GitError, GitTimeout, failure, signal_git, start_git
+from goalward.git.command import USUAL_SECONDS, GitTimeout, failure, signal_git, start_git, with_second_try
 
 T = TypeVar("T")
 ENDING_SECONDS = 10  # for git to end once there are no more requests
@@ -74,14 +74,9 @@ class BatchCommand:
     def ask(self, request: bytes, read: Callable[[Conversation], T]) -> T:
         """Send a request that is safe to repeat, and return what `read` makes of the answer.
 
-        If git dies, a new one is asked: the old one may have been killed, or have looked in a pack that is gone.
+        If git dies, a new one is asked.
         """
-        try:
-            return self.ask_once(request, read)
-        except GitTimeout:
-            raise
-        except GitError:
-            return self.ask_once(request, read)
+        return with_second_try(partial(self.ask_once, request, read))
 
     def ask_once(self, request: bytes, read: Callable[[Conversation], T]) -> T:
         """Send a request, and return what `read` makes of the answer."""

@@ -2,14 +2,16 @@
 
 import os
 import signal
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from subprocess import PIPE, Popen, TimeoutExpired
-from typing import IO
+from typing import IO, TypeVar
 
 from goalward.errors import UserError
 from goalward.text import printable
+
+T = TypeVar("T")
 
 NEWER_GIT = "Install git 2.38 or newer."
 CHECK_REPOSITORY = "Check the repository with: git fsck"
@@ -136,6 +138,19 @@ def run_git(
     """Run git and return its output. `inherit` are file descriptors, such as a lock, that it keeps open."""
     process = start_git(args, cwd, env, inherit)
     return finish_git(process, args[0], input, timeout or USUAL_SECONDS)
+
+
+def with_second_try(call_git: Callable[[], T]) -> T:
+    """Make a git call that is safe to repeat, and once more if it fails.
+
+    The user's `git gc` may remove the pack that git is about to read, or the empty folder that it is about to write in.
+    """
+    try:
+        return call_git()
+    except GitTimeout:
+        raise
+    except GitError:
+        return call_git()
 
 
 def failure(command: str, code: int, errors: bytes, output: bytes = b"") -> GitError:

@@ -1,10 +1,11 @@
 """Three-way merges of trees."""
 
+from functools import partial
 from pathlib import Path
 
 from msgspec import Struct
 
-from goalward.git.command import GitError, fields, run_git
+from goalward.git.command import GitError, fields, run_git, with_second_try
 from goalward.git.plumbing import Entry, Plumbing
 from goalward.git.trees import Trees, parents, subtree
 
@@ -59,19 +60,23 @@ class Merger:
         """Combine with `git merge-tree`, which follows renames and merges within files."""
         root = self._commit(base, [])  # before git 2.40, only ancestry can name the base
         sides = [self._commit(ours, [root]), self._commit(theirs, [root])]
+        output, is_clean = with_second_try(partial(self._merge_tree, sides))
+        tree, *conflicts = fields(output)
+        if not is_clean and not conflicts:  # a folder that was split conflicts in no one file
+            conflicts = [change.path for change in self._trees.changes(base, theirs)]
+        return Combined(tree, tuple(conflicts))
+
+    def _merge_tree(self, sides: list[str]) -> tuple[bytes, bool]:
+        """What `git merge-tree` prints for these commits, and whether they merged without a conflict."""
         args = ["merge-tree", "--write-tree", "-z", "--name-only", "--no-messages", *sides]
         # In the user's checkout, since that is where git reads the `merge` attributes.
         env = self._plumbing.env | {"GIT_WORK_TREE": str(self._checkout)}
         try:
-            output = run_git(args, self._checkout, env=env)
+            return run_git(args, self._checkout, env=env), True
         except GitError as error:
             if error.code != 1 or not error.output:
                 raise
-            tree, *conflicts = fields(error.output)
-            if not conflicts:  # a folder that was split conflicts in no one file
-                conflicts = [change.path for change in self._trees.changes(base, theirs)]
-            return Combined(tree, tuple(conflicts))
-        return Combined(fields(output)[0])
+            return error.output, False
 
     def _commit(self, tree: str, parents: list[str]) -> str:
         return self._plumbing.write_commit(self._trees.id(tree), parents, "One side of a merge")

@@ -4,7 +4,7 @@ import os
 import re
 import tempfile
 from collections.abc import Mapping, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -21,6 +21,7 @@ from goalward.git.command import (
     parse_config,
     quoted,
     run_git,
+    with_second_try,
 )
 
 # The modes of a tree's entries.
@@ -194,10 +195,12 @@ class Plumbing:
             args += ["-p", parent]
         text = message.replace("\0", "").rstrip("\n").encode(errors="replace") + b"\n"
         if not final:
-            return self.run(*args, input=text, env=OUR_IDENTITY)
-        if enabled(self.config.get("commit.gpgsign")):
-            return self.run(*args, "-S", input=text, timeout=SIGNING_SECONDS)
-        return self.run(*args, input=text)
+            write = partial(self.run, *args, env=OUR_IDENTITY)
+        elif enabled(self.config.get("commit.gpgsign")):
+            write = partial(self.run, *args, "-S", timeout=SIGNING_SECONDS)
+        else:
+            write = partial(self.run, *args)
+        return with_second_try(partial(write, input=text))
 
 
 def _environment(git_dir: Path) -> dict[str, str]:

@@ -7,7 +7,7 @@ from collections.abc import Callable, Collection
 
 from msgspec import Struct
 
-from goalward.git.command import GitError, as_fields
+from goalward.git.command import GitError, as_fields, with_second_try
 from goalward.git.plumbing import FILE, PROGRAM, Entry
 from goalward.git.trees import FORBIDDEN, parents
 from goalward.git.workspaces.checkout import Checkout
@@ -67,8 +67,8 @@ def store_edits(checkout: Checkout, edits: Edits) -> str:
         checkout.git("update-index", "--force-remove", "-z", "--stdin", input=as_fields(edits.removed), index=index)
     if edits.written:
         add = ("update-index", "--add", "--remove", "--replace", "-z", "--stdin")
-        checkout.git(*add, input=as_fields(edits.written), index=index)
-    tree = checkout.git("write-tree", index=index)[0].strip()
+        with_second_try(lambda: checkout.git(*add, input=as_fields(edits.written), index=index))
+    tree = with_second_try(lambda: checkout.git("write-tree", index=index))[0].strip()
     os.unlink(index)
     return tree
 
