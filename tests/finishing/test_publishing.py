@@ -1,84 +1,40 @@
-import json
-import subprocess
-import threading
-from http.server import BaseHTTPRequestHandler
-from socketserver import ThreadingUnixStreamServer
-
 import pytest
+from github_server import RATE_LIMIT, WEB
 from project import makes
+
+from goalward.github.access import writers_among
+from goalward.github.errors import Unavailable
+from goalward.github.remotes import find_repository
 
 pytestmark = pytest.mark.needs("gh")
 PROBE = "goalward probe github"
-URL = "https://github.test/acme/shop/pull/7"
-
-
-class Handler(BaseHTTPRequestHandler):
-    def do_GET(self):
-        self.answer(*self.server.rest(self.path.partition("?")[0].split("/")[6:]))
-
-    def do_POST(self):
-        self.answer(
-            200, {"data": self.server.graphql(**json.loads(self.rfile.read(int(self.headers["Content-Length"]))))}
-        )
-
-    def answer(self, status, body):
-        self.send_response_only(status)
-        self.send_header("Content-Type", "application/json")
-        self.end_headers()
-        self.wfile.write(json.dumps(body).encode())
-
-
-class GitHub(ThreadingUnixStreamServer):
-    """Knows the commits of a bare repository. Its CI passes for those that have A.txt."""
-
-    def __init__(self, p):
-        super().__init__(str(p.root / "gh.sock"), Handler)
-        self.bare, self.pulls = p.root / "remote.git", []
-        p.git("clone", "-q", "--bare", "--no-local", ".", str(self.bare))
-
-    def git(self, *args):
-        return subprocess.run(["git", "-C", self.bare, *args], capture_output=True, text=True).stdout.strip()
-
-    def graphql(self, query, variables):
-        if "createPullRequest" in query:
-            self.pulls.append(variables["input"])
-            return {"createPullRequest": {"pullRequest": {"id": "P", "url": URL}}}
-        if "pullRequests" in query:
-            found = [{key: pull[key] for key in ("baseRefName", "headRefName")} for pull in self.pulls]
-            return {"repository": {"pullRequests": {"nodes": [pull | {"url": URL, "state": "OPEN"} for pull in found]}}}
-        owner, name = variables["owner"], variables["name"]
-        owned = {"id": f"{owner}/{name}", "name": name, "owner": {"login": owner}, "viewerPermission": "WRITE"}
-        return {"repository": owned | {"defaultBranchRef": {"name": "main"}}}
-
-    def rest(self, path):
-        match path:
-            case ["commits", sha, *_] if not self.git("cat-file", "-t", sha):
-                return 422, {"message": f"No commit found for SHA: {sha}"}
-            case ["commits", sha]:
-                return 200, {"sha": sha}
-            case ["commits", sha, "check-runs"]:
-                conclusion = "success" if self.git("ls-tree", sha, "A.txt") else "failure"
-                run = {"id": 1, "name": "tests", "head_sha": sha, "status": "completed", "conclusion": conclusion}
-                return 200, {"total_count": 1, "check_runs": [run]}
-            case ["commits", _, "pulls"] | ["rules", *_]:
-                return 200, []
-        return 200, {"total_count": 0}
+URL = f"{WEB}/pull/1"
 
 
 @pytest.fixture
-def github(p):
-    """gh sends every request to our socket, and git pushes to the bare repository."""
-    with GitHub(p) as github:
-        threading.Thread(target=github.serve_forever, args=(0.02,), daemon=True).start()
-        p.git("remote", "add", "origin", "https://github.test/acme/shop.git")
-        p.git("remote", "set-url", "--push", "origin", str(github.bare))
-        (p.home / ".config/gh").mkdir(parents=True)
-        (p.home / ".config/gh/config.yml").write_text(f"version: 1\nhttp_unix_socket: {github.server_address}\n")
-        with (p.repo / "goalward.toml").open("a") as settings:
-            settings.write('readable = ["~/.config/gh"]\n')
-        p.env |= {"GH_HOST": "github.test", "GH_ENTERPRISE_TOKEN": "test", "GH_TELEMETRY": "false"}
-        yield github
-        github.shutdown()
+def github(p, github):
+    """Its CI passes for the commits that have A.txt, and checks may ask it."""
+    github.ci = lambda commit: {"tests": None if github.git("ls-tree", commit, "A.txt") else "no A.txt"}
+    with (p.repo / "goalward.toml").open("a") as settings:
+        settings.write('readable = ["~/.config/gh"]\n')
+    return github
+
+
+def test_write_access_is_what_github_says_of_each_login(p, github, monkeypatch):
+    for name, value in p.env.items():
+        monkeypatch.setenv(name, value)
+    for name in ("GH_REPO", "GOALWARD_REMOTE", "GH_CONFIG_DIR", "XDG_CONFIG_HOME"):
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.setattr("goalward.github.api.RETRY_PAUSES", ())
+    repository = find_repository(None, p.repo)
+    github.permissions |= {"keeper": "maintain", "sorter": "triage"}
+    logins = ["maintainer", "keeper", "sorter", "stranger", "helper[bot]", "", "acme"]
+    assert writers_among(repository, logins) == {"maintainer", "keeper", "acme"}
+    github.user = "stranger"
+    assert writers_among(repository, logins) == {"acme"}
+    github.trouble = lambda *_: RATE_LIMIT
+    with pytest.raises(Unavailable):
+        writers_among(repository, ["maintainer"])
 
 
 def test_a_pull_request_has_the_proofs_summary_and_is_opened_once(p, github):
@@ -89,7 +45,7 @@ def test_a_pull_request_has_the_proofs_summary_and_is_opened_once(p, github):
     assert p.run() == 0
     assert p.json("pr", "--draft") == {"goal": "g", "url": URL, "created": True}
     assert p.json("pr") == {"goal": "g", "url": URL, "created": False}
-    (pull,) = github.pulls
+    (pull,) = [pull["input"] for pull in github.pulls.values()]
     assert (pull["headRefName"], pull["baseRefName"], pull["draft"]) == ("goalward/g", "main", True)
     assert pull["title"] == "--web ``` @everyone" and pull["body"].startswith("````\n")
     assert github.git("rev-parse", "goalward/g^{tree}") in pull["body"]
@@ -105,7 +61,7 @@ def test_a_pull_request_goes_where_the_users_branch_comes_from(p, github):
     p.git("config", "branch.main.remote", "upstream")
     p.git("config", "remote.pushDefault", "origin")
     assert p.cli("pr").returncode == 0
-    opened = [(pull["repositoryId"], pull["headRefName"]) for pull in github.pulls]
+    opened = [(pull["input"]["repositoryId"], pull["input"]["headRefName"]) for pull in github.pulls.values()]
     assert opened == [("acme/shop", "goalward/g"), ("strangers/public", "acme:goalward/g")]
 
 

@@ -78,7 +78,8 @@ def remote_url(cwd: Path | None = None) -> str:
     tracked = _git(cwd, "config", f"branch.{_git(cwd, 'branch', '--show-current')}.remote")
     for name in (tracked, "origin", *remotes):
         if name in remotes:
-            return _git(cwd, "remote", "get-url", "--", name)
+            rewritten = _git(cwd, "remote", "get-url", "--", name)  # by `insteadOf`, perhaps to a local mirror
+            return rewritten if repository_at(rewritten) else _git(cwd, "config", f"remote.{name}.url")
     return ""
 
 
