@@ -17,6 +17,7 @@ from functools import partial
 from goalward.commands.knowledge import ProjectKnowledge
 from goalward.commands.workspaces import open_pool, places
 from goalward.engine import warming
+from goalward.engine.company import Company
 from goalward.engine.context import Run
 from goalward.engine.machine import Local, Machine
 from goalward.engine.steps.audit import new_base
@@ -43,7 +44,9 @@ def start_jobs() -> Jobs:
 
 
 @asynccontextmanager
-async def open_run(goal: Goal, settings: Settings, jobs: Jobs | None = None, guest: bool = False) -> AsyncIterator[Run]:
+async def open_run(
+    goal: Goal, settings: Settings, jobs: Jobs | None = None, guest: bool = False, company: Company | None = None
+) -> AsyncIterator[Run]:
     """Open a run of the goal, and close it after the block.
 
     The caller holds the goal's lock, or is a `guest`: a command that works beside the coordinator, and so runs no
@@ -69,7 +72,9 @@ async def open_run(goal: Goal, settings: Settings, jobs: Jobs | None = None, gue
         _start_clock(goal)
         if not guest and _uses_fleet(goal.state):
             machine = await stack.enter_async_context(_open_fleet(goal, local))
-        run = Run(goal, settings, git, local, machine, ProjectKnowledge(goal))
+        run = Run(goal, settings, git, local, machine, ProjectKnowledge(goal), company)
+        if company:
+            stack.enter_context(company.running(goal, run.changed))
         branch = goal.state.branch
         pool.offer_branch(branch.source, await new_base(run, branch.tip) or branch.base)
         stack.callback(goal.listeners.remove, run.changed.ring)

@@ -29,12 +29,12 @@ KEEPS_BEING_KILLED = Outcome(False, -9, "it keeps being killed")
 class CheckJobs:
     """Runs checks, as many at a time as the machine can bear."""
 
-    def __init__(self, goal: Goal, settings: Settings, git: Git, machine: Machine) -> None:
+    def __init__(self, goal: Goal, settings: Settings, git: Git, machine: Machine, slots: Slots) -> None:
         self._goal = goal
         self._settings = settings
         self._git = git
         self._machine = machine
-        self.slots = Slots()
+        self._slots = slots
         self.begun: dict[str, CheckRun] = {}  # by key: the runs that no longer wait for a slot
 
     async def run(self, key: str, check_run: CheckRun, adopted: CheckStarted | None) -> tuple[Outcome, CheckEnded]:
@@ -44,7 +44,7 @@ class CheckJobs:
         part = 0 if starts_at_once else share(self._goal.state, kind)
         async with AsyncExitStack() as held:
             alone = check_run.alone and not adopted
-            slot = await held.enter_async_context(self.slots.take(part, alone, check_run.check.exclusive))
+            slot = await held.enter_async_context(self._slots.take(part, alone, check_run.check.exclusive))
             if check_run.check.exclusive:  # other goals share the port or the database too
                 await held.enter_async_context(exclusively(home(self._goal.repo) / "exclusive.lock"))
             self.begun[key] = check_run

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from goalward.engine.check_jobs import CheckJobs
 from goalward.engine.machine import Machine
+from goalward.engine.slots import Slots
 from goalward.git.client import Git
 from goalward.policy.checks.evidence import CheckRun, Evidence, History, Needed, has_lapsed, next_move
 from goalward.policy.checks.state import check_key
@@ -31,13 +32,13 @@ LAST_SECONDS = 10  # for a run that has begun and is no longer wanted
 class Checks:
     """The checks of one coordinator. Decisions that need the same run share it, and it ends when none does any more."""
 
-    def __init__(self, goal: Goal, settings: Settings, git: Git, machine: Machine, changed: Bell) -> None:
+    def __init__(self, goal: Goal, settings: Settings, git: Git, machine: Machine, changed: Bell, slots: Slots) -> None:
         self._goal = goal
         self._settings = settings
         self._changed = changed
         self._journal = goal.journal
-        self._jobs = CheckJobs(goal, settings, git, machine)
-        self.slots = self._jobs.slots
+        self._jobs = CheckJobs(goal, settings, git, machine, slots)
+        self.slots = slots
         self._flaky = known_flaky(goal.repo)
         self._running: dict[str, asyncio.Task[None]] = {}  # by key
         self._wanted_by: dict[str, set[object]] = {}  # by key: the decisions that wait for the run

@@ -5,7 +5,9 @@ from typing import Protocol
 from goalward.agents.exchange import Reply
 from goalward.agents.notes import Note
 from goalward.engine.checks import Checks
+from goalward.engine.company import Company
 from goalward.engine.machine import Local, Machine
+from goalward.engine.slots import Slots
 from goalward.git.client import Git
 from goalward.policy.events import Event
 from goalward.policy.records import Call
@@ -34,7 +36,14 @@ class Run:
     """A goal, with the means to work on it: git, the machine that runs its jobs, and its checks."""
 
     def __init__(
-        self, goal: Goal, settings: Settings, git: Git, local: Local, machine: Machine, knowledge: Knowledge
+        self,
+        goal: Goal,
+        settings: Settings,
+        git: Git,
+        local: Local,
+        machine: Machine,
+        knowledge: Knowledge,
+        company: Company | None = None,
     ) -> None:
         self.goal = goal
         self.state = goal.state
@@ -46,7 +55,8 @@ class Run:
         self.machine = machine  # the fleet where there is one, and else `local`
         self.coordinating = False  # whether the loop is running
         self.changed = Bell()  # rings for every event, and whenever a step ends
-        self.checks = Checks(goal, settings, git, machine, self.changed)
+        self.company = company  # in a night
+        self.checks = Checks(goal, settings, git, machine, self.changed, company.slots if company else Slots())
         goal.listeners.append(self.changed.ring)
 
     def record(self, *events: Event) -> None:

@@ -3,6 +3,7 @@
 import asyncio
 import time
 from collections.abc import Callable, Iterator
+from contextlib import nullcontext
 from functools import partial
 from math import inf
 
@@ -16,6 +17,8 @@ from goalward.policy.decide import Step, decide, steps, wake_time
 from goalward.policy.queue import sweeps
 from goalward.policy.records import Call
 from goalward.policy.reviews import sharing
+from goalward.policy.run.limits import deadline
+from goalward.policy.run.sharing import waits_for_builder
 from goalward.policy.state import State
 from goalward.policy.status import waits_for_person
 
@@ -85,6 +88,9 @@ class Loop:
                 self._run.record(on.Ticked())  # tells `run --detach` that the run has begun, even if it is idle
             while await self._take_turn():
                 pass
+        except Exception:
+            await self._steps.cancel()  # their jobs go on, and so may other goals' loops
+            raise
         finally:
             self._run.coordinating = False
         await self._steps.close()
@@ -105,16 +111,23 @@ class Loop:
             return True
         self._steps.reconcile()
         self._run.goal.save_snapshot(every=SNAPSHOT_EVERY + len(state.tasks))
-        if not self._has_work(now):
-            if await self._branch_has_moved():
-                return True
-            if not self._waits_for_person():
-                return False
-        await self._wait(now)
+        if self._has_work(now):
+            await self._wait(now)
+            return True
+        if await self._branch_has_moved():
+            return True
+        if not self._waits_for_person():
+            return False
+        with self._run.company.idling(self._run.goal) if self._run.company else nullcontext():
+            await self._wait(now)
         return True
 
     def _decisions(self, now: float) -> Iterator[on.Event]:
         yield from self._hazards.events()
+        if self._run.company:
+            yield from self._run.company.news_for(self._run.goal, now)
+        elif self._state.run.share:
+            yield on.Shared(None)
         yield from self._agenda.decide(self._state, now)
 
     def _save_plan(self) -> None:
@@ -124,11 +137,11 @@ class Loop:
             self._run.goal.save_plan()
 
     def _has_work(self, now: float) -> bool:
-        """Whether a step is under way, or will be once an agent has rested."""
+        """Whether a step is under way, or will be once an agent has rested or another goal's builder has ended."""
         under_way = set(self._steps.running)
         if self._state.run.obstacle:  # landing cannot go on before the user has acted
             under_way.discard(Step("land"))
-        return bool(under_way or self._agenda.wake_time(self._state, now))
+        return bool(under_way or waits_for_builder(self._state) or self._agenda.wake_time(self._state, now))
 
     async def _branch_has_moved(self) -> bool:
         """Take up what the user has done to the goal's branch, since the verdict is about that branch."""
@@ -140,7 +153,8 @@ class Loop:
         # A paused run lets go of the goal, or `run` could not resume it.
         if self._state.run.stopped or self._state.run.paused:
             return False
-        return self._patient and bool(waits_for_person(self._state))
+        is_patient = self._run.company.is_patient if self._run.company else self._patient
+        return is_patient and bool(waits_for_person(self._state))
 
     async def _wait(self, now: float) -> None:
         """Wait until something happens, an agent's rest is over, or the running time has to be recorded."""
@@ -157,10 +171,11 @@ class Loop:
 
 def _next_tick(state: State) -> float:
     """The running time at which a goal with a time limit records it next, so that a crash loses little of it."""
-    if not state.rules.time or state.run.stopped:
+    end = deadline(state)
+    if end == inf or state.run.stopped:
         return inf
-    interval = min(max(state.rules.time / 20, 0.25), LONGEST_WAIT)
-    return min(state.rules.time, state.run.elapsed + interval)
+    interval = min(max(end / 20, 0.25), LONGEST_WAIT)
+    return min(end, state.run.elapsed + interval)
 
 
 class _Steps:
@@ -193,11 +208,14 @@ class _Steps:
                 self.running[step] = asyncio.create_task(self._perform(step))
                 self.running[step].add_done_callback(self._run.changed.ring)
 
-    async def close(self) -> None:
-        """Cancel what is left, and raise the error of the first step that failed."""
+    async def cancel(self) -> None:
         for task in self.running.values():
             task.cancel()
         await asyncio.gather(*self.running.values(), return_exceptions=True)
+
+    async def close(self) -> None:
+        """Cancel what is left, and raise the error of the first step that failed."""
+        await self.cancel()
         for error in self.failed.values():
             raise error
 

@@ -21,6 +21,7 @@ from goalward.policy.records import (
     Remarks,
     Result,
     Rules,
+    Share,
     Usage,
     Work,
 )
@@ -70,6 +71,12 @@ class RunStarted(Event, frozen=True):
     """Whatever gave up during the last run gets another chance."""
 
     checks_only: bool = False
+
+
+class Shared(Event, frozen=True):
+    """The goal runs beside others under one set of limits, and this is its part now. With None, it is alone again."""
+
+    share: Share | None
 
 
 class Ticked(Event, frozen=True):
@@ -222,6 +229,14 @@ class CallPlaced(Event, frozen=True):
     base: str
     node: str = ""
     conflicts: tuple[str, ...] = ()
+
+
+class RestLearnt(Event, frozen=True):
+    """Another goal of the night has met a limit, so this one leaves the agent alone too."""
+
+    key: str  # of the agent's health, or its model's
+    until: float
+    reason: str
 
 
 class ToolRefused(Event, frozen=True):

@@ -86,15 +86,18 @@ class ProbeWaits(Reason, frozen=True):
 
 class OutOfTime(Reason, frozen=True):
     seconds: float
+    is_shared: bool = False  # the limit is a night's, for all its goals together
 
 
 class OutOfMoney(Reason, frozen=True):
     dollars: float
     is_assumed: bool  # some calls were priced by a guess
+    is_shared: bool = False
 
 
 class OutOfTokens(Reason, frozen=True):
     tokens: int
+    is_shared: bool = False
 
 
 class WasStopped(Reason, frozen=True):

@@ -4,7 +4,7 @@
 - What a builder left: `Work`, with its `Guarded` files and each `Hit` of the scans.
 - A check's run: `Outcome`, with its `Report`. `Result` is the short form.
 - What is said of a candidate: `Objection`, `Dispute`, `Finding`, `Remarks`, `Refusal`.
-- The goal's settings: `Flags`, `Rules`, `Basis`.
+- The goal's settings: `Flags`, `Rules`, `Basis`, and in a night its `Share`.
 
 docs/architecture.md has the glossary.
 """
@@ -439,6 +439,32 @@ class Rules(Record, frozen=True):
     def reviews_every_change(self) -> bool:
         """Whether a reviewer reads each candidate before it lands."""
         return self.review in ("thorough", "standard")
+
+
+class Used(Record, frozen=True):
+    """An amount of each thing that can be limited."""
+
+    time: float = 0
+    cost: float = 0
+    tokens: int = 0
+
+
+class SharedLimits(Record, frozen=True):
+    """The limits of a night, for all its goals together."""
+
+    jobs: int
+    time: float | None = None
+    cost: float | None = None
+    tokens: int | None = None
+
+
+class Share(Record, frozen=True):
+    """What the other goals of a night leave for this one."""
+
+    builders: int
+    limits: SharedLimits
+    besides: Used = Used()  # with the goal's own use, this makes the night's
+    exclusive_is_taken: bool = False  # another goal's builder has an exclusive check
 
 
 class Flags(Record, frozen=True):

@@ -16,6 +16,9 @@ EXIT_STATUS: dict[Word, int] = {"done": 0, "stopped": 1, "running": 1, "waiting"
 REPLIERS = {"final": "reviewer", "examples": "reviewer", "judge": "judge"}
 JUDGED = "judged, since no check tells the end from the start"
 HALF_A_DAY = 12 * 3600
+# By whether a limit is for all goals together.
+REACHED = {False: "is reached", True: "for all goals together is reached"}
+RUN = {False: "goalward run", True: "goalward run --all"}
 
 
 class Standing(Struct, frozen=True):
@@ -73,18 +76,18 @@ def _waiting(reason: why.Reason) -> Said | None:
 
 def _at_a_limit(reason: why.Reason) -> Said | None:
     match reason:
-        case why.OutOfTime(seconds):
-            words = f"the time limit of {duration(seconds)} is reached; raise it with --time"
-            return "stopped", words, "goalward run --time DURATION"
-        case why.OutOfMoney(dollars, is_assumed):
-            words = f"the cost limit of ${dollars:.2f} is reached"
+        case why.OutOfTime(seconds, is_shared):
+            words = f"the time limit of {duration(seconds)} {REACHED[is_shared]}; raise it with --time"
+            return "stopped", words, f"{RUN[is_shared]} --time DURATION"
+        case why.OutOfMoney(dollars, is_assumed, is_shared):
+            words = f"the cost limit of ${dollars:.2f} {REACHED[is_shared]}"
             if is_assumed:
                 words += f", at ${ASSUMED_PRICE_IN} a million tokens in and ${ASSUMED_PRICE_OUT} out"
                 words += " for agents with no `price` in the settings"
-            return "stopped", f"{words}; raise it with --cost", "goalward run --cost N"
-        case why.OutOfTokens(tokens):
-            words = f"the limit of {tokens:,} tokens is reached; raise it with --tokens"
-            return "stopped", words, "goalward run --tokens N"
+            return "stopped", f"{words}; raise it with --cost", f"{RUN[is_shared]} --cost N"
+        case why.OutOfTokens(tokens, is_shared):
+            words = f"the limit of {tokens:,} tokens {REACHED[is_shared]}; raise it with --tokens"
+            return "stopped", words, f"{RUN[is_shared]} --tokens N"
     return None
 
 

@@ -4,7 +4,7 @@ from msgspec.structs import replace
 
 from goalward.policy import events as on
 from goalward.policy.calls import health, prices
-from goalward.policy.calls.state import ASSUMED_PRICE_IN, ASSUMED_PRICE_OUT, Complaint, Spending
+from goalward.policy.calls.state import ASSUMED_PRICE_IN, ASSUMED_PRICE_OUT, Complaint, Health, Spending
 from goalward.policy.records import Call
 from goalward.policy.state import State
 from goalward.policy.tasks.fold import build_ended, build_started
@@ -32,6 +32,12 @@ def released(state: State, event: on.CallReleased) -> None:
 def placed(state: State, event: on.CallPlaced) -> None:
     if event.call in state.calls.open:
         state.calls.places[event.call] = event
+
+
+def rest_learnt(state: State, event: on.RestLearnt) -> None:
+    resting = state.calls.health.setdefault(event.key, Health())
+    resting.until = event.until
+    resting.reason = event.reason
 
 
 def tool_refused(state: State, event: on.ToolRefused) -> None:

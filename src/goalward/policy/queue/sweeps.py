@@ -12,7 +12,7 @@ from goalward.policy.calls.by_hand import agent_calls, is_person
 from goalward.policy.gate.duties import ahead_of
 from goalward.policy.queue.state import Entry
 from goalward.policy.reviews.milestones import more_to_build
-from goalward.policy.run.limits import is_near_a_limit
+from goalward.policy.run.limits import deadline, is_near_a_limit
 from goalward.policy.state import State
 
 MOST_UNSWEPT = 20  # candidates
@@ -57,7 +57,7 @@ def _is_overdue(state: State, unswept: list[Entry]) -> bool:
 def _due_at(state: State, entry: Entry) -> float:
     """The running time at which this candidate's sweep is put off no longer."""
     seconds = sum(forecast.seconds for forecast in entry.forecasts.values())
-    return min(entry.forecast_at + PATIENCE * seconds, (state.rules.time or inf) - LAST_CALL * seconds)
+    return min(entry.forecast_at + PATIENCE * seconds, deadline(state) - LAST_CALL * seconds)
 
 
 def next_deadline(state: State) -> float:

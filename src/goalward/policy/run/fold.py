@@ -47,6 +47,7 @@ def run_started(state: State, event: on.RunStarted) -> None:
     state.run.paused = False
     state.run.stopped = ""
     state.run.obstacle = ""
+    state.run.share = None
     errands = (call for call in state.calls.open.values() if call.purpose == "errand")
     state.calls.unwanted.update(call.id for call in errands)  # so has theirs
     _give_another_chance(state)
@@ -63,6 +64,10 @@ def _give_another_chance(state: State) -> None:
     forget_troubles(state)
     for task in list(state.failed):
         revive(state, task)
+
+
+def shared(state: State, event: on.Shared) -> None:
+    state.run.share = event.share
 
 
 def paused(state: State, event: on.Paused) -> None:

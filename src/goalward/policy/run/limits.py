@@ -1,26 +1,71 @@
-"""Whether a goal has used up its time or its budget, or soon will."""
+"""Whether a goal has used up its time or its budget, or soon will. In a night, so can all goals together."""
+
+from collections.abc import Iterator
+from math import inf
+from typing import Literal
+
+from msgspec import Struct
 
 from goalward.policy.reasons import OutOfMoney, OutOfTime, OutOfTokens
+from goalward.policy.records import Used
 from goalward.policy.state import State
 
 LAST_STRETCH = 1 / 4  # of a time limit
 LONGEST_LAST_STRETCH = 30 * 60  # seconds
 
 
+class Limit(Struct, frozen=True):
+    """One limit that is set, and how much counts against it."""
+
+    most: float
+    own: float  # what the goal has used
+    besides: float = 0
+    is_shared: bool = False
+
+    @property
+    def left(self) -> float:
+        return self.most - self.besides - self.own
+
+
+def used_by(state: State) -> Used:
+    spent = state.calls.spent
+    return Used(state.run.elapsed, spent.cost + spent.assumed_cost, spent.tokens)
+
+
+def _limits(state: State, kind: Literal["time", "cost", "tokens"]) -> Iterator[Limit]:
+    """The goal's own limit of this kind, and that of its night."""
+    share = state.run.share
+    if most := getattr(state.rules, kind):
+        yield Limit(most, getattr(used_by(state), kind))
+    if share and (most := getattr(share.limits, kind)):
+        yield Limit(most, getattr(used_by(state), kind), getattr(share.besides, kind), is_shared=True)
+
+
+def most_builders(state: State) -> int:
+    """How many builders the goal may have at work now."""
+    share = state.run.share
+    return min(state.rules.jobs, share.builders) if share else state.rules.jobs
+
+
+def deadline(state: State) -> float:
+    """The running time at which the goal has to stop."""
+    return min((limit.most - limit.besides for limit in _limits(state, "time")), default=inf)
+
+
 def over_time(state: State) -> OutOfTime | None:
-    limit = state.rules.time
-    if limit is not None and state.run.elapsed >= limit:
-        return OutOfTime(limit)
+    for limit in _limits(state, "time"):
+        if limit.left <= 0:
+            return OutOfTime(limit.most, limit.is_shared)
     return None
 
 
 def over_budget(state: State) -> OutOfMoney | OutOfTokens | None:
-    rules = state.rules
-    spent = state.calls.spent
-    if rules.cost is not None and spent.cost + spent.assumed_cost >= rules.cost:
-        return OutOfMoney(rules.cost, is_assumed=bool(spent.assumed_cost))
-    if rules.tokens is not None and spent.tokens >= rules.tokens:
-        return OutOfTokens(rules.tokens)
+    for limit in _limits(state, "cost"):
+        if limit.left <= 0:
+            return OutOfMoney(limit.most, bool(state.calls.spent.assumed_cost), limit.is_shared)
+    for limit in _limits(state, "tokens"):
+        if limit.left <= 0:
+            return OutOfTokens(int(limit.most), limit.is_shared)
     return None
 
 
@@ -29,10 +74,10 @@ def is_near_a_limit(state: State) -> bool:
 
     A budget is near once the calls under way and one more, each of the usual size, would use it up.
     """
-    rules = state.rules
-    if rules.time and rules.time - state.run.elapsed <= min(LAST_STRETCH * rules.time, LONGEST_LAST_STRETCH):
+    if any(limit.left <= min(LAST_STRETCH * limit.most, LONGEST_LAST_STRETCH) for limit in _limits(state, "time")):
         return True
-    spent = state.calls.spent
-    growth = 1 + (len(state.calls.open) + 1) / max(spent.calls, 1)
-    budgets = ((spent.cost + spent.assumed_cost, rules.cost), (spent.tokens, rules.tokens))
-    return any(limit is not None and used * growth >= limit for used, limit in budgets)
+    calls = len(state.calls.open) + 1
+    if state.run.share:
+        calls += max(state.rules.jobs - state.run.share.builders, 0)  # the other goals' builders
+    growth = calls / max(state.calls.spent.calls, 1)
+    return any(limit.own * growth >= limit.left for limit in (*_limits(state, "cost"), *_limits(state, "tokens")))

@@ -2,6 +2,8 @@
 
 from msgspec import Struct
 
+from goalward.policy.records import Share
+
 
 class RunState(Struct):
     """A run lasts from a command that takes the goal up until the goal is done, stopped or left."""
@@ -12,3 +14,4 @@ class RunState(Struct):
     paused: bool = False
     stopped: str = ""  # why
     obstacle: str = ""  # what the user has to clear before anything can land
+    share: Share | None = None  # in a night

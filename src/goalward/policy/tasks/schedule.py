@@ -10,6 +10,7 @@ from goalward.policy.calls.routing import call_id, choices, choose, choose_build
 from goalward.policy.events import CallStarted
 from goalward.policy.queue.state import Entry
 from goalward.policy.records import Call, Choice
+from goalward.policy.run.limits import most_builders
 from goalward.policy.state import State
 
 QUEUE_LIMIT = 200  # past this, builders would only pile up work that conflicts
@@ -20,7 +21,7 @@ def start_builds(state: State, now: float) -> Iterator[CallStarted]:
     """Fill the free builders, the longest remaining chain first."""
     index = state.index
     at_work = sum(call.purpose == "build" for call in agent_calls(state))
-    free = state.rules.jobs - at_work
+    free = most_builders(state) - at_work
     if free <= 0 or not index.frontier or len(state.queue.entries) >= QUEUE_LIMIT:
         return
     taken = _files_in_use(state)
@@ -51,18 +52,24 @@ def _any_builder_is_free(state: State, now: float) -> bool:
 
 
 def _next_build(state: State, task: str, now: float) -> Call | None:
-    if by_hand(state, task):
+    if by_hand(state, task) or _would_meet_another_goal(state, task):
         return None
     choice = choose_builder(state, task, now)
     return build_call(state, task, choice) if choice else None
 
 
+def _would_meet_another_goal(state: State, task: str) -> bool:
+    """Whether the task's check is exclusive, like that of a task that another goal of the night is building."""
+    check = state.index.tasks[task].check
+    return bool(check and check.exclusive and state.run.share and state.run.share.exclusive_is_taken)
+
+
 def builders_to_expect(state: State) -> int:
     """How many builders may soon be at work at once."""
     if not state.plan:
-        return state.rules.jobs if state.flags.yes else 0
+        return most_builders(state) if state.flags.yes else 0
     unbuilt = [task for task in state.unfinished if state.tasks[task].phase in ("pending", "running")]
-    return min(state.rules.jobs, len(unbuilt))
+    return min(most_builders(state), len(unbuilt))
 
 
 def by_hand(state: State, task: str) -> bool:

@@ -1,0 +1,60 @@
+"""What the goals of a night leave each other: builders, a budget, and the news of an agent's rest."""
+
+from collections.abc import Iterable, Iterator, Sequence
+
+from goalward.policy import events as on
+from goalward.policy.calls.by_hand import agent_calls
+from goalward.policy.calls.health import WELL
+from goalward.policy.records import Share, SharedLimits, Used
+from goalward.policy.run.limits import most_builders, over_budget
+from goalward.policy.state import State
+
+PLANNED_AT_ONCE = 5  # goals, however few builders there are
+
+
+def share_for(others: Sequence[State], limits: SharedLimits, besides: Used) -> Share:
+    """A goal's share, beside the `others` that have not ended. It changes only with what the goal has to know."""
+    building = [(other, call.task) for other in others for call in agent_calls(other) if call.purpose == "build"]
+    counted = Used(
+        time=besides.time if limits.time else 0,
+        cost=besides.cost if limits.cost else 0,
+        tokens=besides.tokens if limits.tokens else 0,
+    )
+    exclusive = any(_has_exclusive_check(other, task) for other, task in building)
+    return Share(limits.jobs - len(building), limits, counted, exclusive)
+
+
+def _has_exclusive_check(state: State, task: str) -> bool:
+    check = state.specs[task].check if task in state.specs else None
+    return bool(check and check.exclusive)
+
+
+def rests_to_learn(state: State, others: Iterable[State], now: float) -> Iterator[on.RestLearnt]:
+    """The rests that other goals have given an agent, so that this one does not meet the same limit."""
+    for other in others:
+        for key, health in other.calls.health.items():
+            if health.until > max(now, state.calls.health.get(key, WELL).until):
+                yield on.RestLearnt(key, health.until, health.reason)
+
+
+def waits_for_builder(state: State) -> bool:
+    """Whether a task may be waiting only because other goals have the builders."""
+    share = state.run.share
+    if not share or not state.plan or state.run.stopped or state.run.paused or over_budget(state):
+        return False
+    return bool(state.index.frontier) and (most_builders(state) <= 0 or share.exclusive_is_taken)
+
+
+def has_room_for(state: State, under_way: Iterable[State], jobs: int) -> bool:
+    """Whether a goal may begin beside those `under_way`.
+
+    Each goal holds workspaces and runs checks, so only one more than there are builders is under way. One that only
+    waits for its agents is not in the way of a goal that has other agents.
+    """
+    places = jobs + 1 if state.plan else max(jobs + 1, PLANNED_AT_ONCE)
+    rivals = [other for other in under_way if _has_jobs(other) or other.rules.roles == state.rules.roles]
+    return len(rivals) < places
+
+
+def _has_jobs(state: State) -> bool:
+    return bool(state.checks.running or agent_calls(state))
