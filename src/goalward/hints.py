@@ -12,7 +12,7 @@ from functools import partial
 from goalward.errors import UserError
 
 TAKES_A_GOAL = (
-    "run|status|watch|log|report|pause|stop|clear|steer|answer|task|review|waive|done|merge|pr|cloud"
+    "run|revise|status|watch|log|report|pause|stop|clear|steer|answer|task|review|waive|done|merge|pr|cloud"
     "|plan (?:approve|add|questions)"
 )
 # A command ends where its line does, or at the punctuation around it.

@@ -12,6 +12,7 @@ from goalward.errors import UserError
 # A command's module is imported only when it is used, which keeps `status` and the hooks quick.
 COMMANDS = {
     "run": "run",
+    "revise": "revise",
     "demo": "demo",
     "init": "init",
     "doctor": "doctor",

@@ -39,12 +39,12 @@ class Terminal(Struct, frozen=True):
     def show_plan(self, goal: Goal) -> None:
         self.say(_plan_text(goal))
 
-    def show_detached(self, goal: Goal) -> None:
+    def show_detached(self, goal: Goal, how: str = "is running in the background") -> None:
         if self.as_json:
             print_json(summary.as_json(goal, goal.standing()))
             return
         hints = steps(goal, ("Follow it", "goalward watch"), ("End it", "goalward stop"))
-        say("\n".join([f"{goal.name} is running in the background.", *hints]))
+        say("\n".join([f"{goal.name} {how}.", *hints]))
 
     def show_ending(self, goal: Goal, standing: Standing) -> None:
         if self.as_json:
@@ -65,7 +65,7 @@ class Terminal(Struct, frozen=True):
             if goal.state.planning.draft != shown:
                 say(_plan_text(goal), err=True)
                 shown = goal.state.planning.draft
-            choice = _yes_edit_or_no()
+            choice = _yes_edit_or_no("Make this change?" if goal.state.planning.revision else "Run this plan?")
             if choice == "no":
                 return False
             is_valid = _read_plan_again(goal, settings, edit=choice == "edit")
@@ -88,9 +88,9 @@ def _ask_planners_questions(goal: Goal) -> None:
         control.answer_planner(goal, question.id, one_line(text) or question.default)
 
 
-def _yes_edit_or_no() -> str:
+def _yes_edit_or_no(question: str) -> str:
     while True:
-        typed = click.prompt("Run this plan? yes, edit or no", "y", type=str, err=True).strip().lower()
+        typed = click.prompt(f"{question} yes, edit or no", "y", type=str, err=True).strip().lower()
         for choice in ("yes", "edit", "no"):
             if typed in (choice, choice[0]):
                 return choice

@@ -16,7 +16,7 @@ from goalward.store.goals import Goal
 from goalward.store.plan_files import without_secrets
 from goalward.text import shorten
 
-ASK_FOR_MORE = 'Ask for more with: goalward plan add "What to change"'
+ASK_FOR_MORE = 'Ask for more with: goalward revise "What to change"'
 
 
 def find_task(state: State, name: str) -> str:

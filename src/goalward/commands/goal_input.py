@@ -46,7 +46,7 @@ def read_goal_input(
     if text is not None and file:
         raise UserError("A goal is given either in words or as a plan file, not both.", "Leave one of them out.")
     mask = mask_for(repo.root, settings).text
-    typed = _as_criteria(_typed_commands(checks), mask)
+    typed = typed_criteria(checks, mask)
     if file:
         reading = _read_file(file, settings)
     else:
@@ -65,11 +65,12 @@ def read_goal_input(
     return GoalInput(_outline(plan, given), plan, source, fingerprint, typed, imported)
 
 
-def _typed_commands(checks: Sequence[str]) -> list[str]:
+def typed_criteria(checks: Sequence[str], mask: Callable[[str], str]) -> tuple[Criterion, ...]:
+    """A criterion for each `--check`."""
     commands = [prose(command).strip() for command in checks]
     if not all(commands):
         raise UserError("--check was given an empty command.", 'Name a command, as in --check "pytest -q".')
-    return commands
+    return _as_criteria(commands, mask)
 
 
 def _as_criteria(commands: Sequence[str], mask: Callable[[str], str]) -> tuple[Criterion, ...]:

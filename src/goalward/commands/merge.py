@@ -123,6 +123,8 @@ def _has_dropped_the_base(goal: Goal, start: Position, tip: str) -> bool:
     state = goal.state
     if start.branch != state.branch.source:
         return False
+    if state.branch.restart and state.branch.restart.branch != start.branch:
+        return False  # it never had that commit, such as a pull request's merge that was only fetched
     return not goal.repo.contains(start.commit, state.branch.base) and goal.repo.contains(tip, state.branch.base)
 
 

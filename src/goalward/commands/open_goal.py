@@ -115,7 +115,7 @@ def begin(goal: Goal, given: GoalInput) -> None:
     elif given.plan and given.digest != goal.state.planning.source_digest and not _is_own_plan_file(goal, given):
         _import_again(goal, given, given.plan)
     elif not given.plan and not _continues(goal, given):
-        fix = f"Go on with it (goalward run -g {goal.name}), edit {goal.plan_file}, or choose another name with -g."
+        fix = f'To change it: goalward revise -g {goal.name} "...". For a new goal, choose another name with -g.'
         raise UserError(f"The goal {goal.name} exists, with other words.", fix)
     else:
         _add_typed_checks(goal, given)

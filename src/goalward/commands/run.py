@@ -1,6 +1,6 @@
 """`run` and `plan new`: open the goal, have it planned and approved, run the loop, and say how it ended."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from contextlib import ExitStack, suppress
 from functools import partial
 from pathlib import Path
@@ -17,7 +17,9 @@ from goalward.commands.hook_trial import require_passing_hook
 from goalward.commands.lessons import propose_lessons
 from goalward.commands.merge import merge
 from goalward.commands.open_run import start_jobs
+from goalward.commands.pending_revision import plan_revision, settle_revision
 from goalward.commands.rules import rules_for
+from goalward.engine.context import Run
 from goalward.engine.loop import coordinate
 from goalward.errors import UserError
 from goalward.evidence.proof import write_proof
@@ -34,6 +36,8 @@ from goalward.views.notify import notify, notifying
 from goalward.views.progress import progress
 from goalward.views.report import write_report
 from goalward.views.steps import aimed
+
+Work = Callable[[Run], Awaitable[None]]
 
 
 class RunRequest(Struct, frozen=True):
@@ -65,7 +69,7 @@ class UserInterface(Protocol):
 
     def show_plan(self, goal: Goal) -> None: ...
 
-    def show_detached(self, goal: Goal) -> None: ...
+    def show_detached(self, goal: Goal, how: str = ...) -> None: ...
 
     def show_ending(self, goal: Goal, standing: Standing) -> None: ...
 
@@ -162,6 +166,10 @@ def _get_ready(command: RunCommand, request: RunRequest, needs_agent: bool) -> b
         _propose_lessons(command, since=goal.number)  # from a last waiver
         return False
     goal.record(on.RunStarted())
+    if state.planning.revision:
+        plan_it = partial(_run_loop, command, work=plan_revision)
+        if not settle_revision(goal, command.settings, command.terminal, plan_it, bool(request.flags.get("yes"))):
+            return False
     if not says_yes or request.plan_only:
         return _obtain_approval(command)
     if state.planning.draft:
@@ -197,7 +205,7 @@ def _obtain_approval(command: RunCommand) -> bool:
     return True
 
 
-def _run_loop(command: RunCommand, approve: Callable[[], None] | None = None) -> None:
+def _run_loop(command: RunCommand, approve: Callable[[], None] | None = None, work: Work | None = None) -> None:
     """Run the loop, and show what happens. After Ctrl-C, say where the goal stands."""
     goal = command.goal
     try:
@@ -206,7 +214,7 @@ def _run_loop(command: RunCommand, approve: Callable[[], None] | None = None) ->
                 stack.enter_context(background.detaching_on_hang_up(goal))
             stack.enter_context(progress(goal, err=command.terminal.as_json))
             stack.enter_context(notifying(goal, command.settings))
-            work = partial(coordinate, patient=command.in_background, approve=approve)
+            work = work or partial(coordinate, patient=command.in_background, approve=approve)
             drive(goal, command.settings, work, command.jobs)
     except KeyboardInterrupt:
         command.terminal.show_ending(goal, goal.standing(running=False))

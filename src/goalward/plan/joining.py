@@ -59,6 +59,12 @@ def _covering(task: Task, new_ids: Mapping[str, str]) -> Task:
     return replace(task, covers=tuple(dict.fromkeys(covers)))
 
 
+def covering(task: Task, criterion_ids: dict[str, str]) -> Task:
+    """The task with real ids under `covers`. The dictionary is keyed by the planner's names, in lower case."""
+    covers = (criterion_ids[name.casefold()] for name in task.covers if name.casefold() in criterion_ids)
+    return replace(task, covers=tuple(dict.fromkeys(covers)))
+
+
 def gist(task: Task) -> tuple[str, frozenset[str], str]:
     """What two authors would write alike for the same work."""
     command = task.check.command if task.check else ""

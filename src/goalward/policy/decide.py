@@ -13,7 +13,7 @@ from goalward.policy.calls.health import returns
 from goalward.policy.checks.state import check_key
 from goalward.policy.examples import requests as example_requests
 from goalward.policy.examples import results as example_results
-from goalward.policy.planning import rounds
+from goalward.policy.planning import revisions, rounds
 from goalward.policy.queue import admission, batches, sweeps
 from goalward.policy.records import Record
 from goalward.policy.reviews import milestones, requests
@@ -39,15 +39,8 @@ def decide(state: State, now: float, build: bool = True) -> Iterator[on.Event]:
     Without `build`, work that exists is checked, reviewed and landed, and no builder or planner is started.
     """
     yield from merges.end_if_overtaken(state)
-    if not state.run.stopped and (reason := _reason_to_stop(state)):
-        yield on.Stopped(reason)
-    if state.run.stopped:
-        return
-    yield from end_unwanted_calls(state)
-    may_call = not state.run.paused and not over_budget(state)
-    if not state.plan:
-        if may_call and not state.planning.draft:
-            yield from rounds.draft(state, now)
+    yield from decide_planning(state, now, build)
+    if state.run.stopped or not state.plan:
         return
     yield from admission.refuse_reviewed(state)
     yield from admission.admit(state)
@@ -56,9 +49,28 @@ def decide(state: State, now: float, build: bool = True) -> Iterator[on.Event]:
     yield from requests.fix_tasks(state)
     yield from example_requests.needless_fixes(state)
     yield from example_requests.fix_task(state)
-    if may_call:
+    if _may_call(state):
         yield from _calls(state, now, build)
     yield from sweeps.open_sweep(state)  # last, since it looks at whether any builder is at work
+
+
+def decide_planning(state: State, now: float, build: bool = True) -> Iterator[on.Event]:
+    """The first part of `decide`: what it takes to have the first plan written, or a revision of the plan."""
+    if not state.run.stopped and (reason := _reason_to_stop(state)):
+        yield on.Stopped(reason)
+    if state.run.stopped:
+        return
+    yield from end_unwanted_calls(state)
+    if not _may_call(state):
+        return
+    if not state.plan and not state.planning.draft:
+        yield from rounds.draft(state, now)
+    if build:
+        yield from revisions.planner_call(state, now)
+
+
+def _may_call(state: State) -> bool:
+    return not state.run.paused and not over_budget(state)
 
 
 def _reason_to_stop(state: State) -> str:
@@ -80,7 +92,7 @@ def _calls(state: State, now: float, build: bool) -> Iterator[on.CallStarted]:
         yield from schedule.start_builds(state, now)
     yield from requests.remaining_review_calls(state, now)
     yield from requests.early_final_calls(state, now)
-    if not state.branch.merge:
+    if not state.branch.merge and not state.planning.revision:
         yield from _conclude(state, now, build)
 
 

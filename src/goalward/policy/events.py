@@ -19,6 +19,7 @@ from goalward.policy.records import (
     Question,
     Refusal,
     Remarks,
+    Restart,
     Result,
     Rules,
     Share,
@@ -197,6 +198,25 @@ class Clarified(Event, frozen=True):
 
     question: str
     answer: str
+
+
+class RevisionAsked(Event, frozen=True):
+    """The user wants the goal changed. It is not done until that has been planned and approved, or is withdrawn."""
+
+    text: str
+    criteria: tuple[Criterion, ...] = ()  # from `--check`
+    says_yes: bool = False
+    restart: Restart | None = None
+
+
+class RevisionPlanned(Event, frozen=True):
+    """The plan with the change in it, which awaits approval as any draft does."""
+
+    plan: Plan
+
+
+class RevisionWithdrawn(Event, frozen=True):
+    """The user does not want the change after all."""
 
 
 # Agent calls

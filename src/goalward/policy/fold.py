@@ -9,6 +9,7 @@ from goalward.policy.calls import fold as calls
 from goalward.policy.checks import fold as checks
 from goalward.policy.examples import fold as examples
 from goalward.policy.planning import fold as planning
+from goalward.policy.planning import revision_fold as revisions
 from goalward.policy.queue import fold as queue
 from goalward.policy.reviews import fold as reviews
 from goalward.policy.run import fold as run
@@ -32,6 +33,9 @@ HANDLERS: dict[type[on.Event], Callable[[State, Any], None]] = {
     on.Extended: planning.extended,
     on.Replanned: planning.replanned,
     on.Clarified: planning.clarified,
+    on.RevisionAsked: revisions.asked,
+    on.RevisionPlanned: revisions.planned,
+    on.RevisionWithdrawn: revisions.withdrawn,
     on.CallStarted: calls.started,
     on.CallTaken: calls.taken,
     on.CallReleased: calls.released,

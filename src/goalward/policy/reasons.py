@@ -68,6 +68,10 @@ class NeedsApproval(Reason, frozen=True):
     was_approved_before: bool
 
 
+class ChangeNeedsApproval(Reason, frozen=True):
+    pass
+
+
 class Obstacle(Reason, frozen=True):
     what: str
 
@@ -133,6 +137,10 @@ class TaskFailed(Reason, frozen=True):
 class NoUsableReply(Reason, frozen=True):
     purpose: Purpose
     why: str
+
+
+class ChangeUnplanned(Reason, frozen=True):
+    complaint: str  # about the planner's last reply, if it has spent its tries
 
 
 class ExampleFails(Reason, frozen=True):

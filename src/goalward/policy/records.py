@@ -258,6 +258,15 @@ class Merge(Record, frozen=True):
     conflicts: tuple[str, ...] = ()
 
 
+class Restart(Record, frozen=True):
+    """The commit of the user's from which a goal goes on, once its work is merged."""
+
+    commit: str
+    tree: str
+    branch: str  # whose commit it is
+    left: str  # the goal's own last commit, which was merged
+
+
 class Basis(Record, frozen=True):
     """Digests of what evidence rests on besides the tree. An empty one was not recorded."""
 
@@ -331,6 +340,7 @@ Purpose = Literal[
     "area",  # one area of a large goal
     "critique",  # review of the plan
     "revise",
+    "change",  # planning a revision that the user has asked for
     "progress",  # replanning beside the builders
     "rescue",  # replanning a task that failed for good
     "unmet",  # replanning when the tasks are finished and the goal is not

@@ -5,13 +5,14 @@ from goalward.policy.calls.by_hand import agent_calls, calls_by_hand, name_to_ta
 from goalward.policy.calls.health import model_key, name_of, of_agent, of_model, usable
 from goalward.policy.calls.routing import TRIES
 from goalward.policy.examples import results as examples
+from goalward.policy.planning import revisions
 from goalward.policy.records import Choice
 from goalward.policy.run.limits import over_budget, over_time
 from goalward.policy.state import State
 from goalward.policy.strength import grounds
 from goalward.policy.tasks.schedule import takeable
 from goalward.policy.tasks.status import task_reason
-from goalward.policy.verdict import EDITED, NOT_APPROVED, Gap, awaited_checks
+from goalward.policy.verdict import EDITED, NOT_APPROVED, UNAPPROVED_CHANGE, UNPLANNED_CHANGE, Gap, awaited_checks
 from goalward.policy.wording import Standing, standing_for
 
 
@@ -28,6 +29,8 @@ def _reason(state: State, gaps: list[Gap], running: bool) -> why.Reason:
     is_busy = running and _has_work_under_way(state)
     if gaps[0] in (NOT_APPROVED, EDITED) and not is_busy:
         return why.NeedsApproval(was_approved_before=bool(state.plan))
+    if gaps[0] == UNAPPROVED_CHANGE and not (running and _has_jobs(state)):
+        return why.ChangeNeedsApproval()
     if halted := _halted(state) or waits_for_person(state):
         return halted
     for said in awaited_checks(state):
@@ -56,6 +59,8 @@ def _has_work_under_way(state: State) -> bool:
 
 def _why_it_ended(state: State, gaps: list[Gap]) -> why.Reason:
     """Why a run that nobody stopped has left the goal undone."""
+    if gaps[0] == UNPLANNED_CHANGE:
+        return _cannot_call(state) or why.ChangeUnplanned(revisions.why_unplanned(state))
     return _cannot_call(state) or _left_over(state) or _gave_up(state) or _first_gap(state, gaps)
 
 

@@ -8,6 +8,7 @@ from goalward.policy.checks.basis import changed_settings, new_criteria
 from goalward.policy.checks.state import check_key
 from goalward.policy.checks.testids import may_only_build
 from goalward.policy.examples import results as examples
+from goalward.policy.planning import revisions
 from goalward.policy.records import Basis, Record, Result
 from goalward.policy.redaction import failure_reason, topic_of
 from goalward.policy.reviews import lenses
@@ -31,12 +32,16 @@ class Gap(Record, frozen=True):
 
 NOT_APPROVED = Gap("plan", "plan", approval_words(was_approved_before=False))
 EDITED = Gap("plan", "plan", approval_words(was_approved_before=True))
+UNPLANNED_CHANGE = Gap("plan", "change", "the change that was asked for is not planned yet")
+UNAPPROVED_CHANGE = Gap("plan", "change", "the change that was asked for waits for approval")
 
 
 def unmet(state: State, tree: str, plan_edited: bool = False) -> list[Gap]:
     """Everything in the journal that stands between this tree and done. A merge under way is no part of that."""
     if not state.plan and not state.planning.draft:
         return [Gap("plan", "plan", "the plan is not written")]
+    if state.planning.revision and not revisions.waits_behind_edits(state):
+        return [UNPLANNED_CHANGE if revisions.awaits_planner(state) else UNAPPROVED_CHANGE]
     if not state.plan:
         return [NOT_APPROVED]
     if state.planning.draft or plan_edited:
@@ -164,7 +169,8 @@ def plan_needs_judge(state: State) -> bool:
     planning = state.planning
     if planning.imported or any(not criterion.check for criterion in state.criteria):
         return True
-    return (planning.from_words or planning.rounds > 1) and lenses.CLOSING not in state.rules.lenses
+    is_a_planners = planning.from_words or planning.rounds > 1 or bool(planning.changes or planning.revision)
+    return is_a_planners and lenses.CLOSING not in state.rules.lenses
 
 
 def judge_gaps(state: State, tree: str) -> list[Gap]:

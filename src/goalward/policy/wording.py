@@ -61,6 +61,9 @@ def _waiting(reason: why.Reason) -> Said | None:
     match reason:
         case why.NeedsApproval(was_approved_before):
             return "waiting", approval_words(was_approved_before), "goalward plan approve && goalward run"
+        case why.ChangeNeedsApproval():
+            words = "the change waits for approval; `goalward revise --cancel` withdraws it"
+            return "waiting", words, "goalward plan approve && goalward run"
         case why.Obstacle(words) | why.ProbeWaits(words):
             return "waiting", words, "goalward run"
         case why.Asks(task, question):
@@ -98,6 +101,11 @@ def _at_a_gap(reason: why.Reason) -> Said | None:
         case why.ExampleFails(name):
             words = f"the hidden example {name} still fails; `goalward log {name}` shows it, in case it is wrong"
             return "stopped", words, f'goalward waive {name} --reason "..." && goalward run'
+        case why.ChangeUnplanned(complaint):
+            words = "the change is not planned yet"
+            if complaint:
+                words = f"the planner gave no usable reply to the change: {complaint}"
+            return "stopped", f"{words}; `goalward revise --cancel` withdraws it", "goalward run"
         case why.TasksLeft():
             return "stopped", "tasks are left", "goalward run"
         case why.Unmet(name, words, dead_end) if dead_end:

@@ -12,19 +12,20 @@ from goalward.git import commit_hooks
 from goalward.git.client import Git
 from goalward.jobs.secrets import Mask
 from goalward.plan.graph import Graph
-from goalward.plan.model import Check, Criterion, Example, Plan, Task
+from goalward.plan.model import Plan, Task
 from goalward.policy.forecast import expected_calls
+from goalward.policy.planning.revisions import awaits_approval
 from goalward.policy.state import State
 from goalward.projects import setup_for, setup_names
 from goalward.store.goals import Goal
 from goalward.store.settings import Settings
 from goalward.text import count, duration
+from goalward.views.difference import difference, dropped
+from goalward.views.plan_entries import INDENT, Entry, consent_lines, criterion_lines, example_lines, task_lines
 from goalward.views.plan_warnings import plan_warnings
 from goalward.views.style import brief, capped, listed, quoted, section, shell, verbatim
 
-Entry = Criterion | Task | Example
 IN_FULL = 40  # tasks; of the others, only what needs consent is shown
-INDENT = " " * 6
 SHELL_WORD = r"""[^\s;&|<>()$`'"\\]+"""
 QUOTING = r"""['"\\]{0,4}"""
 PASSWORD_START = r"(://[^\s:/@;&|<>()$`]{0,200}+:)[^\s/@;&|<>(`$]++(?=[;&|<>(`$][^\s/]{0,500}@)"
@@ -34,16 +35,20 @@ def plan_for_approval(goal: Goal, settings: Settings) -> str:
     """The whole text that the user is asked to approve, without secrets."""
     state = goal.state
     plan = state.planning.draft or state.current
+    if state.plan and awaits_approval(state):
+        return _masked("\n".join(_revision(goal, settings, state.plan, plan)), goal.mask)
+    revision = state.planning.revision
     setup = _detected_setup(goal) if settings.setup is None else settings.setup
     asked = [f"  {brief(question.line[2:], 600)}" for question in state.planning.questions.values()]
     lines = [
         f"Plan: {brief(plan.title, 200)}",
         *capped([quoted(brief(line, 400)) for line in _prose(plan, state)[:200]], 8),
         *section("Changes since approval", _changes(state.plan, plan)),
-        *section("Criteria", (line for criterion in plan.criteria for line in _criterion(criterion))),
-        *section("Tasks", (line for task in plan.tasks[:IN_FULL] for line in _task(task))),
+        *dropped((revision and revision.first_draft) or plan, plan),
+        *section("Criteria", (line for criterion in plan.criteria for line in criterion_lines(criterion))),
+        *section("Tasks", (line for task in plan.tasks[:IN_FULL] for line in task_lines(task))),
         *_other_tasks(plan.tasks[IN_FULL:]),
-        *section("Hidden examples", _examples(state, plan)),
+        *section("Hidden examples", example_lines(state, plan)),
         *section("Order", _order(plan.tasks)),
         *section("Set-up", _setup(setup, settings)),
         *section("Commit hooks", (shell(str(hook)) for hook in commit_hooks.installed(goal.repo).values())),
@@ -55,6 +60,17 @@ def plan_for_approval(goal: Goal, settings: Settings) -> str:
         f"{count(len(plan.tasks), 'task')} will land on {state.branch.name}. The plan is in {_plan_path(goal)}.",
     ]
     return _masked("\n".join(lines), goal.mask)
+
+
+def _revision(goal: Goal, settings: Settings, approved: Plan, plan: Plan) -> list[str]:
+    """Only the difference, since the user has approved the rest."""
+    state = goal.state
+    return [
+        *difference(state, approved, plan),
+        *section("Agents", _agents(state, plan, settings)),
+        "",
+        f"The work will land on {state.branch.name}. The whole plan is in {_plan_path(goal)}.",
+    ]
 
 
 def _open_findings(state: State) -> Iterator[str]:
@@ -105,101 +121,11 @@ def _plan_path(goal: Goal) -> str:
     return verbatim(str(file))
 
 
-def _field(name: str, values: Sequence[str]) -> Iterator[str]:
-    if any(values):
-        yield f"{INDENT}{name}: {verbatim(', '.join(values))}"
-
-
-def _check(check: Check | None) -> Iterator[str]:
-    if check:
-        yield shell(check.command, INDENT)
-        yield from _field("expect", [check.expect])
-        yield from _field("except", check.excepted)
-
-
-def _heading(item: Entry, notes: list[str]) -> str:
-    """An item's id and title, followed in brackets by the notes on it and on its check."""
-    check = item.check or Check("")
-    line = f"  {item.id:<3}"
-    # A check from the settings or from --check has its command for a title.
-    if brief(item.title, 60) != brief(check.command, 60):
-        line += f" {brief(item.title)}"
-    line = line.rstrip()
-    said = "; ".join(notes + _check_notes(check))
-    if said:
-        line += f"  ({brief(said, 300)})"
-    return line
-
-
-def _check_notes(check: Check) -> list[str]:
-    notes = []
-    if check.hidden:
-        notes.append("hidden from agents")
-    if check.exclusive:
-        notes.append("exclusive")
-    if check.timeout:
-        notes.append(f"timeout {duration(check.timeout)}")
-    return notes
-
-
-def _criterion(criterion: Criterion) -> Iterator[str]:
-    notes = []
-    if not criterion.check:
-        notes.append("no check: judged by an agent")
-    if criterion.final:
-        notes.append("at milestones and at the end")
-    yield _heading(criterion, notes)
-    yield from _check(criterion.check)
-
-
-def _examples(state: State, plan: Plan) -> Iterator[str]:
-    """The examples are shown with review off too, since a later run may turn it on."""
-    for example in plan.examples:
-        notes = []
-        if example.after:
-            notes.append(f"after {listed(example.after)}")
-        if state.rules.review == "off":
-            notes.append("not run while review is off")
-        yield _heading(example, notes)
-        yield from _check(example.check)
-
-
-def _consents(task: Task) -> Iterator[str]:
-    """The commands and permissions of a task, which are shown however long the plan is."""
-    yield from _check(task.check)
-    yield from _field("rewrites protected files", task.rewrites)
-    yield from _field("forbid", task.forbid)
-    if task.ui != "yes":
-        yield from _field("no browser check", [task.ui])
-    yield from _field("agent", [task.agent])
-    if task.web:
-        yield from _field("may use", ["web search"])
-
-
-def _task(task: Task) -> Iterator[str]:
-    notes = []
-    if task.after:
-        notes.append(f"after {listed(task.after)}")
-    if task.group:
-        notes.append(f"group {task.group}")
-    if task.mode == "direct":
-        notes.append("left to a person")
-    elif task.mode:
-        notes.append(task.mode)
-    if task.claimed_done:
-        notes.append("marked as done")
-    if task.milestone:
-        notes.append("milestone")
-    yield _heading(task, notes)
-    yield from _field("files", [listed(task.files)])
-    yield from _consents(task)
-
-
 def _other_tasks(tasks: Sequence[Task]) -> Iterator[str]:
     """Counts the tasks that are not shown in full, and shows what needs consent in them."""
     sharing: dict[str, list[str]] = {}
     for task in tasks:
-        for line in _consents(task):
+        for line in consent_lines(task):
             sharing.setdefault(line, []).append(task.id)
     if sharing:
         yield f"  … and {count(len(tasks), 'more task')}, with these commands and permissions:"

@@ -24,7 +24,7 @@ def merged_into(goal: Goal) -> str:
     `status --json` is polled, so the answer is cached until the files in which git keeps those branches change.
     """
     git_dir = goal.repo.git_dir
-    refs = _likely_branches(goal.state)
+    refs = likely_branches(goal.state)
     loose = {name: content(f"{git_dir}/{ref}") for name, ref in refs.items()}
     packed = [status.st_mtime_ns for name in PACKED if (status := look(f"{git_dir}/{name}"))]
     key = repr((goal.state.branch.tip, refs, loose, packed)).encode()
@@ -36,7 +36,7 @@ def merged_into(goal: Goal) -> str:
     into = ""
     for name, ref in refs.items():
         may_exist = loose[name] or packed
-        if may_exist and not _is_at_the_base(goal.state, loose[name]) and _has_the_work(goal, ref):
+        if may_exist and not _is_at_the_base(goal.state, loose[name]) and has_the_work(goal, ref):
             into = name
             break
     with suppress(OSError):
@@ -44,7 +44,7 @@ def merged_into(goal: Goal) -> str:
     return into
 
 
-def _likely_branches(state: State) -> dict[str, str]:
+def likely_branches(state: State) -> dict[str, str]:
     """By name, the refs of the branch that `merge` last moved, and of the one that the goal started from."""
     refs = {}
     if state.branch.merged:
@@ -61,7 +61,8 @@ def _is_at_the_base(state: State, loose_ref: bytes) -> bool:
     return state.branch.base != state.branch.tip and loose_ref == f"{state.branch.base}\n".encode()
 
 
-def _has_the_work(goal: Goal, ref: str) -> bool:
+def has_the_work(goal: Goal, ref: str) -> bool:
+    """Whether a branch or a commit holds all of the goal's work."""
     found = goal.repo.resolve(ref)
     if not found:
         return False

@@ -19,6 +19,7 @@ DOING = {
     "area": "planning an area",
     "critique": "reviewing the plan",
     "revise": "revising the plan",
+    "change": "planning the change",
     "progress": "replanning",
     "rescue": "replanning",
     "unmet": "replanning",
@@ -96,6 +97,10 @@ def _plan_lines(state: State, event: on.Event) -> Iterator[str]:
             elif fixes:
                 why = f" to fix {fixes}"
             yield f"+ added{why}: {listed([titled(state, task.id) for task in tasks], 3)}"
+        case on.RevisionAsked(text):
+            yield f"· a change is asked for: {brief(text, 200)}"
+        case on.RevisionWithdrawn():
+            yield "- the change is withdrawn"
         case on.Replanned(added=0):
             yield "· the planner has nothing to add"
 

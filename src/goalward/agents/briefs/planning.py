@@ -1,19 +1,25 @@
 """The briefs of planners, of the plan's reviewer and of the judge."""
 
+from msgspec.structs import replace
+
 from goalward.agents.briefs.facts import Facts, Surroundings, about_call, about_task
-from goalward.agents.briefs.standing import results_of, standing_of, tasks_in_full
+from goalward.agents.briefs.standing import MOST_TASKS, results_of, standing_of, tasks_in_full
 from goalward.agents.briefs.templates import render
 from goalward.plan import markdown
 from goalward.plan.model import Plan
 from goalward.plan.validate import validate
+from goalward.policy.planning.differences import tests_of_the_goal
 from goalward.policy.planning.proposals import assemble
+from goalward.policy.planning.state import Revision
 from goalward.policy.records import Call
 from goalward.policy.redaction import redacted, without_hidden_criteria
 from goalward.policy.reviews import scale
 from goalward.policy.state import State
 from goalward.policy.strength import grounds
+from goalward.text import shorten
 
 NOTES_FROM = 11  # tasks
+LONGEST_BODY = 1000  # characters of each task, for the planner of a revision
 
 
 def plan(state: State, call: Call, around: Surroundings) -> str:
@@ -24,6 +30,8 @@ def plan(state: State, call: Call, around: Surroundings) -> str:
     facts["wants_notes"] = call.purpose in ("draft", "area") and state.rules.reviews_every_change
     facts["notes_from"] = scale.LARGE if state.rules.review == "standard" else NOTES_FROM
     facts["wants_examples"] = state.rules.review != "off"  # or nobody could strike a wrong one
+    if call.purpose == "change":
+        return _change(state, facts)
     if state.plan:
         return _more_tasks(state, call, facts)
     if call.purpose == "area":
@@ -56,6 +64,22 @@ def _more_tasks(state: State, call: Call, facts: Facts) -> str:
     if call.task in state.specs:
         failed_task = about_task(state, call.task)
     return render("plan_more", **facts, **failed_task, purpose=call.purpose, standing=standing_of(state))
+
+
+def _change(state: State, facts: Facts) -> str:
+    revision = state.planning.revision or Revision()  # it may have just been withdrawn
+    unfinished_last = sorted(state.current.tasks, key=lambda task: task.id in state.unfinished)
+    tasks = [replace(task, body=shorten(task.body, LONGEST_BODY)) for task in unfinished_last[-MOST_TASKS:]]
+    return render(
+        "plan_change",
+        **facts,
+        **_about_draft(state, replace(state.current, tasks=tuple(tasks))),
+        standing=standing_of(state) if state.plan and not revision.restart else None,
+        own_tests=tests_of_the_goal(state)[:MOST_TASKS],
+        is_merged=bool(revision.restart),
+        changes=revision.changes,
+        added_criteria=revision.criteria,
+    )
 
 
 def _about_whole_draft(state: State) -> Facts:

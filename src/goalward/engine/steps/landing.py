@@ -3,6 +3,7 @@
 import asyncio
 
 from goalward.engine.context import Run
+from goalward.errors import UserError
 from goalward.git.command import GitError
 from goalward.policy import events as on
 from goalward.policy.queue.admission import landable, landing_of
@@ -101,11 +102,15 @@ def _passed_up_to(state: State, commit: str) -> list[Entry]:
 
 
 async def _is_left_over(run: Run, commit: str) -> bool:
-    """Whether the branch is that of an earlier goal of this name, which has been merged since."""
-    state = run.state
-    if state.branch.tip != state.branch.base or not await run.git.is_ancestor(commit, state.branch.base):
+    """Whether the branch holds only work that has been merged since: an earlier goal's, or that before a revision."""
+    branch = run.state.branch
+    if branch.tip != branch.base:
         return False
-    return not run.goal.repo.checked_out(state.branch.name)
+    if branch.restart and branch.restart.left == commit:
+        if place := run.goal.repo.checked_out(branch.name):
+            raise UserError(f"{branch.name} is checked out in {place}.", "Switch away, then: goalward run", status=3)
+        return True
+    return await run.git.is_ancestor(commit, branch.base) and not run.goal.repo.checked_out(branch.name)
 
 
 async def _record_move(run: Run, commit: str, tree: str) -> None:
@@ -117,6 +122,7 @@ async def _record_move(run: Run, commit: str, tree: str) -> None:
             on_branch[task] = task_commit
     lost: list[str] = []
     if await run.git.is_ancestor(commit, state.branch.tip):  # it was rewound
-        lost = [task for task, progress in state.tasks.items() if progress.commit and task not in on_branch]
+        landed = (task for task, progress in state.tasks.items() if progress.commit in state.branch.commits)
+        lost = [task for task in landed if task not in on_branch]
     await run.git.update_ref(run.goal.ref(f"before/{state.branch.tip}"), state.branch.tip)
     run.record(on.Moved(commit, tree, on_branch, tuple(lost)))

@@ -3,7 +3,7 @@
 from msgspec import Struct
 
 from goalward.policy.events import Merged
-from goalward.policy.records import Merge
+from goalward.policy.records import Merge, Restart
 from goalward.policy.tasks.state import Progress
 
 
@@ -22,3 +22,4 @@ class Branch(Struct):
     merge: Merge | None = None  # the one under way
     kept_merge: dict[str, Progress] = {}  # by task: the last one's work, in case it is asked for again
     merged: Merged | None = None
+    restart: Restart | None = None  # how it got its base, if it was revised after a merge

@@ -7,6 +7,7 @@ from goalward.plan.model import Plan
 from goalward.policy import events as on
 from goalward.policy.branch.fold import end_merge
 from goalward.policy.examples.state import FIXES_EXAMPLES
+from goalward.policy.planning.revision_fold import take_approved
 from goalward.policy.planning.state import Drafting
 from goalward.policy.queue.fold import unstack, withdraw
 from goalward.policy.state import State
@@ -34,6 +35,8 @@ def critiqued(state: State, event: on.Critiqued) -> None:
 def drafted(state: State, event: on.Drafted) -> None:
     planning = state.planning
     planning.draft = None if event.plan == state.plan else event.plan
+    if planning.revision and planning.revision.is_planned and not planning.draft:  # the user has edited it away
+        planning.revision = None
     planning.rounds = max(planning.rounds, 1)
     planning.drafting.revise = False
     if event.source:
@@ -52,7 +55,9 @@ def approved(state: State, event: on.Approved) -> None:
         _leave_plan(state, state.plan, plan)
     state.planning.draft = None
     state.planning.exhausted = ""
+    new_tasks = [task.id for task in plan.tasks if task.id not in state.tasks]
     _enter_plan(state, plan)
+    take_approved(state, new_tasks)
 
 
 def _leave_plan(state: State, old: Plan, new: Plan) -> None:

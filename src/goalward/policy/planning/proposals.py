@@ -2,7 +2,7 @@
 
 from msgspec.structs import replace
 
-from goalward.plan.joining import fresh_id, gist, join
+from goalward.plan.joining import covering, fresh_id, gist, join
 from goalward.plan.model import Criterion, Plan, Task
 from goalward.plan.shell import cannot_fail
 from goalward.plan.validate import require_sound, resolve
@@ -10,6 +10,7 @@ from goalward.plan.values import one_line
 from goalward.policy.events import Drafted, Event, Proposed
 from goalward.policy.examples.proposed import with_examples
 from goalward.policy.planning import planner_replies
+from goalward.policy.planning.differences import take_difference
 from goalward.policy.planning.extending import extension
 from goalward.policy.planning.planner_replies import Reply
 from goalward.policy.records import Call
@@ -23,6 +24,8 @@ def take_proposal(state: State, call: Call, reply: Reply) -> list[Event]:
     """The events that a planner's reply leads to."""
     if reply and not reply.keys() & {"tasks", "criteria", "areas", "drop"}:
         raise ValueError('the JSON object has no "tasks"')
+    if call.purpose == "change":
+        return take_difference(state, call, reply)
     tasks = planner_replies.tasks(state, reply)
     if state.plan:
         return extension(state, call, tasks)
@@ -45,7 +48,7 @@ def _whole_plan(state: State, earlier: Plan, tasks: tuple[Task, ...], reply: Rep
     # Criteria alone will do: the next round plans for those that are unmet.
     if not tasks and not areas and criteria == state.outline.criteria:
         raise ValueError("it has no tasks")
-    tasks = tuple(_covering(task, criterion_ids) for task in tasks)
+    tasks = tuple(covering(task, criterion_ids) for task in tasks)
     plan = require_sound(resolve(replace(earlier, criteria=criteria, tasks=tasks)))
     if state.rules.review != "off":
         plan = with_examples(plan, reply.get("examples"))
@@ -90,20 +93,14 @@ def _with_area(plan: Plan, tasks: tuple[Task, ...], shared: tuple[Task, ...]) ->
     for task in tasks:
         after = tuple(task_ids[need.casefold()] for need in task.after if need.casefold() in task_ids)
         group = f"{task.group.casefold()}-{len(plan.tasks)}" if task.group else ""  # unlike any other area's
-        own.append(replace(_covering(task, criterion_ids), after=after, group=group))
+        own.append(replace(covering(task, criterion_ids), after=after, group=group))
     known = {gist(task): task.id for task in plan.tasks}
     joined = join((task.id for task in plan.tasks), own, lambda task: known.get(gist(task)))
     return replace(plan, tasks=plan.tasks + joined)
 
 
-def _covering(task: Task, criterion_ids: dict[str, str]) -> Task:
-    """The task with real ids under `covers`. The dictionary is keyed by the planner's names, in lower case."""
-    covers = (criterion_ids[name.casefold()] for name in task.covers if name.casefold() in criterion_ids)
-    return replace(task, covers=tuple(dict.fromkeys(covers)))
-
-
 def _criteria(state: State, earlier: Plan, reply: Reply) -> tuple[tuple[Criterion, ...], dict[str, str]]:
-    """The user's criteria, which no reply changes, and then the planner's. Also the ids for `_covering`."""
+    """The user's criteria, which no reply changes, and then the planner's. Also the ids for `covering`."""
     criteria = list(earlier.criteria)
     if planner_replies.has_criteria(reply):
         criteria = [criterion for criterion in criteria if _is_the_users(state, criterion)]

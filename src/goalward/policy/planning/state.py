@@ -2,8 +2,8 @@
 
 from msgspec import Struct, field
 
-from goalward.plan.model import Plan
-from goalward.policy.records import Finding, Question
+from goalward.plan.model import Criterion, Plan
+from goalward.policy.records import Finding, Question, Restart
 
 
 class Drafting(Struct):
@@ -16,6 +16,19 @@ class Drafting(Struct):
     revise: bool = False
 
 
+class Revision(Struct):
+    """A change of the goal that the user has asked for, until it is approved or withdrawn."""
+
+    changes: tuple[str, ...] = ()  # in the user's words
+    criteria: tuple[Criterion, ...] = ()
+    says_yes: bool = False
+    restart: Restart | None = None
+
+    is_planned: bool = False  # then it is the draft
+    first_draft: Plan | None = None  # what that has replaced, if no plan was approved yet
+    outdated_tasks: set[str] = set()  # the unfinished ones that it drops or alters
+
+
 class Planning(Struct):
     """Everything about the plan except the approved plan itself."""
 
@@ -26,6 +39,10 @@ class Planning(Struct):
     questions: dict[str, Question] = {}
     learnt: str = ""  # what the first planner wants builders to know of the repository
     draft: Plan | None = None  # waits for approval
+
+    revision: Revision | None = None
+    changes_asked: int = 0  # tells a planner's reply to the latest request from one to an earlier
+    changes: tuple[str, ...] = ()  # the words of the approved revisions
 
     source: str = ""  # the file that the plan was read from
     source_digest: str = ""

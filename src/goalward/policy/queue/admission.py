@@ -6,6 +6,7 @@ from itertools import takewhile
 from goalward.policy import events as on
 from goalward.policy.calls.routing import gave_up
 from goalward.policy.objections import disputes
+from goalward.policy.planning import revisions
 from goalward.policy.queue.screen import screen
 from goalward.policy.queue.state import Entry
 from goalward.policy.queue.waiting import awaited_work
@@ -128,6 +129,8 @@ def landable(state: State) -> list[Entry]:
     """The front of the queue, up to the last tree on which the checks ran, as far as reviews allow."""
 
     def is_clear(entry: Entry) -> bool:
+        if revisions.holds_back(state, entry.task):
+            return False
         if not entry.passed or entry.forecasts or disputes.refusal_after_checks(state, entry.task):
             return False
         return not needs_review(state, entry.task) and not _blocking_findings(state, entry.task)

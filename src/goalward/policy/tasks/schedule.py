@@ -8,6 +8,7 @@ from goalward.plan.paths import matches, overlap
 from goalward.policy.calls.by_hand import PERSON, agent_calls, agents_among
 from goalward.policy.calls.routing import call_id, choices, choose, choose_builder
 from goalward.policy.events import CallStarted
+from goalward.policy.planning import revisions
 from goalward.policy.queue.state import Entry
 from goalward.policy.records import Call, Choice
 from goalward.policy.run.limits import most_builders
@@ -81,6 +82,8 @@ def by_hand(state: State, task: str) -> bool:
 
 def build_call(state: State, name: str, choice: Choice) -> Call | None:
     """The call that would build this task, or None while it has to wait."""
+    if revisions.holds_back(state, name):
+        return None
     if any(_cannot_run_together(state, name, call.task) for call in _builds(state)):
         return None
     mates = _mates_beneath(state, name)
