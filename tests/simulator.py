@@ -15,6 +15,7 @@ from simulated_checks import FLAKY_TEST, WEAKENED_TEST, Checks
 from simulated_examples import Examples
 from simulated_objections import Objections
 from simulated_reviews import Reviews
+from simulated_revisions import Revisions
 
 from goalward.plan.graph import cycles
 from goalward.plan.model import Check, Criterion, Plan, Task
@@ -30,6 +31,7 @@ from goalward.policy.examples.results import checks_to_run
 from goalward.policy.fold import apply
 from goalward.policy.gate import audit, decision, rulings, sweep
 from goalward.policy.gate.duties import duties
+from goalward.policy.planning import revisions
 from goalward.policy.queue import admission
 from goalward.policy.records import (
     Basis,
@@ -68,6 +70,7 @@ class World:
         self.objections = Objections(self)
         self.examples = Examples(self, seed)
         self.reviews = Reviews(self, seed)
+        self.revisions = Revisions(self, seed)
         self.running = {}  # step: when it ends
         self.waiting = {}  # step: the length of the journal when it began to wait for a change
         self.seen, self.serial, self.calls, self.idle_steps = Counter(), 0, 0, 0
@@ -160,6 +163,7 @@ class World:
                 self.check_queued(event.tasks)
             self.examples.check_event(event)
             self.reviews.check_event(event)
+            self.revisions.check_event(event)
             if isinstance(event, on.Waived):  # the user says that the test was out of date
                 self.broken -= self.accused.get(state.reviews.findings[event.finding].finding.title, set())
             self.seen["early"] += isinstance(event, on.Refused) and event.is_early
@@ -225,6 +229,8 @@ class World:
         for name in state.unfinished:
             task = state.index.tasks[name]
             if state.tasks[name].phase != "pending" or task.mode == "direct" or task.group or self.collides(name):
+                continue
+            if revisions.holds_back(state, name):
                 continue
             if state.unfinished.intersection(task.after).issubset(e.task for e in state.queue.entries if e.passed):
                 free = any(map(self.is_free, [task.agent] if task.agent else self.agents))
@@ -371,6 +377,8 @@ class World:
         return [on.Judged(call.tree, word, "so it seems", call.choice.agent)]
 
     def plan(self, call):
+        if call.purpose == "change":
+            return self.revisions.plan(call)
         state, fields = self.state, {"claimed_done": False}
         if failed := state.specs[call.task] if call.task in state.failed else None:
             fields |= {"group": failed.group, "after": failed.after}
@@ -498,6 +506,8 @@ class World:
 
     def interfere(self):
         self.calls = 0
+        if self.revisions.perhaps_ask():
+            return
         halt = self.dice.choice((on.Paused(), on.Stopped("stopped by the user")))
         actions = [self.steer, self.drop, self.edit, self.edit, self.add, self.crash, self.crash, self.commit]
         self.dice.choice([*actions, self.waive, self.waive, self.rewind, self.resettle, lambda: self.record(halt)])()
@@ -515,9 +525,11 @@ class World:
         self.record(on.Cancelled(self.some_task()))
 
     def add(self):
+        self.revisions.decide()
         self.record(on.Extended(self.more_tasks(1, self.state.plan.tasks)))
 
     def edit(self):
+        self.revisions.decide()
         plan, name = self.state.plan, self.some_task()
         changed = self.task([task.id for task in plan.tasks if task.id != name], name)
         kept = self.dice.random() < 0.7
@@ -554,6 +566,7 @@ class World:
         """Do what a goal that is not running waits for, and run it again."""
         state = self.state
         self.record(on.Configured(state.flags, replace(state.rules, time=None, cost=None)))
+        self.revisions.decide()
         for task, progress in state.tasks.items():
             if progress.phase == "blocked" or (progress.phase == "failed" and self.dice.random() < 0.7):
                 self.record(on.Steered(task, "Like this"))
@@ -584,6 +597,7 @@ class World:
                 self.record(on.ExampleStruck(standing.why.example, "It is wrong"))
             self.attend()
         assert not gaps, f"the goal cannot be finished: {standing.reason}"
+        self.revisions.check_done()
         self.examples.check_done()
         self.reviews.check_done()
         if strength.grounds(state) == "judged":

@@ -35,7 +35,7 @@ def test_every_run_keeps_the_invariants_and_can_be_finished(first):
     wanted = "Landed Refused Excused GateSplit Extended Replanned Moved Steered Cancelled Waived Paused Stopped crash"
     wanted += " MergeRequested CriteriaAdded GateDoubted flake audit dispute unwaived experiment"
     wanted += " ExamplesReviewed ExampleStruck mending judged shared closes vague specialist"
-    wanted += " GateForecast GateWidened Swept surprise early"
+    wanted += " GateForecast GateWidened Swept surprise early RevisionPlanned RevisionWithdrawn"
     assert [name for name in wanted.split() if not seen[name]] == []
 
 

@@ -78,10 +78,8 @@ def _obtain_consent(goal: Goal, settings: Settings, user: Approver, says_yes: bo
         user.show_plan(goal)
         goal.tell(on.Approved())
         return True
-    if says_yes or (state.planning.revision.says_yes and unnamed):
-        user.remark(
-            f"! --yes drops no criterion that your words do not name, so {listed(unnamed)} needs your approval."
-        )
+    if unnamed and (says_yes or state.planning.revision.says_yes):
+        user.remark(f"! Dropping {listed(unnamed)} needs your approval: --yes covers only criteria that you name.")
     if not user.can_ask():
         user.show_plan(goal)
         return False

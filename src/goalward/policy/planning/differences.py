@@ -51,8 +51,10 @@ def _revised(state: State, revision: Revision, reply: Reply) -> Plan:
     old = state.current
     dropped = _dropped_ids(old, reply)
     criteria, criterion_ids = _criteria(old, dropped, reply)
-    tasks = _tasks(state, dropped, reply, criterion_ids, criteria)
-    plan = with_criteria(resolve(replace(old, criteria=criteria, tasks=tasks)), revision.criteria)
+    own_tests = tests_of_the_goal(state)
+    given = [covering(_rewriting(task, own_tests), criterion_ids) for task in planner_replies.tasks(state, reply)]
+    plan = replace(old, criteria=criteria, tasks=_staying_tasks(state, dropped, criteria))
+    plan = with_criteria(_with_given_tasks(state, plan, dropped, given), revision.criteria)
     if plan == old:
         raise ValueError("it changes nothing. If the code has the change already, add a criterion that shows it")
     if not plan.tasks:
@@ -68,8 +70,8 @@ def _dropped_ids(plan: Plan, reply: Reply) -> set[str]:
         return set()
     known = {entry.id.casefold(): entry.id for entry in plan.entries}
     named = {name.casefold(): name for name in planner_replies.dropped(reply)}
-    for key in sorted(named.keys() - known.keys()):
-        raise ValueError(f"`drop` names {shorten(named[key], 64)}, which is no task or criterion")
+    if unknown := named.keys() - known.keys():
+        raise ValueError(f"`drop` names {shorten(named[min(unknown)], 64)}, which is no task or criterion")
     return {known[key] for key in named}
 
 
@@ -91,33 +93,37 @@ def _demand(criterion: Criterion) -> object:
     return (check.command, check.expect) if check else criterion.title
 
 
-def _tasks(
-    state: State, dropped: set[str], reply: Reply, criterion_ids: dict[str, str], criteria: Sequence[Criterion]
-) -> tuple[Task, ...]:
-    """The tasks that stay, and then the new ones. One that is dropped and given again keeps its id and its work."""
+def _staying_tasks(state: State, dropped: set[str], criteria: Sequence[Criterion]) -> tuple[Task, ...]:
+    """The plan's tasks, less their ties to dropped criteria. One that has landed loses its check if that is dropped."""
     old = state.current
-    landed = {name for name, progress in state.tasks.items() if progress.phase == "landed"}
-    own_tests = tests_of_the_goal(state)
-    given = [covering(_rewriting(task, own_tests), criterion_ids) for task in planner_replies.tasks(state, reply)]
-    altered = {task.id: task for task in given if task.id in dropped - landed and _has_task(old, task.id)}
-    gone = _with_forerunners(state, dropped - landed - altered.keys())
-
-    staying_ids = {criterion.id.casefold(): criterion.id for criterion in criteria}
-    void = {entry.check.command for entry in old.criteria if entry.id in dropped and entry.check}
+    criterion_ids = {criterion.id.casefold(): criterion.id for criterion in criteria}
+    lifted = {criterion.check.command for criterion in old.criteria if criterion.check and criterion.id in dropped}
     tasks = []
     for task in old.tasks:
-        is_void = task.id in dropped or (task.check and task.check.command in void)
-        kept = replace(task, check=None) if task.id in landed and is_void else task
-        tasks.append(altered.get(task.id) or covering(kept, staying_ids))
-
-    standing = {(gist(task), task.body): task.id for task in tasks if task.id not in dropped | gone}
-    new = [task for task in given if task.id not in altered]
-    tasks += join((task.id for task in tasks), new, lambda task: standing.get((gist(task), task.body)))
-    return without(resolve(replace(old, tasks=tuple(tasks))).tasks, gone & {task.id for task in old.tasks})
+        is_lifted = task.id in dropped or (task.check and task.check.command in lifted)
+        check = None if is_lifted and _has_landed(state, task.id) else task.check
+        tasks.append(covering(replace(task, check=check), criterion_ids))
+    return tuple(tasks)
 
 
-def _has_task(plan: Plan, name: str) -> bool:
-    return any(task.id == name for task in plan.tasks)
+def _with_given_tasks(state: State, plan: Plan, dropped: set[str], given: Sequence[Task]) -> Plan:
+    """The plan with the planner's tasks, and without those that it drops.
+
+    A task that is dropped and given again keeps its id, and with that its work and the tasks that need it.
+    """
+    leaving = {task.id for task in plan.tasks if task.id in dropped and not _has_landed(state, task.id)}
+    altered = {task.id: task for task in given if task.id in leaving}
+    standing = {(gist(task), task.body): task.id for task in plan.tasks if task.id not in dropped}
+    others = [task for task in given if task.id not in altered]
+    new = join((task.id for task in plan.tasks), others, lambda task: standing.get((gist(task), task.body)))
+    tasks = tuple(altered.get(task.id, task) for task in plan.tasks) + new
+    plan = resolve(replace(plan, tasks=tasks))
+    require_sound(plan)  # first, since only tasks without a cycle can hand on their needs
+    return replace(plan, tasks=without(plan.tasks, _with_forerunners(state, leaving - altered.keys())))
+
+
+def _has_landed(state: State, task: str) -> bool:
+    return task in state.tasks and state.tasks[task].phase == "landed"
 
 
 def _with_forerunners(state: State, gone: set[str]) -> set[str]:
