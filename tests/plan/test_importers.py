@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from goalward.importers import formats, sentences
+from goalward.importers import formats, stated
 from goalward.plan.graph import Graph
 from goalward.plan.markdown import parse, render
 
@@ -51,12 +51,11 @@ SPEC_KIT = """\
 """
 
 
-def test_spec_kit_gives_order_parallel_markers_files_checks_and_milestones():
+def test_spec_kit_gives_order_parallel_markers_and_milestones_and_nothing_is_guessed_from_sentences():
     plan, tasks = imported(SPEC_KIT, "spec-kit")
-    assert list(order(tasks).values()) == ["", "T001", "T001", "T002", "T002 T003 T004", "T005", "T006"]
+    assert list(order(tasks).values()) == ["", "T001", "T001", "T001", "T002 T003 T004", "T005", "T006"]
     assert done(tasks) == ["T001", "T002"]
-    assert tasks["T001"].files + tasks["T003"].files == ("src/app.py", "app/(shop)/[id]/page.tsx")
-    assert {id: task.check.command for id, task in tasks.items() if task.check} == {"T006": "pytest -q"}
+    assert not any(task.files or task.check for task in plan.tasks)
     assert [task.id for task in plan.tasks if task.milestone] == ["T004"]
     assert [task.id for task in plan.tasks if task.mode == "direct"] == ["T007"]
     assert "T002 blocks T006" in plan.body
@@ -99,7 +98,7 @@ CHECKLIST = """\
 ## Sequential
 1. [ ] Three
 ## Acceptance Criteria
-- [ ] All tests pass (npm test)
+- [ ] `npm test` passes
 - [ ] `npm test` passes and the README explains the flag
 """
 
@@ -365,6 +364,8 @@ BOMB = "a0: &a0 [x, x, x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [{f'*a{n}, ' * 9
         ('{"tasks": [{"id": 1, "title": "a", "dependencies": [9]}]}', "unknown task 9"),
         (LEDGER.replace("`pytest \\| grep ok`", "pytest | grep ok"), "cells"),
         ("- [ ] a\n```\n- [ ] b", "never closed"),
+        ("<tasks>\n<task>\n<task>\n</task>", "never closed"),
+        ("---\ntodos:\n  - content: a: b\n---", "not valid YAML"),
         ("[" * 100_000, "nested"),
         ('{"tasks":' + "[" * 60 + "]" * 60 + "}", "nested"),
         ("tasks: " + "[" * 100_000, "nest"),
@@ -380,20 +381,169 @@ def test_a_broken_or_oversized_file_is_refused_with_the_cause(text, words):
 
 
 @pytest.mark.parametrize(
-    "line",
+    "field",
     [
-        "Run `npm run dev` and verify",
-        "Run `npm install jest`",
-        "Run `pytest tests/<name>.py`",
-        "Verify `cargo test` fails",
-        "Add a `make test` target",
-        "Run `pytest || true`",
-        "Do not run `npm test`",
-        "Verify `buildIndex` works",
+        "npm run dev",
+        "npm install jest",
+        "pytest tests/<name>.py",
+        "pytest || true",
+        "make sure that it works",
+        "`a` or `b`",
     ],
 )
-def test_a_command_that_would_prove_nothing_is_no_check(line):
-    assert sentences.commands([line]) == []
+def test_a_field_that_would_prove_nothing_is_no_check(field):
+    assert stated.command(field) == ""
+
+
+@pytest.mark.parametrize(
+    ("field", "files"),
+    [
+        ("`src/a.py:10-20`, `b.py` (add `os.path`)", ["src/a.py", "b.py"]),
+        ("app/(shop)/[id]/page.tsx and ./Makefile as in docs/spec.md", ["app/(shop)/[id]/page.tsx", "Makefile"]),
+        ("assets/, src/**, .gitignore", ["assets/", "src/**", ".gitignore"]),
+        ("(no files modified)", []),
+        ("/etc/hosts.conf", []),
+    ],
+)
+def test_a_field_of_files_ends_where_a_remark_begins(field, files):
+    assert list(stated.files([field])) == files
+
+
+def test_a_list_item_states_files_and_dependencies_only_under_their_labels():
+    text = "- [ ] 1.1 Edit a.py\n  - It does not depend on 1.3\n- [ ] 1.2 B\n  - **File:** `b.py`\n  - _Depends: 1.3_\n"
+    reading = read(text + "- [ ] 1.3 C")
+    assert [(task.files, task.after) for task in reading.plan.tasks] == [
+        ((), ()),
+        (("b.py",), ("1.3",)),
+        ((), ("1.1",)),
+    ]
+    assert reading.assumed_order == {"1.3": ("1.1",)}
+
+
+@pytest.mark.parametrize(
+    ("work", "format"),
+    [
+        ("- [ ] Send mail", "checklist"),
+        ("### Task 1: Send mail", "task-headings"),
+    ],
+)
+def test_prerequisites_and_manual_steps_go_to_a_person_in_their_place(work, format):
+    text = f"## Prerequisites\n- [ ] Get a key\n## Work\n{work}\n## 3. Manual testing\n- [ ] Look at it"
+    first, built, last = imported(text, format)[0].tasks
+    assert [(task.title, task.mode) for task in (first, last)] == [("Get a key", "direct"), ("Look at it", "direct")]
+    assert (built.mode, built.after, last.after) == ("", (first.id,), (built.id,))
+
+
+def test_groundwork_that_is_called_a_prerequisite_is_built():
+    _, tasks = imported("## Phase 2: Foundational (Blocking Prerequisites)\n- [ ] T001 Add the schema", "spec-kit")
+    assert tasks["T001"].mode == ""
+
+
+CURSOR = """\
+---
+name: Refunds
+overview: "Orders can be refunded: in part too."
+todos:
+  - id: model
+    content: Add a Refund
+    status: completed
+  - id: fax
+    content: Fax it
+    status: cancelled
+isProject: true
+phases:
+  - name: Web
+    todos:
+      - {id: model, content: Add a Refund, status: completed}
+      - id: route
+        content: Add the route
+        status: in_progress
+        dependencies: [model]
+---
+
+# Design
+Amounts are in cents.
+- [ ] no task
+"""
+
+
+@pytest.mark.parametrize("line_end", ["\n", "\r\n"])
+def test_cursors_to_dos_are_the_tasks_and_its_design_is_the_goals_text(line_end):
+    plan, tasks = imported(CURSOR.replace("\n", line_end), "cursor")
+    assert (order(tasks), done(tasks)) == ({"model": "", "fax": "", "route": "model"}, ["model"])
+    assert (plan.title, tasks["route"].title, read(CURSOR).unwanted) == ("Refunds", "Add the route", ("fax",))
+    assert "in part too" in plan.body and "in cents" in plan.body
+
+
+@pytest.mark.parametrize("todos", ["[]", '[{id: a, content: ""}]'])
+def test_a_cursor_plan_without_to_dos_is_a_document(todos):
+    assert read(f"---\nname: Refunds\ntodos: {todos}\n---\n# Design\nAmounts are in cents.") is None
+
+
+GSD = """\
+---
+phase: 02-mail
+depends_on: ["02-01"]
+user_setup:
+  - service: postbox
+    why: It sends the mail
+must_haves:
+  truths:
+    - A receipt is sent once
+---
+<objective>
+Send receipts.
+
+Purpose: fewer questions.
+</objective>
+<execution_context>
+@workflows/execute.md
+</execution_context>
+<tasks>
+<task type="auto">
+  <name>Task 1: Render the receipt</name>
+  <files>mail/receipt.py, tests/test_receipt.py</files>
+  <action>Use total < 0 && refund. A plan may hold:
+<task type="auto">
+  <name>An example</name>
+</task>
+  </action>
+  <verify><automated>make lint &amp;&amp; pytest tests/test_receipt.py</automated></verify>
+</task>
+<task type="checkpoint:human-verify" gate="blocking">
+  <what-built>The receipt's layout</what-built>
+</task>
+<task type="auto">
+  <name>Task 3: Send it</name>
+  <verify>
+    grep -c retry mail/send.py
+    # should be 0
+  </verify>
+</task>
+</tasks>
+<success_criteria>Nobody gets two.</success_criteria>
+<output>Write SUMMARY.md</output>
+"""
+
+
+def test_gsds_tasks_run_in_order_and_its_checkpoints_and_set_up_are_a_persons():
+    plan, tasks = imported(GSD, "gsd")
+    assert [(task.title, task.mode) for task in plan.tasks] == [
+        ("Render the receipt", ""),
+        ("The receipt's layout", "direct"),
+        ("Send it", ""),
+        ("Set up postbox", "direct"),
+    ]
+    assert order(tasks) == {"T1": "", "T2": "T1", "T3": "T2", "T4": "T3"} and not read(GSD).assumed_order
+    assert tasks["T1"].files == ("mail/receipt.py", "tests/test_receipt.py") and "total < 0" in tasks["T1"].body
+    assert (tasks["T1"].check.command, tasks["T3"].check) == ("make lint && pytest tests/test_receipt.py", None)
+    assert (plan.title, plan.criteria[0].title) == ("Send receipts", "A receipt is sent once")
+    assert "Nobody gets two" in plan.body and "SUMMARY" not in plan.body and "execute.md" not in plan.body
+    assert any("02-01" in problem.message for problem in read(GSD).problems)
+
+
+def test_a_document_that_shows_a_gsd_plan_is_none():
+    assert read(f"# How we plan\n```xml\n{GSD}```\nThat is all.") is None
 
 
 def test_a_status_that_is_neither_open_nor_done_is_pointed_out():

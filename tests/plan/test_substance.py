@@ -72,6 +72,13 @@ def test_work_that_only_nearly_is_a_task_is_not_dropped(text):
     assert goes_to_the_planner(text) and "goes to the planner" in read(text).problems[0].message
 
 
+@pytest.mark.parametrize("box", ["- [x] Agreed with {}", "- [x] 1. Agreed with {}"])
+def test_a_short_specification_with_a_few_ticked_boxes_is_not_all_done(box):
+    boxes = "\n".join(map(box.format, ["finance", "the lawyers"]))
+    assert goes_to_the_planner(f"# Export\nAdd a --csv flag.\n\n{boxes}")
+    assert len(read(f"# Export\n{boxes}").plan.tasks) == 2
+
+
 def test_an_open_box_that_is_no_task_is_a_criterion_unless_it_is_no_work():
     reading = read("## Task 1: Store rows\n## Afterwards\n- [ ] Update the README\n## Open questions\n- [ ] Why?")
     assert [criterion.title for criterion in reading.plan.criteria] == ["Update the README"]

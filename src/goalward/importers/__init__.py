@@ -24,14 +24,16 @@ def _read(path: Path) -> Reading:
     original = read_plan_text(path)
     text = unfenced(original)
     like_ours = likeness(text)
-    if like_ours == "sure":
+    has_front_matter = text.lstrip().startswith("---")  # below which another tool's prose may look like our plans
+    if like_ours == "sure" and not has_front_matter:
         return parse(text)
 
     from goalward.importers import formats  # with its parsers, which goalward's own plans do without
 
-    if imported := formats.read(text, lambda name: _text_beside(path, name)):
+    imported = formats.read(text, lambda name: _text_beside(path, name))
+    if imported and (like_ours != "sure" or imported.format in formats.MIXED_FORMATS):
         return imported
-    if like_ours == "near":
+    if like_ours != "none":
         return parse(text)
     return formats.document(original)
 

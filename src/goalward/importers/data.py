@@ -11,7 +11,7 @@ from goalward.plan.syntax import split_lines
 DEEPEST = 50
 LARGEST = 40_000_000  # characters, once every YAML alias is written out
 TOO_DEEP = f"the plan is nested over {DEEPEST} levels deep"
-LISTS_OF_TASKS = ("tasks", "userStories")
+LISTS_OF_TASKS = ("tasks", "userStories", "todos")
 
 COMMENT_LINE = re.compile(r"(?m)^[ \t]*(?://|#).*")
 JSON_START = re.compile(r"""[\s\[]*\{\s*(?:["'}]|\w+:)|\s*\[\s*\[\s*\[""")
@@ -33,6 +33,13 @@ def decode(text: str) -> object:
         value = _yaml(text)
     else:
         return None
+    _require_within_limits(value, len(text))
+    return value
+
+
+def decode_yaml(text: str) -> object:
+    """The value of a text that is known to be YAML. Raises Unreadable."""
+    value = _yaml(text)
     _require_within_limits(value, len(text))
     return value
 

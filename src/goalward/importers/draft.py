@@ -1,11 +1,11 @@
 """A plan that an importer is putting together."""
 
 import re
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterable
 
 from msgspec.structs import replace
 
-from goalward.importers import order, sentences
+from goalward.importers import marks, order, stated
 from goalward.plan.model import Check, Criterion, Place, Plan, Problem, Reading, Task
 from goalward.plan.shell import all_of
 from goalward.plan.validate import MOST_TASKS, resolve, validated
@@ -34,11 +34,12 @@ class Draft:
         self.criteria: list[Criterion] = []
         self.stray_boxes: list[str] = []  # the criteria that the file does not call so
         self.in_file_order = True  # False where the format states every dependency
+        self.order_is_stated = False  # the format says that tasks run as listed, so no planner may reorder them
         self.implied: dict[str, list[str]] = {}  # further order, which may pass through names that are no tasks
         self.unwanted: list[str] = []
         self.problems: list[Problem] = []
         self._stages: dict[str, Hashable] = {}
-        self._places: dict[Place, int] = {}
+        self._lines: dict[str, int] = {}  # on which each task starts
         self._uses: dict[str, int] = {}  # how often each id, in lower case, was asked for
 
     def add(self, task: Task, *, line: int | None = None, stage: Hashable = None) -> None:
@@ -49,12 +50,12 @@ class Draft:
         title, body = _fitted(task.title, task.body)
         after = tuple(other for other in dict.fromkeys(map(safe_id, task.after)) if other not in ("", id))
         task = replace(task, id=id, title=title or id, body=body, after=after)
-        if sentences.is_checkpoint(title):
+        if marks.is_checkpoint(title):
             task = replace(task, milestone=True)
-        if sentences.is_manual(title):
+        if marks.is_manual(title):
             task = replace(task, mode="direct")
         if line:
-            self._places["task", len(self.tasks), ""] = line
+            self._lines[id] = line
         self._stages[id] = stage
         self.tasks.append(task)
 
@@ -65,13 +66,17 @@ class Draft:
             id = named[1]
             text = text[named.end() :]
         id = self._unused(id, None)
-        check = None if body.strip() else check_of(sentences.whole_commands(text))
+        check = None if body.strip() else check_of([stated.bare_command(text)])
         title, body = _fitted(text, body)
         self.criteria.append(Criterion(id, title or id, body, check))
 
     def task_indices(self) -> list[int]:
         """The index of the line on which each task of a Markdown file starts."""
-        return [self._places["task", number, ""] - 1 for number in range(len(self.tasks))]
+        return [self._lines[task.id] - 1 for task in self.tasks]
+
+    def sort_by_line(self) -> None:
+        """Put the tasks of a Markdown file in the file's order."""
+        self.tasks.sort(key=lambda task: self._lines[task.id])
 
     def warn(self, message: str, line: int | None = None) -> None:
         self.problems.append(Problem("warning", line, message))
@@ -80,8 +85,15 @@ class Draft:
         """The plan, with its implied order written out and with all that is wrong with it."""
         plan = resolve(Plan(one_line(self.title), prose(self.body), tuple(self.criteria), tuple(self.tasks)))
         implied = order.of_stages(plan.tasks, self._stages) if self.in_file_order else self.implied
-        plan = replace(plan, tasks=order.imposed(plan.tasks, implied))
-        return validated(Reading(plan, tuple(self.problems), format, tuple(self.unwanted), self._places))
+        ordered = replace(plan, tasks=order.imposed(plan.tasks, implied))
+        reading = Reading(ordered, tuple(self.problems), format, tuple(self.unwanted), self._places())
+        if self.in_file_order and not self.order_is_stated:
+            reading = replace(reading, assumed_order=order.added(plan.tasks, ordered.tasks))
+        return validated(reading)
+
+    def _places(self) -> dict[Place, int]:
+        numbered = enumerate(self.tasks)
+        return {("task", number, ""): self._lines[task.id] for number, task in numbered if task.id in self._lines}
 
     def _unused(self, id: str, line: int | None) -> str:
         chosen = id
@@ -101,11 +113,12 @@ def safe_id(text: str) -> str:
     return re.sub(r"[^A-Za-z0-9]+", "-", text)[:64].strip("-")
 
 
-def check_of(commands: Sequence[str]) -> Check | None:
+def check_of(commands: Iterable[str]) -> Check | None:
     """One check that needs all of these commands to pass, if there are any."""
-    if not commands:
+    given = list(filter(None, commands))
+    if not given:
         return None
-    return Check(prose(all_of(commands)).strip())
+    return Check(prose(all_of(given)).strip())
 
 
 def _fitted(title: str, body: str) -> tuple[str, str]:

@@ -10,11 +10,12 @@ from itertools import groupby
 from msgspec import Struct
 from msgspec.structs import replace
 
-from goalward.importers import sentences
+from goalward.importers import marks, stated
 from goalward.importers.blocks import Heading
 from goalward.importers.draft import Draft, Unreadable
 from goalward.importers.outline import Outline, OutlineItem
 from goalward.plan import syntax
+from goalward.plan.model import Task
 from goalward.plan.values import prose
 from goalward.text import shorten
 
@@ -30,6 +31,17 @@ def require_closed_fences(outline: Outline) -> None:
     if any(syntax.heading(line).level or "[ ]" in line for line in blocks.unclosed_lines):
         kind = blocks.kinds[blocks.unclosed]
         raise Unreadable(f"this {kind} is never closed, so it hides the rest", blocks.unclosed + 1)
+
+
+def take_manual_steps(outline: Outline, draft: Draft) -> None:
+    """Take the open boxes that are no tasks of the format, under a heading such as "Prerequisites", for a person."""
+    boxes = [item for item in outline.boxes() if item.text and not item.done and not outline.taken[item.index]]
+    steps = [item for item in boxes if marks.holds_a_persons_steps(item.heading)]
+    for number, item in enumerate(steps, 1):
+        outline.take_line(item.index)
+        step = Task(f"M{number}", item.text, outline.take(item.index + 1, item.end), mode="direct")
+        draft.add(step, line=item.index + 1)
+    draft.sort_by_line()
 
 
 def take_criteria(outline: Outline, draft: Draft) -> None:
@@ -72,7 +84,7 @@ def _is_listed_criterion(item: OutlineItem) -> bool:
         return False
     if item.done is not None or re.search(r"(?i)criteria|\bdone\b", item.heading):
         return True
-    return bool(sentences.whole_commands(item.text))
+    return bool(stated.bare_command(item.text))
 
 
 def _take_criterion(outline: Outline, draft: Draft, item: OutlineItem) -> None:

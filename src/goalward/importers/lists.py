@@ -5,13 +5,14 @@ from collections.abc import Container, Hashable, Sequence
 
 from msgspec import Struct
 
-from goalward.importers import sentences
-from goalward.importers.draft import Draft, check_of
+from goalward.importers import marks, stated
+from goalward.importers.draft import Draft
 from goalward.importers.outline import Outline, OutlineItem
 from goalward.plan.model import Task
 
 ID = r"T?\d[\w.]*"
-DEPENDS = rf"(?i:\bdepend(?:s|s on|encies)\b[\s:*_]*((?>(?:(?:tasks? )?{ID}(?:, and |, ?| and )?)+)))"
+IDS = rf"(?>(?:(?:tasks? )?{ID}(?:, and |, ?| and )?)+)"
+REMARK = re.compile(rf"(?i) ?\(depends on ({IDS})(\))?")  # spec-kit's way to state a dependency, in a title
 
 
 class ListedTask(Struct, frozen=True):
@@ -24,7 +25,7 @@ class ListedTask(Struct, frozen=True):
 
 
 def add_tasks(outline: Outline, draft: Draft, tasks: Sequence[ListedTask]) -> None:
-    """Add the tasks, each with the files, commands and dependencies that its own lines name."""
+    """Add the tasks, each with the files and dependencies that it states."""
     if not tasks:
         return
     known = {task.id for task in tasks}
@@ -33,17 +34,16 @@ def add_tasks(outline: Outline, draft: Draft, tasks: Sequence[ListedTask]) -> No
     for listed, next_start in zip(tasks, next_starts, strict=True):
         item = listed.item
         end = min(item.end, next_start)
-        lines = [listed.title, *outline.text(item.index + 1, end)]
+        lines = outline.text(item.index + 1, end)
         task = Task(
             listed.id,
             _without_dependencies(listed.title, known),
             bodies[item.index],
-            check=check_of(sentences.commands(lines)),
-            after=tuple(id for line in lines for id in _dependencies(line) if id in known),
-            files=sentences.files(lines),
+            after=tuple(id for id in _dependencies(listed.title, lines) if id in known),
+            files=stated.files(stated.labelled(lines, "files?")),
             claimed_done=bool(item.done),
-            mode="direct" if sentences.is_manual(item.heading) else "",
-            milestone=any(map(sentences.is_checkpoint, outline.text(end, next_start))),
+            mode="direct" if marks.holds_a_persons_steps(item.heading) else "",
+            milestone=any(map(marks.is_checkpoint, outline.text(end, next_start))),
         )
         draft.add(task, line=item.index + 1, stage=listed.stage)
 
@@ -64,15 +64,17 @@ def _take_bodies(outline: Outline, items: list[OutlineItem]) -> dict[int, str]:
     return bodies
 
 
-def _dependencies(line: str) -> list[str]:
-    """The ids in a phrase such as "depends on T001 and T002"."""
-    named = " ".join(re.findall(DEPENDS, line))
-    return [id.rstrip("._") for id in re.findall(ID, named)]
+def _dependencies(title: str, lines: list[str]) -> list[str]:
+    """The ids in a title's "(depends on T001 and T002)", and on a line such as "Depends on: 1.2"."""
+    fields = [remark[1] for remark in REMARK.finditer(title)]
+    fields += stated.labelled(lines, "depends(?: on)?|dependencies")
+    lists = [found[0] for field in fields if (found := re.match(IDS, field, re.IGNORECASE))]
+    return [id.rstrip("._") for id in re.findall(ID, " ".join(lists))]
 
 
 def _without_dependencies(title: str, known: Container[str]) -> str:
     """A title becomes a commit's subject, so "(depends on T001)" goes if `after` says all of it."""
-    remark = re.search(rf" ?\({DEPENDS}\)", title)
-    if remark and all(id in known for id in _dependencies(remark[0])):
+    remark = REMARK.search(title)
+    if remark and remark[2] and all(id in known for id in _dependencies(remark[0], [])):
         return title.replace(remark[0], "")
     return title

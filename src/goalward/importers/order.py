@@ -58,6 +58,12 @@ def imposed(tasks: Sequence[Task], implied: Edges) -> tuple[Task, ...]:
     return tuple(replace(task, after=tuple(dict.fromkeys(after[task.id]))) for task in tasks)
 
 
+def added(before: Sequence[Task], after: Sequence[Task]) -> dict[str, tuple[str, ...]]:
+    """By task, what `imposed` has added to its `after`."""
+    pairs = zip(before, after, strict=True)
+    return {new.id: new.after[len(old.after) :] for old, new in pairs if new.after != old.after}
+
+
 def _split_into_stages(ids: list[str], stages: Mapping[str, Hashable]) -> list[list[str]]:
     """Runs of neighbours with the same stage. A task without a stage is alone."""
     runs = []

@@ -3,19 +3,17 @@
 import re
 from collections.abc import Collection, Hashable, Iterator
 
-from goalward.importers import sentences
+from goalward.importers import stated
 from goalward.importers.draft import Draft, Unreadable, check_of
 from goalward.plan.model import Task
-from goalward.plan.syntax import unquote
 from goalward.plan.values import NO, YES, shown, split_list
 from goalward.text import shorten
 
 Record = dict[str, object]
 
-TITLES = ("title", "name", "task", "description")
+TITLES = ("title", "name", "task", "content", "description")
 DEPENDENCIES = ("dependencies", "dependson", "depends", "after", "blockedby")
 VERIFY = ("verify", "check", "verification", "verifycommand", "testcommand")
-ACCEPTANCE = ("acceptancecriteria", "acceptance")
 LABELS = {"acceptancecriteria": "Acceptance criteria", "teststrategy": "Test strategy"}
 UNLABELLED = ("description", "details", "body")
 # Keys that tell a builder nothing, or nothing that the task's own fields do not.
@@ -98,9 +96,9 @@ def add(draft: Draft, entry: Record, stage: Hashable = None, after: list[str] | 
         text(entry, "id"),
         title,
         as_prose(entry, without=[title_key]),
-        check=check_of(list(_verify_commands(entry)) or _acceptance_commands(entry)),
+        check=check_of(_verify_commands(entry)),
         after=tuple(after),
-        files=tuple(texts(entry, "files")) or sentences.files([title]),
+        files=tuple(texts(entry, "files")),
         claimed_done=_is_done(entry, draft),
     )
     draft.add(task, stage=stage)
@@ -137,13 +135,7 @@ def _verify_commands(entry: Record) -> Iterator[str]:
     for key in VERIFY:
         for item in as_list(entry.get(key)):
             step = _record_or_text(item, "command")
-            command = unquote(text(step, "command", "run", "cmd"))
-            if sentences.is_check(command, text(step, "expect", "expected")):
-                yield f"set -e\n{command}" if "\n" in command else command
-
-
-def _acceptance_commands(entry: Record) -> list[str]:
-    return sentences.commands(line for key in ACCEPTANCE for line in _lines(entry.get(key)))
+            yield stated.command(text(step, "command", "run", "cmd"), text(step, "expect", "expected"))
 
 
 def _paragraph(key: str, value: object) -> str:

@@ -20,6 +20,7 @@ from goalward.text import shorten
 # and the tools that write those add pages of standing advice.
 LEAST_SHARE_OF_BOXES = 1 / 3
 LEAST_SHARE_OF_NAMED_TASKS = 1 / 10
+A_FEW_BOXES = 10
 INTRODUCTION = 200  # letters: this much text beside the tasks is never the substance
 # The start of a heading such as "Phase 2", "2.1", "Part II:" or "Track B:".
 NUMBERED = re.compile(
@@ -39,11 +40,18 @@ def omission(outline: Outline, draft: Draft, *, only_boxes: bool) -> Problem | N
     if item := next(_items_among_tasks(outline, task_lines), None):
         return _to_the_planner(f"`{shorten(item.text, 50)}` is listed among the tasks but is none", item.index + 1)
     beside_tasks = _letters_beside_tasks(outline, draft)
+    if only_boxes and beside_tasks and _are_a_few_ticks(draft):
+        return _to_the_planner("every box is ticked, and the text beside them may ask for more", None)
     in_tasks = sum(_letters(task.title) + _letters(task.body) for task in draft.tasks)
     least_share = LEAST_SHARE_OF_BOXES if only_boxes else LEAST_SHARE_OF_NAMED_TASKS
     if beside_tasks > INTRODUCTION and in_tasks < least_share * (in_tasks + beside_tasks):
         return _to_the_planner("most of the text is outside the tasks", None)
     return None
+
+
+def _are_a_few_ticks(draft: Draft) -> bool:
+    """Whether nothing would be built. Nobody starts a goal for that, so the boxes may only record what was agreed."""
+    return len(draft.tasks) <= A_FEW_BOXES and all(task.claimed_done for task in draft.tasks)
 
 
 def _to_the_planner(reason: str, line: int | None) -> Problem:

@@ -108,6 +108,7 @@ class Reading(Struct, frozen=True):
     places: dict[Place, int] = {}  # the line of each entry and field
     partial: bool = False  # reading stopped before the end
     of_plan: tuple[Problem, ...] = ()  # problems in what it says, such as a cycle
+    assumed_order: dict[str, tuple[str, ...]] = {}  # by task: the part of `after` that only its place in the file gave
 
     @property
     def problems(self) -> tuple[Problem, ...]:

@@ -3,7 +3,8 @@
 A format is a module with `read(source, draft)`, which adds tasks to the draft if the source is in that format.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from typing import TypeVar
 
 from msgspec.structs import replace
 
@@ -12,7 +13,9 @@ from goalward.importers.draft import Draft, Unreadable
 from goalward.importers.formats import (
     beads,
     checklist,
+    cursor,
     goal_flight,
+    gsd,
     numbered,
     ralph,
     ralphy,
@@ -23,9 +26,16 @@ from goalward.importers.formats import (
 )
 from goalward.importers.outline import Outline
 from goalward.plan.model import Plan, Problem, Reading
+from goalward.plan.syntax import split_lines
 from goalward.plan.values import one_line, prose
 
+Source = TypeVar("Source")
+
 # The first format that fits has the file, so the loosest comes last.
+MIXED_FORMATS = {  # data or tags inside Markdown, which leave no doubt about what the tasks are
+    "cursor": cursor.read,
+    "gsd": gsd.read,
+}
 DATA_FORMATS = {
     "ralph": ralph.read,
     "beads": beads.read,
@@ -46,10 +56,12 @@ ONLY_BOXES = ("numbered", "checklist")
 def read(text: str, beside: Callable[[str], str]) -> Reading | None:
     """The plan, or None if no format finds a task in the text. `beside` gives the text of a file next to it."""
     try:
+        if mixed := _first_that_fits(MIXED_FORMATS, "\n".join(split_lines(text))):
+            return mixed
         value = data.decode(text)
         if value is None:
             return _read_markdown(text, beside)
-        return _read_data(value)
+        return _first_that_fits(DATA_FORMATS, value)
     except Unreadable as error:
         return Reading(Plan(""), (Problem("error", error.line, str(error)),), "unknown", partial=True)
 
@@ -59,10 +71,10 @@ def document(text: str) -> Reading:
     return Reading(Plan(one_line(blocks.parse(text).title), prose(text)), format="document")
 
 
-def _read_data(value: object) -> Reading | None:
-    for name, read_format in DATA_FORMATS.items():
+def _first_that_fits(formats: Mapping[str, Callable[[Source, Draft], None]], source: Source) -> Reading | None:
+    for name, read_format in formats.items():
         draft = Draft()
-        read_format(value, draft)
+        read_format(source, draft)
         if draft.tasks:
             return draft.finish(name)
     return None
@@ -79,6 +91,7 @@ def _read_markdown(text: str, beside: Callable[[str], str]) -> Reading | None:
         if not draft.tasks:
             continue
         leftovers.require_closed_fences(outline)
+        leftovers.take_manual_steps(outline, draft)
         leftovers.take_criteria(outline, draft)
         omission = substance.omission(outline, draft, only_boxes=name in ONLY_BOXES)
         if not omission:

@@ -6,7 +6,7 @@ from collections.abc import Container
 
 from msgspec import Struct
 
-from goalward.importers import sentences
+from goalward.importers import stated
 from goalward.importers.draft import Draft, check_of
 from goalward.importers.outline import Outline
 from goalward.importers.tables import rows
@@ -40,9 +40,8 @@ def read(outline: Outline, draft: Draft) -> None:
             slug,
             next(filter(None, parts["SCOPE"]), slug),
             outline.take_section(heading, end),
-            check=check_of(sentences.commands(parts["ACCEPTANCE"])),
+            check=check_of(map(stated.bare_command, parts["ACCEPTANCE"])),
             after=_slugs_in(" ".join(parts["PRECONDITION"]), slugs),
-            files=sentences.files(parts["SCOPE"] + parts["CHECKLIST"]),
             forbid=_forbidden_paths(parts["FORBIDDEN"]),
             milestone="[milestone]" in tags,
             mode="direct" if "[controller-direct]" in tags else "",
@@ -82,11 +81,11 @@ def _parts(lines: list[str]) -> dict[str, list[str]]:
 def _forbidden_paths(lines: list[str]) -> tuple[str, ...]:
     """The lines that are only a path, or a phrase such as "Editing db/**". The others are prose."""
     words = [re.sub(r"(?i)^(?:edit|chang|modify|touch)(?:ing)?\s+", "", line).strip("`.") for line in lines]
-    return tuple(dict.fromkeys(filter(None, map(sentences.path, words))))
+    return tuple(dict.fromkeys(filter(None, map(stated.path, words))))
 
 
 def _add_preconditions(outline: Outline, draft: Draft) -> None:
     """A command among the preconditions of all chunks has to pass throughout, which makes it a criterion."""
     for item in outline.items:
-        if "preconditions" in item.heading and sentences.whole_commands(item.text):
+        if "preconditions" in item.heading and stated.bare_command(item.text):
             draft.add_criterion(item.text)

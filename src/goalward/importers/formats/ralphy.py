@@ -16,6 +16,7 @@ def read(data: object, draft: Draft) -> None:
     groups = [records.number(entry, "parallelgroup") or 0 for entry in entries]
     states_dependencies = any(records.texts(entry, *records.DEPENDENCIES) for entry in entries)
     draft.in_file_order = any(groups) or not states_dependencies
+    draft.order_is_stated = any(groups)
     for position in _running_order(groups):
         entry = {"id": f"T{position + 1}"} | entries[position]
         records.add(draft, entry, stage=groups[position] or None)

@@ -2,7 +2,7 @@
 
 import re
 
-from goalward.importers import blocks, leftovers, sentences
+from goalward.importers import blocks, leftovers, stated
 from goalward.importers.draft import Draft, Unreadable, check_of
 from goalward.importers.outline import Outline
 from goalward.importers.tables import Row, rows
@@ -59,11 +59,9 @@ def _cells(row: Row) -> dict[str, str]:
 
 def _task(cells: dict[str, str], criteria: set[str]) -> Task:
     verify = unquote(cells.get("verify", ""))
-    check = None
+    check = check_of([stated.command(verify)])
     body = ""
-    if sentences.is_check(verify):
-        check = check_of([verify])
-    elif verify.lower() not in {"noop", *NOTHING}:
+    if not check and verify.lower() not in {"noop", *NOTHING}:
         body = f"Verify: {verify}"
     return Task(
         cells["task"].strip("*` "),
