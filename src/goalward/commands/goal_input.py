@@ -37,6 +37,7 @@ class GoalInput(Struct, frozen=True):
     digest: str = ""  # of what that file says
     typed: tuple[Criterion, ...] = ()  # with --check
     imported: bool = False  # from another tool's format
+    assumed_order: dict[str, tuple[str, ...]] = {}  # see `Reading`
 
 
 def read_goal_input(
@@ -62,7 +63,7 @@ def read_goal_input(
     imported = reading.format != "goalward"
     if reading.format == "document":
         return GoalInput(Plan(plan.title, plan.body, plan.criteria), None, source, fingerprint, typed, imported)
-    return GoalInput(_outline(plan, given), plan, source, fingerprint, typed, imported)
+    return GoalInput(_outline(plan, given), plan, source, fingerprint, typed, imported, reading.assumed_order)
 
 
 def typed_criteria(checks: Sequence[str], mask: Callable[[str], str]) -> tuple[Criterion, ...]:

@@ -12,6 +12,7 @@ from goalward.plan.markdown import parse
 from goalward.plan.model import Plan, Reading
 from goalward.plan.validate import validated
 from goalward.policy import events as on
+from goalward.policy.planning import filling
 from goalward.policy.planning.extending import carried_over
 from goalward.store import goal_folders
 from goalward.store.goals import Goal
@@ -138,10 +139,18 @@ def _open(goal: Goal, given: GoalInput) -> None:
         judged_unless_shown=True,
     )
     if given.plan:
-        goal.record(opened, on.Drafted(given.plan, given.source, given.digest))
+        goal.record(opened, *_drafted(goal, given, given.plan))
     else:
         goal.record(opened)
     goal.save_plan(overwrite=True)
+
+
+def _drafted(goal: Goal, given: GoalInput, plan: Plan) -> list[on.Event]:
+    """The events that make a file's plan the draft. Until its first approval, a planner fills in an imported one."""
+    events: list[on.Event] = [on.Drafted(plan, given.source, given.digest)]
+    if given.imported and not goal.state.plan and filling.lacks_anything(plan, given.assumed_order):
+        events.append(on.FillingWanted(given.assumed_order))
+    return events
 
 
 def _base(goal: Goal, given: GoalInput) -> tuple[str, str]:
@@ -172,9 +181,11 @@ def _import_again(goal: Goal, given: GoalInput, plan: Plan) -> None:
     if not given.typed:
         current = (state.planning.draft or state.current).criteria
         plan = with_criteria(plan, [criterion for criterion in state.outline.criteria if criterion in current])
+    if given.imported and state.plan:
+        plan = filling.filled_as_before(state, plan, given.assumed_order)
     added = {name for name, progress in state.tasks.items() if progress.added_by}
     plan = carried_over(state, plan, added, by_title=given.imported and bool(state.plan))
-    goal.record(on.Drafted(_validated(plan, Path(given.source)), given.source, given.digest))
+    goal.record(*_drafted(goal, given, _validated(plan, Path(given.source))))
     goal.save_plan(overwrite=True)
 
 

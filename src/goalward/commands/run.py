@@ -26,6 +26,7 @@ from goalward.evidence.proof import write_proof
 from goalward.git.repo import Repo
 from goalward.jobs.launcher import Jobs
 from goalward.policy import events as on
+from goalward.policy.planning import filling
 from goalward.policy.records import Flags
 from goalward.policy.wording import EXIT_STATUS, Standing
 from goalward.store.goals import Goal
@@ -172,7 +173,7 @@ def _get_ready(command: RunCommand, request: RunRequest, needs_agent: bool) -> b
             return False
     if not says_yes or request.plan_only:
         return _obtain_approval(command)
-    if state.planning.draft:
+    if not _awaits_planner(goal):
         _approve(command)
     return True
 
@@ -180,6 +181,11 @@ def _get_ready(command: RunCommand, request: RunRequest, needs_agent: bool) -> b
 def _is_done(goal: Goal) -> bool:
     _, gaps = goal.verdict()
     return not gaps
+
+
+def _awaits_planner(goal: Goal) -> bool:
+    """Whether there is no draft to approve, or one that has still to be filled in."""
+    return not goal.state.planning.draft or filling.is_due(goal.state)
 
 
 def _approve(command: RunCommand) -> None:
@@ -193,9 +199,9 @@ def _obtain_approval(command: RunCommand) -> bool:
     terminal = command.terminal
     can_ask = terminal.can_ask() and not command.plan_only
     while state.planning.draft or not state.plan:
-        if not state.planning.draft or (can_ask and not state.plan):
+        if _awaits_planner(command.goal) or (can_ask and not state.plan):
             _run_loop(command)  # the planner, and the user's own checks on the code as it is
-        if not state.planning.draft:
+        if _awaits_planner(command.goal):
             return False
         if not can_ask:
             terminal.show_plan(command.goal)
@@ -226,7 +232,7 @@ def _build(command: RunCommand) -> None:
     goal = command.goal
     first_event = goal.number
     # With --yes, the loop also has the plan written, and goes straight on.
-    approves_first_plan = goal.state.flags.yes and not goal.state.planning.draft
+    approves_first_plan = goal.state.flags.yes and _awaits_planner(goal)
     _run_loop(command, partial(_approve, command) if approves_first_plan else None)
     settings = catch_up_with_settings(goal, command.settings)
     goal.record(on.RunEnded())

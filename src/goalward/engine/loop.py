@@ -14,6 +14,7 @@ from goalward.engine.warming import warm_up
 from goalward.policy import events as on
 from goalward.policy.calls.health import returns
 from goalward.policy.decide import Step, decide, steps, wake_time
+from goalward.policy.planning import filling
 from goalward.policy.queue import sweeps
 from goalward.policy.records import Call
 from goalward.policy.reviews import sharing
@@ -106,7 +107,7 @@ class Loop:
         while self._run.goal.record_all(partial(self._decisions, now)):
             pass
         self._save_plan()
-        if self._approve and state.planning.draft and not state.plan:
+        if self._approve and state.planning.draft and not state.plan and not filling.is_due(state):
             self._approve()
             return True
         self._steps.reconcile()

@@ -13,7 +13,7 @@ from goalward.policy.calls.health import returns
 from goalward.policy.checks.state import check_key
 from goalward.policy.examples import requests as example_requests
 from goalward.policy.examples import results as example_results
-from goalward.policy.planning import revisions, rounds
+from goalward.policy.planning import filling, revisions, rounds
 from goalward.policy.queue import admission, batches, sweeps
 from goalward.policy.records import Record
 from goalward.policy.reviews import milestones, requests
@@ -66,6 +66,7 @@ def decide_planning(state: State, now: float, build: bool = True) -> Iterator[on
     if not state.plan and not state.planning.draft:
         yield from rounds.draft(state, now)
     if build:
+        yield from filling.fill(state, now)
         yield from revisions.planner_call(state, now)
 
 

@@ -23,6 +23,7 @@ from goalward.policy.records import (
     Result,
     Rules,
     Share,
+    Supplied,
     Usage,
     Work,
 )
@@ -164,6 +165,19 @@ class Drafted(Event, frozen=True):
     plan: Plan
     source: str = ""  # the file that it was read from
     digest: str = ""
+
+
+class FillingWanted(Event, frozen=True):
+    """The draft was imported, and lacks what a planner can fill in."""
+
+    assumed_order: dict[str, tuple[str, ...]] = {}  # by task: the part of `after` that only its place in the file gave
+
+
+class Filled(Event, frozen=True):
+    """A planner has filled in the imported draft, or it stays as it is for this reason."""
+
+    supplied: tuple[Supplied, ...] = ()
+    reason: str = ""
 
 
 class Approved(Event, frozen=True):

@@ -27,6 +27,8 @@ HANDLERS: dict[type[on.Event], Callable[[State, Any], None]] = {
     on.Proposed: planning.proposed,
     on.Critiqued: planning.critiqued,
     on.Drafted: planning.drafted,
+    on.FillingWanted: planning.filling_wanted,
+    on.Filled: planning.filled,
     on.Approved: planning.approved,
     on.PlanSaved: planning.plan_saved,
     on.CriteriaAdded: planning.criteria_added,

@@ -17,7 +17,7 @@ from zlib import crc32
 from msgspec import Struct, field
 from msgspec.structs import replace
 
-from goalward.plan.model import Task
+from goalward.plan.model import Check, Task
 
 ReviewMode = Literal["thorough", "standard", "fast", "off"]
 Role = Literal["plan", "build", "review", "judge"]
@@ -341,6 +341,7 @@ Purpose = Literal[
     "critique",  # review of the plan
     "revise",
     "change",  # planning a revision that the user has asked for
+    "fill",  # what an imported plan lacks
     "progress",  # replanning beside the builders
     "rescue",  # replanning a task that failed for good
     "unmet",  # replanning when the tasks are finished and the goal is not
@@ -422,6 +423,15 @@ class Question(Record, frozen=True):
     @property
     def line(self) -> str:
         return f"- {self.id}: {self.question} {'Answer' if self.answer else 'Assumed'}: {self.answer or self.default}"
+
+
+class Supplied(Record, frozen=True):
+    """What a planner has added to one task of an imported plan."""
+
+    task: str
+    files: tuple[str, ...] = ()
+    check: Check | None = None
+    after: tuple[str, ...] | None = None  # None leaves its order as it is
 
 
 class Rules(Record, frozen=True):

@@ -21,6 +21,7 @@ from goalward.store.goals import Goal
 from goalward.store.settings import Settings
 from goalward.text import count, duration
 from goalward.views.difference import difference, dropped
+from goalward.views.filled_in import filled_in
 from goalward.views.plan_entries import INDENT, Entry, consent_lines, criterion_lines, example_lines, task_lines
 from goalward.views.plan_warnings import plan_warnings
 from goalward.views.style import brief, capped, listed, quoted, section, shell, verbatim
@@ -50,6 +51,7 @@ def plan_for_approval(goal: Goal, settings: Settings) -> str:
         *_other_tasks(plan.tasks[IN_FULL:]),
         *section("Hidden examples", example_lines(state, plan)),
         *section("Order", _order(plan.tasks)),
+        *section("Filled in by the planner", filled_in(state, plan)),
         *section("Set-up", _setup(setup, settings)),
         *section("Commit hooks", (shell(str(hook)) for hook in commit_hooks.installed(goal.repo).values())),
         *section("Agents", _agents(state, plan, settings)),

@@ -20,6 +20,7 @@ DOING = {
     "critique": "reviewing the plan",
     "revise": "revising the plan",
     "change": "planning the change",
+    "fill": "filling in the plan",
     "progress": "replanning",
     "rescue": "replanning",
     "unmet": "replanning",

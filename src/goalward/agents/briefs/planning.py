@@ -3,6 +3,7 @@
 from msgspec.structs import replace
 
 from goalward.agents.briefs.facts import Facts, Surroundings, about_call, about_task
+from goalward.agents.briefs.filling import filling
 from goalward.agents.briefs.standing import MOST_TASKS, results_of, standing_of, tasks_in_full
 from goalward.agents.briefs.templates import render
 from goalward.plan import markdown
@@ -26,6 +27,8 @@ def plan(state: State, call: Call, around: Surroundings) -> str:
     """The brief of a planner: for a first plan, one area of it, its revision, or more tasks during the run."""
     state = redacted(state)
     facts = about_call(state, call, around)
+    if call.purpose == "fill":
+        return filling(state, facts)
     # Notes are asked for only where a reviewer will check them.
     facts["wants_notes"] = call.purpose in ("draft", "area") and state.rules.reviews_every_change
     facts["notes_from"] = scale.LARGE if state.rules.review == "standard" else NOTES_FROM

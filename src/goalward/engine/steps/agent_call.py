@@ -19,6 +19,7 @@ from goalward.policy import events as on
 from goalward.policy.calls.health import model_key
 from goalward.policy.calls.routing import choices
 from goalward.policy.objections.disputes import awaiting_ruling
+from goalward.policy.planning.filling import take_filling
 from goalward.policy.planning.proposals import take_proposal
 from goalward.policy.records import Call, Failure, Usage
 from goalward.policy.reviews.lenses import CLOSING, lens_of
@@ -101,6 +102,8 @@ def _conclusions(state: State, call: Call, reply: Reply, asked: Asked) -> list[o
 
 def _read_reply(state: State, call: Call, text: str, asked: Asked) -> list[on.Event]:
     """The events that a reply leads to. Raises ValueError if it cannot be used."""
+    if call.purpose == "fill":
+        return take_filling(state, call, replies.closing_object(text))
     if call.role == "plan":
         return take_proposal(state, call, replies.closing_object(text))
     if call.role == "judge":

@@ -8,7 +8,7 @@ from goalward.policy import events as on
 from goalward.policy.branch.fold import end_merge
 from goalward.policy.examples.state import FIXES_EXAMPLES
 from goalward.policy.planning.revision_fold import take_approved
-from goalward.policy.planning.state import Drafting
+from goalward.policy.planning.state import Drafting, Filling
 from goalward.policy.queue.fold import unstack, withdraw
 from goalward.policy.state import State
 from goalward.policy.tasks.fold import cancelled, steered
@@ -42,6 +42,27 @@ def drafted(state: State, event: on.Drafted) -> None:
     if event.source:
         planning.source = event.source
         planning.source_digest = event.digest
+    if event.source and not state.plan:  # what was filled in belongs to the file's last version
+        planning.filling = Filling()
+
+
+def filling_wanted(state: State, event: on.FillingWanted) -> None:
+    state.planning.filling = Filling(is_wanted=True, assumed_order=event.assumed_order)
+
+
+def filled(state: State, event: on.Filled) -> None:
+    planning = state.planning
+    planning.filling = Filling(supplied=event.supplied, reason=event.reason)
+    if not planning.draft:
+        return
+    tasks = {task.id: task for task in planning.draft.tasks}
+    for supplied in event.supplied:
+        task = tasks[supplied.task]
+        after = task.after if supplied.after is None else supplied.after
+        tasks[task.id] = replace(
+            task, files=task.files or supplied.files, check=task.check or supplied.check, after=after
+        )
+    planning.draft = replace(planning.draft, tasks=tuple(tasks.values()))
 
 
 def approved(state: State, event: on.Approved) -> None:
@@ -49,6 +70,7 @@ def approved(state: State, event: on.Approved) -> None:
     if not plan:
         return
     end_merge(state)
+    state.calls.unwanted.update(call.id for call in state.calls.open.values() if call.purpose == "fill")
     while state.queue.entries:  # checks, groups and needs may all have changed
         withdraw(state, state.queue.entries[0].task, "held")
     if state.plan:

@@ -1,5 +1,6 @@
 """Reading the parts of a planner's JSON reply. A ValueError says, in words for the planner, what is wrong."""
 
+from collections.abc import Iterable
 from typing import Any
 
 from msgspec.structs import replace
@@ -9,7 +10,7 @@ from goalward.plan.fields import criterion_from_fields, task_from_fields
 from goalward.plan.joining import Ids
 from goalward.plan.model import Criterion, Task
 from goalward.plan.values import one_line
-from goalward.policy.records import Question
+from goalward.policy.records import Question, Supplied
 from goalward.policy.state import State
 from goalward.text import shorten
 
@@ -37,6 +38,27 @@ def tasks(state: State, reply: Reply) -> tuple[Task, ...]:
             raise ValueError(f"duplicate id {task.id}: give each task its own")
         by_id[task.id.casefold()] = task if task.agent in builders else replace(task, agent="")
     return tuple(by_id.values())
+
+
+def supplied(reply: Reply, asked: Iterable[str]) -> list[Supplied]:
+    """The files, checks and order that the reply gives to the tasks that it was asked about. The rest is not read."""
+    if "tasks" not in reply:
+        raise ValueError('the JSON object has no "tasks"')
+    ids = {name.casefold(): name for name in asked}
+    answers = []
+    for fields in _objects(reply, "tasks"):
+        if name := ids.get(str(fields.get("id")).casefold()):
+            answers.append(_supplied(name, fields))
+    return answers
+
+
+def _supplied(name: str, fields: Reply) -> Supplied:
+    wanted = {key: fields[key] for key in ("files", "check", "after") if key in fields}
+    try:
+        task = task_from_fields({"id": name} | wanted, lenient=True)
+    except ValueError as error:
+        raise ValueError(f"task {name}: {error}") from None
+    return Supplied(name, task.files, task.check, task.after if "after" in wanted else None)
 
 
 def has_criteria(reply: Reply) -> bool:

@@ -3,7 +3,7 @@
 from msgspec import Struct, field
 
 from goalward.plan.model import Criterion, Plan
-from goalward.policy.records import Finding, Question, Restart
+from goalward.policy.records import Finding, Question, Restart, Supplied
 
 
 class Drafting(Struct):
@@ -29,6 +29,15 @@ class Revision(Struct):
     outdated_tasks: set[str] = set()  # the unfinished ones that it drops or alters
 
 
+class Filling(Struct, frozen=True):
+    """The call that fills in an imported plan."""
+
+    is_wanted: bool = False
+    assumed_order: dict[str, tuple[str, ...]] = {}  # while it is wanted
+    supplied: tuple[Supplied, ...] = ()
+    reason: str = ""  # why it was of no use
+
+
 class Planning(Struct):
     """Everything about the plan except the approved plan itself."""
 
@@ -36,6 +45,7 @@ class Planning(Struct):
     imported: bool = False  # the tasks come from another tool's file
     judged_unless_shown: bool = False  # where no check tells the end from the start, a judge has to agree
     drafting: Drafting = field(default_factory=Drafting)
+    filling: Filling = field(default_factory=Filling)
     questions: dict[str, Question] = {}
     learnt: str = ""  # what the first planner wants builders to know of the repository
     draft: Plan | None = None  # waits for approval
