@@ -4,12 +4,17 @@ Each language is a module or a package with a subclass of `Language`, and one li
 names a language. These modules only describe: they read no file and start no process, so policy may ask them too.
 """
 
+from goalward.languages.c import C
+from goalward.languages.dotnet import DotNet
 from goalward.languages.go import Go
+from goalward.languages.java import Java
 from goalward.languages.javascript import JavaScript
 from goalward.languages.language import Language
 from goalward.languages.make import Make
 from goalward.languages.others import Others
+from goalward.languages.php import Php
 from goalward.languages.python import Python
+from goalward.languages.ruby import Ruby
 from goalward.languages.rust import Rust
 
 LANGUAGES: list[Language] = [
@@ -18,5 +23,10 @@ LANGUAGES: list[Language] = [
     JavaScript(),
     Go(),
     Rust(),
+    Java(),
+    Ruby(),
+    Php(),
+    C(),
+    DotNet(),
     Others(),
 ]

@@ -2,7 +2,7 @@
 
 import re
 
-GIVES_UP = re.compile(r"(?i)\b(?:throw|panic)\b.*not (?:yet )?implemented")
+GIVES_UP = re.compile(r"(?i)\b(?:throw|panic)\b.*not ?(?:yet )?implemented")
 OPENS_BRANCH = re.compile(r"\b(?:(?:if|else|case|catch)\b|default\s*:)[^{}]*\{?$")
 COMMENT = ("//", "/*", "*")
 

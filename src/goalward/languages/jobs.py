@@ -10,6 +10,8 @@ from goalward.languages.tree import Tree
 
 HOOKS = str(PurePath(__file__).with_name("hooks"))  # code that runs inside jobs, on the project's own interpreters
 JOB_PATH = f"{HOOKS}/job_path"
+# How a shell in a check starts a hook that stands before a runner. The hook's name and the arguments follow.
+HOOK_PROGRAM = '"$GOALWARD_PYTHON" -I -S "$GOALWARD_HOOKS/python/goalward_hooks"'
 INSTALLED = ".goalward-installed"  # the folder of a workspace whose bin/ takes the programs that a job installs
 
 

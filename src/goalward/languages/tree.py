@@ -2,6 +2,7 @@
 
 import shlex
 from collections.abc import Sequence
+from pathlib import PurePosixPath
 from typing import Any, Protocol
 
 from msgspec import Struct
@@ -64,6 +65,18 @@ def strings(value: object) -> list[str]:
     if not isinstance(value, list):
         return []
     return [item for item in value if isinstance(item, str)]
+
+
+def outermost(folders: Sequence[str]) -> list[str]:
+    """Those of the folders that lie in no other."""
+    listed = set(map(PurePosixPath, folders))
+    return sorted({folder for folder in folders if listed.isdisjoint(PurePosixPath(folder).parents)})
+
+
+def paths_in(tree: Tree, folder: str) -> list[str]:
+    """The files in that folder or below, relative to it."""
+    start = f"{folder}/" if folder else ""
+    return [path.removeprefix(start) for path in tree.paths if path.startswith(start)]
 
 
 def inside(folder: str, command: str) -> str:

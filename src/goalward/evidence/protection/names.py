@@ -18,11 +18,11 @@ HELPERS_AMONG_TESTS = re.compile(r"(?i)/(?:fixtures?|helpers?|utils?|support|com
 EXPECTED_OUTPUTS = re.compile(r"(?i)(?:^|[/_.-])(?:expected|golden|want)s?(?:$|[/_.-])")
 
 SCRIPTS = "*.{sh,bash,zsh} bin/*"
-TASK_FILES = "{,GNU}[Mm]akefile *.mk {,.}[Jj]ustfile Taskfile.{yml,yaml}"
+TASK_FILES = "{,GNU}[Mm]akefile *.mk {,.}[Jj]ustfile Taskfile.{yml,yaml} Rakefile *.rake"
 
 CHECKING = r"(?:run[_-]?)?(?:checks?|verify|tests?|selftest|smoke|e2e|acceptance|ci|qa)"
 NAMED_LIKE_A_CHECK = re.compile(rf"(?i)(?:.*/)?{CHECKING}(?:\.\w+)?|(?:checks|ci)/.*")
-RUNS_CHECKING_TARGET = re.compile(rf"\b(?:make|just|task)\b[^;&|\n]*\b(?:{CHECKING}|lint)\b")
+RUNS_CHECKING_TARGET = re.compile(rf"\b(?:make|just|task|rake)\b[^;&|\n]*\b(?:{CHECKING}|lint)\b")
 HINTS_AT_CHECKS = re.compile(
     r"(?i)(?:^|/)(?:run[_-])?(?:check|verify|test|assert|bench)"
     r"|(?:^|[/_.-])(?:qa|smoke|e2e|acceptance|grade|judge|harness|spec|expected|golden|boot|preload)[/_.-]"

@@ -13,6 +13,9 @@ An id is `place::name`, where the place is usually the test's file from the work
 
 In `runners.json`, `excused` is a regular expression for the ids of the excepted tests. `only` lists the tests that are
 wanted, if not all are, and `hasty` says that one failure is enough. Those two only save time: a hook may ignore them.
+
+A hook may leave the results to JUnit XML in that folder's `reports/`. One that cannot tell which tests failed makes its
+runner exit 0 for any of them if GOALWARD_EXCUSES is set, and then the report fails the check or excuses it.
 """
 
 import os
@@ -38,8 +41,11 @@ from goalward.policy.records import Report, TestResult
 
 SETTINGS = "runners.json"
 SHIMMED = sorted(folder.name for folder in Path(HOOKS, "bin").iterdir() if folder.is_dir())
-# Large folders that hold no report.
-NO_REPORTS = {".git", "deps", "incremental", ".fingerprint"}
+# Large folders that hold no report, and those to which a build copies the tests' data, which may look like one.
+NO_REPORTS = {".git", "deps", "incremental", ".fingerprint", "_deps", "classes", "test-classes", "resources"}
+REPORT_SUFFIXES = (".xml", ".trx")
+# As Python, Ruby and Java print them.
+ADDRESSES = r"(?:(?<= at )|(?<=\w:)|(?<=/))0x[0-9a-f]{6,}|(?<=[\w…;]@)[0-9a-f]{5,8}(?![\w.])|(?<=\$\$Lambda\$)\d+"
 # When several runners report one test, the last of these counts.
 WORST: tuple[TestResult, ...] = ("skipped", "passed", "error", "failed")
 LINE = msgspec.json.Decoder(tuple[str, TestResult] | None)
@@ -62,6 +68,7 @@ def instrument(
     # The file's time marks the start of the check, so a job that is adopted keeps the first one.
     with suppress(FileExistsError), open(f"{folder}/{SETTINGS}", "xb", buffering=0) as file:
         file.write(msgspec.json.encode(settings))
+    (folder / "reports").mkdir(exist_ok=True)
     path = env.get("PATH", os.defpath)
     shims = f"{HOOKS}/bin" if _shims_are_executable() else _copy_shims(folder)
     first = [f"{shims}/{program}" for program in _installed(path)]
@@ -69,6 +76,7 @@ def instrument(
         path = _without_links(path, Path(env["GOALWARD_CHECKOUT"]), workspace, folder)
     hooked = env | {
         "GOALWARD_TESTS": str(folder),
+        "GOALWARD_EXCUSES": "1" if excused else "",
         "GOALWARD_HOOKS": HOOKS,
         "GOALWARD_PYTHON": sys.executable,
         "PATH": ":".join([*first, path]),
@@ -114,7 +122,7 @@ def _copy_shims(folder: Path) -> str:
 def collect(folder: Path, workspace: Path, written: Callable[[], Iterable[str]]) -> Report | None:
     """What the check's runners reported, or None if there were none. `written` gives untracked files and folders."""
     runs = [_read_log(log) for log in sorted(folder.glob("tests-*.jsonl"))]
-    places = [f"{folder}/artifacts", *(f"{workspace}/{path}" for path in written())]
+    places = [f"{folder}/artifacts", f"{folder}/reports", *(f"{workspace}/{path}" for path in written())]
     if reports := sorted(_xml_files(places)):
         hooked = [test for run in runs for test, _ in run.results]
         runs += junit.read_all(reports, workspace, (folder / SETTINGS).stat().st_mtime_ns, hooked)
@@ -135,7 +143,7 @@ def add_result(tests: dict[str, TestResult], test: str, result: TestResult) -> N
 def _merged(runs: list[RunnerReport], folders: list[Path]) -> dict[str, TestResult]:
     """All results, under ids that are the same in every run: without the job's folders, or addresses in memory."""
     roots = {str(root) for folder in folders for root in (folder, folder.resolve())}
-    unstable = re.compile("|".join([*map(re.escape, sorted(roots, reverse=True)), r"(?<= at )0x[0-9a-f]{6,}"]))
+    unstable = re.compile("|".join([*map(re.escape, sorted(roots, reverse=True)), ADDRESSES]))
     tests: dict[str, TestResult] = {}
     for run in runs:
         seen: Counter[str] = Counter()
@@ -155,11 +163,11 @@ def _is_narrowed(folder: Path) -> bool:
 def _xml_files(paths: list[str]) -> Iterator[Path]:
     while paths:
         path = paths.pop()
-        if path.endswith(".xml"):
+        if path.endswith(REPORT_SUFFIXES):
             yield Path(path)
         elif _may_hold_reports(path):
             with suppress(OSError), os.scandir(path) as entries:
-                paths += [entry.path for entry in entries if entry.is_dir() or entry.name.endswith(".xml")]
+                paths += [entry.path for entry in entries if entry.is_dir() or entry.name.endswith(REPORT_SUFFIXES)]
 
 
 def _may_hold_reports(path: str) -> bool:

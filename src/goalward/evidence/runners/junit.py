@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 from xml.etree.ElementTree import Element, ParseError, iterparse
 
+from goalward.evidence.runners import trx
 from goalward.policy.checks.testids import name
 from goalward.policy.records import TestResult
 
@@ -13,6 +14,9 @@ MISSING = re.compile(
     r"(FileNotFound|NoSuchFile|ClassNotFound|NoClassDefFound|ModuleNotFound|Import|Load)(Error|Exception)"
     r"|[Nn]o such file|Cannot find module|fixture '.*' not found|collection failure"
 )
+# PHPUnit 9 writes these errors for a test that passed, but asserted nothing, printed something or covered other code.
+RISKY = re.compile(r"PHPUnit[\\_]Framework[\\_](?:RiskyTestError|OutputError|\w*Cover\w+)")
+DATA_SET = re.compile(r'(?s) with data set (?:#(\d+)|"(.*)")$')  # how PHPUnit names a test's parameters
 
 
 class RunnerReport(NamedTuple):
@@ -28,7 +32,7 @@ def read_all(paths: Sequence[Path], workspace: Path, started_ns: int, hooked: Se
     for path in paths:
         if path.is_symlink() or not path.is_file() or path.stat().st_mtime_ns < started_ns:
             continue
-        run = _read(path, workspace)
+        run = RunnerReport(*trx.read(path)) if path.suffix == ".trx" else _read(path, workspace)
         if run and not (known and _repeats(run, known)):
             yield run
 
@@ -64,12 +68,13 @@ def _read(path: Path, workspace: Path) -> RunnerReport | None:
 
 def _id(case: Element, suite: Element, workspace: Path) -> str:
     file = (case.get("file") or suite.get("file") or "").removeprefix(f"{workspace}/").removeprefix("./")
-    return f"{file or case.get('classname') or suite.get('name', 'tests')}::{case.get('name', '')}"
+    title = DATA_SET.sub(r"[\1\2]", case.get("name", ""))
+    return f"{file or case.get('classname') or suite.get('name', 'tests')}::{title}"
 
 
 def _result(case: Element) -> TestResult:
     for child in case:
-        if child.tag in ("failure", "error"):
+        if child.tag in ("failure", "error") and not RISKY.fullmatch(child.get("type", "")):
             said = f"{child.get('type')} {child.get('message')} {child.text}"
             return "error" if MISSING.search(said) else "failed"
     skipped = case.find("skipped") is not None or case.get("status") in ("notrun", "disabled", "skipped")

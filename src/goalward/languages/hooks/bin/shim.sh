@@ -16,6 +16,8 @@ if [ -n "${GOALWARD_TESTS:-}" ]; then
       case " $* " in *" test "* | " t "*)
         exec "$GOALWARD_PYTHON" -I -S "$GOALWARD_HOOKS/python/goalward_hooks" "$goalward_program" "$@" ;;
       esac ;;
+    ctest) exec "$GOALWARD_PYTHON" -I -S "$GOALWARD_HOOKS/python/goalward_hooks" ctest "$@" ;;
+    mvn) exec "$GOALWARD_PYTHON" -I -S "$GOALWARD_HOOKS/python/goalward_hooks" maven mvn "$@" ;;
     node)
       export GOALWARD_NODE_SHIM="${0%/*}"
       case ${NODE_OPTIONS:-} in *"$GOALWARD_PRELOAD"*) ;; *)

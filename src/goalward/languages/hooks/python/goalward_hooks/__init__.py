@@ -1,5 +1,5 @@
 """Hooks that run inside a check, on the project's own Python: 3.7 or later, and only its standard library.
-Those for Go and Cargo run on goalward's.
+Those for Go, Cargo, CTest and Maven run on goalward's.
 
 This file is on the start-up path of every Python program in a check, so it imports next to nothing.
 """

@@ -1,4 +1,4 @@
-"""`go test` and `cargo test`, which a shim sends here so that goalward can stand between them and their output."""
+"""Go, Cargo, CTest and Maven, which a shim sends here so that goalward can stand between them and their output."""
 
 import os
 import sys
