@@ -38,6 +38,9 @@ from_apt bwrap bubblewrap
 from_apt tmux tmux
 from_apt gh gh
 from_apt chromium chromium
+from_apt rspec ruby-rspec ruby-minitest ruby-test-unit rake bundler
+from_apt phpunit phpunit php-xml php-mbstring composer
+from_apt cmake cmake make gcc libc6-dev
 from_conda go go-nocgo
 from_conda cargo rust
 from_conda temporal temporalio-cli
