@@ -94,24 +94,26 @@ def test_a_logged_out_agent_is_a_problem_only_if_it_is_needed(machine):
     assert "claude auth login" in machine.about("claude")
 
 
-def test_keys_newer_versions_rests_and_missing_programs_are_warnings(machine, monkeypatch):
+def test_keys_newer_versions_and_rests_are_warnings(machine, monkeypatch):
     machine.install("claude")
     script(machine.bin / "npm", '[ "$1 $2" = "view @anthropic-ai/claude-code" ] && echo 1.0.10')
-    machine.configure('checks = ["pytest -q", "cd web && true"]')
     monkeypatch.setenv("ANTHROPIC_API_KEY", "a-secret-value")
     capacity.note_rest("claude", time.time() + 600, "weekly limit")
     assert machine.run("doctor") == 0
     for words in ("unset ANTHROPIC_API_KEY", "1.0.10 is out", "weekly limit"):
         assert words in machine.about("claude")
     assert "a-secret-value" not in str(machine.notes)
-    assert machine.about("checks").count("is not on PATH") == 1
 
 
 def test_the_program_of_a_nested_packages_check_is_looked_for(machine):
     checks = ["(cd ./web && pnpm test)", "(cd './my api' && flake8)", "(cd ./a && true)", "CI=1 true", "./check.sh"]
     machine.configure(f"checks = {json.dumps(checks)}")
-    machine.run("doctor")
-    assert re.findall(r"(\w+) is not on PATH", machine.about("checks")) == ["pnpm", "flake8"]
+    for folder in ("web", "my api", "a"):
+        (machine.project / folder).mkdir()
+        (machine.project / folder / "file").touch()
+    subprocess.run("git add . && git commit -qm first", shell=True, check=True)
+    assert machine.run("doctor") == 1
+    assert re.findall(r"(\w+) is not installed", machine.about("checks")) == ["pnpm", "flake8"]
 
 
 def test_workspaces_that_are_long_unused_are_pointed_out(machine):

@@ -19,7 +19,8 @@ MARKS = {"ok": "✓", "warning": "!", "problem": "✗"}
 def doctor(live: bool, as_json: bool) -> int:
     """Check that a goal could run here, and say how to fix what would stop it.
 
-    It changes nothing, and exits 1 if it finds a problem (✗). A warning (!) stops no run.
+    It starts the set-up and the checks in a sandboxed copy, and changes nothing of yours.
+    It exits 1 if it finds a problem (✗). A warning (!) stops no run.
 
     \b
     Example:

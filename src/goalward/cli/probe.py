@@ -14,15 +14,18 @@ from goalward.errors import UserError
 from goalward.plan.values import parse_duration
 from goalward.probes.browser.scenario import read_scenario
 from goalward.probes.browser.steps import VERBS, Step, parse_step
+from goalward.probes.errors import Missing
 from goalward.probes.probe import Manifest, run_probe
 
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 PATH = click.Path(path_type=Path)
 MARKS = {True: "✓", False: "✗", None: "·"}
+ADD_BROWSER_EXTRA = "In goalward's clone, run: pipx install --force '.[browser]' (or the same with `uv tool`)"
 # Each module has `examine`, and `Options` with its command's options. Only the one that runs is imported.
 MODULES = {
     "http": "goalward.probes.http.examine",
     "browser": "goalward.probes.browser.examine",
+    "browser-starts": "goalward.probes.browser.starts",
     "github": "goalward.probes.github.examine",
     "security": "goalward.probes.security.examine",
     "ios": "goalward.probes.apple.ios",
@@ -83,8 +86,9 @@ def run_and_print(kind: str, as_json: bool, **given: Any) -> int:
     try:
         module = import_module(MODULES[kind])
     except ModuleNotFoundError as error:
-        fix = f"Install goalward again with its `{kind}` extra, as in `pip install '.[{kind}]'`."
-        raise UserError(f"The {kind} probe needs {error.name}.", fix) from None
+        missing = Missing(str(error.name), f"The browser probe needs {error.name}.", ADD_BROWSER_EXTRA)
+        missing.tell_goal()
+        raise missing from None
     for number in (signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, signal.default_int_handler)  # so that servers and simulators are ended
     manifest = run_probe(kind, lambda probe: module.examine(probe, module.Options(**given)))
@@ -169,6 +173,12 @@ def browser(**given: Any) -> int:
     """
     steps = take_steps(given, click.get_current_context().meta["order"])
     return run_and_print("browser", steps=steps, **given)
+
+
+@probe.command(hidden=True)
+def browser_starts() -> int:
+    """Start the browser, and do nothing with it."""
+    return run_and_print("browser-starts", as_json=False)
 
 
 def take_steps(given: dict[str, Any], order: list[str]) -> tuple[Step, ...]:

@@ -13,6 +13,7 @@ from goalward.plan.model import Criterion
 from goalward.plan.values import one_line
 from goalward.policy import events as on
 from goalward.policy.checks.state import check_key
+from goalward.policy.records import Lack
 from goalward.policy.wording import Standing
 from goalward.store.goals import Goal
 from goalward.store.settings import Settings
@@ -54,6 +55,11 @@ class Terminal(Struct, frozen=True):
 
     def can_ask(self) -> bool:
         return sys.stdin.isatty() and sys.stderr.isatty()
+
+    def ask_to_mend(self, lack: Lack) -> bool:
+        """A bare Enter opens no credential to the jobs."""
+        question = f"Add {lack.entries[-1]} to `{lack.setting}` in goalward.toml, and go on?"
+        return click.confirm(printable(question), default=lack.setting == "writable", err=True)
 
     def ask_for_approval(self, goal: Goal, settings: Settings) -> bool:
         """Returns False if the user declines. An answer that the planner did not assume sends the plan back first."""

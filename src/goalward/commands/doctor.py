@@ -13,6 +13,7 @@ from pathlib import Path
 from goalward import agents
 from goalward.commands.diagnosis import Diagnosis, with_jobs
 from goalward.commands.doctor_agents import Examiner, named_in_roles
+from goalward.commands.doctor_trial import try_checks
 from goalward.errors import UserError
 from goalward.git.repo import Repo
 from goalward.hosts.installing import stale_installs
@@ -20,9 +21,8 @@ from goalward.jobs import capacity, sandbox
 from goalward.jobs.access import has_fleet
 from goalward.jobs.launcher import Jobs
 from goalward.jobs.sandbox_trial import try_sandbox
-from goalward.plan.shell import needed_program
+from goalward.plan.model import Check, Criterion
 from goalward.projects import propose_checks
-from goalward.projects.tree import programs_path
 from goalward.store import pools
 from goalward.store.settings import AgentSettings, Settings
 from goalward.store.settings_file import load_settings
@@ -35,8 +35,13 @@ ON_WINDOWS = r"/mnt/[a-z]/"
 
 
 def examine(cwd: Path, live: bool) -> list[Diagnosis]:
-    """Look at everything that a run needs. Nothing is changed, unless `live` has the agents called."""
-    return with_jobs(partial(_examine, cwd, live))
+    """Look at everything that a run needs. No agent is called, unless that is asked for with `live`."""
+    found = with_jobs(partial(_examine, cwd, live))
+    if any(one.state == "problem" and one.subject in ("git", "settings", "sandbox") for one in found):
+        return found
+    repo = Repo.find(cwd)
+    settings = load_settings(repo.root)
+    return [*found, *try_checks(repo, settings, _criteria(repo.root, settings))]
 
 
 async def _examine(cwd: Path, live: bool, jobs: Jobs, scratch: Path) -> list[Diagnosis]:
@@ -44,7 +49,6 @@ async def _examine(cwd: Path, live: bool, jobs: Jobs, scratch: Path) -> list[Dia
     repo_root, git = _git(cwd, live)
     root = repo_root or cwd
     settings, limits = _settings(root)
-    checks = list(_checks(root, settings))
     confinement = await _sandbox(settings, jobs, scratch)
     examiner = Examiner(root, settings, jobs, scratch, sandboxed=confinement.state == "ok")
     names = list(dict.fromkeys([*named_in_roles(settings), *agents.installed(settings)]))
@@ -52,7 +56,7 @@ async def _examine(cwd: Path, live: bool, jobs: Jobs, scratch: Path) -> list[Dia
     return [
         git,
         limits,
-        *checks,
+        _checks(root, settings),
         confinement,
         *_agents(by_agent, settings),
         *_capacity(root, settings),
@@ -90,20 +94,21 @@ def _settings(root: Path) -> tuple[Settings, Diagnosis]:
     return settings, Diagnosis("settings", "ok", ", ".join(shown))
 
 
-def _checks(root: Path, settings: Settings) -> Iterator[Diagnosis]:
-    commands = [criterion.check.command for criterion in settings.checks if criterion.check]
-    source = "from the settings"
-    if not commands and shutil.which("git"):
-        commands = propose_checks(root)
-        source = "found in the project"
-    if not commands:
-        yield Diagnosis("checks", "warning", "none are set or found", 'Add checks = ["COMMAND"] to goalward.toml.')
-        return
-    yield Diagnosis("checks", "ok", f"{shorten('; '.join(commands), 200)} ({source})")
-    for program in dict.fromkeys(map(needed_program, commands)):
-        if program and not shutil.which(program, path=programs_path(root)):
-            fix = "Install it, unless the project's set-up does."
-            yield Diagnosis("checks", "warning", f"{program} is not on PATH", fix)
+def _criteria(root: Path, settings: Settings) -> tuple[Criterion, ...]:
+    """The settings' criteria that have a check, or else those that the project suggests."""
+    own = tuple(criterion for criterion in settings.checks if criterion.check)
+    if own or not shutil.which("git"):
+        return own
+    return tuple(Criterion(f"`{command}`", command, check=Check(command)) for command in propose_checks(root))
+
+
+def _checks(root: Path, settings: Settings) -> Diagnosis:
+    criteria = _criteria(root, settings)
+    if not criteria:
+        return Diagnosis("checks", "warning", "none are set or found", 'Add checks = ["COMMAND"] to goalward.toml.')
+    source = "from the settings" if criteria[0] in settings.checks else "found in the project"
+    commands = "; ".join(criterion.check.command for criterion in criteria if criterion.check)
+    return Diagnosis("checks", "ok", f"{shorten(commands, 200)} ({source})")
 
 
 async def _sandbox(settings: Settings, jobs: Jobs, scratch: Path) -> Diagnosis:

@@ -15,6 +15,7 @@ from goalward.commands.done import catch_up_with_settings
 from goalward.commands.goal_input import GoalInput, read_goal_input
 from goalward.commands.hook_trial import require_passing_hook
 from goalward.commands.lessons import propose_lessons
+from goalward.commands.mend import write_setting
 from goalward.commands.merge import merge
 from goalward.commands.open_run import start_jobs
 from goalward.commands.pending_revision import plan_revision, settle_revision
@@ -27,7 +28,7 @@ from goalward.git.repo import Repo
 from goalward.jobs.launcher import Jobs
 from goalward.policy import events as on
 from goalward.policy.planning import filling
-from goalward.policy.records import Flags
+from goalward.policy.records import Flags, Lack
 from goalward.policy.wording import EXIT_STATUS, Standing
 from goalward.store.goals import Goal
 from goalward.store.settings import Settings
@@ -67,6 +68,8 @@ class UserInterface(Protocol):
     def can_ask(self) -> bool: ...
 
     def ask_for_approval(self, goal: Goal, settings: Settings) -> bool: ...
+
+    def ask_to_mend(self, lack: Lack) -> bool: ...
 
     def show_plan(self, goal: Goal) -> None: ...
 
@@ -113,7 +116,19 @@ def run_goal(request: RunRequest, terminal: UserInterface) -> int:
         background.detach(goal)
         terminal.show_detached(goal)
         return 0
-    return _finish(command, has_built=builds_here)
+    status = _finish(command, has_built=builds_here)
+    if _has_mended_settings(command):
+        return run_goal(replace(request, name=goal.name, text=None, file=None, checks=()), terminal)
+    return status
+
+
+def _has_mended_settings(command: RunCommand) -> bool:
+    """Offer to write the setting for want of which the run has stopped."""
+    lack = command.goal.state.run.stopped_for
+    if not (lack and lack.setting and command.terminal.can_ask() and command.terminal.ask_to_mend(lack)):
+        return False
+    write_setting(command.goal.repo.root, lack)
+    return True
 
 
 def _new_goal(repo: Repo, settings: Settings, request: RunRequest) -> GoalInput | None:
@@ -166,7 +181,7 @@ def _get_ready(command: RunCommand, request: RunRequest, needs_agent: bool) -> b
     if _is_done(goal):  # asked again, since new flags may call for more, or for less
         _propose_lessons(command, since=goal.number)  # from a last waiver
         return False
-    goal.record(on.RunStarted())
+    goal.record(on.RunStarted(tries_machine=not request.plan_only))
     if state.planning.revision:
         plan_it = partial(_run_loop, command, work=plan_revision)
         if not settle_revision(goal, command.settings, command.terminal, plan_it, bool(request.flags.get("yes"))):
@@ -201,7 +216,7 @@ def _obtain_approval(command: RunCommand) -> bool:
     while state.planning.draft or not state.plan:
         if _awaits_planner(command.goal) or (can_ask and not state.plan):
             _run_loop(command)  # the planner, and the user's own checks on the code as it is
-        if _awaits_planner(command.goal):
+        if _awaits_planner(command.goal) or state.run.stopped_for:
             return False
         if not can_ask:
             terminal.show_plan(command.goal)
@@ -262,6 +277,8 @@ def _finish(command: RunCommand, has_built: bool) -> int:
         notify(goal, command.settings, standing)
     if command.plan_only and (goal.state.planning.draft or goal.state.plan):
         return 0
+    if goal.state.run.stopped_for and not goal.state.calls.count:
+        return NOTHING_LAUNCHED
     return EXIT_STATUS[standing.state]
 
 

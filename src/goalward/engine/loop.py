@@ -9,7 +9,7 @@ from math import inf
 
 from goalward.engine.context import Run
 from goalward.engine.hazards import Hazards
-from goalward.engine.steps import agent_call, gate, landing, merge_task, proofs, sweep
+from goalward.engine.steps import agent_call, gate, landing, merge_task, proofs, readiness, sweep
 from goalward.engine.warming import warm_up
 from goalward.policy import events as on
 from goalward.policy.calls.health import returns
@@ -241,6 +241,8 @@ class _Steps:
                 await landing.land(run)
             case "claim", task if task in run.state.tasks:
                 await proofs.check_claim(run, task)
+            case "try", stage:
+                await readiness.try_machine(run, stage)
             case "prove", "base":
                 await proofs.prove_base(run)
             case "prove", "milestone":

@@ -17,6 +17,7 @@ from goalward.agents.local_files import local_files
 from goalward.engine.set_up import Named, Preparer
 from goalward.engine.shell import Shell, gist
 from goalward.evidence import outcomes
+from goalward.evidence.lacks import find_lack, stated_lack
 from goalward.evidence.runners import instrument
 from goalward.evidence.runners.commands import keep_hooks
 from goalward.evidence.written import written_by
@@ -30,7 +31,7 @@ from goalward.jobs.sandbox import Access, explain_denial
 from goalward.languages import LANGUAGES
 from goalward.plan.model import Check
 from goalward.policy.gate.unprepared import ran_a_test
-from goalward.policy.records import Failure, Outcome
+from goalward.policy.records import Failure, Lack, Outcome
 from goalward.store.settings import Settings
 
 MEND_SET_UP = "If the task needs that set-up, put it right first."
@@ -179,7 +180,8 @@ class Local:
             if order.job in self.shell.cancelled:
                 return CheckReport(None)
             if problem and self.settings.setup:
-                return CheckReport(Outcome(False, 1, _blame(problem), None, problem, True, unprepared=True))
+                lack = self.preparer.lack_behind(problem)
+                return CheckReport(Outcome(False, 1, _blame(problem), None, problem, True, unprepared=True, lack=lack))
             os.makedirs(private / "artifacts", exist_ok=True)
         with self.shell.environment(place, order.env | {"GOALWARD_ARTIFACTS": f"{private}/artifacts"}) as env:
             env = instrument(env, private, place.path, only=order.only, excused=order.check.excepted, hasty=order.hasty)
@@ -187,12 +189,22 @@ class Local:
         was_killed = (result.end, result.status) == ("exited", -signal.SIGKILL)
         if result.end in ("cancelled", "lost") or was_killed or place.is_lost:
             return CheckReport(None)
+        stated = stated_lack(private / "artifacts")
         outcome = outcomes.read(order.check, result, folder, private, place, self.jobs.mask)
         if not outcome.passed:
-            outcome = await self._explained(outcome, problem, place)
+            lack = stated or self._find_lack(order.check, outcome, problem, place)
+            outcome = await self._explained(replace(outcome, lack=lack), problem, place)
         if not order.hasty:
             outcome = replace(outcome, written=await written_by(order.check, place))
         return CheckReport(outcome, result.cpu, result.memory)
+
+    def _find_lack(self, check: Check, failed: Outcome, problem: str, place: Workspace) -> Lack | None:
+        """What a failed check lacked. After a failed set-up, a missing program is only a symptom."""
+        job = self.shell.failed_job(check.command, failed.status, failed.output, place, self.settings.sandbox)
+        lack = find_lack(replace(job, ran_tests=ran_a_test(failed)))
+        if problem and failed.output and not ran_a_test(failed) and (not lack or lack.kind == "program"):
+            return self.preparer.lack_behind(problem)
+        return lack and replace(lack, is_partial="passed" in failed.tests.values())
 
     async def _explained(self, failed: Outcome, problem: str, place: Workspace) -> Outcome:
         """A failed outcome, with what the workspace lacked. `problem` is what its set-up said in failing."""

@@ -7,13 +7,16 @@ from pathlib import PurePosixPath
 
 from cachetools import LRUCache
 from msgspec import Struct
+from msgspec.structs import replace
 
 from goalward.engine.shell import Shell, gist
+from goalward.evidence.lacks import find_lack
 from goalward.git.client import Git
 from goalward.git.workspaces.workspace import Workspace
 from goalward.jobs.launcher import JobResult
 from goalward.languages import files
 from goalward.languages.globs import matches
+from goalward.policy.records import Lack
 from goalward.projects import Setup, setup_for, setup_names
 from goalward.store.settings import Settings
 from goalward.system.digest import digest
@@ -59,6 +62,7 @@ class Preparer:
         self._told: set[str] = set()
         self._setups: LRUCache[str, Setup] = LRUCache(50)  # by tree
         self._failures: dict[tuple[str, str], FailedSetUp] = {}
+        self._lacks: dict[str, Lack] = {}  # by problem
 
     async def prepare(self, place: Workspace, job: str) -> str:
         """Copy and set up, as far as that has not been done. Returns what went wrong."""
@@ -79,10 +83,25 @@ class Preparer:
         problem = ""
         self._failures.pop(case, None)
         if result.status:
-            problem = self._report_failure(setup, result, self._shell.complaint(job, place))
+            complaint = self._shell.complaint(job, place)
+            problem = self._report_failure(setup, result, complaint)
+            if lack := self._find_lack(setup, result, complaint, place):
+                self._lacks[problem] = lack
             self._failures[case] = FailedSetUp(failed.times + 1, place.tree, problem)
         await self._shell.end_aside(job)
         return problem
+
+    async def has_set_up(self, tree: str) -> bool:
+        return bool((await self._setup_of(tree)).command)
+
+    def lack_behind(self, problem: str) -> Lack | None:
+        """What the machine lacked, given what `prepare` returned."""
+        return self._lacks.get(problem)
+
+    def _find_lack(self, setup: Setup, result: JobResult, complaint: str, place: Workspace) -> Lack | None:
+        lack = find_lack(self._shell.failed_job(setup.command, result.status, complaint, place, self._settings.sandbox))
+        # What an installer itself lacks, no dependency brings.
+        return lack and replace(lack, in_set_up=True, installers=())
 
     async def _is_prepared(self, setup: Setup, place: Workspace) -> bool:
         return bool(place.prepared) and place.prepared == await self._key(setup, place)

@@ -12,7 +12,9 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from goalward.evidence.excerpt import excerpt
+from goalward.evidence.lacks import FailedJob
 from goalward.git.workspaces.workspace import Workspace
+from goalward.jobs.access import Grants
 from goalward.jobs.capacity import job_slot
 from goalward.jobs.environment import job_environment
 from goalward.jobs.launcher import JobResult, Jobs, JobSpec, started
@@ -22,6 +24,8 @@ from goalward.system.disk import remove
 from goalward.text import shorten
 
 ALARMING = r"(?i)error|\bERR\b|fail|fatal|not found|denied"
+LOG_LEVEL = r"(?i)^\S+ (?:error|ERR!)(?: |$)"  # that a tool puts before every line of its report
+FIELD = r"(?:code|errno|syscall|signal|path|dest|cwd|command) |A complete log"  # in such a report
 
 
 @cache
@@ -33,8 +37,14 @@ def program() -> str:
 def gist(output: str) -> str:
     """The line that says most about a failure: the longer of the first two that speak of one, or else the last."""
     lines = [line for line in output.splitlines() if line.strip()]
+    report = [re.sub(LOG_LEVEL, "", line).strip() for line in lines if re.search(LOG_LEVEL, line)]
+    told = [line for line in report if line and not re.match(FIELD, line)]
+    fallback = lines[-1:]
+    if len(report) > 2:  # its level says nothing of a line. With no words of its own, a script's output came before.
+        lines = told or [line for line in lines if not re.search(LOG_LEVEL, line)] or report
+        fallback = told[:1] or lines[-1:]
     alarming = [line for line in lines if re.search(ALARMING, line)]
-    line = max(alarming[:2] or lines[-1:], key=len, default="it says nothing")
+    line = max(alarming[:2] or fallback, key=len, default="it says nothing")
     return shorten(re.sub(r"\.{4,}", " ", line), 200)
 
 
@@ -46,7 +56,8 @@ class Shell:
         self._checkout = checkout
         self._folder = folder
         self._access = access
-        self._environ = dict(os.environ)
+        self.environ = dict(os.environ)
+        self.running_checks = 0
         self.cancelled: set[str] = set()
 
     async def run(self, folder: Path, command: str, place: Workspace, env: dict[str, str], timeout: float) -> JobResult:
@@ -54,7 +65,12 @@ class Shell:
         access = self.access(place)
         if access:
             access = with_overlaid_tmp(access, env)
-        return await self._run(_spec(folder, command, place, env, timeout, access))
+        spec = _spec(folder, command, place, env, timeout, access)
+        self.running_checks += 1
+        try:
+            return await self._run(spec)
+        finally:
+            self.running_checks -= 1
 
     async def _run(self, spec: JobSpec) -> JobResult:
         try:
@@ -89,6 +105,12 @@ class Shell:
         output = excerpt(self.aside(job) / "stdout", self.aside(job) / "stderr", 4000)
         return f"{output}\n{explain_denial(output, self.access(place)) or ''}".strip()
 
+    def failed_job(self, command: str, status: int, output: str, place: Workspace, grants: Grants) -> FailedJob:
+        """What it takes to tell what a job in this workspace lacked."""
+        env = job_environment(self.environ, self._checkout, place.path) | {"TMPDIR": str(place.tmp)}
+        granted = {"writable": grants.writable, "readable": grants.readable}
+        return FailedJob(command, status, output, env, place.path, self._checkout, self.access(place), granted)
+
     async def cancel(self, job: str) -> None:
         """End a job and whatever runs on its behalf, and start neither again."""
         self.cancelled.add(job)
@@ -100,7 +122,7 @@ class Shell:
     def environment(self, place: Workspace, extra: dict[str, str]) -> Iterator[dict[str, str]]:
         """A job's variables. Its port and its slot are its own until the block ends."""
         with job_slot() as (slot, port):
-            env = job_environment(self._environ, self._checkout, place.path)
+            env = job_environment(self.environ, self._checkout, place.path)
             env.pop("GOALWARD_TASK", None)
             yield env | extra | {"TMPDIR": str(place.tmp), "PORT": str(port), "GOALWARD_SLOT": str(slot)}
 

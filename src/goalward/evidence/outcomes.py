@@ -26,7 +26,6 @@ CANNOT_RUN = (
     "directory not found",
     "can't cd to",
 )
-NOT_FOUND = re.compile(r"(?m): ([\w.-]+): (?:(?:command )?not found|No such file or directory)$")
 NO_TEST = "its test runner found no test to run"
 EXCERPT = 6000
 MOST_ARTIFACT_BYTES = 200 << 20
@@ -67,7 +66,7 @@ def could_not_run(status: int, output: str) -> bool:
 def missing_runner(outcome: Outcome) -> str:
     """The test runner or package manager that the shell did not find, or ""."""
     runners = " ".join(language.tools.runners for language in LANGUAGES).split()
-    return next((name for name in NOT_FOUND.findall(outcome.output) if name in runners), "")
+    return outcome.lack.name if outcome.lack and outcome.lack.name in runners else ""
 
 
 def _cannot_run() -> re.Pattern[str]:

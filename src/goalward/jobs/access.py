@@ -3,6 +3,7 @@
 import os
 import sys
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 from typing import Protocol
 
@@ -40,6 +41,7 @@ def access_for(repo: Repo, granted: Grants, pools: Path, private: Iterable[Path]
 
     readable = absolute(granted.readable)
     secrets = [path for path in credentials(Path.home()) if path not in readable]
+    _make_folders(absolute(granted.writable))
     return Access(
         writable=(*caches(os.environ), *absolute(granted.writable)),
         unreadable=(*secrets, *map(str, private)),
@@ -47,3 +49,11 @@ def access_for(repo: Repo, granted: Grants, pools: Path, private: Iterable[Path]
         guarded=(str(pools), sys.prefix, str(Path.home())),
         frozen=(str(repo.root), str(repo.git_dir)),
     )
+
+
+def _make_folders(paths: Iterable[str]) -> None:
+    """Only what exists can be opened to jobs. A name with an ending is taken for a file's."""
+    for path in map(Path, paths):
+        with suppress(OSError):
+            if not path.suffix:
+                path.mkdir(parents=True)

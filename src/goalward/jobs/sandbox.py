@@ -43,6 +43,13 @@ class Access(Struct, frozen=True):
     archives: Paths = ()  # for Seatbelt: writable folders whose transcripts and databases cannot be deleted
 
 
+class Denial(Struct, frozen=True):
+    """A path that a job could not use, and the line of its output that says so."""
+
+    path: str
+    line: str
+
+
 class Confinement(Struct, frozen=True):
     """How a supervisor starts a job."""
 
@@ -248,16 +255,25 @@ def explain_denial(output: str, access: Access | None) -> str | None:
     """If the output shows a path that the sandbox denied, say so, and name the setting that allows it."""
     if access is None:
         return None
+    if NESTED in output:
+        return "A program tried to start a sandbox inside ours, which macOS refuses. Turn that program's own off."
+    denial = find_denial(output, access)
+    if not denial:
+        return None
+    if within(os.path.realpath(denial.path), map(real, access.unreadable)):
+        return f"The sandbox hides {denial.path}. If it is a credential that jobs need, add it to `[sandbox] readable`."
+    return f"The sandbox denied a write to {denial.path}. To allow it, add its folder to `[sandbox] writable`."
+
+
+def find_denial(output: str, access: Access | None) -> Denial | None:
+    """The last path that the output says was denied, and that the sandbox does deny."""
+    if access is None:
+        return None
     never_denied = [*map(real, access.writable), "/proc", "/sys", "/bin", "/usr/bin", *TERMINALS]
     for line in reversed(output[-200_000:].splitlines()):
-        if NESTED in line:
-            return "A program tried to start a sandbox inside ours, which macOS refuses. Turn that program's own off."
         path = _denied_path(line)
-        if not path or within(os.path.realpath(path), never_denied):
-            continue
-        if within(os.path.realpath(path), map(real, access.unreadable)):
-            return f"The sandbox hides {path}. If it is a credential that jobs need, add it to `[sandbox] readable`."
-        return f"The sandbox denied a write to {path}. To allow it, add its folder to `[sandbox] writable`."
+        if path and not within(os.path.realpath(path), never_denied):
+            return Denial(path, line.strip())
     return None
 
 

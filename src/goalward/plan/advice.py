@@ -1,12 +1,12 @@
 """The warnings about a plan: what is allowed, and probably not what its author wants."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from itertools import pairwise
 
 from goalward.plan.graph import Graph
 from goalward.plan.model import Check, Criterion, Place, Plan, Task
 from goalward.plan.paths import overlap
-from goalward.plan.shell import cannot_fail, hides_failures
+from goalward.plan.shell import cannot_fail, hides_failures, is_whole_suite
 from goalward.text import shorten
 
 NO_CHECK = "the plan has no check: a goal is only done once a check has run, so add one here or with --check"
@@ -16,10 +16,10 @@ MOST_FILES_TO_COMPARE = 50
 Found = Iterator[tuple[Place | None, str]]  # where each problem is, and its message
 
 
-def advice(plan: Plan) -> Found:
-    """The warnings, apart from the one that each task without a check gets."""
+def advice(plan: Plan, guards: Collection[str] = ()) -> Found:
+    """The warnings, apart from the one that each task without a check gets. `guards` are criteria that need no task."""
     yield from _weak_checks(plan)
-    yield from _uncovered_criteria(plan)
+    yield from _uncovered_criteria(plan, guards)
     yield from _paths_outside_repository(plan.tasks)
     yield from _needless_order(plan.tasks)
 
@@ -61,13 +61,17 @@ def _weaknesses(check: Check) -> Iterator[str]:
         yield "only the check's last line can fail it: start it with `set -e`"
 
 
-def _uncovered_criteria(plan: Plan) -> Found:
+def _uncovered_criteria(plan: Plan, guards: Collection[str]) -> Found:
     covered = {id for task in plan.tasks for id in task.covers}
     if not covered:  # the plan does not use `covers`
         return
     for index, criterion in enumerate(plan.criteria):
-        if criterion.id not in covered:
+        if criterion.id not in covered and criterion.id not in guards and not _runs_whole_suite(criterion):
             yield ("criterion", index, ""), f"no task covers {criterion.id}"
+
+
+def _runs_whole_suite(criterion: Criterion) -> bool:
+    return criterion.check is not None and is_whole_suite(criterion.check.command)
 
 
 def _paths_outside_repository(tasks: Sequence[Task]) -> Found:

@@ -25,6 +25,7 @@ PROSE = (
     r"(?i)(?<!\S)(?:the|that|should|must|and|sure|is|are|with|to|of|by|it|for|pass|passes|succeeds|works|shows)(?!\S)"
 )
 PUNCTUATION_OF_PROSE = r"[`'\"→…]|\s\((?![^()]*[&;|])|[a-z]\.$|, "
+WHOLE_SUITE = r"(?:[\w./-]+ +){0,3}(?:\w*test|jest|rspec|phpunit|tox|nox)(?: +(?:-[\w=:-]+|\./\.\.\.|run|tests?/?))*"
 SET_E = r"\bset\s+-\w*e"
 
 
@@ -36,10 +37,11 @@ def is_command(text: str) -> bool:
         return False
     program = words[0].lstrip("(")
     has_options = re.fullmatch(r"[a-z][\w.-]*", program) and re.search(r"\s--?[a-z]", bare)
-    return bool(has_options) or _is_program(program)
+    return bool(has_options) or is_program(program)
 
 
-def _is_program(word: str) -> bool:
+def is_program(word: str) -> bool:
+    """Whether the word is a well-known program, or looks like a script."""
     is_script = word.startswith(("./", "scripts/")) or "bin/" in word or word.endswith(".sh")
     return is_script or word in PROGRAMS.split() or re.fullmatch(r"python3\.\d+", word) is not None
 
@@ -56,6 +58,11 @@ def needed_program(command: str) -> str:
     if not found or found[1] in ALWAYS_THERE.split():
         return ""
     return found[1]
+
+
+def is_whole_suite(command: str) -> bool:
+    """Whether it runs a project's tests and picks none of them, as `pytest -q` and `go test ./...` do."""
+    return re.fullmatch(WHOLE_SUITE, command.strip()) is not None
 
 
 def all_of(commands: Iterable[str]) -> str:

@@ -10,6 +10,9 @@ from goalward.policy import verdict
 from goalward.policy.branch import merges
 from goalward.policy.calls.by_hand import agent_calls, end_unwanted_calls
 from goalward.policy.calls.health import returns
+from goalward.policy.checks.baseline import lacks_baseline
+from goalward.policy.checks.lacks import stopping_lack
+from goalward.policy.checks.readiness import due_trial
 from goalward.policy.checks.state import check_key
 from goalward.policy.examples import requests as example_requests
 from goalward.policy.examples import results as example_results
@@ -27,7 +30,7 @@ from goalward.policy.wording import standing_for
 class Step(Record, frozen=True):
     """Work for the engine. A step that is no longer called for is cancelled."""
 
-    kind: Literal["call", "cancel", "stack", "gate", "sweep", "land", "prove", "claim"]
+    kind: Literal["call", "cancel", "stack", "gate", "sweep", "land", "try", "prove", "claim"]
     about: str = ""  # a call's id, the last commit of a gate or a sweep, a stage of proof, or a task
     commit: str = ""
     tree: str = ""
@@ -56,6 +59,8 @@ def decide(state: State, now: float, build: bool = True) -> Iterator[on.Event]:
 
 def decide_planning(state: State, now: float, build: bool = True) -> Iterator[on.Event]:
     """The first part of `decide`: what it takes to have the first plan written, or a revision of the plan."""
+    if not state.run.stopped and (lack := stopping_lack(state)):
+        yield on.Stopped(f"{lack.summary}. {lack.fix}", lack)
     if not state.run.stopped and (reason := _reason_to_stop(state)):
         yield on.Stopped(reason)
     if state.run.stopped:
@@ -71,7 +76,7 @@ def decide_planning(state: State, now: float, build: bool = True) -> Iterator[on
 
 
 def _may_call(state: State) -> bool:
-    return not state.run.paused and not over_budget(state)
+    return not state.run.paused and not over_budget(state) and not due_trial(state)
 
 
 def _reason_to_stop(state: State) -> str:
@@ -121,7 +126,7 @@ def _conclude(state: State, now: float, build: bool) -> Iterator[on.CallStarted]
 
 def _judge_call(state: State, now: float) -> Iterator[on.CallStarted]:
     """Wait until the start is known, if a check that failed there could make the judge needless."""
-    if not _lacks_baseline(state) or grounds(state) == "checked":
+    if not lacks_baseline(state) or grounds(state) == "checked":
         yield from requests.judge_call(state, now)
 
 
@@ -136,7 +141,9 @@ def steps(state: State) -> Iterator[Step]:
     if state.run.stopped:
         return
     is_merging = bool(state.branch.merge)  # a merge does not land, and its gate runs every check
-    if not is_merging and _lacks_baseline(state):
+    if stage := due_trial(state):
+        yield Step("try", stage)
+    if not is_merging and lacks_baseline(state):
         yield Step("prove", "base", state.branch.base, state.branch.base_tree)
     if not state.plan:
         return
@@ -158,11 +165,6 @@ def _call_steps(state: State) -> Iterator[Step]:
             yield Step("cancel", call.id)
         elif call.purpose != "errand":
             yield Step("call", call.id)
-
-
-def _lacks_baseline(state: State) -> bool:
-    keys = {check_key(criterion.check) for criterion in state.criteria if criterion.check}
-    return not keys <= state.checks.baseline_keys
 
 
 def _queue_steps(state: State) -> Iterator[Step]:

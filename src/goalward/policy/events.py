@@ -15,6 +15,7 @@ from goalward.policy.records import (
     Finding,
     Flags,
     Forecast,
+    Lack,
     Merge,
     Question,
     Refusal,
@@ -73,6 +74,14 @@ class RunStarted(Event, frozen=True):
     """Whatever gave up during the last run gets another chance."""
 
     checks_only: bool = False
+    tries_machine: bool = False  # it stops for what the machine lacks, if possible before an agent is called
+
+
+class Tried(Event, frozen=True):
+    """The machine has been tried, for the plan at this stage."""
+
+    stage: str
+    lacks: tuple[Lack, ...] = ()
 
 
 class Shared(Event, frozen=True):
@@ -93,6 +102,7 @@ class Stopped(Event, frozen=True):
     """The run is to end now. Its agents are ended, and their work is kept."""
 
     reason: str
+    lack: Lack | None = None
 
 
 class RunEnded(Event, frozen=True):

@@ -21,6 +21,7 @@ HANDLERS: dict[type[on.Event], Callable[[State, Any], None]] = {
     on.Configured: run.configured,
     on.RunStarted: run.run_started,
     on.Shared: run.shared,
+    on.Tried: run.tried,
     on.Paused: run.paused,
     on.Stopped: run.stopped,
     on.Obstructed: run.obstructed,

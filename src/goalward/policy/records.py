@@ -2,7 +2,7 @@
 
 - An agent call: `Call`, `Choice`, `Usage`, `Failure`.
 - What a builder left: `Work`, with its `Guarded` files and each `Hit` of the scans.
-- A check's run: `Outcome`, with its `Report`. `Result` is the short form.
+- A check's run: `Outcome`, with its `Report`. `Result` is the short form. `Lack` is why it could not run.
 - What is said of a candidate: `Objection`, `Dispute`, `Finding`, `Remarks`, `Refusal`.
 - The goal's settings: `Flags`, `Rules`, `Basis`, and in a night its `Share`.
 
@@ -26,6 +26,7 @@ Protection = Literal["test", "fixture", "runner", "script", "expected", "ci"]
 # "error" means that the test could not run: it did not import or compile, or a fixture or file was missing.
 TestResult = Literal["passed", "failed", "error", "skipped"]
 FAILING = ("failed", "error")
+LACK_STATEMENT = "lack.json"  # the artifact in which a probe states its `Lack`
 
 
 class Record(Struct, frozen=True, omit_defaults=True):
@@ -114,6 +115,27 @@ class Written(Record, frozen=True):
         return any(other.path == self.path for other in others)
 
 
+class Lack(Record, frozen=True):
+    """Something that a set-up or a check needs, and that this machine or its sandbox does not give it."""
+
+    kind: Literal["program", "tool", "path"]  # a tool, such as a browser, is not looked for on PATH
+    name: str
+    cause: str
+    fix: str  # in whole sentences
+    said: str = ""  # the line of output that tells of it
+    setting: str = ""  # the list under `[sandbox]` that mends it
+    entries: tuple[str, ...] = ()  # of that list, with the new one last
+    files: tuple[str, ...] = ()  # a change to one of these may mend it
+    installers: tuple[str, ...] = ()  # and so may one to a file of such a name, through the set-up
+    in_set_up: bool = False
+    is_partial: bool = False  # some tests passed all the same
+    stops: str = "the set-up"
+
+    @property
+    def summary(self) -> str:
+        return f"{self.stops} cannot run: {self.cause}"
+
+
 class Outcome(Record, frozen=True):
     """One run of a check on one tree."""
 
@@ -131,6 +153,7 @@ class Outcome(Record, frozen=True):
     job: str = ""  # its folder, where that was worth keeping
     node: str = ""
     unprepared: bool = False  # it could not run, in a workspace whose set-up had failed
+    lack: Lack | None = None
     written: tuple[Written, ...] = ()
     is_borrowed: bool = False  # from an earlier goal, which ended on this tree
 
@@ -296,6 +319,7 @@ class Refusal(Record, frozen=True):
     findings: tuple[Finding, ...] = ()
     objections: tuple[Objection, ...] = ()  # those that the detail lists
     failing: tuple[str, ...] = ()  # the tests that failed, unless their check is hidden
+    lack: Lack | None = None  # the machine is to blame, and not the builder
 
     @property
     def awaits_others(self) -> bool:

@@ -26,6 +26,8 @@ def _reason(state: State, gaps: list[Gap], running: bool) -> why.Reason:
         return why.Done(is_judged=grounds(state) == "judged")
     if running and (at_work := _at_work(state)):
         return at_work
+    if state.run.stopped_for:
+        return why.WasStopped(state.run.stopped)
     is_busy = running and _has_work_under_way(state)
     if gaps[0] in (NOT_APPROVED, EDITED) and not is_busy:
         return why.NeedsApproval(was_approved_before=bool(state.plan))

@@ -12,7 +12,7 @@ from msgspec import Struct
 
 from goalward.errors import UserError
 from goalward.jobs.secrets import Mask
-from goalward.probes.errors import Failed
+from goalward.probes.errors import Failed, Missing
 from goalward.probes.git import ProbedCommit, current_checkout
 from goalward.text import printable
 
@@ -135,6 +135,8 @@ def _status_and_fix(probe: Probe, examine: Callable[[Probe], None]) -> tuple[int
     try:
         examine(probe)
     except UserError as error:
+        if isinstance(error, Missing):
+            error.tell_goal()
         probe.record(False, error.cause)
         return error.status, error.fix
     except OSError as error:

@@ -14,9 +14,8 @@ from typing import IO
 import psutil
 from msgspec import Struct
 
-from goalward.errors import UserError
 from goalward.jobs import processes
-from goalward.probes.errors import Failed
+from goalward.probes.errors import Failed, Missing
 from goalward.text import duration
 
 # Kills a process group when its own input closes, as it does when the probe is killed outright.
@@ -89,4 +88,4 @@ def run(argv: Sequence[str], timeout: float, env: Mapping[str, str] = {}, cwd: P
 
 def require(program: str, fix: str) -> None:
     if not shutil.which(program):
-        raise UserError(f"{program} is not on PATH.", fix)
+        raise Missing(program, f"{program} is not on PATH.", fix)

@@ -10,6 +10,7 @@ from goalward.git.command import GitError, fields
 from goalward.plan.advice import advice
 from goalward.plan.model import Plan
 from goalward.plan.shell import needed_program
+from goalward.policy.checks.lacks import attributed, lack_of
 from goalward.policy.checks.state import check_key
 from goalward.policy.state import State
 from goalward.projects.tree import programs_path
@@ -20,10 +21,11 @@ from goalward.views.style import brief, capped, listed
 
 def plan_warnings(goal: Goal, plan: Plan, has_setup: bool) -> list[str]:
     """The warnings to show under a plan. Only those about single tasks and criteria are capped."""
-    found = list(_baseline_warnings(goal.state, plan))
+    guards = _guards(goal.state, plan)
+    found = list(_baseline_warnings(goal.state, plan, guards))
     if not has_setup:
         found += _missing_programs(goal, plan)
-    found += [message for _, message in advice(plan)]
+    found += [message for _, message in advice(plan, guards)]
     lines = capped([f"  ! {brief(line, 600)}" for line in found], 20, ": goalward plan check lists them")
     return lines + [f"  ! {line}" for line in _general_warnings(goal, plan)]
 
@@ -40,7 +42,7 @@ def _general_warnings(goal: Goal, plan: Plan) -> Iterator[str]:
         yield f"the goal will not see your uncommitted changes: {listed(changed, 10)}"
 
 
-def _baseline_warnings(state: State, plan: Plan) -> Iterator[str]:
+def _baseline_warnings(state: State, plan: Plan, guards: set[str]) -> Iterator[str]:
     """Warns of criteria whose checks cannot run, pass already or have failing tests at the start."""
     results = state.checks.baseline.results if state.checks.baseline else {}
     for criterion in plan.criteria:
@@ -49,13 +51,24 @@ def _baseline_warnings(state: State, plan: Plan) -> Iterator[str]:
         result = results.get(check_key(criterion.check))
         if not result:
             continue
-        if result.outcome.could_not_run:
+        if lack := lack_of(result.outcome):
+            lack = attributed(lack, criterion.id, criterion.check)
+            yield f"{criterion.id}: {lack.cause}. {lack.fix}"
+        elif result.outcome.could_not_run:
             yield f"{criterion.id}: its check cannot run: {result.outcome.reason}"
-        elif result.outcome.passed:
+        elif result.outcome.passed and criterion.id not in guards:
             yield f"{criterion.id} passes already: it guards against breakage, and does not show that the goal is met"
-        elif result.failing:
+        elif result.failing and not result.outcome.passed:
             tests = f"{count(len(result.failing), 'test')} of {criterion.id}"
             yield f"already failing, {tests}: {listed(result.failing)}. List under `except` any that may stay so"
+
+
+def _guards(state: State, plan: Plan) -> set[str]:
+    """The criteria that need no task, and may well pass already: the user's own checks, and suites that pass."""
+    keys = {check_key(criterion.check) for criterion in state.outline.criteria if criterion.check}
+    results = state.checks.baseline.results if state.checks.baseline else {}
+    keys.update(key for key, result in results.items() if result.tests and result.outcome.passed)
+    return {criterion.id for criterion in plan.criteria if criterion.check and check_key(criterion.check) in keys}
 
 
 def _missing_programs(goal: Goal, plan: Plan) -> Iterator[str]:

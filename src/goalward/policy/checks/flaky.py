@@ -38,6 +38,8 @@ class Standing(Enum):
 
 def is_inconclusive(check: Check, outcome: Outcome) -> bool:
     """Whether a failure says nothing about the tree: the check could not run, or GitHub may have more to say."""
+    if outcome.lack and not outcome.passed:
+        return True
     if outcome.passed or "failed" in outcome.tests.values():
         return False
     return outcome.could_not_run or outcome.unprepared or asks_github(check.command)

@@ -5,6 +5,7 @@ from msgspec.structs import replace
 from goalward.plan.model import Check
 from goalward.policy.checks.evidence import CheckRun, Evidence, for_each
 from goalward.policy.checks.flaky import WHOLE, is_inconclusive
+from goalward.policy.checks.lacks import lack_of, stops_before_work
 from goalward.policy.checks.state import check_key
 from goalward.policy.events import Claimed, Proved
 from goalward.policy.gate.duties import may_be_put_off
@@ -29,7 +30,7 @@ def lendable_runs(state: State, revision: Revision) -> list[CheckRun]:
 def baseline(state: State, start: Revision, slow: bool, evidence: Evidence) -> Proved:
     """How the quick criteria, or the slow ones, stand before any work.
 
-    They run one at a time, so that no failure here can come from a clash.
+    They run one at a time, so that no failure here can come from a clash. A lack that stops the run ends them.
     """
     results = {}
     for criterion in state.criteria:
@@ -37,6 +38,9 @@ def baseline(state: State, start: Revision, slow: bool, evidence: Evidence) -> P
             continue
         run = CheckRun(criterion.check, start.commit, start.tree, f"{criterion.id}, at the start")
         outcome = evidence.outcome(run)
+        lack = lack_of(outcome)
+        if lack and not lack.in_set_up and stops_before_work(state, lack):
+            return Proved("base", start.tree, results | {check_key(criterion.check): Result.of(outcome)})
         if outcome.run == state.run.number or _may_have_been_mended(state):
             outcome = evidence.settled(run, None, must_pass=False)
         results[check_key(criterion.check)] = Result.of(outcome)

@@ -10,6 +10,7 @@ from goalward.policy.gate.comparison import Comparison
 from goalward.policy.gate.corrections import with_corrections
 from goalward.policy.gate.duties import Duty, ahead_of
 from goalward.policy.gate.inquiries import inquire
+from goalward.policy.gate.lacking import with_lack
 from goalward.policy.gate.rulings import Blame
 from goalward.policy.gate.span import compare
 from goalward.policy.objections.disputes import with_objections
@@ -64,7 +65,7 @@ def _conclude(state: State, batch: Batch, evidence: Evidence, decided: Decision)
         return decided
     if not _is_one_unit(state, batch):
         return GateSplit(batch.span.commit)  # halving finds out whose fault it is
-    refusal = rulings.with_hints(state, decided.task, decided.refusal)
+    refusal = rulings.with_hints(state, decided.task, with_lack(state, batch, evidence, decided))
     refusal = with_objections(state, decided.task, refusal)
     return Faulted(decided.task, state.work_of(decided.task).commit, batch.span.parent, refusal)
 

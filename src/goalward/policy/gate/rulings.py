@@ -166,10 +166,13 @@ def _no_set_up(batch: list[Entry], compared: dict[Duty, Comparison]) -> Blame | 
     blind = blind_check([one.after for one in compared.values()])
     if not blind:
         return None
-    check = next(duty.check for duty, one in compared.items() if one.after is blind)
+    check, before = next((duty.check, one.before) for duty, one in compared.items() if one.after is blind)
     in_full = Refusal("set-up", f"no check could run: {blind.reason}", blind.output)
     in_short = Refusal("set-up", "no check could run: the set-up failed")
-    return Blame(batch[-1].task, unless_hidden(check, in_full, instead=in_short))
+    refusal = unless_hidden(check, in_full, instead=in_short)
+    if blind.lack and not before.lack:  # the change itself calls what is missing, so other builders may fare better
+        refusal = replace(refusal, kind="check")
+    return Blame(batch[-1].task, refusal)
 
 
 def _author(state: State, batch: list[Entry], change: Change) -> str:

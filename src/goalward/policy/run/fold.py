@@ -46,7 +46,10 @@ def run_started(state: State, event: on.RunStarted) -> None:
         return
     state.run.paused = False
     state.run.stopped = ""
+    state.run.stopped_for = None
     state.run.obstacle = ""
+    state.run.tries_machine = event.tries_machine
+    tried(state, on.Tried(""))
     state.run.share = None
     errands = (call for call in state.calls.open.values() if call.purpose == "errand")
     state.calls.unwanted.update(call.id for call in errands)  # so has theirs
@@ -70,12 +73,18 @@ def shared(state: State, event: on.Shared) -> None:
     state.run.share = event.share
 
 
+def tried(state: State, event: on.Tried) -> None:
+    state.run.tried = event.stage
+    state.run.lacks = event.lacks
+
+
 def paused(state: State, event: on.Paused) -> None:
     state.run.paused = True
 
 
 def stopped(state: State, event: on.Stopped) -> None:
     state.run.stopped = event.reason
+    state.run.stopped_for = event.lack
     state.calls.unwanted.update(call.id for call in agent_calls(state))
 
 

@@ -2,7 +2,7 @@
 
 from msgspec import Struct
 
-from goalward.policy.records import Share
+from goalward.policy.records import Lack, Share
 
 
 class RunState(Struct):
@@ -13,5 +13,9 @@ class RunState(Struct):
     elapsed: float = 0  # seconds of running time, over all runs
     paused: bool = False
     stopped: str = ""  # why
+    stopped_for: Lack | None = None
+    tries_machine: bool = False
+    tried: str = ""  # the stage of the plan for which the machine was last tried
+    lacks: tuple[Lack, ...] = ()  # what that showed
     obstacle: str = ""  # what the user has to clear before anything can land
     share: Share | None = None  # in a night

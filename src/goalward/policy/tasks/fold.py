@@ -153,7 +153,7 @@ def refused(state: State, event: on.Refused) -> None:
     _remember(progress, disputed(state, task))
     if any(finding.id not in progress.findings for finding in refusal.findings):
         progress.findings = findings.take(state, refusal.findings, "task", progress.call, task)
-    if refusal.awaits_others:
+    if refusal.awaits_others or refusal.lack:
         withdraw(state, task, "failed")
         return
     if event.is_early:
@@ -207,7 +207,7 @@ def revive(state: State, task: str) -> None:
     """Put a failed task back if what stopped it may have gone: a missing review, a set-up, a finding or a limit."""
     progress = state.tasks[task]
     kind = progress.refusal.kind if progress.refusal else ""
-    if progress.refusal and progress.refusal.awaits_others:
+    if progress.refusal and (progress.refusal.awaits_others or progress.refusal.lack):
         state.move(task, "held")
     elif kind == "set-up":
         progress.forgiven = progress.failures

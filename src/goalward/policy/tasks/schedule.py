@@ -10,7 +10,7 @@ from goalward.policy.calls.routing import call_id, choices, choose, choose_build
 from goalward.policy.events import CallStarted
 from goalward.policy.planning import revisions
 from goalward.policy.queue.state import Entry
-from goalward.policy.records import Call, Choice
+from goalward.policy.records import Call, Choice, Role
 from goalward.policy.run.limits import most_builders
 from goalward.policy.state import State
 
@@ -71,6 +71,13 @@ def builders_to_expect(state: State) -> int:
         return most_builders(state) if state.flags.yes else 0
     unbuilt = [task for task in state.unfinished if state.tasks[task].phase in ("pending", "running")]
     return min(most_builders(state), len(unbuilt))
+
+
+def needs_agents(state: State) -> bool:
+    """Whether a planner or a builder of goalward's own is about to be called for the first time."""
+    role: Role = "build" if state.current.tasks else "plan"
+    is_by_hand = state.rules.roles.get(role) and not agents_among(choices(state, role))
+    return not is_by_hand and not state.calls.open
 
 
 def by_hand(state: State, task: str) -> bool:

@@ -1,15 +1,17 @@
 """Finding and starting a Chromium that writes only to a scratch folder and calls nobody."""
 
 import os
+import shlex
 import shutil
+import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, chdir, contextmanager, suppress
 from pathlib import Path
 
 from playwright.sync_api import Browser, Error, Playwright, sync_playwright
 
-from goalward.errors import UserError
 from goalward.jobs.processes import descendants
+from goalward.probes.errors import Missing
 from goalward.system.process_list import UNREADABLE
 
 PROGRAMS = (
@@ -22,7 +24,10 @@ PROGRAMS = (
 )
 FLAGS = ("--disable-background-networking", "--disable-component-update", "--disable-quic", "--disable-gpu")
 HOME_VARIABLES = ("HOME", "XDG_CONFIG_HOME", "XDG_CACHE_HOME", "XDG_DATA_HOME")
-INSTALL = "Install Chromium or Chrome, or run `playwright install chromium`. GOALWARD_BROWSER names another program."
+# `pipx` and `uv tool` put no `playwright` on PATH, so it is run through goalward's own Python.
+PLAYWRIGHT = f"{shlex.quote(sys.executable)} -m playwright"
+INSTALL = f"Install Chromium or Chrome, or run: {PLAYWRIGHT} install chromium"
+INSTALL_LIBRARIES = f"Name another browser in GOALWARD_BROWSER, or run: {PLAYWRIGHT} install --with-deps chromium"
 
 
 @contextmanager
@@ -40,7 +45,7 @@ def chromium(scratch: Path) -> Iterator[Browser]:
         try:
             browser = playwright.chromium.launch(executable_path=program, args=FLAGS, env=dict(env))
         except Error as error:
-            raise UserError(f"{program} did not start: {error.message[-1500:]}", INSTALL) from None
+            raise Missing(program, f"{program} did not start: {error.message[-1500:]}", INSTALL_LIBRARIES) from None
         yield browser
 
 
@@ -51,7 +56,9 @@ def _find_program(playwright: Playwright) -> str:
         program = shutil.which(name)
         if program:
             return os.path.abspath(program)
-    raise UserError(f"{chosen or 'Chromium'} was not found.", INSTALL)
+    if chosen:
+        raise Missing(chosen, f"{chosen} was not found.", "Correct GOALWARD_BROWSER, or unset it.")
+    raise Missing("Chromium", "Chromium was not found.", INSTALL)
 
 
 def end_pages() -> None:

@@ -30,6 +30,7 @@ class Visit:
         self._tab = tab
         self._size = size
         self._url = url
+        self._sightings = 0
 
     def run(self, steps: Sequence[Step], must_stay: bool) -> None:
         """With `must_stay`, the page has to end on the URL's server, or on one that a step names."""
@@ -104,6 +105,8 @@ class Visit:
         if not self._tab.becomes_true(lambda: self._tab.shows(step.value)):
             shown = shorten(self._probe.mask.text(self._tab.text()), 300)
             raise StepFailed(f"not on the page, which shows: {shown or 'no text'}")
+        self._sightings += 1
+        self._probe.save(f"{self._size}-see-{self._sightings}.png", self._tab.screenshot(self._probe.mask))
 
     def _not_see(self, step: Step) -> None:
         if not self._tab.is_true_once_settled(lambda: not self._tab.shows(step.value)):
