@@ -34,6 +34,7 @@ from_npm vitest vitest
 from_npm mocha mocha
 from_npm tape tape
 from_apt git-lfs git-lfs
+from_apt git-crypt git-crypt
 from_apt bwrap bubblewrap
 from_apt tmux tmux
 from_apt gh gh

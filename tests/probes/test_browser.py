@@ -51,6 +51,7 @@ def test_flags_and_scenario_steps_run_in_order_at_both_sizes_each_on_a_new_serve
     )
     assert (outcome.status, outcome.faults) == (0, [])
     assert [size_of(outcome.files[f"{size}.png"]) for size in ("desktop", "phone")] == [(1280, 800), (390, 844)]
+    assert outcome.files["phone-see-2.png"].read_bytes() != outcome.files["phone.png"].read_bytes()
 
 
 def test_text_is_seen_as_a_person_would_see_it(probe):
@@ -142,4 +143,4 @@ def test_four_run_at_once_inside_the_sandbox_and_each_sees_its_own_page(probe):
             jobs.append((bench.start(check, cwd=str(work), env=env, access=access, timeout=240), artifacts))
         for job, artifacts in jobs:
             assert bench.result(job).status == 0, bench.out + bench.err
-            assert json.loads(bench.out)["passed"] and len(list(artifacts.glob("*.png"))) == 2
+            assert json.loads(bench.out)["passed"] and len(list(artifacts.glob("*.png"))) == 4

@@ -21,7 +21,7 @@ def install(p, name, script="exit 0"):
 def test_a_tasks_missing_program_stops_the_run_before_any_call_and_the_run_goes_on_once_it_is_there(p):
     p.plan(["true"], A=makes("A") | {"check": "absent-linter A.txt"})
     done = p.cli(*p.run_args())
-    assert done.returncode == 2 and not p.calls()
+    assert done.returncode == 1 and not p.calls()
     assert "the check of A cannot run: absent-linter is not installed" in done.stdout
     install(p, "absent-linter", 'test -f "$1"')
     assert p.resume() == 0 and p.json("status")["tasks"][0]["attempts"] == 1

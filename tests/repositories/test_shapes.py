@@ -45,6 +45,49 @@ def test_in_a_shallow_clone(p):
     assert p.cli("merge").returncode == 0
 
 
+def test_in_a_partial_clone_jobs_can_read_old_files_and_cannot_push(p):
+    p.commit({"notes": "old words\n"})
+    p.commit({"notes": "new words\n"})
+    p.git("config", "uploadpack.allowFilter", "true")
+    origin = p.repo.rename(p.root / "origin")
+    subprocess.run(["git", "clone", "-q", "--filter=blob:none", f"file://{origin}", p.repo], env=p.env, check=True)
+    p.configure()
+    p.plan(["git log -p | grep 'old words' && ! git push -n history HEAD:refs/heads/x"], A=makes("A"))
+    assert p.run() == 0
+
+
+@pytest.mark.needs("git-crypt")
+def test_files_of_git_crypt_are_plain_in_workspaces_and_encrypted_in_commits(p):
+    p.git("crypt", "init")
+    p.commit({".gitattributes": "*.conf filter=git-crypt diff=git-crypt\n", "a.conf": "plain\n" * 9})
+    edit = 'touch a.conf && test -z "$(git status --porcelain)" && echo two >> a.conf && git diff | grep +two'
+    p.plan(["grep plain a.conf"], A={"files": "a.conf", "check": "grep two a.conf", "does": edit})
+    assert p.run() == 0 and len(p.calls()) == 1
+    stored = subprocess.check_output(["git", "cat-file", "blob", "goalward/g:a.conf"], cwd=p.repo)
+    assert stored.startswith(b"\0GITCRYPT")
+
+
+def test_a_folder_beside_the_checkout_can_be_read_and_not_written(p):
+    p.write({"../common/lib.sh": "true\n", "../other/file": ""})
+    p.commit({"tests/check.sh": ". ../common/lib.sh && ! ls .. | grep other\n"})
+    p.plan(["sh tests/check.sh"], A=makes("A") | {"does": "echo false > ../common/lib.sh; echo A > A.txt"})
+    assert p.run() == 0
+    assert p.cli("clear").returncode == 0 and (p.root / "common/lib.sh").read_text() == "true\n"
+
+
+@pytest.mark.soak
+@pytest.mark.needs("npm")
+def test_npm_installs_a_package_from_beside_the_checkout(p):
+    p.write({"../shared/package.json": '{"name": "shared", "version": "1.0.0"}', "../shared/index.js": ""})
+    p.write({"package.json": '{"dependencies": {"shared": "file:../shared"}}', ".git/info/exclude": "node_modules"})
+    p.env |= {"npm_config_offline": "true", "npm_config_audit": "false", "npm_config_update_notifier": "false"}
+    subprocess.run(["npm", "install"], cwd=p.repo, env=p.env, check=True)
+    p.commit({})
+    p.plan(["""node -e 'require("shared")'"""], A=makes("A"))
+    done = p.cli(*p.run_args())
+    assert done.returncode == 0 and "set-up failed" not in done.stdout
+
+
 def test_in_an_empty_folder(p):
     shutil.rmtree(p.repo)
     p.configure()

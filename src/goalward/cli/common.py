@@ -8,6 +8,7 @@ import click
 from goalward.errors import UserError
 from goalward.hints import errors_name_goal
 from goalward.store.encoding import encode
+from goalward.system.locks import require_posix as require_posix
 from goalward.text import printable
 from goalward.views.style import paint
 
@@ -30,11 +31,6 @@ goal_option = click.option(
     callback=_name_goal_in_errors,
     help="Which goal, if there are several. A command that only reads takes the latest.",
 )
-
-
-def require_posix() -> None:
-    if sys.platform == "win32":
-        raise UserError("Goals do not run on native Windows.", "Run goalward inside WSL: wsl --install")
 
 
 def goal_at_work(name: str | None) -> "Goal":

@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from goalward.cli.common import goal_option, json_option, print_json, say, say_next
+from goalward.cli.common import goal_option, json_option, print_json, require_posix, say, say_next
 from goalward.cli.plan_check import check
 from goalward.cli.run import planner_options, those_given
 from goalward.errors import UserError
@@ -40,6 +40,7 @@ def new(
       goalward plan new "Add CSV export" --check "pytest -q"
       goalward plan new --from specs/001/tasks.md
     """
+    require_posix()
     from goalward.cli.terminal import Terminal
     from goalward.commands.run import RunRequest, run_goal
 
@@ -58,6 +59,7 @@ def approve(name: str | None, as_json: bool) -> None:
     Example:
       goalward plan approve
     """
+    require_posix()
     from goalward.cli.terminal import Terminal
     from goalward.commands.plan import approve_plan
 
@@ -83,6 +85,7 @@ def add(name: str | None, as_json: bool, **fields: Any) -> None:
     Example:
       goalward plan add "Document the --csv flag" --files README.md --after T2
     """
+    require_posix()
     from goalward.commands.plan import add_to_plan
 
     goal = Goal.find(name)

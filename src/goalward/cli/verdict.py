@@ -30,6 +30,7 @@ def done(file: Path | None, name: str | None, as_json: bool) -> int:
       goalward done && goalward merge
       goalward done --proof proof.json
     """
+    require_posix()
     repo = Repo.find(Path.cwd())
     if file and (file.exists() or not names(repo)):
         return _check_proof(repo, file, as_json)
@@ -49,7 +50,6 @@ def _check_proof(repo: Repo, file: Path, as_json: bool) -> int:
     from goalward.evidence.proof import read_proof
 
     proof = read_proof(file)
-    require_posix()
     from goalward.commands.check_proof import check_proof
     from goalward.views.checked_proof import checked_proof
 
@@ -74,6 +74,7 @@ def review(redo: bool, name: str | None, as_json: bool) -> int:
     """
     goal = Goal.find(name)
     if redo:
+        require_posix()
         from goalward.commands.review import review_again
 
         review_again(goal, load_settings(goal.repo.root), quiet=as_json)

@@ -277,8 +277,6 @@ def _finish(command: RunCommand, has_built: bool) -> int:
         notify(goal, command.settings, standing)
     if command.plan_only and (goal.state.planning.draft or goal.state.plan):
         return 0
-    if goal.state.run.stopped_for and not goal.state.calls.count:
-        return NOTHING_LAUNCHED
     return EXIT_STATUS[standing.state]
 
 

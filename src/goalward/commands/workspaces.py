@@ -14,6 +14,7 @@ from goalward.errors import UserError
 from goalward.git.client import Git
 from goalward.git.repo import Repo
 from goalward.git.trees import is_file
+from goalward.git.workspaces import beside
 from goalward.git.workspaces.leases import leases_in
 from goalward.git.workspaces.pool import Pool, Sharing
 from goalward.git.workspaces.trimming import LONGEST_IDLE, remove_all, remove_used_by, trim
@@ -21,6 +22,7 @@ from goalward.git.workspaces.workspace import Tenant
 from goalward.jobs.environment import job_environment
 from goalward.languages import LANGUAGES, files
 from goalward.policy.events import CallPlaced, CheckStarted
+from goalward.policy.redaction import shown_checks
 from goalward.policy.state import State
 from goalward.store import goal_folders, pools
 from goalward.store.goals import Goal
@@ -43,12 +45,22 @@ def open_pool(goal: Goal, settings: Settings, git: Git, *, sandboxed: bool, gues
     pool = Pool(git, goal.pool_folder, _in_use(goal.state), Sharing(folder, tenant))
     in_use = None  # after an error, the state may tell of work as saved that the journal could not store
     try:
+        _link_dependencies(goal, settings, pool)
         yield pool
         if not guest:
             in_use = _in_use(goal.state)
             _trim_forgotten_pools()
     finally:
         pool.close(in_use)
+
+
+def _link_dependencies(goal: Goal, settings: Settings, pool: Pool) -> None:
+    """Make the paths that lead beside the checkout work. Those of a hidden check would show agents where it is."""
+    checks = shown_checks(entry.check for entry in goal.state.current.entries)
+    commands = [settings.setup or "", *(check.command for check in checks)]
+    folders = beside.folders_beside(goal.repo, commands)
+    for place in {pool.folder, pool.shared_folder}:
+        beside.link(place, folders)
 
 
 def _shares_workspaces(goal: str) -> bool:

@@ -28,7 +28,9 @@ ABSENT = r"(?i)not found|no such file|n[o']t exist|ENOENT|(?:can't|can ?not|coul
 # The C library's and the shells' ways to say that a name is no program.
 NO_PROGRAM = (
     r"(?i)(?:command not found: |\bspawn:? )[`'\"]?(?P<name>[\w./+-]+)",
-    r"(?i)(?P<name>[\w./+-]+)['\"\u2019]?: (?:bad interpreter: )?(?:(?:command |executable file )?not found|no such file)",
+    r"(?i)(?P<name>[\w./+-]+)['\"]?: (?:bad interpreter|(?:command |executable file )?not found)",
+    r"^\S*(?:env|make)\S*: \W?(?P<name>[\w./+-]+)\W?: No such file",
+    r": (?P<name>/[\w./+-]+): No such file",
 )
 NO_MODULE = r"^\S*python[\d.]*: No module named (\w+)$"
 NO_EXECUTABLE = r"(?i)\bexecutable\b"
@@ -110,7 +112,7 @@ def _program(name: str, cause: str, said: str, job: FailedJob) -> Lack:
     if not is_program(name) and re.search(r"\.(?:ba)?sh\b", f"{said} {job.command}"):
         installers.append("*.{sh,bash}")  # it may be a shell function that has yet to be written
     searched = [Path(folder) for folder in job.env.get("PATH", "").split(os.pathsep)]
-    own = [folder.relative_to(job.workspace) for folder in searched if folder.is_relative_to(job.workspace)]
+    own = [str(folder.relative_to(job.workspace)) for folder in searched if folder.is_relative_to(job.workspace)]
     files = [os.path.join(folder, os.path.basename(name)) for folder in ("", "bin", *own)]
     return Lack("program", name, cause, fix, said, files=tuple(files), installers=tuple(installers))
 

@@ -1,14 +1,13 @@
 """The user's repository: finding it, asking it questions, and checking that a run can use it."""
 
 import os
-import shutil
-from collections.abc import Mapping
 from pathlib import Path
 from typing import Self
 
 from msgspec import Struct
 
 from goalward.errors import UserError
+from goalward.git import filters
 from goalward.git.command import (
     NEWER_GIT,
     SIGNING_SECONDS,
@@ -148,17 +147,13 @@ class Repo(Struct, frozen=True):
             fix = 'git config --global user.name "Your Name" && git config --global user.email you@example.com'
             raise UserError("git has no identity to commit with: set user.name and user.email.", fix) from None
         config = self.config()
-        self._require_lfs(config)
+        filters.require_programs(self._filters_in_use(), config, self.root)
         if sign and enabled(config.get("commit.gpgsign")):
             self._try_signing()
 
-    def _require_lfs(self, config: Mapping[str, str]) -> None:
-        if shutil.which("git-lfs") and config.keys() & {"filter.lfs.process", "filter.lfs.clean"}:
-            return
-        pattern = r"^[^#]*[[:space:]]filter=lfs([[:space:]]|$)"
-        if self.ask("grep", "--cached", "-lE", pattern, "--", ":(glob)**/.gitattributes"):
-            fix = "Install git-lfs, then run: git lfs install"
-            raise UserError("This repository keeps files in Git LFS, which is not set up here.", fix)
+    def _filters_in_use(self) -> set[str]:
+        lines = self.ask("grep", "--cached", "-h", "--no-color", "filter=", "--", ":(glob)**/.gitattributes") or ""
+        return filters.filters_named(f"{lines}\n{_line(self.git_dir / 'info/attributes')}")
 
     def _try_signing(self) -> None:
         tree = self.git("hash-object", "-w", "-t", "tree", "--stdin")

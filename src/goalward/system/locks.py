@@ -9,12 +9,21 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from goalward.errors import UserError
+
 if sys.platform != "win32":  # there, goals are only read
     import fcntl
 
 
+def require_posix() -> None:
+    """Refuse native Windows, which has none of these locks, and so can only read goals."""
+    if sys.platform == "win32":
+        raise UserError("Goals do not run on native Windows.", "Run goalward inside WSL: wsl --install")
+
+
 def lock(descriptor: int, *, shared: bool = False, wait: bool = True) -> bool:
     """Lock an open file until it is closed. Returns False if another holds it and `wait` is off."""
+    require_posix()
     mode = fcntl.LOCK_SH if shared else fcntl.LOCK_EX
     if not wait:
         mode |= fcntl.LOCK_NB

@@ -1,10 +1,13 @@
 """The `.git` that a job finds in its workspace. It is for the job alone: goalward never uses its settings or hooks."""
 
 import os
+import re
+import shlex
+from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
 
-from goalward.git.command import GitError, quoted
+from goalward.git.command import GitError, enabled, quoted
 from goalward.git.plumbing import Plumbing
 from goalward.system.disk import content, is_folder, look, remove
 
@@ -105,7 +108,28 @@ def _config(plumbing: Plumbing) -> str:
         is_filter = key.startswith("filter.") and not key.endswith(".required")
         if is_filter or key in INHERITED_SETTINGS:
             settings[key] = value
+    settings |= _git_crypt(plumbing) | _source_of_history(plumbing.config)
     return "".join(_setting(key, value) for key, value in settings.items())
+
+
+def _git_crypt(plumbing: Plumbing) -> dict[str, str]:
+    """git-crypt looks for its keys in the git folder, so it is sent to the user's. No key is copied."""
+    prefix = f"GIT_DIR={shlex.quote(str(plumbing.git_dir))}"
+    commands = r"filter\.git-crypt.*\.(?:clean|smudge)|diff\.git-crypt.*\.textconv"
+    return {key: f"{prefix} {value}" for key, value in plumbing.config.items() if re.fullmatch(commands, key)}
+
+
+def _source_of_history(config: Mapping[str, str]) -> dict[str, str]:
+    """In a partial clone, where git fetches the old files that it lacks. It has no login, and takes no push."""
+    remotes = [key.removesuffix(".promisor") for key in config if re.fullmatch(r"remote\..+\.promisor", key)]
+    urls = [config[f"{one}.url"] for one in remotes if f"{one}.url" in config and enabled(config[f"{one}.promisor"])]
+    if not urls:
+        return {}
+    return {
+        "remote.history.url": re.sub(r"^(https?://)[^/]*@", r"\1", urls[0]),
+        "remote.history.pushurl": os.devnull,
+        "remote.history.promisor": "true",
+    }
 
 
 def _setting(key: str, value: str) -> str:

@@ -32,7 +32,7 @@ def baseline(state: State, start: Revision, slow: bool, evidence: Evidence) -> P
 
     They run one at a time, so that no failure here can come from a clash. A lack that stops the run ends them.
     """
-    results = {}
+    results: dict[str, Result] = {}
     for criterion in state.criteria:
         if not criterion.check or criterion.final != slow:
             continue
