@@ -175,9 +175,14 @@ def browser(**given: Any) -> int:
     return run_and_print("browser", steps=steps, **given)
 
 
-@probe.command(hidden=True)
+@probe.command()
 def browser_starts() -> int:
-    """Start the browser, and do nothing with it."""
+    """Check that a browser starts here, or say how to install one.
+
+    \b
+    Example:
+      goalward probe browser-starts
+    """
     return run_and_print("browser-starts", as_json=False)
 
 
