@@ -7,7 +7,7 @@ import sys
 import sysconfig
 
 from goalward.jobs.environment import job_environment
-from goalward.projects import setup_for, setup_names
+from goalward.projects import setup_for
 
 
 def write(root, files):
@@ -41,7 +41,7 @@ def setup_of(files):
     async def read(path):
         return files[path].encode()
 
-    found = {path: str(hash(text)) for path, text in files.items() if os.path.basename(path) in setup_names()}
+    found = {path: str(hash(text)) for path, text in files.items()}
     return asyncio.run(setup_for(found, read))
 
 

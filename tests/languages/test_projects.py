@@ -112,7 +112,7 @@ def test_the_key_follows_dependencies_and_locks_and_nothing_else():
         ({"package.json": json.dumps({"scripts": {"test": 'echo "Error: no test specified" && exit 1'}})}, []),
         ({"go.mod": "", "testdata/go.mod": ""}, ["go test ./...", "go vet ./..."]),
         ({"Cargo.toml": "[workspace]", "crates/a/Cargo.toml": ""}, ["cargo test --workspace"]),
-        ({"Makefile": ".PHONY: lint\nlint := x\ntest: build\n", "go.mod": ""}, ["make test", "go vet ./..."]),
+        ({"Makefile": "lint := x\ntest:\n\tgo test .\n", "go.mod": ""}, ["make test", "go vet ./..."]),
         (
             {"api/requirements.txt": "pytest", "api/test_a.py": "", "web/package.json": TESTED},
             ["(cd ./api && pytest -q)", "(cd ./web && npm test)", "(cd ./web && npm run lint)"],

@@ -17,7 +17,7 @@ from goalward.jobs.launcher import JobResult
 from goalward.languages import files
 from goalward.languages.globs import matches
 from goalward.policy.records import Lack
-from goalward.projects import Setup, setup_for, setup_names
+from goalward.projects import Setup, detect_setup, setup_names
 from goalward.store.settings import Settings
 from goalward.system.digest import digest
 
@@ -143,12 +143,12 @@ class Preparer:
         return self._setups[tree]
 
     async def _find_setup(self, tree: str) -> Setup:
-        found = await self._git.find(tree, setup_names())
-        detected = await setup_for(found, lambda path: self._git.blob(found[path]))
+        detected = await detect_setup(self._git, tree)
         sources = await self._git.find(tree, Named(detected.compiled)) if detected.compiled else {}
         command = self._settings.setup
         if command is None:
             return Setup(detected.command, digest(repr((detected.key, sources))), may_build=detected.may_build)
+        found = await self._git.find(tree, setup_names())
         named = [await self._git.read(tree, word.strip("'\";()").removeprefix("./")) for word in command.split()]
         return Setup(command, digest(repr((command, found, named, sources))), may_build=True)
 

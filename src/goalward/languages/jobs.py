@@ -46,6 +46,13 @@ class Tools(Struct, frozen=True):
     """A language's programs, and the variables that steer them. White space separates the names in each text."""
 
     runners: str = ""  # programs that start tests, and that no project creates
+    # Commas separate the names in the next four: a program, its first operands, and options that it must have.
+    tests: str = ""  # commands that run tests, such as `go test`. By these they are known in CI, notes and scripts
+    linters: str = ""  # commands that judge the code and change nothing
+    formatters: str = ""  # commands that rewrite files, unless they have an option such as `--check`
+    launchers: str = ""  # commands that start the rest of their line, such as `bundle exec`
+    narrows: str = ""  # a regular expression for what makes one of `tests` run only a part of the suite
+    toolchains: str = ""  # programs that the machine must have, since no project's set-up installs them
     caches: tuple[Cache, ...] = ()
     redirects: str = ""  # variables that would let a job use another tree's build or environment
     search_paths: str = ""  # variables that list folders of code

@@ -1,11 +1,13 @@
 """What a language can tell goalward. Every member has a default, so a language gives only what it has."""
 
 import posixpath
+import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Literal
 
 from msgspec import Struct
 
+from goalward.languages.commands import Command, Script
 from goalward.languages.dependencies import Dependencies
 from goalward.languages.grammar import Grammar
 from goalward.languages.jobs import JobFacts, Marks, Tools
@@ -73,6 +75,8 @@ class Language:
     manifests: tuple[str, ...] = ()  # those that set-up depends on
     lock_files: tuple[str, ...] = ()  # the same, but never parsed
     check_settings: tuple[str, ...] = ()  # those that only `checks` reads
+    dependency_lists = ""  # globs for more `*.txt` files that set-up may be told to install from
+    package_files: tuple[str, ...] = ()  # those that make a package of a nested folder, which may be a side tool
 
     tools = Tools()
     marks = Marks()
@@ -101,6 +105,35 @@ class Language:
     def checks(self, tree: Tree) -> ProposedChecks:
         """The commands to propose as the project's checks."""
         return ProposedChecks()
+
+    def scripts(self, tree: Tree, command: Command) -> list[Script] | None:
+        """What the command runs, if it is one of this language's task runners."""
+        return None
+
+    def plainly(self, command: Command) -> tuple[str, ...]:
+        """The command's words without what only CI wants, such as coverage and reports."""
+        return command.words
+
+    def launcher(self, tree: Tree, folder: str) -> str | None:
+        """What starts a runner or a linter in this folder. None to keep whatever the project's CI has."""
+        return None
+
+    def installs(self, tree: Tree, command: Command) -> bool:
+        """Whether set-up installs the command's program."""
+        return False
+
+    def mends(self, tree: Tree, command: Command) -> bool:
+        """Whether the project's settings make this linter rewrite files."""
+        return False
+
+    def declares_tests(self, tree: Tree, folder: str) -> bool:
+        """Whether this package has tests, though no file of it need be named like one."""
+        return False
+
+    def refers_to(self, tree: Tree, folder: str, other: str) -> bool:
+        """Whether the package in this folder needs the one in the other, as a member or as a dependency."""
+        path = re.escape(posixpath.relpath(f"/{other}", f"/{folder}"))
+        return any(re.search(rf"(?<![\w-]){path}(?![\w-])", tree.text(folder, name)) for name in self.package_files)
 
     def environment(self, job: JobFacts) -> dict[str, str]:
         """The variables that keep a job to its own workspace, and from asking questions."""

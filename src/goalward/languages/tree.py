@@ -7,6 +7,8 @@ from typing import Any, Protocol
 
 from msgspec import Struct
 
+from goalward.languages.commands import Command
+
 
 class Tree(Protocol):
     """A project's manifests and settings. A folder is relative to the root, which is ""."""
@@ -18,6 +20,10 @@ class Tree(Protocol):
     @property
     def paths(self) -> Sequence[str]:
         """Every file of the project. Empty during set-up, which may depend only on manifests."""
+
+    @property
+    def ci_jobs(self) -> Sequence[Sequence[Command]]:
+        """The commands of each job that the project's CI runs on a change."""
 
     def folders(self, *names: str) -> list[str]:
         """Where files with these names are, outermost first."""

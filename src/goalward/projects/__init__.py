@@ -2,14 +2,19 @@
 
 import hashlib
 import os
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Iterable, Mapping
 from pathlib import Path
 
 from msgspec import Struct
 
+from goalward.git.client import Git
 from goalward.git.command import GitError, fields, run_git
-from goalward.languages import LANGUAGES
-from goalward.projects.tree import ProjectTree, belongs, programs_path
+from goalward.languages import LANGUAGES, files
+from goalward.languages.globs import matches
+from goalward.projects.checks import Proposer
+from goalward.projects.ci import CI_FILES
+from goalward.projects.side_folders import without_side_folders
+from goalward.projects.tree import ProjectTree, belongs, belongs_or_tests, programs_path
 
 
 class Setup(Struct, frozen=True):
@@ -21,18 +26,33 @@ class Setup(Struct, frozen=True):
     may_build: bool = False  # it runs the project's own scripts, which may build from any file
 
 
+class SetupHints(Struct, frozen=True):
+    """The name of every file that detection may go by: manifests, lists of dependencies, CI's files and tests."""
+
+    manifests: frozenset[str]
+
+    def __contains__(self, name: object) -> bool:
+        return name in self.manifests or matches(str(name), "*.{yml,yaml,txt}") or files.is_test(str(name))
+
+
 def setup_names() -> frozenset[str]:
     """The names of the files that set-up depends on."""
     return _lock_names().union(*(language.manifests for language in LANGUAGES))
 
 
+async def detect_setup(git: Git, tree: str) -> Setup:
+    """The detected set-up of a tree in the repository."""
+    found = await git.find(tree, SetupHints(setup_names()))
+    return await setup_for(found, lambda path: git.blob(found[path]))
+
+
 async def setup_for(found: Mapping[str, str], read: Callable[[str], Awaitable[bytes]]) -> Setup:
-    """The detected set-up of a tree, from the blob ids of its files that have `setup_names`."""
-    files = {}
-    for path in filter(belongs, sorted(found)):
+    """The detected set-up of a tree, from the blob ids of its files. Those without `SetupHints` may be left out."""
+    contents = {}
+    for path in _describing(sorted(found), setup_names()):
         is_lock = os.path.basename(path) in _lock_names()
-        files[path] = found[path].encode() if is_lock else await read(path)
-    tree = ProjectTree(files)
+        contents[path] = found[path].encode() if is_lock else await read(path)
+    tree = without_side_folders(ProjectTree(contents), _tests_among(found))
     steps = [step for language in LANGUAGES for step in language.setup(tree)]
     if not steps:
         return Setup("", "")
@@ -50,16 +70,7 @@ async def setup_for(found: Mapping[str, str], read: Callable[[str], Awaitable[by
 def propose_checks(root: Path) -> list[str]:
     """The test and lint commands that the user's checkout shows."""
     tree = read_checkout(root)
-    proposals = [language.checks(tree) for language in LANGUAGES]
-    own = [proposal for proposal in proposals if proposal.replace_others]
-    testing = [proposal for proposal in own if proposal.tests] or proposals
-    linting = [proposal for proposal in own if proposal.lints] or proposals
-    commands = []
-    for proposal in testing:
-        commands += proposal.tests
-    for proposal in linting:
-        commands += proposal.lints
-    return commands
+    return Proposer(without_side_folders(tree, _tests_among(tree.paths))).checks()
 
 
 def read_checkout(root: Path) -> ProjectTree:
@@ -68,12 +79,22 @@ def read_checkout(root: Path) -> ProjectTree:
     except GitError:
         paths = []
     names = setup_names().union(*(language.check_settings for language in LANGUAGES))
-    files = {}
-    for path in paths:
-        name = os.path.basename(path)
-        if name in names and belongs(path) and (root / path).is_file():
-            files[path] = b"" if name in _lock_names() else (root / path).read_bytes()
-    return ProjectTree(files, paths, programs_path(root))
+    contents = {}
+    for path in _describing(paths, names):
+        if (root / path).is_file():
+            contents[path] = b"" if os.path.basename(path) in _lock_names() else (root / path).read_bytes()
+    return ProjectTree(contents, paths, programs_path(root), root)
+
+
+def _describing(paths: Iterable[str], names: frozenset[str]) -> list[str]:
+    """The project's own files that have these names or that list its dependencies, and its CI's."""
+    lists = " ".join(language.dependency_lists for language in LANGUAGES)
+    named = [path for path in paths if os.path.basename(path) in names or matches(path, f"{lists} {CI_FILES}")]
+    return [path for path in named if belongs(path) or matches(path, CI_FILES)]
+
+
+def _tests_among(paths: Iterable[str]) -> list[str]:
+    return [path for path in paths if files.is_test(path) and belongs_or_tests(path)]
 
 
 def _lock_names() -> frozenset[str]:

@@ -7,20 +7,25 @@ import shutil
 import tomllib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import yaml
 
 from goalward.languages import LANGUAGES
+from goalward.languages.commands import Command
+from goalward.languages.globs import matches
 from goalward.languages.tree import table
+from goalward.projects import ci
 
 NOT_THE_PROJECT = frozenset({
-    "node_modules", "vendor", "vendored", "_vendor", "third_party", "third-party", "external", "site-packages",
+    "node_modules", "vendor", "vendored", "third_party", "third-party", "external", "site-packages",
     "example", "examples", "sample", "samples", "demo", "demos", "template", "templates", "doc", "docs",
-    "fixture", "fixtures", "__fixtures__", "testdata", "test-data", "test_data", "test", "tests", "__tests__",
-    "benchmarks", "build", "dist", "venv",
+    "fixture", "fixtures", "testdata", "test-data", "test_data", "test", "tests",
+    "benchmarks", "benchmark", "fuzz", "fuzzer", "build", "dist", "venv",
 })  # fmt: skip
+LARGEST_READ = 200_000  # bytes, of a script or a page of notes
 PARSERS: dict[str, Callable[[str], object]] = {".json": json.loads, ".toml": tomllib.loads, ".yaml": yaml.safe_load}
 
 
@@ -31,6 +36,25 @@ class ProjectTree:
     files: dict[str, bytes]
     paths: Sequence[str] = ()
     search_path: str | None = None  # for programs, if not PATH
+    root: Path | None = None  # of a checkout, whose other files can be read too
+
+    @cached_property
+    def ci_jobs(self) -> list[list[Command]]:
+        workflows = [path for path in sorted(self.files) if matches(path, ci.CI_FILES)]
+        return [job for path in workflows for job in ci.jobs_in(self.text("", path))]
+
+    @cached_property
+    def notes(self) -> list[Command]:
+        """The commands that the notes for contributors show."""
+        pages = [path for path in self.paths if matches(path, ci.NOTES)]
+        return [command for path in pages for command in ci.commands_in_notes(self.read(path))]
+
+    def read(self, path: str) -> str:
+        """The start of any file of the checkout's own, or ""."""
+        if not self.root or path not in self.paths or not (self.root / path).is_file():
+            return ""
+        with (self.root / path).open("rb") as file:
+            return file.read(LARGEST_READ).decode("utf-8-sig", "replace")
 
     def folders(self, *names: str) -> list[str]:
         return sorted({folder for folder, name in map(posixpath.split, self.files) if name in names})
@@ -57,7 +81,8 @@ def belongs(path: str) -> bool:
     *folders, name = path.split("/")
     if name.endswith(".txt") and folders[-1:] in (["test"], ["tests"]):  # the tests' requirements
         folders.pop()
-    return not any(folder.lower() in NOT_THE_PROJECT or folder.startswith((".", "{{")) for folder in folders)
+    names = [folder.lower().strip("_") for folder in folders]
+    return not any(name in NOT_THE_PROJECT or name.startswith((".", "{{")) for name in names)
 
 
 def belongs_or_tests(path: str) -> bool:

@@ -16,7 +16,7 @@ from goalward.plan.model import Plan, Task
 from goalward.policy.forecast import expected_calls
 from goalward.policy.planning.revisions import awaits_approval
 from goalward.policy.state import State
-from goalward.projects import setup_for, setup_names
+from goalward.projects import detect_setup
 from goalward.store.goals import Goal
 from goalward.store.settings import Settings
 from goalward.text import count, duration
@@ -198,8 +198,7 @@ def _detected_setup(goal: Goal) -> str:
 
     async def detect() -> str:
         with closing(Git(goal.repo)) as git:
-            found = await git.find(goal.state.branch.tree, setup_names())
-            return (await setup_for(found, lambda path: git.blob(found[path]))).command
+            return (await detect_setup(git, goal.state.branch.tree)).command
 
     with ThreadPoolExecutor() as aside:  # this thread may be running the engine's loop
         return aside.submit(asyncio.run, detect()).result()

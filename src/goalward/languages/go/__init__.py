@@ -4,6 +4,7 @@ import posixpath
 import re
 from collections.abc import Mapping
 
+from goalward.languages.commands import UNKNOWN, WORD, Command
 from goalward.languages.go.dependencies import GoDependencies
 from goalward.languages.go.grammar import GoGrammar
 from goalward.languages.jobs import INSTALLED, Cache, JobFacts, Marks, Tools
@@ -11,6 +12,8 @@ from goalward.languages.language import Language, Names
 from goalward.languages.shims import through_shim
 from goalward.languages.tree import ProposedChecks, Tree, inside
 
+# The options of `go test` that only report.
+FOR_CI = re.compile(r" --?(?:v|json|cover|cover(?:profile|mode|pkg)[= ]\S+)(?!\S)")
 GRAMMARS = {".go": GoGrammar()}
 
 
@@ -24,11 +27,17 @@ class Go(Language):
         settings=".golangci.* staticcheck.conf",
         generated="*.pb.go *.sum",
     )
-    check_settings = ("go.mod",)
+    check_settings = ("go.mod", "go.work")
+    package_files = ("go.mod", "go.work")
     test_heading = r"^func ((?:Test|Example|Fuzz)\w*)\("
     dependencies = GoDependencies()
     tools = Tools(
         runners="go",
+        tests="go test",
+        linters="go vet, golangci-lint run, staticcheck",
+        formatters="go fmt, gofmt -w, goimports -w, gofumpt -w",
+        narrows=r" --?(?:run|bench|fuzz|c|exec)\b",
+        toolchains="go",
         caches=(
             Cache("go", "GOCACHE", "{cache}/go-build"),
             Cache("go", "GOPATH", "{home}/go", "pkg"),
@@ -52,6 +61,13 @@ class Go(Language):
         tests = [inside(folder, "go test ./...") for folder in modules]
         lints = [inside(folder, "go vet ./...") for folder in modules]
         return ProposedChecks(tests, lints)
+
+    def plainly(self, command: Command) -> tuple[str, ...]:
+        if command.named("gotestsum, richgo test"):
+            return ("go", "test", UNKNOWN)  # one more way of running the suite, and none to propose
+        if not command.named("go test"):
+            return command.words
+        return tuple(re.findall(WORD, FOR_CI.sub("", command.text)))
 
     def environment(self, job: JobFacts) -> dict[str, str]:
         """`go install . && app` must run this tree's program, and not one that another tree installed."""

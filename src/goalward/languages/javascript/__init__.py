@@ -5,8 +5,9 @@ import posixpath
 import re
 from collections.abc import Mapping, Sequence
 
+from goalward.languages.commands import Command, Script
 from goalward.languages.globs import matches
-from goalward.languages.javascript import packages
+from goalward.languages.javascript import packages, scripts
 from goalward.languages.javascript.dependencies import JavaScriptDependencies
 from goalward.languages.javascript.grammar import JavaScriptGrammar, TsxGrammar, TypeScriptGrammar
 from goalward.languages.javascript.vite import split_vite
@@ -61,10 +62,18 @@ class JavaScript(Language):
     # A dependency that stands for a folder of the project, or for another package.
     runner_swaps = r'\w+\.(?:jest|vitest|mocha|eslint|typescript|expect|chai) = "(?:file:|link:|npm:|\.)'
     manifests = ("package.json", *packages.SETTINGS)
+    package_files = ("package.json",)
     lock_files = tuple(packages.LOCKS)
     dependencies = JavaScriptDependencies()
     tools = Tools(
         runners="node npm npx pnpm yarn bun deno jest vitest mocha tape",
+        tests="jest, vitest, vitest run, mocha, tape, tap, ava, uvu, jasmine, node --test, bun test, deno test,"
+        " react-scripts test",
+        linters="eslint, oxlint, xo, standard, stylelint, biome check, biome lint, tsc --noEmit, vue-tsc --noEmit",
+        formatters="prettier, oxfmt",
+        launchers="npx, bunx, pnpm exec, yarn exec, npm exec, cross-env, c8, nyc",
+        narrows=r" (?:-t|-g|--(?:grep|shard|project|changed))\b",
+        toolchains="node npm pnpm yarn bun deno",
         caches=(
             Cache("npm", "npm_config_cache NPM_CONFIG_CACHE", "{home}/.npm"),
             Cache("npm", "npm_config_devdir", "{cache}/node-gyp"),
@@ -113,8 +122,22 @@ class JavaScript(Language):
         return packages.steps(tree)
 
     def checks(self, tree: Tree) -> ProposedChecks:
-        lints = packages.script_commands(tree, "lint") + packages.script_commands(tree, "typecheck")
-        return ProposedChecks(packages.script_commands(tree, "test"), lints)
+        return scripts.propose(tree)
+
+    def scripts(self, tree: Tree, command: Command) -> list[Script] | None:
+        return scripts.run_by(tree, command)
+
+    def launcher(self, tree: Tree, folder: str) -> str:
+        return "npx --no-install" if folder else ""  # the root's programs are on PATH
+
+    def installs(self, tree: Tree, command: Command) -> bool:
+        return packages.installs(tree, command.folder, command.program)
+
+    def declares_tests(self, tree: Tree, folder: str) -> bool:
+        return scripts.has_script(tree, folder, "test")
+
+    def refers_to(self, tree: Tree, folder: str, other: str) -> bool:
+        return packages.refers_to(tree, folder, other)
 
     def environment(self, job: JobFacts) -> dict[str, str]:
         return {"COREPACK_ENABLE_DOWNLOAD_PROMPT": "0", "COREPACK_ENABLE_AUTO_PIN": "0"}

@@ -1,4 +1,4 @@
-"""Set-up and checks with npm, pnpm, Yarn and Bun, and their workspaces."""
+"""Set-up with npm, pnpm, Yarn and Bun, and their workspaces."""
 
 import posixpath
 import re
@@ -31,7 +31,7 @@ INSTALL = {
 
 def steps(tree: Tree) -> list[SetupStep]:
     found = []
-    for root, members in _projects(tree).items():
+    for root, members in projects(tree).items():
         manifests = [tree.data(folder, "package.json") for folder in (root, *members)]
         if not any(manifest.get(key) for manifest in manifests for key in DEPENDENCIES):
             continue
@@ -43,17 +43,22 @@ def steps(tree: Tree) -> list[SetupStep]:
     return found
 
 
-def script_commands(tree: Tree, script: str) -> list[str]:
-    """The commands that run this script: at a workspace's root if that has it, and otherwise in its members."""
-    found = []
-    for root, members in _projects(tree).items():
-        manager = manager_of(tree, root)
-        command = f"{manager} run {script}"
-        if script == "test" and manager != "bun":  # `bun test` is Bun's own runner
-            command = f"{manager} test"
-        folders = [root] if _has_script(tree, root, script) else members
-        found += [inside(folder, command) for folder in folders if _has_script(tree, folder, script)]
-    return found
+def installs(tree: Tree, folder: str, program: str) -> bool:
+    """Whether the package or the root depends on the package that has this program."""
+    package = {"tsc": "typescript", "biome": "@biomejs/biome"}.get(program, program)
+    manifests = [tree.data(each, "package.json") for each in (folder, "")]
+    return any(package in table(manifest, key) for manifest in manifests for key in DEPENDENCIES)
+
+
+def refers_to(tree: Tree, folder: str, other: str) -> bool:
+    """Whether the other package is a member of this one's workspace, a dependency, or named by a main script."""
+    if _is_member(other, folder, _workspace_globs(tree, folder)):
+        return True
+    manifest = tree.data(folder, "package.json")
+    texts = [table(manifest, "scripts").get(name) for name in (*INSTALL_SCRIPTS, "build", "dev", "test", "lint")]
+    texts += [version for key in DEPENDENCIES for version in table(manifest, key).values()]
+    path = re.escape(posixpath.relpath(f"/{other}", f"/{folder}"))
+    return re.search(rf"(?:cd |--prefix[ =]|--cwd[ =]|-C |file:|link:)(?:\./)?{path}(?![\w-])", str(texts)) is not None
 
 
 def _install_command(tree: Tree, root: str) -> str:
@@ -73,13 +78,7 @@ def has_later_yarn(tree: Tree, root: str) -> bool:
     return tree.has(root, ".yarnrc.yml") or re.match(r"yarn@(?!1\.)", declared) is not None
 
 
-def _has_script(tree: Tree, folder: str, name: str) -> bool:
-    """Scripts that only fail (npm's placeholder), never end or rewrite the code are no checks."""
-    script = table(tree.data(folder, "package.json"), "scripts").get(name)
-    return bool(script) and not re.search(r"no test specified|--(watch|watchAll|fix|write)(\s|$)", str(script))
-
-
-def _projects(tree: Tree) -> dict[str, list[str]]:
+def projects(tree: Tree) -> dict[str, list[str]]:
     """Each folder that is installed on its own, and the members of its workspace."""
     projects: dict[str, list[str]] = {}
     globs: dict[str, list[str]] = {}

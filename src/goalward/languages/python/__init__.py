@@ -5,9 +5,10 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
 
+from goalward.languages.commands import Command, Script
 from goalward.languages.jobs import HOOKS, JOB_PATH, Cache, JobFacts, Marks, Tools
 from goalward.languages.language import Language, Names, Part
-from goalward.languages.python import checks, setup
+from goalward.languages.python import checks, environments, setup
 from goalward.languages.python.dependencies import PythonDependencies
 from goalward.languages.python.doctests import split_doctests
 from goalward.languages.python.grammar import PythonGrammar
@@ -55,13 +56,22 @@ class Python(Language):
         fetched="*.egg-info",
     )
     protected_keys = PROTECTED_KEYS
-    manifests = (*setup.MANIFESTS, *map(posixpath.basename, setup.REQUIREMENTS), "constraints.txt")
+    package_files = (*setup.MANIFESTS, *(name for name in setup.REQUIREMENTS if "/" not in name))
+    manifests = (*setup.MANIFESTS, *setup.REQUIREMENT_NAMES, *environments.FILES, "pytest.ini")
+    dependency_lists = "*requirements*.txt requirements/*.txt"
     lock_files = tuple(setup.LOCKS)
     check_settings = checks.SETTINGS
     module_suffix = ".py"
     dependencies = PythonDependencies()
     tools = Tools(
         runners="python python3 pytest uv poetry pdm pipenv hatch tox nox",
+        tests="pytest, python3 pytest, python3 unittest, python3 unittest discover, python3 *manage.py test,"
+        " python3 *run*tests.py, django test, django-admin test",
+        linters="ruff check, flake8, pycodestyle, pylint, mypy, basedpyright, ty check",
+        formatters="ruff format, black, isort",
+        launchers="uv run, uvx, poetry run, pdm run, pipenv run, hatch run, pipx run, coverage run",
+        narrows=r"::| (?:-k|--co|--collect-only|--lf|--pyargs|--benchmark-only|--codspeed)\b",
+        toolchains="python python3 uv poetry pdm",
         caches=(
             Cache("pip pip3 python3", "PIP_CACHE_DIR", "{cache}/pip"),
             Cache("uv", "UV_CACHE_DIR", "{xdg}/uv"),
@@ -122,6 +132,24 @@ class Python(Language):
 
     def checks(self, tree: Tree) -> ProposedChecks:
         return checks.propose(tree)
+
+    def scripts(self, tree: Tree, command: Command) -> list[Script] | None:
+        return environments.scripts(tree, command)
+
+    def plainly(self, command: Command) -> tuple[str, ...]:
+        return checks.plainly(command)
+
+    def launcher(self, tree: Tree, folder: str) -> str:
+        return checks.launcher(tree, folder)
+
+    def installs(self, tree: Tree, command: Command) -> bool:
+        return "/" not in command.words[0] and setup.normal(command.program) in setup.installed(tree, command.folder)
+
+    def mends(self, tree: Tree, command: Command) -> bool:
+        return checks.mends(tree, command)
+
+    def refers_to(self, tree: Tree, folder: str, other: str) -> bool:
+        return setup.refers_to(tree, folder, other)
 
     def environment(self, job: JobFacts) -> dict[str, str]:
         """hooks/job_path/sitecustomize.py makes every Python import the listed packages from the workspace."""

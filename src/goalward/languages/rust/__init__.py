@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from pathlib import PurePosixPath
 
+from goalward.languages.commands import UNKNOWN, Command
 from goalward.languages.jobs import INSTALLED, Cache, JobFacts, Marks, Tools
 from goalward.languages.language import BuildFolder, Language, Names, Part
 from goalward.languages.rust import cargo
@@ -10,7 +11,7 @@ from goalward.languages.rust.dependencies import RustDependencies
 from goalward.languages.rust.grammar import RustGrammar
 from goalward.languages.rust.inline_tests import split_inline_tests, test_names
 from goalward.languages.shims import through_shim
-from goalward.languages.tree import ProposedChecks, Tree
+from goalward.languages.tree import ProposedChecks, Tree, table
 
 PROTECTED_KEYS: Mapping[str, str] = {
     "Cargo.toml": r"test|lints|lib\.(?:test|doctest|harness)|package\.autotests|profile\.test"
@@ -33,9 +34,15 @@ class Rust(Language):
     build_folder = BuildFolder("target", "Cargo.toml", is_reusable=True)
     protected_keys = PROTECTED_KEYS
     check_settings = ("Cargo.toml", *cargo.CLIPPY_FILES)
+    package_files = ("Cargo.toml",)
     dependencies = RustDependencies()
     tools = Tools(
         runners="cargo",
+        tests="cargo test",
+        linters="cargo clippy",
+        formatters="cargo fmt",
+        narrows=r" (?:-p|-Z|--(?:package|manifest-path|doc|lib|bins?|test|examples?|benches|no-run|target|ignored))\b",
+        toolchains="cargo",
         caches=(Cache("cargo", "CARGO_HOME", "{home}/.cargo", "registry git"),),
         cannot_run=("no test target named", r"could not find `Cargo\.toml`", "error: no such command"),
         may_only_build=r"cargo test(?!.* --(?:bench|no-run)\b)",
@@ -53,6 +60,17 @@ class Rust(Language):
 
     def checks(self, tree: Tree) -> ProposedChecks:
         return cargo.propose(tree)
+
+    def plainly(self, command: Command) -> tuple[str, ...]:
+        if command.program != "cargo":
+            return command.words
+        if command.named("cargo nextest run, cargo llvm-cov, cargo tarpaulin, cargo hack test, cargo +* test"):
+            return ("cargo", "test", UNKNOWN)  # one more way of running the suite, and none to propose
+        return tuple(word for word in command.words if word not in ("-v", "-vv", "--verbose"))
+
+    def declares_tests(self, tree: Tree, folder: str) -> bool:
+        """Tests may be in any source file, so only a crate that is never published is taken to have none."""
+        return table(tree.data(folder, "Cargo.toml"), "package").get("publish") is not False or not folder
 
     def environment(self, job: JobFacts) -> dict[str, str]:
         variables = {}
