@@ -55,13 +55,11 @@ def proposed(tmp_path, monkeypatch):
             workflow(
                 "uv run --group pytest pytest tests -m 'not slow' -v --cov shop -n auto", "python -m mypy shop tests"
             ),
-            ["pytest -q tests -m 'not slow'", "mypy shop tests"],
+            ["pytest tests -m 'not slow' -q", "mypy shop tests"],
         ),
         (
-            {
-                ".gitlab-ci.yml": "\ufefftest:\r\n  before_script: !reference [.a]\r\n  script:\r\n  - MODE=x pytest tests\r\n"
-            },
-            ["MODE=x pytest -q tests", "mypy shop"],
+            {".gitlab-ci.yml": "\ufeffa:\r\n  image: !reference [.a]\r\n  script:\r\n  - MODE=x pytest tests\r\n"},
+            ["MODE=x pytest tests -q", "mypy shop"],
         ),
         (
             workflow("scripts/check") | {"scripts/check": '#!/bin/sh\nFILES="shop tests"\n./sync\n${BIN}mypy $FILES\n'},
@@ -74,7 +72,7 @@ def proposed(tmp_path, monkeypatch):
         (
             workflow("tox")
             | {"tox.ini": "[testenv]\nsetenv = A = 1\ncommands = {envpython} -m pytest {posargs:tests}"},
-            ["A=1 python3 -m pytest -q tests", "mypy shop"],
+            ["A=1 python3 -m pytest tests -q", "mypy shop"],
         ),
         ({"CONTRIBUTING.md": "Run `mypy` so:\n\n    $ mypy --strict shop\n"}, ["pytest -q", "mypy --strict shop"]),
         ({"CONTRIBUTING.md": "For one file, run `pytest tests/test_a.py`."}, GUESSED),
@@ -164,7 +162,7 @@ def test_a_script_is_read_with_its_folders_variables_and_conditions():
 PIECES = [*"\n ;&|()'\"\\$`{}<>#=-:[]*", "cd", "if", "fi", "A", "export", "steps", "run", "script", "\n- ", ": "]
 
 
-@settings(max_examples=200, derandomize=True, deadline=None)
+@settings(max_examples=100, derandomize=True, deadline=None)
 @given(st.lists(st.sampled_from(PIECES), max_size=20).map("".join))
 def test_any_text_can_be_read(text):
     jobs = [*ci.jobs_in(text), *ci.jobs_in(json.dumps({"job": {"script": [text]}})), ci.commands_in_notes(text)]

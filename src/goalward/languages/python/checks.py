@@ -58,7 +58,7 @@ def plainly(command: Command) -> tuple[str, ...]:
         return words
     start = words.index("pytest") + 1
     kept = FOR_CI.sub("", "".join(f" {word}" for word in words[start:]))
-    return (*words[:start], "-q", *re.findall(WORD, kept))
+    return (*words[:start], *re.findall(WORD, kept), "-q")
 
 
 def mends(tree: Tree, command: Command) -> bool:
