@@ -17,7 +17,8 @@ from goalward.plan.model import Check, Criterion, Plan, Reading
 from goalward.plan.validate import with_given
 from goalward.plan.values import one_line, prose
 from goalward.policy.calls.by_hand import is_person
-from goalward.projects import propose_checks
+from goalward.projects import guess_checks
+from goalward.projects.checks import Kind
 from goalward.store.masking import mask_for
 from goalward.store.plan_files import without_secrets
 from goalward.store.settings import Settings
@@ -38,6 +39,7 @@ class GoalInput(Struct, frozen=True):
     typed: tuple[Criterion, ...] = ()  # with --check
     imported: bool = False  # from another tool's format
     assumed_order: dict[str, tuple[str, ...]] = {}  # see `Reading`
+    guesses: dict[str, Kind] = {}  # the detected criteria by id, which a planner may correct
 
 
 def read_goal_input(
@@ -55,14 +57,17 @@ def read_goal_input(
     plan = without_secrets(_without_unwanted(reading), mask)
     fingerprint = digest(repr(plan))
     given = typed + settings.checks
-    if not given and not _brings_own_checks(plan, reading):
-        given = _as_criteria(propose_checks(repo.root), mask)
+    guessed = {} if given or _brings_own_checks(plan, reading) else guess_checks(repo.root)
+    given += _as_criteria(list(guessed), mask)
+    own = len(plan.criteria)
     plan = with_criteria(plan, given)
     require_agents(plan, settings)
     source = str(file.resolve()) if file else ""
     imported = reading.format != "goalward"
     if reading.format == "document":
-        return GoalInput(Plan(plan.title, plan.body, plan.criteria), None, source, fingerprint, typed, imported)
+        guesses = {each.id: guessed[each.check.command] for each in plan.criteria[own:] if guessed and each.check}
+        outline = Plan(plan.title, plan.body, plan.criteria)
+        return GoalInput(outline, None, source, fingerprint, typed, imported, guesses=guesses)
     return GoalInput(_outline(plan, given), plan, source, fingerprint, typed, imported, reading.assumed_order)
 
 

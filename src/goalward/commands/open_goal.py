@@ -137,6 +137,7 @@ def _open(goal: Goal, given: GoalInput) -> None:
         from_words=not given.plan,
         imported=given.imported and bool(given.plan),
         judged_unless_shown=True,
+        guesses=given.guesses,
     )
     if given.plan:
         goal.record(opened, *_drafted(goal, given, given.plan))

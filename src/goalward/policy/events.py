@@ -49,6 +49,7 @@ class Opened(Event, frozen=True):
     from_words: bool = False
     imported: bool = False  # its tasks come from another tool's file
     judged_unless_shown: bool = False  # a goal from before that rule keeps the verdict that it had
+    guesses: dict[str, Literal["test", "lint"]] = {}  # the criteria that were detected and not given, by id
 
 
 class Configured(Event, frozen=True):

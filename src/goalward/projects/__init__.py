@@ -11,7 +11,7 @@ from goalward.git.client import Git
 from goalward.git.command import GitError, fields, run_git
 from goalward.languages import LANGUAGES, files
 from goalward.languages.globs import matches
-from goalward.projects.checks import Proposer
+from goalward.projects.checks import Kind, Proposer
 from goalward.projects.ci import CI_FILES
 from goalward.projects.side_folders import without_side_folders
 from goalward.projects.tree import ProjectTree, belongs, belongs_or_tests, programs_path
@@ -69,6 +69,11 @@ async def setup_for(found: Mapping[str, str], read: Callable[[str], Awaitable[by
 
 def propose_checks(root: Path) -> list[str]:
     """The test and lint commands that the user's checkout shows."""
+    return list(guess_checks(root))
+
+
+def guess_checks(root: Path) -> dict[str, Kind]:
+    """The same commands, each with what it is for."""
     tree = read_checkout(root)
     return Proposer(without_side_folders(tree, _tests_among(tree.paths))).checks()
 

@@ -9,6 +9,7 @@ import re
 from collections.abc import Iterable, Sequence
 from fnmatch import fnmatchcase
 from functools import cached_property
+from typing import Literal
 
 from goalward.languages import LANGUAGES, files
 from goalward.languages.commands import Command, Script, commands_in, joined, unquoted
@@ -18,6 +19,7 @@ from goalward.plan.shell import ALWAYS_THERE
 from goalward.projects.steps import Step, steps_of
 from goalward.projects.tree import ProjectTree
 
+Kind = Literal["test", "lint"]
 Steps = list[Step]  # all that one command runs
 
 
@@ -30,9 +32,12 @@ class Proposer:
         self._own = [guess for guess in self._guesses.values() if guess.replace_others]
         self._others = {language: guess for language, guess in self._guesses.items() if not guess.replace_others}
 
-    def checks(self) -> list[str]:
+    def checks(self) -> dict[str, Kind]:
         tests = self._tests()
-        return list(dict.fromkeys([*tests, *self._lints(tests)]))
+        found: dict[str, Kind] = dict.fromkeys(tests, "test")
+        for check in self._lints(tests):
+            found.setdefault(check, "lint")
+        return found
 
     def _tests(self) -> list[str]:
         own = [check for guess in self._own for check in guess.tests if self._is_sound(self._steps(check))]

@@ -32,6 +32,7 @@ def plan(state: State, call: Call, around: Surroundings) -> str:
     # Notes are asked for only where a reviewer will check them.
     facts["wants_notes"] = call.purpose in ("draft", "area") and state.rules.reviews_every_change
     facts["notes_from"] = scale.LARGE if state.rules.review == "standard" else NOTES_FROM
+    facts["guesses"] = list(state.planning.guesses)
     facts["wants_examples"] = state.rules.review != "off"  # or nobody could strike a wrong one
     if call.purpose == "change":
         return _change(state, facts)

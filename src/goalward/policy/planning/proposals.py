@@ -12,6 +12,7 @@ from goalward.policy.examples.proposed import with_examples
 from goalward.policy.planning import planner_replies
 from goalward.policy.planning.differences import take_difference
 from goalward.policy.planning.extending import extension
+from goalward.policy.planning.guesses import corrected
 from goalward.policy.planning.planner_replies import Reply
 from goalward.policy.records import Call
 from goalward.policy.redaction import hidden_check
@@ -44,7 +45,7 @@ def _whole_plan(state: State, earlier: Plan, tasks: tuple[Task, ...], reply: Rep
         tasks = _revised(earlier.tasks, tasks, planner_replies.dropped(reply))
     if not tasks and not areas:
         tasks = earlier.tasks
-    criteria, criterion_ids = _criteria(state, earlier, reply)
+    criteria, criterion_ids = _criteria(state, corrected(state, earlier, reply), reply)
     # Criteria alone will do: the next round plans for those that are unmet.
     if not tasks and not areas and criteria == state.outline.criteria:
         raise ValueError("it has no tasks")
@@ -127,7 +128,7 @@ def _restates(new: Criterion, known: Criterion) -> bool:
 
 
 def _require_a_check_that_can_fail(state: State, plan: Plan) -> None:
-    if any(criterion.check for criterion in state.outline.criteria):  # the user's own are taken on trust
+    if any(each.check and each in plan.criteria for each in state.outline.criteria):  # those are taken on trust
         return
     checks = [criterion.check for criterion in plan.criteria] + [task.check for task in plan.tasks]
     if not any(check and (check.expect or not cannot_fail(check.command)) for check in checks):

@@ -1,5 +1,7 @@
 """The part of the state that says how the plan is coming along."""
 
+from typing import Literal
+
 from msgspec import Struct, field
 
 from goalward.plan.model import Criterion, Plan
@@ -44,6 +46,7 @@ class Planning(Struct):
     from_words: bool = False  # a planner wrote the tasks
     imported: bool = False  # the tasks come from another tool's file
     judged_unless_shown: bool = False  # where no check tells the end from the start, a judge has to agree
+    guesses: dict[str, Literal["test", "lint"]] = {}  # the criteria that were detected and not given, by id
     drafting: Drafting = field(default_factory=Drafting)
     filling: Filling = field(default_factory=Filling)
     questions: dict[str, Question] = {}

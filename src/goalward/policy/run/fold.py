@@ -19,6 +19,7 @@ def opened(state: State, event: on.Opened) -> None:
     state.planning.from_words = event.from_words
     state.planning.imported = event.imported
     state.planning.judged_unless_shown = event.judged_unless_shown
+    state.planning.guesses = event.guesses
     state.reviews.milestone_reviewed = event.base
     state.branch = Branch(
         name=f"goalward/{event.name}",

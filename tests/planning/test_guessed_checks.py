@@ -1,0 +1,33 @@
+"""A planner may correct a detected check, and none that the user gave."""
+
+import pytest
+from planners import WORDS, plan_of, replies, task
+
+MAKEFILE = "test:\n\tsh tests/gone.sh\nlint:\n\tfalse\n"
+
+
+def plan(p, corrections, *options):
+    p.commit({"Makefile": MAKEFILE})
+    replies(p, {"tasks": [task("A")], "corrections": corrections}, [task("A")])
+    assert p.cli("plan", "new", WORDS, "-g", "g", "--agent", "first", "--review", "off", *options).returncode == 0
+    return [criterion["check"] for criterion in plan_of(p)["criteria"]]
+
+
+def test_a_guess_is_replaced_or_dropped_and_the_goal_is_done_without_it(p):
+    assert plan(p, [{"id": "AC-1", "check": "test -f README.md"}, {"id": "AC-2"}]) == ["test -f README.md"]
+    assert "guessed from the project's files: AC-1, AC-2" in p.calls("plan")[0].prompt
+    assert "in place of the detected make test" in (p.repo / ".goalward/g.md").read_text()
+    assert p.cli("run", "--yes").returncode == 0
+
+
+@pytest.mark.parametrize(
+    ("check", "options", "reason"),
+    [
+        ("test -f README.md", ["--check", "make test"], "is no guess"),
+        (None, [], "may be replaced but not dropped"),
+        ("make test || true", [], "cannot fail"),
+    ],
+)
+def test_other_corrections_are_refused(p, check, options, reason):
+    assert plan(p, [{"id": "AC-1", "check": check}], *options)[0] == "make test"
+    assert reason in p.calls("plan")[1].prompt
