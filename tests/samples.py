@@ -1,7 +1,7 @@
 """One small project for each toolchain: code with `add`, and a test of it named "adds" beside one named "zero"."""
 
 import os
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import pytest
 
@@ -17,7 +17,7 @@ class Sample:
     skip: tuple[str, str]  # what to replace in that line to skip the test
     check: str  # what `init` proposes
     programs: tuple[str, ...] = ()
-    home: dict[str, str] = field(default_factory=dict)  # links to make in the home folder
+    first_use: str = "true"  # a command that leaves the home folder as that of someone who has used the tool
 
 
 RUBY = {"lib/calc.rb": "module Calc\n  def self.add(a, b)\n    a + b\n  end\nend\n"}
@@ -164,7 +164,7 @@ MAVEN = Sample(
     },
     check="mvn -B test",
     programs=("mvn",),
-    home={".m2/repository": DEBIAN_MAVEN},
+    first_use=f'mkdir -p "$HOME/.m2" && cp -Rsn {DEBIAN_MAVEN}/. "$HOME/.m2/repository"',
     **IN_JAVA,
 )
 GRADLE = Sample(
@@ -227,7 +227,21 @@ public class CalcTests {
     skip=("=> ", "=> true ? null : "),
     check="dotnet test ./Calc.Tests/Calc.Tests.csproj",
     programs=("dotnet",),
+    first_use="dotnet restore Calc",
 )
+
+
+def variables(home):
+    """Keeps each tool to that home folder, and off the network. Java does not go by HOME."""
+    return {
+        "HOME": str(home),
+        "MAVEN_OPTS": f"-Duser.home={home}",
+        "GRADLE_USER_HOME": f"{home}/.gradle",
+        "COMPOSER_DISABLE_NETWORK": "1",
+        "DOTNET_CLI_TELEMETRY_OPTOUT": "1",
+        "DOTNET_CLI_WORKLOAD_UPDATE_NOTIFY_DISABLE": "true",
+        "DOTNET_SYSTEM_GLOBALIZATION_INVARIANT": "1",
+    }
 
 
 def row(name, sample, *marks):

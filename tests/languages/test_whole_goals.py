@@ -1,20 +1,17 @@
 """A goal in each language, on its real toolchain, with the check that `init` proposes."""
 
-import os
 import re
-import shutil
+import subprocess
 import tomllib
 
 import pytest
-from samples import QUICK, SLOW
+from samples import QUICK, SLOW, variables
 
 
 def prepare(p, sample):
-    p.env |= {name: value for name, value in os.environ.items() if name.startswith("DOTNET_")}
-    for name, original in sample.home.items():
-        shutil.copytree(original, p.home / name, ignore_dangling_symlinks=True)
-    p.env["MAVEN_OPTS"] = f"-Duser.home={p.home}"  # Java does not go by HOME
+    p.env |= variables(p.home)
     p.commit(sample.files)
+    subprocess.run(sample.first_use, shell=True, cwd=p.repo, env=p.env, check=True)
     (p.repo / "goalward.toml").unlink()
     assert p.cli("init", "--yes").returncode == 0
     assert tomllib.loads((p.repo / "goalward.toml").read_text())["checks"] == [sample.check]

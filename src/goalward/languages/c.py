@@ -77,20 +77,26 @@ def _has_tests(tree: Tree, folder: str) -> bool:
 def _build_and_test(tree: Tree, folder: str) -> str:
     is_taken = any(path.lower().partition("/")[0] == "build" for path in paths_in(tree, folder))
     build = "cmake-build-tests" if is_taken else "build"
-    options = "".join(f" -D{name}=ON" for name in _test_options(tree.text(folder, LISTS)))
+    options = "".join(f" -D{name}=ON" for name in _options_to_set(tree, folder))
     return (
         f"cmake -S . -B {build}{options} && cmake --build {build} -j 4 && ctest --test-dir {build} --output-on-failure"
     )
 
 
-def _test_options(text: str) -> list[str]:
-    """The options that build the ordinary tests and are not plainly on: `FOO_BUILD_TESTS`, but no `FOO_CUDA_TESTS`."""
+def _options_to_set(tree: Tree, folder: str) -> list[str]:
+    """The options for tests that are not plainly on. A project that has none itself may leave them to its parts."""
+    options = _test_options(tree.text(folder, LISTS))
+    if not options:
+        for part in tree.folders(LISTS):
+            if posixpath.dirname(part) == folder:
+                options |= _test_options(tree.text(part, LISTS))
+    return [name for name, default in options.items() if default.upper() not in ("ON", "TRUE", "YES", "1")]
+
+
+def _test_options(text: str) -> dict[str, str]:
+    """The options that build the ordinary tests, with their defaults: `FOO_BUILD_TESTS`, but no `FOO_CUDA_TESTS`."""
     project = next(iter(PROJECT.findall(text)), "")
     own_name = re.sub(r"[\W_]", "_?", project)
     ordinary = rf"(?i)(?!(?:no|skip|disable)_)(?:[a-z0-9]+_)?(?:(?:{own_name}|build|enable|with|unit)_?)*test(?:s|ing)?"
-    names = []
-    for written, default in OPTION.findall(text):
-        name = written.replace("${PROJECT_NAME}", project)
-        if re.fullmatch(ordinary, name) and default.upper() not in ("ON", "TRUE", "YES", "1"):
-            names.append(name)
-    return list(dict.fromkeys(names))
+    options = {name.replace("${PROJECT_NAME}", project): default for name, default in OPTION.findall(text)}
+    return {name: default for name, default in options.items() if re.fullmatch(ordinary, name)}

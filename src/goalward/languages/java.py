@@ -117,8 +117,8 @@ def _test_command(tree: Tree, folder: str, paths: Sequence[str]) -> str:
     has_java = tree.has_program("java")
     choices = {
         "./mvnw -B test": is_maven and has_java and "mvnw" in paths,
-        "./gradlew test": is_gradle and has_java and "gradlew" in paths,
         "mvn -B test": is_maven and tree.has_program("mvn"),
+        "./gradlew test": is_gradle and has_java and "gradlew" in paths,
         "gradle test": is_gradle and tree.has_program("gradle"),
     }
     command = next((command for command, can_run in choices.items() if can_run), "")

@@ -6,6 +6,7 @@ them from there. So a check gets a repository of its own: links to all that is i
 
 from __future__ import annotations
 
+import getpass
 import os
 import re
 import subprocess
@@ -67,14 +68,16 @@ def _shared_repository(arguments: list[str]) -> Path:
     """The local repository that Maven would use."""
     options = [os.environ.get("MAVEN_OPTS", ""), _text(Path(".mvn/maven.config")), os.environ.get("MAVEN_ARGS", "")]
     words = [*" ".join(options).split(), *arguments]
-    named = [word.partition("=")[2] for word in words if word.startswith("-Dmaven.repo.local=")]
-    if named:
-        return Path(named[-1]).absolute()
+    properties = dict(word[2:].split("=", 1) for word in words if word.startswith("-D") and "=" in word)
+    if "maven.repo.local" in properties:
+        return Path(properties["maven.repo.local"]).absolute()
+    home = properties.get("user.home") or os.path.expanduser(f"~{getpass.getuser()}")  # Java does not go by HOME
     given = [words[index + 1] for index, word in enumerate(words[:-1]) if word in ("-s", "--settings")]
-    settings = re.sub(r"(?s)<!--.*?-->", "", _text(Path(given[-1] if given else "~/.m2/settings.xml").expanduser()))
-    found = re.search(r"<localRepository>\s*([^<]*?)\s*</", settings)
-    folder = found[1].replace("${user.home}", "~").replace("${env.", "${") if found else "~/.m2/repository"
-    return Path(os.path.expandvars(folder)).expanduser().absolute()
+    settings = _text(Path(given[-1] if given else f"{home}/.m2/settings.xml"))
+    found = re.search(r"<localRepository>\s*([^<]*?)\s*</", re.sub(r"(?s)<!--.*?-->", "", settings))
+    if not found:
+        return Path(home, ".m2/repository")
+    return Path(os.path.expandvars(found[1].replace("${user.home}", home).replace("${env.", "${"))).absolute()
 
 
 def _text(path: Path) -> str:
