@@ -237,7 +237,6 @@ def variables(home):
         "HOME": str(home),
         "MAVEN_OPTS": f"-Duser.home={home}",
         "GRADLE_USER_HOME": f"{home}/.gradle",
-        "COMPOSER_DISABLE_NETWORK": "1",
         "DOTNET_CLI_TELEMETRY_OPTOUT": "1",
         "DOTNET_CLI_WORKLOAD_UPDATE_NOTIFY_DISABLE": "true",
         "DOTNET_SYSTEM_GLOBALIZATION_INVARIANT": "1",

@@ -11,7 +11,7 @@ PHPUNIT_FILES = ("phpunit.xml", "phpunit.xml.dist", "phpunit.dist.xml")
 PROTECTED_KEYS: Mapping[str, str] = {"composer.json": r"scripts|autoload-dev\.files"}
 AUTOLOADS = ("autoload", "autoload-dev")
 # The first command lets the project's own classes load even if a package cannot be fetched.
-INSTALL = "composer dump-autoload --no-interaction --no-scripts && composer install --no-interaction --no-progress"
+INSTALL = "composer dump-autoload -n --dev --no-scripts && composer install -n --no-progress"
 
 
 class Php(Language):
