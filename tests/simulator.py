@@ -440,7 +440,7 @@ class World:
             self.checks.decide(partial(sweep.begin, state))
             self.waiting[step] = len(self.journal)
             return
-        spans = [self.checks.span(some[0].onto, some[-1].commit) for some in sweep.stretches(state, entries)]
+        spans = [self.checks.span(some[0].onto, some[-1].commit) for some in sweep.stretches(entries)]
         event = self.checks.decide(partial(sweep.rule, state, entries, spans))
         self.seen["surprise"] += not event.holds
         if event.holds:

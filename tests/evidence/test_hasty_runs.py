@@ -27,6 +27,15 @@ def test_mocha_stops_at_the_first_failure_in_the_wanted_files(project):
     assert project.check("mocha a.js b.js", only=["b.js"], hasty=True).tests == {"b.js::d > a": "failed"}
 
 
+@pytest.mark.needs("vitest")
+def test_vitest_stops_at_the_first_failure(project):
+    waits = 'it("b", () => new Promise((done) => setTimeout(done, 500))); it("c", () => { throw 1; });'
+    project.write({"package.json": "{}", "a.test.js": f'it("a", () => {{ throw 1; }}); {waits}'})
+    ran = project.check("vitest run --globals", hasty=True)
+    assert [test for test, result in ran.tests.items() if result == "failed"] == ["a.test.js::a"]
+    assert "skipped" not in ran.tests.values()
+
+
 @pytest.mark.needs("go")
 @pytest.mark.parametrize(("place", "test"), [(".", ".::TestA"), ("inner", "inner::TestA")])
 def test_go_stops_at_the_first_failure_and_builds_no_other_package(project, place, test):

@@ -53,7 +53,10 @@ def test_only_narrows_the_run_to_files(project, command, header):
     assert (ran.status, ran.tests) == (1, {id: result for id, result in RESULTS.items() if id.startswith("a.")})
 
 
-@pytest.mark.parametrize("command", [pytest.param(name, marks=pytest.mark.needs(name)) for name in ("jest", "mocha")])
+BY_TITLE = ["jest", "mocha", "vitest run --globals"]
+
+
+@pytest.mark.parametrize("command", [pytest.param(each, marks=pytest.mark.needs(each.split()[0])) for each in BY_TITLE])
 def test_only_narrows_the_run_to_titles(project, command):
     group = 'describe("g", () => { it("a (1)", () => {}); it("b", () => {}); it.skip("c", () => {}); });'
     project.write({"package.json": "{}", "test/a.test.js": group, "test/b.test.js": group})

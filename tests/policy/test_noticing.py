@@ -122,6 +122,35 @@ def test_a_function_that_its_new_test_notices_costs_one_narrow_run():
     assert [run.only for run in world.experiments] == [(NEW,)]
 
 
+class Waiting(World):
+    """A world in which the tests of one file wait for long, and a run takes a second more than its tests."""
+
+    def outcome(self, run):
+        outcome = super().outcome(run)
+        took = {test: seconds for test, seconds in ((FAR, 0.1), (FARTHER, 60)) if test in outcome.tests}
+        return replace(outcome, report=Report(outcome.tests, seconds=took), seconds=1 + sum(took.values()))
+
+
+def test_the_quick_tests_come_first_and_their_run_is_bounded_by_their_own_time():
+    world = Waiting({"f": [FAR, FARTHER]})
+    assert world.rule(replace(new("f"), near=("test_far.py",))).noticing == Noticing(noticed=titles("f"))
+    assert [run.only for run in world.experiments] == [(NEW,), (FAR,)]
+    assert all(run.blanking.time_limit < 20 for run in world.experiments)
+
+
+def test_a_slow_test_still_gets_its_turn_and_its_time():
+    world = Waiting({"f": [FARTHER]})
+    assert world.rule(new("f")).noticing == Noticing(noticed=titles("f"))
+    assert world.experiments[-1].blanking.time_limit > 180
+
+
+def test_many_new_tests_do_not_bring_the_slow_ones_of_their_file_along(monkeypatch):
+    monkeypatch.setattr("goalward.policy.gate.noticing.search.MOST_NAMED", 0)
+    world = Waiting({"f": [FAR]})
+    world.rule(replace(new("f"), near=("test_far.py",)))
+    assert world.experiments[-1].only == (FAR,)
+
+
 def test_a_change_without_functions_costs_nothing():
     world = World({})
     assert world.rule() == Remarks()

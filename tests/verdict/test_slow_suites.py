@@ -45,11 +45,11 @@ def has_baseline(p, name):
     return "Proved" in p.cli("log", "--events", "-g", name).stdout
 
 
-def run(p, name="g"):
+def run(p, name="g", **options):
     """The exit status of a goal whose builders finish only once its suite is known to be slow."""
     known = p.script / "baseline"
     known.unlink(missing_ok=True)
-    process = p.start(*[name if word == "g" else word for word in p.run_args()])
+    process = p.start(*[name if word == "g" else word for word in p.run_args(**options)])
     wait_for(lambda: has_baseline(p, name))
     known.touch()
     return process.wait()
@@ -75,6 +75,27 @@ def test_tasks_in_a_row_share_one_run_and_the_next_goal_starts_from_it(p, whole_
     p.plan([PYTEST], T3=extends(p, 5))
     assert run(p, "next") == 0
     assert whole_runs() == 3
+
+
+def test_neither_an_early_candidate_nor_a_slow_test_nearby_costs_a_run_of_that_test(p, whole_runs):
+    p.commit({"test_m3.py": "import m3\n" + (p.repo / "test_zz.py").read_text() + TEST.format(number=3)})
+    p.git("rm", "-q", "test_zz.py")
+    p.git("commit", "-qm", "Move the slow test")
+    first = {"files": "m3.py", "does": "echo 'LIMIT = 1' >> m3.py"}
+    p.plan([PYTEST], T1=first, T2=edits(p, "m4.py", "echo 'LIMIT = 1' >> m4.py", after="T1"))
+    assert run(p) == 0
+    assert (p.landed(), whole_runs()) == (["T1", "T2"], 2)
+
+
+@pytest.mark.soak
+def test_a_question_about_ci_leaves_the_old_tests_to_the_sweep_which_still_runs_them(p, whole_runs):
+    workflow = ".github/workflows/ci.yml"
+    p.commit({workflow: "steps:\n- run: lint\n- run: pytest\n"})
+    script = f"sed -i /lint/d {workflow}; sed -i '$s/1/2/' m2.py; sed -i 's/WANT = 2/WANT = 3/' test_m2.py"
+    p.plan([PYTEST], T1=edits(p, f"m2.py, test_m2.py, {workflow}", script))
+    run(p, review="standard")
+    events = p.cli("log", "--events").stdout
+    assert "test_second would now fail" in events.partition("Swept")[2]
 
 
 @pytest.mark.soak

@@ -80,7 +80,7 @@ def _masked(report: Report | None, mask: Mask) -> Report | None:
     tests: dict[str, TestResult] = {}
     for test, result in report.tests.items():
         add_result(tests, mask.text(test), result)  # two ids may differ only in a secret
-    return Report(tests, report.complete)
+    return Report(tests, report.complete, {mask.text(test): took for test, took in report.seconds.items()})
 
 
 def _why_it_failed(check: Check, result: JobResult, report: Report | None, stdout: Path) -> str:

@@ -63,6 +63,7 @@ class Report(Record, frozen=True):
 
     tests: dict[str, TestResult]
     complete: bool = True  # False if a runner crashed or gave up, so that a missing test may not have been reached
+    seconds: dict[str, float] = {}  # of the tests that took a while, where the runner tells
 
 
 class Guarded(Record, frozen=True):
@@ -162,6 +163,10 @@ class Outcome(Record, frozen=True):
         return self.report.tests if self.report else {}
 
     @property
+    def test_seconds(self) -> dict[str, float]:
+        return self.report.seconds if self.report else {}
+
+    @property
     def failing(self) -> list[str]:
         return [test for test, result in self.tests.items() if result in FAILING]
 
@@ -186,6 +191,7 @@ class Forecast(Record, frozen=True):
     results: dict[str, TestResult] = {}  # those that are new, or differ from the parent's
     gone: tuple[str, ...] = ()
     seconds: float = 0  # that the whole suite takes
+    is_stripped: bool = False  # its gate ran all the tests of its edited files as they were, so no sweep does
 
 
 class Finding(Record, frozen=True):

@@ -14,6 +14,7 @@ from goalward.policy.gate import rulings
 from goalward.policy.gate.batch import Batch
 from goalward.policy.gate.decision import Interim, rule
 from goalward.policy.gate.duties import duties
+from goalward.policy.gate.related import await_the_start
 from goalward.policy.gate.scope import scope_of
 from goalward.policy.queue.state import Entry
 
@@ -52,4 +53,6 @@ async def _batch(run: Run, entries: list[Entry]) -> Batch:
     reader = SubjectReader(run.git, state, tests)
     subjects = {entry.task: await reader.subjects_of(entry) for entry in entries}
     span = replace(span, change=rulings.describe(state, entries, span.change))
-    return Batch(entries, faced, span, subjects, await related_tests(run, span, tests, subjects.values()))
+    batch = Batch(entries, faced, span, subjects)
+    await run.checks.decide(partial(await_the_start, state, batch))
+    return replace(batch, related=await related_tests(run, span, tests, subjects.values()))

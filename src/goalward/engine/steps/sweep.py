@@ -15,6 +15,6 @@ async def sweep(run: Run) -> None:
     await run.checks.decide(partial(policy.begin, state))
     entries = [replace(entry) for entry in state.queue.in_sweep()]  # copies, since the queue moves on
     checks = [duty.check for duty in policy.whole_runs(state, entries)]
-    spans = [await span_of(run, some[0].onto, some[-1].commit, checks) for some in policy.stretches(state, entries)]
+    spans = [await span_of(run, some[0].onto, some[-1].commit, checks) for some in policy.stretches(entries)]
     swept = await run.checks.decide(partial(policy.rule, state, entries, spans))
     run.goal.record_all(lambda: [swept] if state.queue.in_sweep() == entries else [])

@@ -9,7 +9,8 @@ four things, which are the whole protocol:
 4. It makes the runner exit 0 if only excepted tests failed, so that the rest of the check runs and decides.
 
 An id is `place::name`, where the place is usually the test's file from the workspace's root. A result is "passed",
-"failed", "error" (it could not run) or "skipped".
+"failed", "error" (it could not run) or "skipped". A hook that can narrow a run to one test adds that test's seconds
+to the line.
 
 In `runners.json`, `excused` is a regular expression for the ids of the excepted tests. `only` lists the tests that are
 wanted, if not all are, and `hasty` says that one failure is enough. Those two only save time: a hook may ignore them.
@@ -27,6 +28,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import lru_cache
+from itertools import repeat
 from pathlib import Path
 
 import msgspec
@@ -48,7 +50,18 @@ REPORT_SUFFIXES = (".xml", ".trx")
 ADDRESSES = r"(?:(?<= at )|(?<=\w:)|(?<=/))0x[0-9a-f]{6,}|(?<=[\w…;]@)[0-9a-f]{5,8}(?![\w.])|(?<=\$\$Lambda\$)\d+"
 # When several runners report one test, the last of these counts.
 WORST: tuple[TestResult, ...] = ("skipped", "passed", "error", "failed")
-LINE = msgspec.json.Decoder(tuple[str, TestResult] | None)
+A_WHILE = 0.01  # seconds; the time of a quicker test is not kept
+
+
+class Line(msgspec.Struct, array_like=True):
+    """One test in a hook's log."""
+
+    test: str
+    result: TestResult
+    seconds: float = 0
+
+
+LINE = msgspec.json.Decoder(Line | None)
 
 
 def instrument(
@@ -128,11 +141,10 @@ def collect(folder: Path, workspace: Path, written: Callable[[], Iterable[str]])
         runs += junit.read_all(reports, workspace, (folder / SETTINGS).stat().st_mtime_ns, hooked)
     if not runs:
         return None
-    complete = all(run.complete for run in runs)
-    tests = _merged(runs, [workspace, folder])
-    if complete and not tests and _is_narrowed(folder):
+    report = _merged(runs, [workspace, folder])
+    if report.complete and not report.tests and _is_narrowed(folder):
         return None  # the tests that were asked for are not in this tree, which is no fault of the check
-    return Report(tests, complete)
+    return report
 
 
 def add_result(tests: dict[str, TestResult], test: str, result: TestResult) -> None:
@@ -140,20 +152,23 @@ def add_result(tests: dict[str, TestResult], test: str, result: TestResult) -> N
     tests[test] = max(result, tests.get(test, result), key=WORST.index)
 
 
-def _merged(runs: list[RunnerReport], folders: list[Path]) -> dict[str, TestResult]:
+def _merged(runs: list[RunnerReport], folders: list[Path]) -> Report:
     """All results, under ids that are the same in every run: without the job's folders, or addresses in memory."""
     roots = {str(root) for folder in folders for root in (folder, folder.resolve())}
     unstable = re.compile("|".join([*map(re.escape, sorted(roots, reverse=True)), ADDRESSES]))
     tests: dict[str, TestResult] = {}
+    seconds: dict[str, float] = {}
     for run in runs:
         seen: Counter[str] = Counter()
-        for raw, result in run.results:
+        for (raw, result), took in zip(run.results, run.seconds or repeat(0), strict=False):
             test = unstable.sub("…", raw)
             seen[test] += 1
             if seen[test] > 1 and "::" in test:
                 test += f" #{seen[test]}"
             add_result(tests, test, result)
-    return dict(sorted(tests.items()))
+            if took >= A_WHILE:
+                seconds[test] = round(seconds.get(test, 0) + took, 2)
+    return Report(dict(sorted(tests.items())), all(run.complete for run in runs), seconds)
 
 
 def _is_narrowed(folder: Path) -> bool:
@@ -178,10 +193,12 @@ def _may_hold_reports(path: str) -> bool:
 
 def _read_log(path: Path) -> RunnerReport:
     results: list[tuple[str, TestResult]] = []
+    seconds: list[float] = []
     # A runner that is killed leaves half a line.
     with suppress(msgspec.DecodeError, UnicodeDecodeError, OSError), path.open("rb") as lines:
         for entry in map(LINE.decode, lines):
             if entry is None:
-                return RunnerReport(results, complete=True)
-            results.append(entry)
-    return RunnerReport(results, complete=False)
+                return RunnerReport(results, complete=True, seconds=seconds)
+            results.append((entry.test, entry.result))
+            seconds.append(entry.seconds)
+    return RunnerReport(results, complete=False, seconds=seconds)

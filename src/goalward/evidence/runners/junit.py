@@ -24,6 +24,7 @@ class RunnerReport(NamedTuple):
 
     results: list[tuple[str, TestResult]]
     complete: bool
+    seconds: Sequence[float] = ()  # of each result, if the runner tells
 
 
 def read_all(paths: Sequence[Path], workspace: Path, started_ns: int, hooked: Sequence[str]) -> Iterator[RunnerReport]:

@@ -18,7 +18,7 @@ def completed(narrowed: Outcome, only: Collection[str], assumed: Outcome) -> Out
         test: result for test, result in assumed.tests.items() if test not in loaded and not is_selected(test, asked)
     }
     is_complete = not narrowed.report or narrowed.report.complete
-    return replace(narrowed, report=Report(left_out | narrowed.tests, is_complete))
+    return replace(narrowed, report=Report(left_out | narrowed.tests, is_complete, narrowed.test_seconds))
 
 
 def without_assumptions(outcome: Outcome, runs: list[Outcome]) -> Outcome:
@@ -27,7 +27,7 @@ def without_assumptions(outcome: Outcome, runs: list[Outcome]) -> Outcome:
         return outcome
     reported = {test for run in runs for test in run.tests}
     tests = {test: result for test, result in outcome.tests.items() if test in reported}
-    return replace(outcome, report=Report(tests, outcome.report.complete))
+    return replace(outcome, report=replace(outcome.report, tests=tests))
 
 
 def difference(before: Outcome, after: Outcome) -> Forecast:
@@ -42,4 +42,4 @@ def applied(before: Outcome, forecast: Forecast) -> Outcome:
     tests = before.tests | forecast.results
     for test in forecast.gone:
         tests.pop(test, None)
-    return replace(before, passed=forecast.passed, report=Report(tests), flaky=())
+    return replace(before, passed=forecast.passed, report=Report(tests, seconds=before.test_seconds), flaky=())

@@ -12,7 +12,7 @@ from goalward.policy.checks.clashes import names_a_clash
 from goalward.policy.checks.flaky import FEW, MANY, WHOLE, Runs, Standing, passes
 from goalward.policy.checks.testids import excuses, name
 from goalward.policy.queue.screen import listed
-from goalward.policy.records import Outcome, Report, TestResult
+from goalward.policy.records import Outcome, TestResult
 
 SPEAKS_OF_LUCK = re.compile(r"(?i)\b(?:de)?flak(?:y|e|es|ey|iness)\b|\bintermittent")
 CLEARED = (Standing.FLAKY, Standing.RECOVERED)
@@ -159,7 +159,7 @@ class Trial:
         passing = [run for run in self._whole if run.passed]
         outcome = (passing or self._whole)[-1]
         if outcome.report:
-            outcome = replace(outcome, report=Report(self._results(outcome), outcome.report.complete))
+            outcome = replace(outcome, report=replace(outcome.report, tests=self._results(outcome)))
         flaky = self._with(*CLEARED, Standing.UNSTEADY)
         outcome = replace(outcome, flaky=tuple(sorted(test or label for test in flaky)))
         owed = self._owed()

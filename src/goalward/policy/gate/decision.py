@@ -2,6 +2,7 @@
 
 from msgspec.structs import replace
 
+from goalward.plan.paths import matches
 from goalward.policy.checks.evidence import CheckRun, Evidence, Needed, for_each
 from goalward.policy.events import Faulted, GateDoubted, GateForecast, GatePassed, GateSplit, GateWidened
 from goalward.policy.gate import related, rulings
@@ -43,7 +44,8 @@ def _rule_by_related_tests(state: State, batch: Batch, evidence: Evidence) -> Ru
         return GateForecast(top, related.forecasts_of(batch, evidence))
     decided = _decide(state, batch, evidence)
     if _vouches_for_tests(batch, decided):
-        decided = _decide(state, replace(batch, span=replace(batch.span, strips_all=True)), evidence)
+        batch = replace(batch, span=replace(batch.span, strips_all=True))
+        decided = _decide(state, batch, evidence)
     if isinstance(decided, GatePassed) and not related.tell_all(batch, evidence):
         return GateWidened(top)
     ruling = _conclude(state, batch, evidence, decided)
@@ -74,7 +76,10 @@ def _vouches_for_tests(batch: Batch, decided: Decision) -> bool:
     """Whether the batch passes with edits that the plan or a ruling allows, so that no sweep can undo them."""
     if not isinstance(decided, GatePassed):
         return False
-    return bool(batch.span.change.rewrites) or any(remarks.questions for remarks in decided.remarks.values())
+    change = batch.span.change
+    questions = {question for remarks in decided.remarks.values() for question in remarks.questions}
+    questions -= {rulings.about_ci(file.path) for file in change.guarded}
+    return bool(questions) or any(matches(path, change.rewrites) for path in change.paths)
 
 
 def _decide(state: State, batch: Batch, evidence: Evidence) -> Decision:

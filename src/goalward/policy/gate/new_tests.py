@@ -47,6 +47,7 @@ def _pass_on_the_old_code(
     if not able or not 0 < len(tests) <= MOST_NAMED or not _is_worth_undoing(subjects):
         return False
     duty = min(able, key=lambda duty: len(after[duty].tests))
+    limit = time_limit(after[duty], tests)
     run = CheckRun(
         duty.check,
         batch.span.commit,
@@ -54,7 +55,7 @@ def _pass_on_the_old_code(
         f"{duty.label}, on the old code",
         only=tuple(sorted(tests)),
         tasks=(task,),
-        blanking=Blanking((), subjects.footing, time_limit(after[duty].seconds), hasty=True, undone=subjects.old_files),
+        blanking=Blanking((), subjects.footing, limit, hasty=True, undone=subjects.old_files),
     )
     return _with_result("passed", tests, evidence.outcome(run)) == tests
 

@@ -11,21 +11,22 @@ from itertools import takewhile
 from msgspec.structs import replace
 
 from goalward.plan.model import Check
-from goalward.policy.checks import forecasts
-from goalward.policy.checks.evidence import CheckRun, Evidence, Needed
+from goalward.policy.checks import durations, forecasts
+from goalward.policy.checks.evidence import CheckRun, Evidence, Needed, for_each
 from goalward.policy.checks.state import SLOW, check_key
 from goalward.policy.checks.testids import language_of, lives_in, selector
 from goalward.policy.events import GatePassed
 from goalward.policy.gate.batch import Batch
 from goalward.policy.gate.duties import ahead_of
-from goalward.policy.gate.rulings import Blame
+from goalward.policy.gate.rulings import Blame, lacks_its_start
 from goalward.policy.gate.span import Narrowing
 from goalward.policy.queue.state import Entry
 from goalward.policy.records import Forecast, Outcome
+from goalward.policy.reviews.milestones import more_to_build
 from goalward.policy.state import State
 
 FEWEST_TESTS = 10  # with fewer, the time is the runner's or a compiler's
-NEAR_SHARE = 0.1  # of the suite's tests, for each candidate
+NEAR_SHARE = 0.1  # of the suite's tests, and of its time, for each candidate
 NEAR_SECONDS = 30  # and at most about this long
 
 
@@ -71,6 +72,18 @@ def as_forecast(state: State, run: CheckRun, evidence: Evidence) -> Outcome | No
     return reduce(forecasts.applied, reversed(on_the_way.values()), replace(evidence.outcome(run), is_borrowed=False))
 
 
+def await_the_start(state: State, batch: Batch, evidence: Evidence) -> None:
+    """Run only the tasks' own checks, until one fails or the goal's start has shown which suites are slow.
+
+    The last candidates do not wait: their whole run is needed anyway, and can go beside that of the start.
+    """
+    if not lacks_its_start(state) or not more_to_build(state) or state.branch.merge:
+        return
+    own = [batch.after(duty) for duty in batch.duties if duty.owners]
+    if all(outcome.passed for outcome in for_each(own, evidence.outcome)):
+        raise Needed  # nothing: the start has a step of its own
+
+
 def narrowed(state: State, batch: Batch, evidence: Evidence) -> Batch:
     """The batch, with its slow suites cut down to the related tests. Either all of them are, or none is."""
     if not batch.related or any(entry.is_widened for entry in state.queue.at_gate(batch.span.commit)):
@@ -106,21 +119,33 @@ def _related_tests(batch: Batch, on_parent: Outcome, last_in_full: Outcome) -> t
             chosen.add(selector(test))
     passing = {name for names in by_language.values() for name in names}
     share = min(NEAR_SHARE, NEAR_SECONDS / max(on_parent.seconds, 1)) * len(batch.entries)
+    costs = durations.shares(on_parent)
     near = [name for name in batch.related.near if name in passing]
-    chosen.update(near[: max(int(share * len(passing)), 1)])
+    chosen.update(_that_fit(near, costs, share)[: max(int(share * len(passing)), 1)])
     for language, names in by_language.items():
         if language and not any(language_of(name) is language for name in chosen):
-            chosen.add(names[0])  # a runner that is asked for none of its tests runs them all
+            chosen.add(min(names, key=costs.__getitem__))  # a runner that is asked for no test runs them all
     return tuple(sorted(chosen or [selector(next(iter(on_parent.tests)))]))
+
+
+def _that_fit(names: list[str], costs: dict[str, float], room: float) -> list[str]:
+    """The first tests that fit into this part of the suite's time together. Those that do not are passed over."""
+    fitting = []
+    for name in names:
+        if costs[name] <= room:
+            fitting.append(name)
+            room -= costs[name]
+    return fitting or sorted(names, key=costs.__getitem__)[:1]
 
 
 def forecasts_of(batch: Batch, evidence: Evidence) -> dict[str, Forecast]:
     """What the related tests say about each narrowed suite, by its key."""
-    return {
-        check_key(duty.check): forecasts.difference(narrowing.expected, evidence.outcome(batch.after(duty)))
-        for duty in batch.duties
-        if (narrowing := batch.span.narrowings.get(duty.check))
-    }
+    found = {}
+    for duty in batch.duties:
+        if narrowing := batch.span.narrowings.get(duty.check):
+            forecast = forecasts.difference(narrowing.expected, evidence.outcome(batch.after(duty)))
+            found[check_key(duty.check)] = replace(forecast, is_stripped=batch.span.strips_all)
+    return found
 
 
 def looks_sound(batch: Batch, evidence: Evidence) -> bool:

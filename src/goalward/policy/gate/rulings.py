@@ -57,10 +57,13 @@ def changes_only_tests(work: Work) -> bool:
 
 def ahead_is_ruled(state: State, task: str) -> bool:
     """Whether everything under the task's candidate is settled, so that a failure can only be its own."""
+    return not lacks_its_start(state) and all(entry.passed for entry in ahead_of(state, task))
+
+
+def lacks_its_start(state: State) -> bool:
+    """Whether the criteria that gates face have yet to be run on the goal's first tree."""
     has_criteria = any(criterion.check and not criterion.final for criterion in state.criteria)
-    if has_criteria and not state.checks.baseline:
-        return False
-    return all(entry.passed for entry in ahead_of(state, task))
+    return has_criteria and not state.checks.baseline
 
 
 def own_failure(duty: Duty, before: Outcome, after: Outcome) -> Blame:
@@ -204,10 +207,15 @@ def _unvouched_losses(change: Change, compared: Collection[Comparison]) -> list[
             continue
         is_removed_test = (file.kind, file.change) == ("test", "deleted") and not (may_have_moved or file.mixed)
         if file.kind == "ci":
-            questions.append(f"changes {file.path}, which no check can vouch for")
+            questions.append(about_ci(file.path))
         elif is_removed_test and not holds_tests(file.path, *on_parent):
             questions.append(f"removes {file.path}, which no check can vouch for")
     return questions
+
+
+def about_ci(path: str) -> str:
+    """The question about a CI file that loses lines. Its answer has no bearing on any test."""
+    return f"changes {path}, which no check can vouch for"
 
 
 def _remarks(

@@ -12,7 +12,7 @@ from goalward.policy.checks.state import check_key
 from goalward.policy.checks.testids import lives_in
 from goalward.policy.events import Swept
 from goalward.policy.gate import ratchet
-from goalward.policy.gate.audit import vouched_for
+from goalward.policy.gate.audit import MOST_NARROWED
 from goalward.policy.gate.comparison import Change, result_of
 from goalward.policy.gate.duties import Duty
 from goalward.policy.gate.related import expected, run_beneath, writes_more
@@ -23,10 +23,9 @@ from goalward.policy.records import FAILING, Outcome
 from goalward.policy.state import State
 
 
-def stretches(state: State, entries: list[Entry]) -> list[list[Entry]]:
+def stretches(entries: list[Entry]) -> list[list[Entry]]:
     """The candidates between those whose edits to tests were allowed. Each stretch is stripped as one change."""
-    allowed = {entry.gate for entry in entries if vouched_for(state, [entry.task])}
-    by_leave = groupby(entries, lambda entry: entry.gate in allowed)
+    by_leave = groupby(entries, lambda entry: any(forecast.is_stripped for forecast in entry.forecasts.values()))
     return [list(stretch) for is_allowed, stretch in by_leave if not is_allowed]
 
 
@@ -94,7 +93,9 @@ class _Suite:
         tests = tuple(test for test in passing if any(lives_in(test, file.path) for file in span.change.edited))
         if not tests or span.stripped[()] == span.parent_tree:
             return before
-        run = span.on_tree(span.stripped[()], self._start.check, f"{label}, with the old tests", tests)
+        is_nearly_all = len(tests) > MOST_NARROWED * len(before.tests)  # the audit may then share the run
+        only = () if is_nearly_all else tests
+        run = span.on_tree(span.stripped[()], self._start.check, f"{label}, with the old tests", only)
         stripped = self._evidence.settled(run, before, must_pass=False)
         return None if any(result_of(stripped, test) in FAILING for test in tests) else stripped
 

@@ -34,10 +34,10 @@ exports.attach = (core) => ({
     for (const file of results.testResults) {
       const place = run.place(file.testFilePath);
       if (file.testExecError) log.add(place, [], "error");
-      for (const { ancestorTitles, title, fullName, status, failureMessages } of file.testResults) {
+      for (const { ancestorTitles, title, fullName, status, failureMessages, duration } of file.testResults) {
         const result = status === "passed" || status === "failed" ? status : "skipped";
         if (result === "skipped" && !wanted.test(fullName)) continue; // it was not asked for
-        log.add(place, [...ancestorTitles, title], result, failureMessages.join("\n"));
+        log.add(place, [...ancestorTitles, title], result, failureMessages.join("\n"), argv.testNamePattern ? 0 : duration);
       }
     }
     const gated = globalConfig.collectCoverage && globalConfig.coverageThreshold && missedCoverage !== false;

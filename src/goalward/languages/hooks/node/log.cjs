@@ -47,12 +47,12 @@ class Log {
     this.failures = [];
   }
 
-  add(place, titles, result, message = "") {
+  add(place, titles, result, message = "", milliseconds = 0) {
     const name = Buffer.from(titles.join(" > ")).toString(); // without lone surrogates
     const id = titles.length ? `${place}::${name}` : place;
     if (result === "failed" && (MISSING.test(message) || NO_SNAPSHOT.test(message))) result = "error";
     if (result === "failed" || result === "error") this.failures.push(id);
-    writeSync(this.descriptor, JSON.stringify([id, result]) + "\n");
+    writeSync(this.descriptor, JSON.stringify([id, result, milliseconds / 1000 || 0]) + "\n");
   }
 
   /** Marks the run as complete, and tells whether it failed only in excused tests. */

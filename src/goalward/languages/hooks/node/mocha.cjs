@@ -19,7 +19,7 @@ exports.attach = ({ prototype }) => {
     const setBail = (suite) => suite.bail(run.hasty).suites.forEach(setBail);
     setBail(this.suite);
     if (run.files.length) narrow(this.suite, run.files, new RegExp(run.names));
-    this.on("pass", (test) => results.set(test, ["passed"]));
+    this.on("pass", (test) => results.set(test, ["passed", "", test.duration]));
     this.on("pending", (test) => results.set(test, ["skipped"]));
     this.on("fail", (failed, error) => {
       const result = ["failed", `${error?.code} ${error?.message}`];

@@ -12,6 +12,7 @@ from typing import Literal
 from msgspec import Struct, field
 
 from goalward.policy.checks.blanking import Blanking
+from goalward.policy.checks.durations import longest_run, quick_ones, saves_time
 from goalward.policy.checks.evidence import CheckRun, Evidence, for_each
 from goalward.policy.checks.testids import place
 from goalward.policy.gate.noticing.subjects import Subject, Subjects
@@ -22,8 +23,8 @@ from goalward.policy.records import Outcome
 Answer = Literal["noticed", "unnoticed", "not tried"]
 
 SIDE_BY_SIDE = 4  # subjects; the budget is looked at between one such round and the next
-MOST_NAMED = 50  # a run of more tests than this is narrowed to their files
-SLOWDOWN = 3  # a blanked function may loop, so its run gets this many times the check's known time
+MOST_NAMED = 50  # a run of more tests than this is narrowed to their files, unless those take much longer
+SLOWDOWN = 3  # a blanked function may loop, so its run gets this many times its tests' known time
 SPARE_SECONDS = 15  # and this, for a build that was cached when that time was taken
 
 
@@ -109,6 +110,13 @@ class Search:
             self._try_tests(subject, self._own_tests | held_by(self._tests, subject.near))
 
     def _try_tests(self, subject: Subject, tests: frozenset[str]) -> None:
+        """Run these tests with the subject blanked, the quick ones first, until one notices."""
+        for suite in self._runners:
+            untried = (tests & suite.tests) - self._trails[subject].cleared
+            self._run_tests(subject, quick_ones(suite.outcome, untried))
+        self._run_tests(subject, tests)
+
+    def _run_tests(self, subject: Subject, tests: frozenset[str]) -> None:
         """Run these tests with the subject blanked, in whichever checks have them, until one notices."""
         trail = self._trails[subject]
         for suite in self._runners:
@@ -120,7 +128,7 @@ class Search:
             trail.cleared |= shown.cleared
             if shown.noticed:
                 trail.answer = "noticed"
-            elif outcome.seconds >= time_limit(suite.seconds):
+            elif outcome.seconds >= time_limit(suite.outcome, _narrowing(suite, asked)):
                 trail.answer = "not tried"  # it would loop in the next run too
             elif not asked <= shown.cleared:
                 trail.blocked.add(suite.duty.check.command)
@@ -173,7 +181,7 @@ class Search:
         if outcome.passed:
             return "unnoticed"
         test_files = [Subject(path) for path in self.subjects.test_files if path != subject.path]
-        if not test_files or outcome.seconds >= time_limit(script.seconds):
+        if not test_files or outcome.seconds >= time_limit(script.outcome):
             return "not tried"
         if self._run(script, [subject, *test_files]).passed:
             return "noticed"
@@ -196,7 +204,7 @@ class Search:
             f"{suite.duty.label}, with {_named(subjects)} blanked",
             only=only,
             tasks=(self._task,),
-            blanking=Blanking(blanked, footing, time_limit(suite.seconds), is_hasty, self._traps),
+            blanking=Blanking(blanked, footing, time_limit(suite.outcome, only), is_hasty, self._traps),
         )
         outcome = self._evidence.outcome(run)
         self._seconds[run.subject] = outcome.seconds
@@ -207,17 +215,17 @@ def _narrowing(suite: Suite, tests: Collection[str]) -> tuple[str, ...]:
     """What `only` has to hold for a run of these tests."""
     if len(tests) == len(suite.tests):
         return suite.only
-    if len(tests) <= MOST_NAMED or suite.only:
-        return tuple(sorted(tests))
     places = set(map(place, tests))
+    if len(tests) <= MOST_NAMED or suite.only or saves_time(suite.outcome, tests, places):
+        return tuple(sorted(tests))
     if places == set(map(place, suite.tests)):
         return ()
     return tuple(sorted(places))
 
 
-def time_limit(seconds: float) -> float:
-    """How long an experiment may take, for a check that took this long."""
-    return SLOWDOWN * seconds + SPARE_SECONDS
+def time_limit(usual: Outcome, only: Collection[str] = ()) -> float:
+    """How long an experiment that is narrowed to `only` may take, for a check that had this outcome."""
+    return SLOWDOWN * longest_run(usual, only) + SPARE_SECONDS
 
 
 def _named(subjects: Sequence[Subject]) -> str:

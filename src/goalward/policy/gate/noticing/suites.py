@@ -16,12 +16,16 @@ class Suite(Struct, frozen=True):
     """A check that passes tests on the candidate. If its runner names none, it is a script and `tests` is empty."""
 
     duty: Duty
-    seconds: float
+    outcome: Outcome  # on the candidate
     tests: frozenset[str] = frozenset()  # those that pass steadily
     fresh: frozenset[str] = frozenset()  # those of them that did not pass on the parent
     is_mended: bool = False  # it failed on the parent
     has_failures: bool = False  # some of its tests fail on the candidate, or only sometimes pass
     only: tuple[str, ...] = ()  # if these are just the related tests of a slow suite
+
+    @property
+    def seconds(self) -> float:
+        return self.outcome.seconds
 
 
 class Showing(Struct, frozen=True):
@@ -44,7 +48,7 @@ def suite_of(duty: Duty, before: Outcome, after: Outcome, flaky_marks: frozenset
     if not passing and not is_script:
         return None
     fresh = passing - _passing(before)
-    return Suite(duty, after.seconds, passing, fresh, not before.passed, has_failures=bool(after.failing or flaky))
+    return Suite(duty, after, passing, fresh, not before.passed, has_failures=bool(after.failing or flaky))
 
 
 def smallest_first(suites: Iterable[Suite | None]) -> list[Suite]:

@@ -13,6 +13,7 @@ from typing import Any
 from .log import Log
 
 RESULTS = {"pass": "passed", "fail": "failed", "skip": "skipped"}
+LONGEST_ARGUMENT = 100_000  # Linux refuses one of 128 kB
 NO_TESTS = {"c", "n", "h", "help", "list", "fuzz", "bench"}
 DROPPED = {"failfast", "update", "update-snapshots"}  # the last two rewrite golden files, by convention
 # `-run '^$'`, `-run NONE` and `-run xxx` are how people ask only for a build.
@@ -78,8 +79,9 @@ def _added_flags(flags: set[str], log: Log) -> list[str]:
     if "count" not in flags:
         added.append("-count=1")
     names = re.findall(r"::((?:Test|Example|Fuzz)\w*)(?:/|$)", "\n".join(only), re.MULTILINE)
-    if names and "run" not in flags and all("::" in test for test in only):
-        added.append(f"-run=^({'|'.join(sorted(set(names)))})$")
+    run = f"-run=^({'|'.join(sorted(set(names)))})$"
+    if names and "run" not in flags and all("::" in test for test in only) and len(run) < LONGEST_ARGUMENT:
+        added.append(run)
     return added
 
 
@@ -104,6 +106,7 @@ class Reader:
         self.local = local
         self.output: dict[str, list[tuple[str, str]]] = {}  # of each unfinished package: the test, and a line
         self.ended: dict[str, dict[str, str]] = {}
+        self.seconds: dict[str, dict[str, float]] = {}
         self.complete = True
         self.saw_test = False
         self.seeks_subtest = False
@@ -144,6 +147,8 @@ class Reader:
             self.output.setdefault(package, []).append((test, event["Output"]))
         elif action == "run" or (test and action in RESULTS):
             self.ended.setdefault(package, {})[test] = action
+            if "/" not in test and "run" not in self.flags:  # a test's time includes that of its subtests
+                self.seconds.setdefault(package, {})[test] = event.get("Elapsed", 0)
             self.saw_test = True
         elif action in RESULTS:
             self.finish(package, action == "fail")
@@ -158,7 +163,7 @@ class Reader:
                 said.setdefault(test, []).append(line)
         if self.seeks_subtest and not failed and not any("/" in test for test in tests):
             tests = dict.fromkeys(tests, "skip")  # they ran only to look for a subtest, which is not there
-        self.log_tests(place, tests, said)
+        self.log_tests(place, tests, said, self.seconds.pop(package, {}))
         if failed and "fail" not in tests.values():
             self.unbuilt(place)
         if "run" in tests.values() or not any(map(LAST_WORD.fullmatch, said.get("", []))):
@@ -167,7 +172,7 @@ class Reader:
             self.show(output, tests, failed)
         sys.stdout.flush()
 
-    def log_tests(self, place: str, tests: dict[str, str], said: dict[str, list[str]]) -> None:
+    def log_tests(self, place: str, tests: dict[str, str], said: dict[str, list[str]], took: dict[str, float]) -> None:
         parents = {test.rpartition("/")[0] for test, action in tests.items() if action == "fail"}
         for test, action in tests.items():
             text = "".join(said.get(test, ()))
@@ -177,7 +182,7 @@ class Reader:
             elif action == "fail" and "no such file or directory" in text:
                 self.log.add(f"{place}::{test}", "error")
             elif action in RESULTS:
-                self.log.add(f"{place}::{test}", RESULTS[action])
+                self.log.add(f"{place}::{test}", RESULTS[action], took.get(test, 0))
 
     def unbuilt(self, place: str) -> None:
         """A package without tests is no place: once it was mended, it would seem to have been removed."""

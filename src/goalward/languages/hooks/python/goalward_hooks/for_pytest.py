@@ -122,6 +122,7 @@ class Controller(Worker):
         super().__init__(log)
         self.complete = False
         self.running: dict[str, list[str]] = {}
+        self.seconds: dict[str, float] = {}  # of the running tests
         self.unloaded: set[str] = set()
         self.finished = self.failed_reports = 0
 
@@ -159,9 +160,12 @@ class Controller(Worker):
             result = "passed" if hasattr(report, "context") else "skipped"
         results = self.running.setdefault(report.nodeid, [])
         results.append(result)
+        if report.when == "call":  # a set-up may be that of a whole session, which any test would pay for
+            self.seconds[report.nodeid] = report.duration
         if report.when not in ("setup", "call"):  # teardown, or the crash of a worker
             self.finished += 1
-            self.log.add(test, max(self.running.pop(report.nodeid), key=RANK.index))
+            worst = max(self.running.pop(report.nodeid), key=RANK.index)
+            self.log.add(test, worst, self.seconds.pop(report.nodeid, 0))
 
     @hook(tryfirst=True)
     def pytest_sessionfinish(self, session: Any, exitstatus: int) -> None:

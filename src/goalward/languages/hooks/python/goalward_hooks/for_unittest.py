@@ -6,6 +6,7 @@ import os
 import re
 import sys
 from functools import partial
+from time import monotonic  # bound now, because tests replace it
 from typing import Any
 
 from .log import MISSING, VARIABLE, Log
@@ -53,8 +54,9 @@ class Recorder:
         self.waiting: dict[str, str] = {}  # unittest's dotted name, and ours
         self.narrow = any(log.wants(self.id(test)) for test in _tests(suite))  # running nothing is a failure
         self.select(suite)
+        self.started = monotonic()
         result.failfast = log.hasty
-        self.methods = [method for method in (*RESULTS, "stopTest") if hasattr(result, method)]
+        self.methods = [method for method in (*RESULTS, "startTest", "stopTest") if hasattr(result, method)]
         for method in self.methods:
             setattr(result, method, partial(self.hear, method, getattr(result, method)))
 
@@ -91,11 +93,13 @@ class Recorder:
 
     def hear(self, method: str, original: Any, test: Any, *details: Any, **options: Any) -> Any:
         dotted = _dotted(test)
-        if method == "stopTest":
+        if method == "startTest":
+            self.started = monotonic()
+        elif method == "stopTest":
             known = self.id(test)
             if known:
                 self.waiting.pop(dotted, None)
-                self.log.add(known, self.results.pop(dotted, "skipped"))
+                self.log.add(known, self.results.pop(dotted, "skipped"), monotonic() - self.started)
         elif hasattr(test, "test_case"):  # a skipped subtest skips no more than itself
             self.results.setdefault(_dotted(test.test_case), "passed")
         elif method != "addSubTest" or details[-1] is not None:

@@ -43,10 +43,10 @@ class Log:
         by_title = f"{place}::{function.rpartition('::')[2]}"
         return not self.only or not self.wanted.isdisjoint((function, place, by_title))
 
-    def add(self, test: str, result: str) -> None:
+    def add(self, test: str, result: str, seconds: float = 0) -> None:
         if result in ("failed", "error"):
             self.failures.append(test)
-        self._write([test.encode("utf-8", "replace").decode(), result])
+        self._write([test.encode("utf-8", "replace").decode(), result, seconds])
 
     def only_excused_failed(self) -> bool:
         return bool(self.failures) and all(re.search(self.excused, test) for test in self.failures)
