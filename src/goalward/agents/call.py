@@ -10,7 +10,7 @@ from uuid import uuid4
 from msgspec.structs import replace
 
 from goalward import agents
-from goalward.agents.driver import Driver, Invocation, text_of
+from goalward.agents.driver import Driver, Invocation, Launch, text_of
 from goalward.agents.exchange import LONGEST_TEXT, QUIET, STOPPED, Reply, Request, cut_short
 from goalward.agents.failures import reset_time
 from goalward.agents.homes import Housing, house
@@ -152,7 +152,8 @@ def _priced(usage: Usage, settings: AgentSettings) -> Usage:
 def _job(request: Request, folder: Path, workspace: Path, env: dict[str, str], access: Access | None) -> JobSpec:
     """The job that makes the call, without the credentials and the files that an agent has no need of."""
     invocation = _invocation(request, folder, workspace, env, sandboxed=access is not None)
-    argv, job_env = _command(request, invocation, folder)
+    launch = _launch(request, invocation, folder)
+    job_env = invocation.env | launch.env
     logins: list[tuple[str, str, str]] = []
     if access:
         taken = [value for name, value in env.items() if name not in job_env]
@@ -163,10 +164,10 @@ def _job(request: Request, folder: Path, workspace: Path, env: dict[str, str], a
         logins = housing.logins
     return JobSpec(
         folder=str(folder),
-        argv=argv,
+        argv=tuple(launch.argv),
         cwd=str(workspace),
         env=job_env,
-        stdin=str(invocation.prompt),
+        stdin=launch.stdin or str(invocation.prompt),
         timeout=request.timeout,
         access=access,
         quiet=QUIET,
@@ -196,6 +197,7 @@ def _invocation(request: Request, folder: Path, workspace: Path, env: dict[str, 
         prompt=folder / "prompt.md",
         scratch=Path(env["TMPDIR"]),
         env=env,
+        goal=request.goal,
     )
 
 
@@ -211,15 +213,15 @@ def _agents_variables(request: Request, env: dict[str, str], model: str) -> dict
     return {name: value for name, value in env.items() if name not in taken} | added
 
 
-def _command(request: Request, invocation: Invocation, folder: Path) -> tuple[tuple[str, ...], dict[str, str]]:
-    """The job's arguments and variables."""
+def _launch(request: Request, invocation: Invocation, folder: Path) -> Launch:
+    """How the job starts the agent."""
     driver = _driver(request)
     if not driver:
-        return invocation.command, dict(invocation.env)
+        return Launch(list(invocation.command))
     launch = driver.launch(invocation)
     if invocation.fresh in launch.argv:
         (folder / "session").write_text(invocation.fresh)
-    return tuple(launch.argv), invocation.env | launch.env
+    return launch
 
 
 def _confine(request: Request, invocation: Invocation, access: Access) -> Housing:

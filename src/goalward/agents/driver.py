@@ -37,6 +37,7 @@ class Invocation(Struct, frozen=True):
     prompt: Path  # on standard input; the sandbox hides the file itself
     scratch: Path
     env: dict[str, str]
+    goal: str = ""  # see `Request`
 
     def unneeded(self, extras: Iterable[str], for_sub_agents: Iterable[str]) -> list[str]:
         """Which of these to withhold: tools that no role needs, and those that start and steer sub-agents."""
@@ -62,6 +63,7 @@ class Launch(Struct, frozen=True):
 
     argv: list[str]
     env: dict[str, str] = {}
+    stdin: str = ""  # a file to give it in place of the prompt
 
 
 class Home(Struct, frozen=True):

@@ -30,6 +30,7 @@ class Request(Struct, frozen=True):
     has_fallback: bool = False  # another agent could take over, so this one should not wait out a limit
     granted: tuple[str, ...] = ()  # variables that the agent gets although they hold credentials
     names_a_skill: bool = False  # what the user wrote for this call does
+    goal: str = ""  # when the agent may stop, for a CLI that has a goal mode
 
 
 class Reply(Struct, frozen=True):

@@ -17,6 +17,7 @@ from goalward.jobs.secrets import Mask
 from goalward.plan.model import Check, Plan
 from goalward.plan.paths import matches
 from goalward.policy import events as on
+from goalward.policy import web_pages
 from goalward.policy.checks.state import check_key
 from goalward.policy.examples import results as examples
 from goalward.policy.records import Finding, Guarded, Result
@@ -220,6 +221,7 @@ def _first_outcomes(goal: Goal) -> dict[str, Seen]:
 
 def _tasks(state: State) -> Iterator[Built]:
     evidence = strengths(state)
+    unseen = {each.task: (f"no browser proof: {each.reason}",) for each in web_pages.in_work(state)}
     for task, progress in state.tasks.items():
         if state.is_merge(task):
             continue
@@ -229,7 +231,7 @@ def _tasks(state: State) -> Iterator[Built]:
             commit=progress.commit,
             builder=progress.agent,
             reviewer=progress.reviewer,
-            notes=progress.remarks.notes,
+            notes=progress.remarks.notes + unseen.get(task, ()),
             flaky=progress.remarks.flaky,
             disputes=tuple(_disputes(progress)),
             evidence=evidence.get(task, Strength()),

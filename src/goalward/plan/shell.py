@@ -129,6 +129,10 @@ def hides_failures(command: str) -> bool:
     return re.search(r"[^\s\\&|][ \t]*\n", _blank_quotes(command)) is not None
 
 
+def runs_browser_probe(command: str) -> bool:
+    return re.search(r"goalward\W{1,9}probe\s+browser\b", command) is not None
+
+
 def spares_old_findings(command: str) -> bool:
     """Whether it has a security probe that passes with the findings that were there before."""
     probes = re.findall(rf"(?s)goalward\W{{1,9}}probe\s+security\b((?>(?:{QUOTED}|[^;&|\n])*))", command)

@@ -1,6 +1,5 @@
 """Finds what is wrong with a plan as a whole. Errors stop it; the warnings are in `advice.py`."""
 
-import re
 from collections.abc import Collection, Mapping, Sequence
 from itertools import chain
 
@@ -11,6 +10,7 @@ from goalward.plan.github import asks_github
 from goalward.plan.graph import cycles, known_after
 from goalward.plan.joining import with_criteria
 from goalward.plan.model import Criterion, Place, Plan, Problem, Reading, Task
+from goalward.plan.shell import runs_browser_probe
 from goalward.plan.values import ID, nearest
 from goalward.text import shorten
 
@@ -165,7 +165,7 @@ def _ui_without_browser(plan: Plan) -> Found:
 
 
 def _has_browser_check(entry: Criterion | Task) -> bool:
-    return bool(entry.check and re.search(r"goalward\W{1,9}probe\s+browser\b", entry.check.command))
+    return bool(entry.check and runs_browser_probe(entry.check.command))
 
 
 def _github_checks(tasks: Sequence[Task]) -> Found:

@@ -216,6 +216,7 @@ class Replanned(Event, frozen=True):
 
     call: Call
     added: int
+    questions: tuple[Question, ...] = ()  # new ones
 
 
 class Clarified(Event, frozen=True):

@@ -13,6 +13,7 @@ from goalward.git.client import Git
 from goalward.jobs.secrets import Mask
 from goalward.plan.graph import Graph
 from goalward.plan.model import Plan, Task
+from goalward.policy import web_pages
 from goalward.policy.forecast import expected_calls
 from goalward.policy.planning.revisions import awaits_approval
 from goalward.policy.state import State
@@ -25,6 +26,7 @@ from goalward.views.filled_in import filled_in
 from goalward.views.plan_entries import INDENT, Entry, consent_lines, criterion_lines, example_lines, task_lines
 from goalward.views.plan_warnings import plan_warnings
 from goalward.views.style import brief, capped, listed, quoted, section, shell, verbatim
+from goalward.views.unseen_pages import unseen_pages
 
 IN_FULL = 40  # tasks; of the others, only what needs consent is shown
 SHELL_WORD = r"""[^\s;&|<>()$`'"\\]+"""
@@ -52,6 +54,7 @@ def plan_for_approval(goal: Goal, settings: Settings) -> str:
         *section("Hidden examples", example_lines(state, plan)),
         *section("Order", _order(plan.tasks)),
         *section("Filled in by the planner", filled_in(state, plan)),
+        *section("No browser proof", capped([f"  {line}" for line in unseen_pages(web_pages.in_plan(plan))], 10)),
         *section("Set-up", _setup(setup, settings)),
         *section("Commit hooks", (shell(str(hook)) for hook in commit_hooks.installed(goal.repo).values())),
         *section("Agents", _agents(state, plan, settings)),

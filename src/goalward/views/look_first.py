@@ -6,6 +6,7 @@ from pathlib import PurePosixPath
 from msgspec import Struct
 
 from goalward.languages import files
+from goalward.policy import web_pages
 from goalward.policy.examples import results as examples
 from goalward.policy.records import Noticing
 from goalward.policy.redaction import redacted, topic_of
@@ -13,6 +14,7 @@ from goalward.policy.state import State
 from goalward.policy.strength import noticing_by_task, strengths
 from goalward.policy.tasks.state import Progress
 from goalward.views.style import brief, listed
+from goalward.views.unseen_pages import unseen_pages
 
 
 class Point(Struct, frozen=True):
@@ -26,6 +28,8 @@ class Point(Struct, frozen=True):
 def points(state: State) -> Iterator[Point]:
     """Everything that a person should look at, in the order in which it is shown."""
     landed = {task: progress for task, progress in state.tasks.items() if progress.phase == "landed"}
+    for line in unseen_pages(web_pages.in_work(state)):
+        yield Point("no browser proof", line)
     for task, progress in landed.items():
         yield from _disputes(task, progress)
         yield from _changed_tests(state, task, progress)

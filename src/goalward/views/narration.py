@@ -102,8 +102,12 @@ def _plan_lines(state: State, event: on.Event) -> Iterator[str]:
             yield f"· a change is asked for: {brief(text, 200)}"
         case on.RevisionWithdrawn():
             yield "- the change is withdrawn"
-        case on.Replanned(added=0):
-            yield "· the planner has nothing to add"
+        case on.Replanned(added=added, questions=questions):
+            if not added:
+                yield "· the planner has nothing to add"
+            for question in questions:
+                answer = f'goalward answer {question.id} "..."'
+                yield f"? the planner asks, and goes on:\n{quoted(question.line[2:])}\n  Answer:  {answer}"
 
 
 def _review_lines(event: on.Event) -> Iterator[str]:

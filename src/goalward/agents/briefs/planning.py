@@ -9,6 +9,8 @@ from goalward.agents.briefs.templates import render
 from goalward.plan import markdown
 from goalward.plan.model import Plan
 from goalward.plan.validate import validate
+from goalward.policy.calls.by_hand import agents_among
+from goalward.policy.calls.routing import choices
 from goalward.policy.planning.differences import tests_of_the_goal
 from goalward.policy.planning.proposals import assemble
 from goalward.policy.planning.state import Revision
@@ -33,6 +35,7 @@ def plan(state: State, call: Call, around: Surroundings) -> str:
     facts["wants_notes"] = call.purpose in ("draft", "area") and state.rules.reviews_every_change
     facts["notes_from"] = scale.LARGE if state.rules.review == "standard" else NOTES_FROM
     facts["guesses"] = list(state.planning.guesses)
+    facts["builders"] = list(dict.fromkeys(choice.agent for choice in agents_among(choices(state, "build"))))
     facts["wants_examples"] = state.rules.review != "off"  # or nobody could strike a wrong one
     if call.purpose == "change":
         return _change(state, facts)
@@ -67,7 +70,14 @@ def _more_tasks(state: State, call: Call, facts: Facts) -> str:
     failed_task: Facts = {"task": None}
     if call.task in state.specs:
         failed_task = about_task(state, call.task)
-    return render("plan_more", **facts, **failed_task, purpose=call.purpose, standing=standing_of(state))
+    return render(
+        "plan_more",
+        **facts,
+        **failed_task,
+        questions=_questions(state),
+        purpose=call.purpose,
+        standing=standing_of(state),
+    )
 
 
 def _change(state: State, facts: Facts) -> str:
@@ -96,5 +106,9 @@ def _about_draft(state: State, draft: Plan) -> Facts:
     entries = Plan(draft.title, criteria=draft.criteria, tasks=draft.tasks)  # the brief has the goal's prose already
     return {
         "draft": markdown.render(without_hidden_criteria(entries)),
-        "questions": [question.line.removeprefix("- ") for question in state.planning.questions.values()],
+        "questions": _questions(state),
     }
+
+
+def _questions(state: State) -> list[str]:
+    return [question.line.removeprefix("- ") for question in state.planning.questions.values()]

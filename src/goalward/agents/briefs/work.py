@@ -30,6 +30,17 @@ def build(state: State, settings: Settings, task_id: str, around: Surroundings) 
     )
 
 
+def goal_condition(state: State, task_id: str) -> str:
+    """When the builder of a `mode: loop` task may stop, for its CLI's own goal mode. Any other task has no condition.
+
+    Nor has one whose last attempt changed nothing: a CLI that is too old for the mode, or may not use it, does no work.
+    """
+    work = state.tasks[task_id].work
+    if state.specs[task_id].mode != "loop" or (work and not work.paths):
+        return ""
+    return render("goal_mode", task=task_id).strip()
+
+
 def _findings_to_mend(state: State, refusal: Refusal | None) -> list[Finding]:
     if not refusal or refusal.objections:  # its detail lists those already
         return []

@@ -19,7 +19,7 @@ from goalward.agents.driver import (
     option,
     text_of,
 )
-from goalward.agents.drivers import claude_permissions
+from goalward.agents.drivers import claude_goal, claude_permissions
 from goalward.agents.signals import (
     ANSWERING,
     Activity,
@@ -58,6 +58,11 @@ def launch(call: Invocation) -> Launch:
         flags, permissions = claude_permissions.for_builder(call, HOME.path(call.env))
         argv += flags
         settings["permissions"] = permissions
+    stdin = ""
+    if claude_goal.is_usable(call, HOME.path(call.env)):
+        del settings["disableAllHooks"]
+        argv += ["--input-format", "stream-json"]
+        stdin = call.leave("goal.json", claude_goal.message(call))
     argv += ["--settings", json.dumps(settings), "--add-dir", str(call.scratch)]
     argv += [*option("--model", call.model), *option("--effort", call.effort), *option("--resume", call.resume)]
     argv += option("--tools", ",".join(own_tools(call)))
@@ -66,7 +71,7 @@ def launch(call: Invocation) -> Launch:
         argv += WEB
     else:
         argv += ["--disallowedTools", *WEB]
-    return Launch(argv, {"CLAUDE_CODE_TMPDIR": str(call.scratch)})
+    return Launch(argv, {"CLAUDE_CODE_TMPDIR": str(call.scratch)}, stdin)
 
 
 def own_tools(call: Invocation) -> list[str]:

@@ -20,18 +20,19 @@ def for_builder(call: Invocation, home: Path) -> tuple[list[str], Json]:
 
     The approver is not told why it is asked. So what the user's own rules say to ask about is denied beforehand.
     """
-    all_settings = _all_settings(call.workspace, home)
-    if (MANAGED / "managed-mcp.json").exists() or any("allowedMcpServers" in each for each in all_settings):
+    settings = all_settings(call.workspace, home)
+    if (MANAGED / "managed-mcp.json").exists() or any("allowedMcpServers" in each for each in settings):
         return [], {}  # an organisation decides which servers may run, and it would not start with ours
     arguments = ["-I", "-S", str(APPROVER), str(call.workspace)]
     if call.sandboxed:
         arguments.append("--commands")
     servers = {"mcpServers": {"goalward": {"command": sys.executable, "args": arguments}}}
     flags = ["--mcp-config", json.dumps(servers), "--permission-prompt-tool", "mcp__goalward__approve"]
-    return flags, {"deny": _rules_that_ask(all_settings)}
+    return flags, {"deny": _rules_that_ask(settings)}
 
 
-def _all_settings(workspace: Path, home: Path) -> list[Json]:
+def all_settings(workspace: Path, home: Path) -> list[Json]:
+    """The settings of the user, the project and the organisation."""
     files = [home / "settings.json", home / "remote-settings.json"]
     files += [workspace / ".claude/settings.json", workspace / ".claude/settings.local.json"]
     files += [MANAGED / "managed-settings.json", *MANAGED.glob("managed-settings.d/*.json")]
@@ -42,10 +43,10 @@ def _all_settings(workspace: Path, home: Path) -> list[Json]:
     return found
 
 
-def _rules_that_ask(all_settings: list[Json]) -> list[str]:
+def _rules_that_ask(every_file: list[Json]) -> list[str]:
     """The `ask` rules, less those for MCP tools, which the approver refuses by name."""
     rules: list[str] = []
-    for settings in all_settings:
+    for settings in every_file:
         match settings:
             case {"permissions": {"ask": list(asked)}}:
                 rules += [rule for rule in asked if isinstance(rule, str) and not rule.startswith("mcp__")]

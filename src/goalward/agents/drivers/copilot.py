@@ -36,6 +36,9 @@ def launch(call: Invocation) -> Launch:
         argv += ["--excluded-tools", *excluded]
     if call.sandboxed:  # its own sandbox does not start inside ours
         argv += ["--no-sandbox"]
+    if call.goal:  # autopilot sends it back to work until it calls the tool task_complete
+        prompt = call.prompt.read_bytes() + f"\nGo on until this holds: {call.goal}\n".encode()
+        return Launch([*argv, "--autopilot"], stdin=call.leave("prompt.md", prompt))
     return Launch(argv)
 
 
@@ -55,6 +58,8 @@ def read_event(event: Json) -> Iterator[Signal]:
             yield tool_use(name, data.get("arguments"))
         case {"type": "tool.execution_complete", "data": {"result": {"content": output}}}:
             yield Activity("result", output)
+        case {"type": "session.task_complete", "data": {"summary": summary}}:
+            yield Activity("text", summary)
         case {"type": "model.call_failure", "data": data}:
             yield Trouble(data.get("errorMessage", ""), data.get("statusCode"))
         case {"type": "session.error", "data": data}:

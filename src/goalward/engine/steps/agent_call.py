@@ -6,6 +6,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from goalward.agents import replies
+from goalward.agents.briefs.work import goal_condition
 from goalward.agents.call import shared_rest
 from goalward.agents.exchange import Reply, Request
 from goalward.agents.toolsets import names_a_skill
@@ -155,6 +156,7 @@ def _request(run: Run, call: Call, settings: AgentSettings) -> Request:
         has_fallback=any(model_key(other) != model_key(call.choice) for other in options),
         granted=granted_variables(run.goal.repo.root, run.settings.sandbox),
         names_a_skill=names_a_skill(_users_words(run, call)),
+        goal=goal_condition(state, task.id) if task and call.purpose == "build" else "",
     )
 
 

@@ -56,7 +56,7 @@ ONLY_BOXES = ("numbered", "checklist")
 def read(text: str, beside: Callable[[str], str]) -> Reading | None:
     """The plan, or None if no format finds a task in the text. `beside` gives the text of a file next to it."""
     try:
-        if mixed := _first_that_fits(MIXED_FORMATS, "\n".join(split_lines(text))):
+        if mixed := _first_that_fits(MIXED_FORMATS, "\n".join(split_lines(text)).replace("\xa0", " ")):
             return mixed
         value = data.decode(text)
         if value is None:

@@ -31,7 +31,7 @@ def read(source: str, draft: Draft) -> None:
         counted = start
         draft.add(_task(source[start:end]), line=line)
     head, words = front_matter.split(_without(source, spans))
-    draft.title = _element(words, "objective").partition("\n")[0].rstrip(".")
+    draft.title = _element(words, "objective").partition("\n")[0].rstrip(". ")
     draft.body = _without_elements(words, FOR_GSD_ITSELF).strip()
     _take_front_matter(head, draft)
 

@@ -16,7 +16,10 @@ FAILURES_THAT_ESCALATE = 2
 
 
 def choices(state: State, role: Role, task: str = "") -> tuple[Choice, ...]:
-    """The agents for a role, in order of preference. A task that names its agent has no other while that one works."""
+    """The agents for a role, in order of preference.
+
+    A task for which the user names an agent has no other while that one works. A planner's choice only comes first.
+    """
     listed = state.rules.roles.get(role, ())
     if role != "build" or not task or not state.specs[task].agent:
         return listed
@@ -24,6 +27,9 @@ def choices(state: State, role: Role, task: str = "") -> tuple[Choice, ...]:
     own = Choice(name, *model_and_effort)
     if not model_and_effort:
         own = next((choice for choice in listed if choice.agent == name), own)
+    spec = state.specs[task]
+    if state.planning.chosen_agents.get(spec.title) == spec.agent:
+        return tuple(sorted(listed, key=lambda choice: choice.agent != name))
     if usable(state, own):
         return (own,)
     return (own, *listed)

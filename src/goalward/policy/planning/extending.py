@@ -7,28 +7,57 @@ from msgspec.structs import replace
 from goalward.plan.joining import Ids, gist, join, renamed
 from goalward.plan.model import Plan, Task
 from goalward.plan.validate import require_sound, resolve
+from goalward.plan.values import prose
 from goalward.policy.events import Event, Extended, Replanned
-from goalward.policy.records import Call
+from goalward.policy.records import Call, Question
 from goalward.policy.state import State
 from goalward.policy.tasks.index import with_replacements
 
 NO_TERMS = Task("", "")
+MOST_QUESTIONS = 12  # in a whole goal
 
 
-def extension(state: State, call: Call, proposed: tuple[Task, ...]) -> list[Event]:
-    """The events that a replan's tasks lead to. Raises ValueError if the plan cannot take them."""
+def extension(state: State, call: Call, proposed: tuple[Task, ...], asked: Sequence[Question] = ()) -> list[Event]:
+    """The events that a replan's tasks and questions lead to. Raises ValueError if the plan cannot take them."""
     plan = state.plan
     assert plan
     if call.task and call.task not in state.failed:  # the user has dealt with it meanwhile
         return [Replanned(call, 0)]
     taken_ids = [task.id for task in plan.tasks + (state.planning.draft or plan).tasks]
     new = join(taken_ids, proposed, _find_repeats(state, call))
+    questions = _new_questions(state, call, asked, proposed, new)
     if not new:
-        return [Replanned(call, 0)]
+        return [Replanned(call, 0, questions)]
     resolved = resolve(replace(plan, tasks=plan.tasks + new)).tasks[-len(new) :]
     tasks = _within_approval(plan, resolved, state.specs.get(call.task, NO_TERMS))
     _require_no_cycle(state, plan, tasks, call.task)
-    return [Extended(tasks, replaces=call.task, by="planner"), Replanned(call, len(tasks))]
+    tasks = tuple(_with_assumptions(task, questions) for task in tasks)
+    return [Extended(tasks, replaces=call.task, by="planner"), Replanned(call, len(tasks), questions)]
+
+
+def _new_questions(
+    state: State, call: Call, asked: Sequence[Question], proposed: Sequence[Task], new: Sequence[Task]
+) -> tuple[Question, ...]:
+    """The questions that were not asked before, numbered on from those, and with the ids that their tasks now have.
+
+    One that names no task is about all the new ones or, if there are none, about the task that failed.
+    """
+    known = {question.question.casefold() for question in state.planning.questions.values()}
+    unasked = [question for question in asked if question.question.casefold() not in known]
+    ids = {name: name for name in state.tasks if name != call.task} | _ids_by_title(proposed, new)
+    by_default = tuple(task.id for task in new) or call.tasks
+    numbers = Ids(state.planning.questions)
+    questions = []
+    for question in unasked[: max(MOST_QUESTIONS - len(known), 0)]:
+        tasks = tuple(ids[name] for name in question.tasks if name in ids)
+        questions.append(replace(question, id=numbers.claim("Q1"), tasks=tasks or by_default))
+    return tuple(questions)
+
+
+def _with_assumptions(task: Task, questions: Sequence[Question]) -> Task:
+    """The task with what its builder is to assume. The goal's own words are the user's, and stay as approved."""
+    lines = [question.line for question in questions if task.id in question.tasks]
+    return replace(task, body=prose([task.body, "", *lines])) if lines else task
 
 
 def _require_no_cycle(state: State, plan: Plan, new: tuple[Task, ...], replaced: str) -> None:

@@ -17,6 +17,7 @@ from goalward.policy.tasks.state import Progress
 
 def proposed(state: State, event: on.Proposed) -> None:
     planning = state.planning
+    planning.note_agents(event.plan.tasks)
     if event.area:
         planning.drafting.parts[event.area] = event.plan
         return
@@ -136,6 +137,8 @@ def extended(state: State, event: on.Extended) -> None:
         return
     ids = tuple(task.id for task in event.tasks)
     state.planning.unsaved += ids
+    if event.by == "planner":
+        state.planning.note_agents(event.tasks)
     if draft := state.planning.draft:
         state.planning.draft = replace(draft, tasks=draft.tasks + event.tasks)
     state.set_plan(replace(state.plan, tasks=state.plan.tasks + event.tasks))
@@ -170,6 +173,7 @@ def replanned(state: State, event: on.Replanned) -> None:
     planning = state.planning
     planning.rounds += 1
     planning.landings_unplanned = 0
+    planning.questions |= {question.id: question for question in event.questions}
     if call.task in state.tasks:
         state.tasks[call.task].rescued = True
     elif call.purpose == "unmet":

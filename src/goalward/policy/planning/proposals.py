@@ -23,13 +23,13 @@ ASSUMPTIONS = "## Assumptions\n\n"
 
 def take_proposal(state: State, call: Call, reply: Reply) -> list[Event]:
     """The events that a planner's reply leads to."""
-    if reply and not reply.keys() & {"tasks", "criteria", "areas", "drop"}:
+    if reply and not reply.keys() & {"tasks", "criteria", "areas", "drop", "questions"}:
         raise ValueError('the JSON object has no "tasks"')
     if call.purpose == "change":
         return take_difference(state, call, reply)
     tasks = planner_replies.tasks(state, reply)
     if state.plan:
-        return extension(state, call, tasks)
+        return extension(state, call, tasks, planner_replies.questions(reply))
     if call.purpose == "area":
         assert state.planning.drafting.plan
         require_sound(_with_area(state.planning.drafting.plan, tasks, shared=state.planning.drafting.plan.tasks))

@@ -26,6 +26,8 @@ def planned(state: State, event: on.RevisionPlanned) -> None:
     assert revision
     revision.is_planned = True
     revision.first_draft = planning.draft
+    known = {task.title for task in state.current.tasks}
+    planning.note_agents(task for task in event.plan.tasks if task.title not in known)
     drafted = {task.id: (task.title, task.body) for task in event.plan.tasks}
     for name in state.unfinished:
         task = state.specs[name]

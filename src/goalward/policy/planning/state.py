@@ -1,10 +1,11 @@
 """The part of the state that says how the plan is coming along."""
 
+from collections.abc import Iterable
 from typing import Literal
 
 from msgspec import Struct, field
 
-from goalward.plan.model import Criterion, Plan
+from goalward.plan.model import Criterion, Plan, Task
 from goalward.policy.records import Finding, Question, Restart, Supplied
 
 
@@ -50,6 +51,7 @@ class Planning(Struct):
     drafting: Drafting = field(default_factory=Drafting)
     filling: Filling = field(default_factory=Filling)
     questions: dict[str, Question] = {}
+    chosen_agents: dict[str, str] = {}  # by a task's title, which outlasts its id: the agent that a planner chose
     learnt: str = ""  # what the first planner wants builders to know of the repository
     draft: Plan | None = None  # waits for approval
 
@@ -66,3 +68,6 @@ class Planning(Struct):
     landings_unplanned: int = 0  # since a planner last looked
     replans: list[tuple[str, str]] = []  # the tree and a mark of the gaps, each time that all tasks were finished
     exhausted: str = ""  # the tree for which the planner had nothing to add
+
+    def note_agents(self, planners_tasks: Iterable[Task]) -> None:
+        self.chosen_agents |= {task.title: task.agent for task in planners_tasks if task.agent}
