@@ -75,6 +75,20 @@ def test_a_ref_moves_only_from_the_expected_commit_and_no_hook_runs(user):
     assert user.sh("git rev-parse refs/goalward/g/a") == two
 
 
+def test_a_ref_moves_although_packing_left_a_file_that_looks_unchanged(user):
+    """Two collections in one second can do that, when the second one's file gets the inode of the first."""
+    first, second, third = (user.commit(f"echo {n} > a") for n in range(3))
+    user.start()
+    git, wait = user.git, user.wait
+    user.sh(f"git update-ref refs/goalward/a {first}; git pack-refs --all")
+    wait(git.update_ref("refs/goalward/a", second, first))
+    packed = git.repo.git_dir / "packed-refs"
+    packed.write_text(packed.read_text().replace(first, second))
+    (git.repo.git_dir / "refs/goalward/a").unlink()
+    wait(git.update_ref("refs/goalward/a", third, second))
+    assert user.sh("git rev-parse refs/goalward/a").strip() == third
+
+
 def test_work_goes_on_after_a_collection_dead_children_and_a_stale_lock(user):
     tip = user.commit("echo 0 > a")
     user.start()

@@ -51,7 +51,11 @@ class Refs:
             raise GitError(f"The commit {new} is not whole. {error.cause}", CHECK_REPOSITORY) from None
 
     def _try(self, instruction: list[str], ref: str, new: str) -> bool:
-        """Make one try at an update. Returns False if git was killed or the ref was locked, so another may succeed."""
+        """Make one try at an update, and return whether it was made.
+
+        The next try has a new git, and may succeed: this one may have been killed, have met a lock, or have missed
+        that `git gc` rewrote `packed-refs`, which it notices only by the file's size, inode and time in seconds.
+        """
         try:
             self._transact(instruction)
         except GitError as error:
@@ -59,9 +63,8 @@ class Refs:
             if was_killed:
                 found = self._plumbing.info(ref)
                 return found is not None and found.id == new
-            if ".lock" not in error.cause:  # git has no exit status for this, but always names the file
-                raise
-            if ref.startswith(OUR_REFS):
+            was_locked = ".lock" in error.cause  # git has no exit status for this, but always names the file
+            if was_locked and ref.startswith(OUR_REFS):
                 _wait_or_remove(f"{self._plumbing.git_dir}/{ref}.lock")
             return False
         return True
