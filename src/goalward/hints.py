@@ -18,7 +18,7 @@ TAKES_A_GOAL = (
 # A command ends where its line does, or at the punctuation around it.
 COMMAND = rf'\bgoalward (?:{TAKES_A_GOAL})\b(?: +(?:"[^"\n]*"|[^\s`&;)"]+))*'
 # These commands have their goal already, start a new one, or are about all goals.
-NEEDS_NO_NAME = r' (?:-g|--plan|--all|--continue|--help)\b|^goalward run "'
+NEEDS_NO_NAME = r' (?:-g|--plan|--all|--issue|--label|--continue|--help)\b|^goalward run "'
 # In a view, a hint is a line of its own: a label, and then the command. Other lines may quote users and agents.
 HINT_LINE = r"(?m)^ *(?:[A-Z][a-z ]+|[…✗] and [^:\n]*): +goalward .*$"
 

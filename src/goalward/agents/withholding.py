@@ -12,6 +12,7 @@ from glob import glob
 from pathlib import Path
 
 from goalward.agents.driver import text_of
+from goalward.jobs.private_tmp import is_socket, powerful_sockets
 from goalward.jobs.secret_shapes import shapes_in
 from goalward.store.settings import SandboxSettings
 
@@ -53,6 +54,15 @@ def withheld(env: Mapping[str, str], granted: Iterable[str]) -> set[str]:
     tokens = {env[name] for name in names if len(env[name]) >= SHORTEST_TOKEN}
     copies = {name for name in env.keys() - kept if env[name] in tokens and not re.search(HARMLESS, name)}
     return names | copies
+
+
+def without_credentials(env: Mapping[str, str], granted: Iterable[str]) -> tuple[dict[str, str], tuple[str, ...]]:
+    """The variables of a check that is trusted no more than an agent, and the sockets that it may not reach."""
+    taken = withheld(env, granted)
+    kept = {name: value for name, value in env.items() if name not in taken}
+    if "GOALWARD_REMOTE" in kept:
+        kept["GOALWARD_REMOTE"] = re.sub("//[^/]*@", "//", kept["GOALWARD_REMOTE"])
+    return kept, (*(env[name] for name in taken if is_socket(env[name])), *powerful_sockets())
 
 
 def _is_credential(name: str, value: str) -> bool:

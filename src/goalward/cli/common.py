@@ -33,11 +33,14 @@ goal_option = click.option(
 )
 
 
-def goal_at_work(name: str | None) -> "Goal":
-    """The named goal, or the only one that is at work."""
+def goals_at_work(name: str | None, every: bool) -> list["Goal"]:
+    """The named goal, or those of the only run that is at work, or `every` one that is."""
     from goalward.commands import which_goal
 
-    return _named_in_errors(which_goal.goal_at_work(name))
+    goals = which_goal.goals_at_work(name, every)
+    if len(goals) == 1:
+        _named_in_errors(goals[0])
+    return goals
 
 
 def unfinished_goal(name: str | None) -> "Goal":

@@ -2,30 +2,50 @@
 
 import click
 
-from goalward.cli.common import goal_at_work, goal_option, json_option, require_posix, say_next, show, unfinished_goal
+from goalward.cli.common import goal_option, goals_at_work, json_option, require_posix, say_next, show, unfinished_goal
 from goalward.commands import control
 from goalward.commands.which_goal import goal_to_clear
+from goalward.store.goals import Goal
+
+all_option = click.option("--all", "every", is_flag=True, help="Every goal that is at work.")
+
+
+def _say_of_several(verb: str, goals: list[Goal], as_json: bool) -> None:
+    names = [goal.name for goal in goals]
+    message = f"{verb} {', '.join(names)}. The work so far is kept." if goals else "No goal is at work."
+    show(
+        as_json,
+        {"goals": names, "message": message, "next": "goalward run --all"},
+        f"{message}\n  Next: goalward run --all",
+    )
 
 
 @click.command()
 @goal_option
+@all_option
 @json_option
-def pause(name: str | None, as_json: bool) -> None:
+def pause(name: str | None, every: bool, as_json: bool) -> None:
     """Start nothing new, and let what is running finish.
 
     \b
     Example:
       goalward pause
     """
-    goal = goal_at_work(name)
-    control.pause(goal)
+    goals = goals_at_work(name, every)
+    for goal in reversed(goals):
+        control.pause(goal)
+    if every or len(goals) > 1:
+        _say_of_several("Paused", goals, as_json)
+        return
+    (goal,) = goals
     say_next(goal, f"Paused {goal.name}: agents that are at work will finish, and no more will start.", as_json)
 
 
 @click.command()
 @goal_option
+@all_option
 @json_option
-def stop(name: str | None, as_json: bool) -> None:
+def stop(name: str | None, every: bool, as_json: bool) -> None:
     """End every agent and check now, and keep their work.
 
     \b
@@ -33,10 +53,14 @@ def stop(name: str | None, as_json: bool) -> None:
       goalward stop
     """
     require_posix()
-    from goalward.commands.stop import BY_THE_USER, stop_goal
+    from goalward.commands.stop import BY_THE_USER, stop_goals
 
-    goal = goal_at_work(name)
-    stop_goal(goal)
+    goals = goals_at_work(name, every)
+    stop_goals(goals)
+    if every or len(goals) > 1:
+        _say_of_several("Stopped", goals, as_json)
+        return
+    (goal,) = goals
     message = f"Stopped {goal.name}. The work so far is kept."
     if goal.state.run.stopped != BY_THE_USER:
         message += f" Note: {goal.state.run.stopped}."

@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 import click
 
 from goalward.cli.common import Duration, goal_option, json_option, require_posix
+from goalward.errors import UserError
 
 F = TypeVar("F", bound=Callable[..., Any])
 COUNT = click.IntRange(min=1)
@@ -44,6 +45,9 @@ def planner_options(command: F) -> F:
 @click.command()
 @click.argument("text", required=False)
 @click.option("--plan", "file", type=click.Path(path_type=Path), help="Start from a plan in any supported format.")
+@click.option("--issue", "issues", multiple=True, metavar="N|URL", help="Make a goal of a GitHub issue. Repeatable.")
+@click.option("--label", "labels", multiple=True, metavar="NAME", help="The same for each open issue with this label.")
+@click.option("--all", "every", is_flag=True, help="Go on with every approved goal, under one -j and one budget.")
 @planner_options
 @click.option("-j", "--jobs", type=COUNT, metavar="N", help="Builders at once. [default: from cores and memory]")
 @click.option("-y", "--yes", is_flag=True, help="Approve the plan without asking.")
@@ -60,6 +64,7 @@ def planner_options(command: F) -> F:
 @click.option("--agent-timeout", type=Duration(), help="For one agent call. [default: 60m]")
 @click.option("--check-timeout", type=Duration(), help="For one check. [default: 30m]")
 @click.option("--background", is_flag=True, hidden=True)
+@click.option("--night", hidden=True)
 def run(
     text: str | None,
     file: Path | None,
@@ -67,7 +72,11 @@ def run(
     checks: tuple[str, ...],
     as_json: bool,
     detach: bool,
+    issues: tuple[str, ...],
+    labels: tuple[str, ...],
+    every: bool,
     background: bool,
+    night: str | None,
     **flags: Any,
 ) -> int:
     """Plan a goal, ask once, and run it to the end. With no goal, go on with the latest.
@@ -76,12 +85,31 @@ def run(
     Examples:
       goalward run "Add CSV export" --check "pytest -q"
       goalward run --plan tasks.md -j 6 --yes --detach
+      goalward run --label ready --check "pytest -q"
+      goalward run --all -j 6 --cost 40 --detach
       goalward run
     """
     require_posix()
     from goalward.cli.terminal import Terminal
     from goalward.commands.run import RunRequest, run_goal, run_in_background
 
-    if background:
-        return run_in_background(name, Terminal(as_json))
-    return run_goal(RunRequest(name, text, file, checks, those_given(flags), detach=detach), Terminal(as_json))
+    terminal = Terminal(as_json)
+    request = RunRequest(name, text, file, checks, those_given(flags), detach=detach)
+    if background and not night:
+        return run_in_background(name, terminal)
+    if issues or labels:
+        if every:
+            raise UserError("--all goes on with the goals that there are.", "Leave it out to start from issues.")
+        from goalward.commands.run_issues import run_issues
+
+        return run_issues(request, issues, labels, terminal)
+    if not every and (request.is_new or name or checks):
+        return run_goal(request, terminal)
+
+    from goalward.commands import run_all  # here, to keep the start of a new goal quick
+
+    if night:
+        return run_all.run_night_in_background(night, terminal)
+    if every:
+        return run_all.run_all(request, terminal)
+    return run_all.go_on(request, terminal)

@@ -15,7 +15,7 @@ from goalward.views import summary
 
 @click.command()
 @goal_option
-@click.option("--all", "every", is_flag=True, help="Every goal of this repository.")
+@click.option("--all", "every", is_flag=True, help="Every goal: which to merge first, and which need you.")
 @click.option("--card", is_flag=True, help="What an agent needs to know to operate this goal.")
 @json_option
 def status(name: str | None, every: bool, card: bool, as_json: bool) -> None:
@@ -57,13 +57,15 @@ def _goal_to_show(name: str | None) -> Goal:
 
 
 def _show_all(as_json: bool) -> None:
+    from goalward.views import status_all  # here, to keep the status of one goal quick
+
     repo, _ = locate(None, Path.cwd())
     found = all_goals(repo)
     unreadable = {name: str(error) for name, error in found.unreadable.items()}
+    listing = status_all.Listing({goal: goal.standing() for goal in found.readable}, unreadable)
     if as_json:
-        rows = [summary.as_json(goal, goal.standing()) for goal in found.readable]
-        print_json({"goals": rows, "unreadable": unreadable})
-        return
-    blocks = [f"✗ {name}: {error}" for name, error in unreadable.items()]
-    blocks += [view.overview(goal, goal.standing()) for goal in found.readable]
-    say("\n\n".join(blocks) or f"This repository has no goal yet.\n  {START}")
+        print_json(status_all.as_json(listing) | {"unreadable": unreadable})
+    elif found.readable or unreadable:
+        say(status_all.as_text(listing).lstrip("\n"))
+    else:
+        say(f"This repository has no goal yet.\n  {START}")

@@ -120,7 +120,7 @@ def add_task(goal: Goal, fields: dict[str, object]) -> Task:
     if goal.state.plan:
         _change_plan(goal, on.Extended((task,)))
     else:
-        _change_plan(goal, on.Drafted(plan))
+        _change_plan(goal, on.Drafted(plan, by_user=True))
     return task
 
 

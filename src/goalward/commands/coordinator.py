@@ -30,9 +30,9 @@ INTERRUPTED = "interrupted; the work so far is kept"
 
 
 @contextmanager
-def coordinator_of(goal: Goal) -> Iterator[None]:
+def coordinator_of(goal: Goal, patience: float = 0.5) -> Iterator[None]:
     """Hold the goal's lock for the block. It is an error if another process holds it."""
-    with goal.locked() as held:
+    with goal.locked(patience) as held:
         if not held:
             fix = f"Follow it with `goalward watch -g {goal.name}`, or end it with `goalward stop -g {goal.name}`."
             raise UserError(f"The goal {goal.name} is already running.", fix)

@@ -17,6 +17,7 @@ from goalward.plan.model import Check, Criterion, Plan, Reading
 from goalward.plan.validate import with_given
 from goalward.plan.values import one_line, prose
 from goalward.policy.calls.by_hand import is_person
+from goalward.policy.records import Issue
 from goalward.projects import guess_checks
 from goalward.projects.checks import Kind
 from goalward.store.masking import mask_for
@@ -40,6 +41,8 @@ class GoalInput(Struct, frozen=True):
     imported: bool = False  # from another tool's format
     assumed_order: dict[str, tuple[str, ...]] = {}  # see `Reading`
     guesses: dict[str, Kind] = {}  # the detected criteria by id, which a planner may correct
+    issues: tuple[Issue, ...] = ()
+    name: str = ""  # what to name the goal after, if not its title
 
 
 def read_goal_input(

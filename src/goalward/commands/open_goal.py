@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Mapping
 from pathlib import Path
 
 from goalward.commands.goal_input import GoalInput, require_agents, require_valid
@@ -60,7 +61,7 @@ def _continued_goal(repo: Repo, given: GoalInput) -> str | None:
 
 def _name_from_title(repo: Repo, given: GoalInput) -> str:
     """The title as a slug, with a number if another goal or other work has that name."""
-    slug = _slug(given.outline.title)
+    slug = _slug(given.name or given.outline.title)
     name = slug
     number = 1
     while not _may_have_name(repo, name, given):
@@ -138,6 +139,7 @@ def _open(goal: Goal, given: GoalInput) -> None:
         imported=given.imported and bool(given.plan),
         judged_unless_shown=True,
         guesses=given.guesses,
+        issues=given.issues,
     )
     if given.plan:
         goal.record(opened, *_drafted(goal, given, given.plan))
@@ -199,7 +201,7 @@ def _add_typed_checks(goal: Goal, given: GoalInput) -> None:
     if goal.plan_edited() or not (state.planning.draft or state.plan):
         fix = f"Go on with it (goalward run -g {goal.name}), and add the check to {goal.plan_file}."
         raise UserError(f"The goal {goal.name} exists, with other checks.", fix)
-    goal.record(on.Drafted(stricter))
+    goal.record(on.Drafted(stricter, by_user=True))
     goal.save_plan(overwrite=True)
 
 
@@ -215,8 +217,14 @@ def take_edits(goal: Goal, settings: Settings) -> None:
     require_agents(plan, settings)
     # Tasks that were added while the file held edits could not be written to it.
     plan = carried_over(goal.state, plan, set(goal.state.planning.unsaved))
-    goal.tell(on.Drafted(_validated(plan, goal.plan_file)))
+    goal.tell(on.Drafted(_validated(plan, goal.plan_file), by_user=True))
     goal.save_plan(overwrite=True)
+
+
+def says_yes(goal: Goal, given_flags: Mapping[str, object], was_edited: bool) -> bool:
+    """Whether `--yes` covers the draft. An earlier one covers only the first plan, as the planner wrote it."""
+    state = goal.state
+    return bool(given_flags.get("yes")) or (state.flags.yes and not state.plan and not was_edited)
 
 
 def _validated(plan: Plan, file: Path) -> Plan:

@@ -11,6 +11,8 @@ from goalward.github.api import Repository
 from goalward.github.gh import require_gh
 from goalward.github.pulls import NewPull, open_pull
 from goalward.github.remotes import repository_at
+from goalward.policy.issues import closing_lines, closing_no_other, title_for
+from goalward.policy.state import State
 from goalward.store.goals import Goal
 from goalward.store.settings import Settings
 from goalward.text import printable, shorten
@@ -41,15 +43,25 @@ def open_pull_request(goal: Goal, settings: Settings, base: str | None, draft: b
         )
     repository, head = _destination(goal)
     mask = goal.mask
-    title = shorten(mask.text(printable(state.current.title)), MAX_TITLE)
+    title = shorten(mask.text(printable(_title(state))), MAX_TITLE)
     proof_summary = mask.text(printable("\n".join(summary(proof_of(goal, settings)))))
-    pull = NewPull(head, base or state.branch.source, title, _description(proof_summary), draft)
+    closing = closing_lines(state.issues, repository.host, repository.name)
+    description = "\n\n".join([*closing, _description(closing_no_other(proof_summary, state.issues))])
+    pull = NewPull(head, base or state.branch.source, title, description, draft)
     push(goal, commit)
     try:
         url, created = open_pull(repository, pull)
     except UserError as error:
         raise UserError(f"{state.branch.name} is pushed, but {mask.text(error.cause)}", error.fix, status=1) from None
     return PullRequest(goal.name, url, created)
+
+
+def _title(state: State) -> str:
+    """The goal's title or, if the goal was made of an issue, that issue's. A squash merge makes a commit of it."""
+    title = state.current.title
+    if state.issues and title == title_for(state.issues[0]):
+        title = state.issues[0].title or title
+    return closing_no_other(title, state.issues)
 
 
 def _destination(goal: Goal) -> tuple[Repository, str]:

@@ -52,10 +52,11 @@ class RunRequest(Struct, frozen=True):
     flags: Mapping[str, Any] = {}  # those that were given, which go over the goal's earlier `Flags`
     detach: bool = False
     plan_only: bool = False
+    given: GoalInput | None = None  # in place of a text or a file, as from an issue
 
     @property
     def is_new(self) -> bool:
-        return self.text is not None or self.file is not None
+        return self.text is not None or self.file is not None or self.given is not None
 
 
 class UserInterface(Protocol):
@@ -88,7 +89,7 @@ class RunCommand(Struct, frozen=True):
 
     goal: Goal
     settings: Settings
-    jobs: Jobs
+    jobs: Jobs | None  # if their server was started ahead
     terminal: UserInterface
     plan_only: bool = False
     in_background: bool = False
@@ -135,7 +136,7 @@ def _new_goal(repo: Repo, settings: Settings, request: RunRequest) -> GoalInput 
     """Read the new goal, if the request has one. A missing agent is refused now, before anything is stored."""
     if not request.is_new:
         return None
-    given = read_goal_input(repo, settings, request.text, request.file, request.checks)
+    given = request.given or read_goal_input(repo, settings, request.text, request.file, request.checks)
     rules_for(settings, Flags(**request.flags), _needs_agent(request, given))
     return given
 
@@ -149,11 +150,21 @@ def _begin(command: RunCommand, request: RunRequest, given: GoalInput | None) ->
     """Try the commit hook, record a new goal, and get it ready. Returns whether there is approved work to do."""
     goal = command.goal
     needs_agent = _needs_agent(request, given)
+    if given and request.text and not goal.state.name:
+        given = _with_issues(goal.repo, given, request.text, command.terminal)
     if needs_agent:
         require_passing_hook(goal, command.settings, replace(goal.state.flags, **request.flags))
     if given:
         open_goal.begin(goal, given)
     return _get_ready(command, request, needs_agent)
+
+
+def _with_issues(repo: Repo, given: GoalInput, words: str, terminal: UserInterface) -> GoalInput:
+    if "#" not in words and "/issues/" not in words:
+        return given
+    from goalward.commands.issue_input import mentioned_issues  # here, since it loads a Markdown parser
+
+    return replace(given, issues=mentioned_issues(repo, words, terminal.remark))
 
 
 def run_in_background(name: str | None, terminal: UserInterface) -> int:
@@ -175,10 +186,9 @@ def _get_ready(command: RunCommand, request: RunRequest, needs_agent: bool) -> b
     was_edited = goal.plan_edited()
     open_goal.take_edits(goal, command.settings)
     flags = replace(state.flags, **request.flags)
-    # An earlier --yes covers only the first plan, as the planner wrote it.
-    says_yes = request.flags.get("yes") or (flags.yes and not state.plan and not was_edited)
-    configure(goal, command.settings, flags, needs_agent and not _is_done(goal))
-    if _is_done(goal):  # asked again, since new flags may call for more, or for less
+    says_yes = open_goal.says_yes(goal, request.flags, was_edited)
+    configure(goal, command.settings, flags, needs_agent and not is_done(goal))
+    if is_done(goal):  # asked again, since new flags may call for more, or for less
         _propose_lessons(command, since=goal.number)  # from a last waiver
         return False
     goal.record(on.RunStarted(tries_machine=not request.plan_only))
@@ -188,22 +198,22 @@ def _get_ready(command: RunCommand, request: RunRequest, needs_agent: bool) -> b
             return False
     if not says_yes or request.plan_only:
         return _obtain_approval(command)
-    if not _awaits_planner(goal):
-        _approve(command)
+    if not awaits_planner(goal):
+        approve(command)
     return True
 
 
-def _is_done(goal: Goal) -> bool:
+def is_done(goal: Goal) -> bool:
     _, gaps = goal.verdict()
     return not gaps
 
 
-def _awaits_planner(goal: Goal) -> bool:
+def awaits_planner(goal: Goal) -> bool:
     """Whether there is no draft to approve, or one that has still to be filled in."""
     return not goal.state.planning.draft or filling.is_due(goal.state)
 
 
-def _approve(command: RunCommand) -> None:
+def approve(command: RunCommand) -> None:
     command.terminal.show_plan(command.goal)
     command.goal.record(on.Approved())
 
@@ -214,9 +224,9 @@ def _obtain_approval(command: RunCommand) -> bool:
     terminal = command.terminal
     can_ask = terminal.can_ask() and not command.plan_only
     while state.planning.draft or not state.plan:
-        if _awaits_planner(command.goal) or (can_ask and not state.plan):
+        if awaits_planner(command.goal) or (can_ask and not state.plan):
             _run_loop(command)  # the planner, and the user's own checks on the code as it is
-        if _awaits_planner(command.goal) or state.run.stopped_for:
+        if awaits_planner(command.goal) or state.run.stopped_for:
             return False
         if not can_ask:
             terminal.show_plan(command.goal)
@@ -226,7 +236,7 @@ def _obtain_approval(command: RunCommand) -> bool:
     return True
 
 
-def _run_loop(command: RunCommand, approve: Callable[[], None] | None = None, work: Work | None = None) -> None:
+def _run_loop(command: RunCommand, approval: Callable[[], None] | None = None, work: Work | None = None) -> None:
     """Run the loop, and show what happens. After Ctrl-C, say where the goal stands."""
     goal = command.goal
     try:
@@ -235,7 +245,7 @@ def _run_loop(command: RunCommand, approve: Callable[[], None] | None = None, wo
                 stack.enter_context(background.detaching_on_hang_up(goal))
             stack.enter_context(progress(goal, err=command.terminal.as_json))
             stack.enter_context(notifying(goal, command.settings))
-            work = work or partial(coordinate, patient=command.in_background, approve=approve)
+            work = work or partial(coordinate, patient=command.in_background, approve=approval)
             drive(goal, command.settings, work, command.jobs)
     except KeyboardInterrupt:
         command.terminal.show_ending(goal, goal.standing(running=False))
@@ -243,18 +253,23 @@ def _run_loop(command: RunCommand, approve: Callable[[], None] | None = None, wo
 
 
 def _build(command: RunCommand) -> None:
-    """Run the loop to its end, and write the proof, the report and the lessons."""
+    """Run the loop to its end."""
     goal = command.goal
     first_event = goal.number
     # With --yes, the loop also has the plan written, and goes straight on.
-    approves_first_plan = goal.state.flags.yes and _awaits_planner(goal)
-    _run_loop(command, partial(_approve, command) if approves_first_plan else None)
-    settings = catch_up_with_settings(goal, command.settings)
+    approves_first_plan = goal.state.flags.yes and awaits_planner(goal)
+    _run_loop(command, partial(approve, command) if approves_first_plan else None)
+    end_run(command, catch_up_with_settings(goal, command.settings), first_event)
+
+
+def end_run(command: RunCommand, settings: Settings, first_event: int) -> None:
+    """Record the end of a run, and write the proof, the report and the lessons."""
+    goal = command.goal
     goal.record(on.RunEnded())
     goal.save_snapshot()
     with suppress(OSError):  # `done` and `report` write these again, so they must not change how the run ends
         if goal.state.plan:
-            write_proof(goal, settings, command.jobs.mask)
+            write_proof(goal, settings, goal.mask)
         write_report(goal)
     _propose_lessons(command, since=first_event)
 
@@ -268,8 +283,8 @@ def _propose_lessons(command: RunCommand, since: int) -> None:
 def _finish(command: RunCommand, has_built: bool) -> int:
     """Merge if that was asked for, and tell the user how the run ended. The goal's lock is free by now."""
     goal = command.goal
-    if goal.state.flags.merge and not command.plan_only and _is_done(goal):
-        standing = _merge(command)
+    if goal.state.flags.merge and not command.plan_only and is_done(goal):
+        standing = merge_when_done(command)
     else:
         standing = goal.standing(running=False)
     command.terminal.show_ending(goal, standing)
@@ -280,7 +295,7 @@ def _finish(command: RunCommand, has_built: bool) -> int:
     return EXIT_STATUS[standing.state]
 
 
-def _merge(command: RunCommand) -> Standing:
+def merge_when_done(command: RunCommand) -> Standing:
     try:
         settings = load_settings(command.goal.repo.root)  # they may have changed during the run
         merged = merge(command.goal, settings, command.terminal.remark, unattended=True)

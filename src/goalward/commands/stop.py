@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from collections.abc import Sequence
 from contextlib import closing
 from functools import partial
 from pathlib import Path
@@ -49,6 +50,15 @@ def stop_goal(goal: Goal) -> None:
         return False  # only the free lock shows that the other process has ended its jobs
 
     run_or_wait(goal, partial(_end_jobs, goal), is_settled=keep_asking)
+
+
+def stop_goals(goals: Sequence[Goal]) -> None:
+    """Tell all of them first, or the end of one goal of a night would give the next its turn."""
+    for goal in reversed(goals):
+        if not goal.state.run.stopped:
+            goal.tell(Stopped(BY_THE_USER))
+    for goal in goals:
+        stop_goal(goal)
 
 
 def _end_jobs(goal: Goal) -> None:

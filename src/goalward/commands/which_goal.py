@@ -13,6 +13,7 @@ from goalward.errors import UserError
 from goalward.git.repo import Repo
 from goalward.store import goal_folders
 from goalward.store.goals import Goal
+from goalward.store.nights import nights
 
 
 class AllGoals(Struct, frozen=True):
@@ -37,6 +38,20 @@ def all_goals(repo: Repo) -> AllGoals:
 def goal_at_work(name: str | None) -> Goal:
     """The goal that `stop` or `pause` means: the one that is running, or whose killed run has left jobs behind."""
     return _only_goal(name, _is_at_work, "Several goals are at work")
+
+
+def goals_at_work(name: str | None, every: bool) -> list[Goal]:
+    """The goals that `stop` or `pause` means. Those of one night are one run, so they need no `--all`."""
+    if every and name:
+        raise UserError("--all is about every goal, and -g is about one.", "Leave one of them out.")
+    repo, name = goal_folders.locate(name, Path.cwd())
+    known = nights(repo)
+    if every or (known and not name):
+        at_work = [goal for goal in all_goals(repo).readable if _is_at_work(goal)]
+        is_one_night = at_work and any(all(map(night.has, at_work)) for night in known)
+        if every or (is_one_night and all(goal.state.run.share for goal in at_work)):
+            return at_work
+    return [goal_at_work(name)]
 
 
 def unfinished_goal(name: str | None) -> Goal:

@@ -8,6 +8,7 @@ from functools import cached_property
 import msgspec
 from msgspec.structs import replace
 
+from goalward.agents.withholding import granted_variables
 from goalward.engine.blanking import blanked_tree
 from goalward.engine.machine import CheckOrder, CheckReport, Machine
 from goalward.engine.slots import Slots, exclusively
@@ -15,6 +16,7 @@ from goalward.git.client import Git
 from goalward.plan.model import Check
 from goalward.policy.checks.evidence import CheckRun
 from goalward.policy.checks.state import check_key
+from goalward.policy.checks.trust import gets_credentials
 from goalward.policy.events import CheckEnded, CheckStarted
 from goalward.policy.queue.batches import share
 from goalward.policy.records import Outcome
@@ -94,6 +96,8 @@ class CheckJobs:
         check = check_run.check
         timeout = self._timeout(check)
         order = CheckOrder(job, check, check_run.commit, check_run.tree, timeout, check_run.only, self._env)
+        if not gets_credentials(self._goal.state, check):
+            order = replace(order, granted=granted_variables(self._goal.repo.root, self._settings.sandbox))
         blanking = check_run.blanking
         if not blanking:
             return order

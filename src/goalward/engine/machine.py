@@ -14,6 +14,7 @@ from msgspec.structs import replace
 from goalward.agents.call import call_agent
 from goalward.agents.exchange import Reply, Request
 from goalward.agents.local_files import local_files
+from goalward.agents.withholding import without_credentials
 from goalward.engine.set_up import Named, Preparer
 from goalward.engine.shell import Shell, gist
 from goalward.evidence import outcomes
@@ -71,6 +72,7 @@ class CheckOrder(Struct, frozen=True):
     only: tuple[str, ...] = ()
     env: dict[str, str] = {}
     hasty: bool = False  # the runner may stop at the first failure
+    granted: tuple[str, ...] | None = None  # if it gets no more credentials than an agent: the names of those
 
 
 class CheckReport(Struct, frozen=True):
@@ -184,8 +186,9 @@ class Local:
                 return CheckReport(Outcome(False, 1, _blame(problem), None, problem, True, unprepared=True, lack=lack))
             os.makedirs(private / "artifacts", exist_ok=True)
         with self.shell.environment(place, order.env | {"GOALWARD_ARTIFACTS": f"{private}/artifacts"}) as env:
+            env, closed = (env, ()) if order.granted is None else without_credentials(env, order.granted)
             env = instrument(env, private, place.path, only=order.only, excused=order.check.excepted, hasty=order.hasty)
-            result = await self.shell.run(folder, keep_hooks(order.check.command), place, env, order.timeout)
+            result = await self.shell.run(folder, keep_hooks(order.check.command), place, env, order.timeout, closed)
         was_killed = (result.end, result.status) == ("exited", -signal.SIGKILL)
         if result.end in ("cancelled", "lost") or was_killed or place.is_lost:
             return CheckReport(None)

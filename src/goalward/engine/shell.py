@@ -60,11 +60,19 @@ class Shell:
         self.running_checks = 0
         self.cancelled: set[str] = set()
 
-    async def run(self, folder: Path, command: str, place: Workspace, env: dict[str, str], timeout: float) -> JobResult:
-        """Run a check, or adopt it."""
+    async def run(
+        self,
+        folder: Path,
+        command: str,
+        place: Workspace,
+        env: dict[str, str],
+        timeout: float,
+        closed: tuple[str, ...] = (),
+    ) -> JobResult:
+        """Run a check, or adopt it. It cannot reach the sockets that are `closed`."""
         access = self.access(place)
         if access:
-            access = with_overlaid_tmp(access, env)
+            access = with_overlaid_tmp(replace(access, sockets=(*access.sockets, *closed)), env)
         spec = _spec(folder, command, place, env, timeout, access)
         self.running_checks += 1
         try:

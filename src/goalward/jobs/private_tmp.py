@@ -51,6 +51,10 @@ def with_private_tmp(access: Access, env: Mapping[str, str], mentioned: Iterable
     )
 
 
+def powerful_sockets() -> list[str]:
+    return [path for path in _live_sockets() if re.search(POWERFUL_SOCKET, path)]
+
+
 def with_overlaid_tmp(access: Access, env: Mapping[str, str]) -> Access:
     """The access of a check, which finds the user's files in /tmp, but whose changes there are its own.
 
@@ -63,6 +67,7 @@ def with_overlaid_tmp(access: Access, env: Mapping[str, str]) -> Access:
         return access
     writable = _writable_by_variables(access, env)
     sockets = [path for path in _live_sockets() if within(path, [tmp])]  # no connection passes through an overlay
+    sockets = [path for path in sockets if path not in access.sockets]
     changes = tempfile.mkdtemp(prefix="tmp-", dir=env["TMPDIR"])
     return replace(access, writable=(*access.writable, *writable, *sockets), overlaid={tmp: changes})
 

@@ -15,6 +15,7 @@ from goalward.policy.records import (
     Finding,
     Flags,
     Forecast,
+    Issue,
     Lack,
     Merge,
     Question,
@@ -50,6 +51,7 @@ class Opened(Event, frozen=True):
     imported: bool = False  # its tasks come from another tool's file
     judged_unless_shown: bool = False  # a goal from before that rule keeps the verdict that it had
     guesses: dict[str, Literal["test", "lint"]] = {}  # the criteria that were detected and not given, by id
+    issues: tuple[Issue, ...] = ()
 
 
 class Configured(Event, frozen=True):
@@ -176,6 +178,7 @@ class Drafted(Event, frozen=True):
     plan: Plan
     source: str = ""  # the file that it was read from
     digest: str = ""
+    by_user: bool = False  # they have edited it or added to it
 
 
 class FillingWanted(Event, frozen=True):

@@ -441,6 +441,31 @@ class Call(Record, frozen=True):
         return f"{self.purpose}:{self.task}:{self.subject}:{'' if self.task else self.tree}"
 
 
+class IssueComment(Record, frozen=True):
+    author: str
+    body: str
+
+
+class Issue(Record, frozen=True):
+    """An issue on GitHub, as it was when its goal began. Its text is material for agents, and never the user's word."""
+
+    host: str
+    repository: str  # OWNER/NAME
+    number: int
+    title: str
+    author: str = ""
+    body: str = ""
+    comments: tuple[IssueComment, ...] = ()  # by its author and by people with write access
+    comments_left_out: int = 0
+    is_closed: bool = False
+    is_foreign: bool = False  # in another repository than the user's
+    is_to_be_closed: bool = True  # False if the goal's words only mention it
+
+    @property
+    def reference(self) -> str:
+        return f"{self.repository if self.is_foreign else ''}#{self.number}"
+
+
 class Question(Record, frozen=True):
     """Something that the planner could not learn from the repository."""
 

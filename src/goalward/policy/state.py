@@ -15,7 +15,7 @@ from goalward.policy.checks.state import CheckState
 from goalward.policy.examples.state import Examples
 from goalward.policy.planning.state import Planning
 from goalward.policy.queue.state import Entry, Queue
-from goalward.policy.records import Flags, Rules, Work
+from goalward.policy.records import Flags, Issue, Rules, Work
 from goalward.policy.reviews.state import Reviews, Tracked
 from goalward.policy.run.state import RunState
 from goalward.policy.tasks.index import Index
@@ -28,6 +28,7 @@ class State(Struct, dict=True, forbid_unknown_fields=True):
     name: str = ""
     checkout: str = ""  # the user's, relative to the git folder
     outline: Plan = Plan("")  # the goal's words, and the criteria that the user gave
+    issues: tuple[Issue, ...] = ()
     plan: Plan | None = None  # the approved one
     flags: Flags = Flags()
     rules: Rules = Rules()

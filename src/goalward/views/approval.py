@@ -21,6 +21,7 @@ from goalward.projects import detect_setup
 from goalward.store.goals import Goal
 from goalward.store.settings import Settings
 from goalward.text import count, duration
+from goalward.views import issues
 from goalward.views.difference import difference, dropped
 from goalward.views.filled_in import filled_in
 from goalward.views.plan_entries import INDENT, Entry, consent_lines, criterion_lines, example_lines, task_lines
@@ -46,6 +47,7 @@ def plan_for_approval(goal: Goal, settings: Settings) -> str:
     lines = [
         f"Plan: {brief(plan.title, 200)}",
         *capped([quoted(brief(line, 400)) for line in _prose(plan, state)[:200]], 8),
+        *section("From GitHub", issues.for_approval(state)),
         *section("Changes since approval", _changes(state.plan, plan)),
         *dropped((revision and revision.first_draft) or plan, plan),
         *section("Criteria", (line for criterion in plan.criteria for line in criterion_lines(criterion))),

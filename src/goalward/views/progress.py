@@ -2,8 +2,9 @@
 
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext, redirect_stderr, redirect_stdout
+from functools import partial
 from io import StringIO
 from queue import SimpleQueue
 from threading import Thread
@@ -13,6 +14,7 @@ from goalward.policy.events import CallPlaced, CallStarted, Event
 from goalward.store.goals import Goal
 from goalward.views.narration import Narrator
 from goalward.views.steps import aimed_view
+from goalward.views.style import of_goal
 
 
 class Relay(StringIO):
@@ -30,24 +32,37 @@ class Relay(StringIO):
 @contextmanager
 def progress(goal: Goal, err: bool = False) -> Iterator[None]:
     """Prints the goal's events while the block runs: to standard error with `err`, and live in a terminal."""
+    with _printing([goal], err, names_goals=False):
+        yield
+
+
+@contextmanager
+def progress_of_several(goals: Sequence[Goal], err: bool = False) -> Iterator[None]:
+    """The same for the goals of a night. Each line names its goal."""
+    with _printing(goals, err, names_goals=True):
+        yield
+
+
+@contextmanager
+def _printing(goals: Sequence[Goal], err: bool, names_goals: bool) -> Iterator[None]:
     stream = sys.stderr if err else sys.stdout
-    narrator = Narrator(goal.state)
     news: SimpleQueue[str | None] = SimpleQueue()
     live = stream.isatty() and os.environ.get("TERM") != "dumb"
 
-    def hear(event: Event) -> None:
+    def hear(goal: Goal, narrator: Narrator, event: Event) -> None:
         lines = list(narrator.lines(event))  # the narrator has to hear every event
         if live and isinstance(event, CallStarted | CallPlaced):
             return  # the live display shows what is running
         for line in lines:
-            news.put(aimed_view(goal, line))
+            aimed = aimed_view(goal, line)
+            news.put(of_goal(goal.name, aimed) if names_goals else aimed)
 
     def write() -> None:
         try:
             if live:
-                from goalward.views.live import display  # here, since only a terminal needs rich, which loads slowly
+                from goalward.views import live as view  # here, since only a terminal needs rich, which loads slowly
 
-                display(goal, news, stream)
+                view.display(view.NightFooter(goals) if names_goals else view.GoalFooter(goals[0]), news, stream)
                 return
             while (line := news.get()) is not None:
                 stream.write(f"{line}\n")
@@ -57,13 +72,16 @@ def progress(goal: Goal, err: bool = False) -> Iterator[None]:
 
     writer = Thread(target=write, daemon=True)
     writer.start()
-    goal.listeners.append(hear)
+    listeners = {goal: partial(hear, goal, Narrator(goal.state)) for goal in goals}
+    for goal, listener in listeners.items():
+        goal.listeners.append(listener)
     redirect = redirect_stderr if err else redirect_stdout
     try:
         with redirect(Relay(news)) if live else nullcontext():
             yield
     finally:
-        goal.listeners.remove(hear)
+        for goal, listener in listeners.items():
+            goal.listeners.remove(listener)
         news.put(None)
         writer.join()
 

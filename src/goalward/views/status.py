@@ -14,7 +14,7 @@ from goalward.policy.tasks.status import task_reason_words
 from goalward.policy.wording import JUDGED, Standing, standing_for
 from goalward.store.goals import Goal
 from goalward.text import count, duration
-from goalward.views import status_lines
+from goalward.views import issues, status_lines
 from goalward.views.merged import unless_merged
 from goalward.views.narration import cost_of, located, titled
 from goalward.views.steps import aimed_view, next_steps, steps
@@ -34,6 +34,7 @@ def as_text(goal: Goal, standing: Standing) -> str:
     now = status_lines.under_way(goal, status_lines.settings_of(goal)) if running else status_lines.resting(state)
     lines = [
         headline(goal, standing),
+        *issues.titles(state),
         _totals(state, standing),
         *section("Now", (f"  {line}" for line in now)),
         *section("Tasks", _tasks(state)),
@@ -57,6 +58,7 @@ def overview(goal: Goal, standing: Standing) -> str:
     return "\n".join(
         [
             headline(goal, standing),
+            *issues.titles(goal.state),
             _totals(goal.state, standing),
             *steps(goal, ("Next", unless_merged(goal, standing).next)),
         ]

@@ -73,6 +73,14 @@ def quoted(text: str, indent: str = "  ") -> str:
     return f"{indent}│ " + printable(text).rstrip().replace("\n", f"\n{indent}│ ")
 
 
+def of_goal(name: str, line: str) -> str:
+    """A line with its goal's name, after the line's mark if it has one."""
+    mark, _, rest = line.partition(" ")
+    if mark in COLOURS or mark in MARKS.values():
+        return f"{mark} {name}: {rest}"
+    return f"  {name}: {line.lstrip()}"
+
+
 def listed(items: Collection[str], most: int = 5, separator: str = ", ") -> str:
     """Joins the first `most` items and counts the rest: "a, b and 3 more"."""
     rest = len(items) - most

@@ -75,6 +75,9 @@ def as_json(goal: Goal, standing: Standing) -> dict[str, object]:
         "state": standing.state,
         "verdict": grounds(state) if standing.state == "done" else None,
         "title": state.current.title,
+        "issues": [
+            {"repository": each.repository, "number": each.number, "title": each.title} for each in state.issues
+        ],
         "reason": standing.reason or None,
         "next": aimed(goal, standing.next),
         "others_running": goal.others_running(),

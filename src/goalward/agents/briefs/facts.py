@@ -30,6 +30,7 @@ def about_call(state: State, call: Call, around: Surroundings) -> Facts:
     """What every brief that asks for a reply needs."""
     return {
         "plan": state.current,
+        "issues": state.issues,
         "criteria": state.criteria,
         "around": around,
         "since": call.since,

@@ -19,6 +19,7 @@ def build(state: State, settings: Settings, task_id: str, around: Surroundings) 
         "build",
         **about_task(state, task_id),
         plan=state.current,
+        issues=state.issues,
         criteria=sorted(state.criteria, key=lambda criterion: criterion.id not in covers),
         around=around,
         self_review=settings.self_review,

@@ -156,7 +156,7 @@ async def _after_hooks(run: Run, call: Call, task: Task, ended: CallEnded) -> Ca
     work = ended.work
     if not work or not installed(run.git.repo) or work.tree == await run.git.tree_of(work.base):
         return ended
-    offer = Offer(call.id, task.id, work.base, work.tree, commit_message(run.state.name, task, work.message))
+    offer = Offer(call.id, task.id, work.base, work.tree, commit_message(run.state, task, work.message))
     users_commit = work.base if run.state.is_merge(task.id) else run.state.branch.base
     done = await through_hooks(run, offer, await run.git.tree_of(users_commit))
     if done.tree != work.tree:

@@ -34,7 +34,7 @@ async def stack(run: Run) -> None:
             failed_on = state.branch.tip if is_inside_group else onto
             events.append(on.Faulted(task.id, work.commit, failed_on, refusal))
             break
-        commit = await git.commit(combined.tree, [onto], commit_message(state.name, task, work.message), final=True)
+        commit = await git.commit(combined.tree, [onto], commit_message(state, task, work.message), final=True)
         is_empty = combined.tree == await git.tree_of(onto)
         events.append(on.Stacked(task.id, work.commit, onto, commit, combined.tree, is_empty))
         groups_ahead.add(task.group)

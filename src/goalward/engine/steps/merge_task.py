@@ -42,7 +42,7 @@ async def stack(run: Run, merge: Merge) -> None:
     """Give the candidate its final commit, with both parents."""
     task = merge.task
     work = run.state.work_of(task.id)
-    message = commit_message(run.state.name, task, work.message)
+    message = commit_message(run.state, task, work.message)
     commit = await run.git.commit(work.tree, [merge.head, merge.tip], message, final=True)
     await run.git.update_ref(run.goal.ref("queue"), commit)
     run.record(on.Stacked(task.id, work.commit, merge.tip, commit, work.tree))

@@ -6,6 +6,7 @@ from goalward.plan.joining import with_criteria
 from goalward.plan.model import Plan
 from goalward.policy import events as on
 from goalward.policy.branch.fold import end_merge
+from goalward.policy.checks import trust
 from goalward.policy.examples.state import FIXES_EXAMPLES
 from goalward.policy.planning.revision_fold import take_approved
 from goalward.policy.planning.state import Drafting, Filling
@@ -35,6 +36,7 @@ def critiqued(state: State, event: on.Critiqued) -> None:
 
 def drafted(state: State, event: on.Drafted) -> None:
     planning = state.planning
+    trust.note_draft(state, event.plan, is_the_users=event.by_user or bool(event.source))
     planning.draft = None if event.plan == state.plan else event.plan
     if planning.revision and planning.revision.is_planned and not planning.draft:  # the user has edited it away
         planning.revision = None
@@ -136,6 +138,8 @@ def extended(state: State, event: on.Extended) -> None:
     if not state.plan or any(task.id in state.tasks for task in event.tasks):
         return
     ids = tuple(task.id for task in event.tasks)
+    if event.by == "user" and not event.fixes:
+        trust.note_users_commands(state, event.tasks)
     state.planning.unsaved += ids
     if event.by == "planner":
         state.planning.note_agents(event.tasks)

@@ -1,6 +1,7 @@
 """How asking for a revision, its planning, its approval and its withdrawal change the state."""
 
 from goalward.policy import events as on
+from goalward.policy.checks import trust
 from goalward.policy.planning.state import Revision
 from goalward.policy.records import Restart
 from goalward.policy.reviews.lenses import lens_of
@@ -11,6 +12,7 @@ def asked(state: State, event: on.RevisionAsked) -> None:
     """A change that is asked for while another waits is planned together with that one."""
     earlier = state.planning.revision or Revision(says_yes=True)
     _forget_planning(state)
+    trust.note_users_commands(state, event.criteria)
     state.planning.changes_asked += 1
     state.planning.revision = Revision(
         changes=tuple(dict.fromkeys((*earlier.changes, event.text))),

@@ -64,6 +64,9 @@ class Planning(Struct):
     plan_digests: list[str] = []  # of the texts that we have saved as the goal's own plan file
     unsaved: list[str] = []  # the tasks added since that was last written
 
+    users_commands: set[str] = set()  # of checks, besides those of the outline; see `checks/trust.py`
+    agents_commands: set[str] = set()
+
     rounds: int = 0
     landings_unplanned: int = 0  # since a planner last looked
     replans: list[tuple[str, str]] = []  # the tree and a mark of the gaps, each time that all tasks were finished

@@ -16,6 +16,7 @@ def opened(state: State, event: on.Opened) -> None:
     state.name = event.name
     state.checkout = event.checkout
     state.outline = event.outline
+    state.issues = event.issues
     state.planning.from_words = event.from_words
     state.planning.imported = event.imported
     state.planning.judged_unless_shown = event.judged_unless_shown

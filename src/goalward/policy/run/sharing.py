@@ -56,5 +56,15 @@ def has_room_for(state: State, under_way: Iterable[State], jobs: int) -> bool:
     return len(rivals) < places
 
 
+def needs_no_turn(state: State) -> bool:
+    """Whether a goal's loop could only run checks in vain, since it may make no call and has no work to finish."""
+    if _has_jobs(state):
+        return False
+    if state.run.stopped:
+        return True
+    needs_calls = not state.plan or bool(state.unfinished and not state.held and not state.queue.entries)
+    return needs_calls and bool(state.run.paused or over_budget(state))
+
+
 def _has_jobs(state: State) -> bool:
     return bool(state.checks.running or agent_calls(state))

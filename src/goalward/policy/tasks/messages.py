@@ -4,6 +4,7 @@ import re
 import textwrap
 
 from goalward.plan.model import Task
+from goalward.policy.issues import closing_no_other
 from goalward.policy.state import State
 
 ENDS_IN_TRAILERS = re.compile(r"\n(\n[A-Za-z]+(-[A-Za-z]+)+: .*)+\Z")
@@ -12,13 +13,14 @@ FILLERS = frozenset({"a", "an", "the", "and", "for", "in", "of", "on", "to", "wi
 LONGEST_SUMMARY = 600  # characters
 
 
-def commit_message(goal: str, task: Task, builders_message: str) -> str:
+def commit_message(state: State, task: Task, builders_message: str) -> str:
     """The builder's message or else the task's own words, with the trailers by which the task is recognised."""
     text = builders_message or f"{task.title}\n\n{_summary(task)}"
     lines = [line for line in text.splitlines() if not line.casefold().startswith(("goalward-", "---"))]
     text = "\n".join(lines).strip() or task.title
+    text = closing_no_other(text, state.issues)
     gap = "\n" if ENDS_IN_TRAILERS.search(text) else "\n\n"  # git reads only the last block of trailers
-    return f"{text}{gap}Goalward-Task: {task.id}\nGoalward-Goal: {goal}\n"
+    return f"{text}{gap}Goalward-Task: {task.id}\nGoalward-Goal: {state.name}\n"
 
 
 def message_after_retry(state: State, task: str, earlier: str, latest: str) -> str:

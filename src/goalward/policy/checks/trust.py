@@ -1,0 +1,46 @@
+"""Whose checks are whose. Where strangers' words reach the planner, its checks get no more credentials than it has."""
+
+from collections.abc import Iterable
+
+from goalward.plan.model import Check, Criterion, Example, Plan, Task
+from goalward.policy.state import State
+
+
+def has_outside_text(state: State) -> bool:
+    """Whether the goal's prompts quote somebody other than the user."""
+    return bool(state.issues)
+
+
+def gets_credentials(state: State, check: Check) -> bool:
+    """Whether the check runs with all the user's variables. A command of unknown origin does not."""
+    if not has_outside_text(state):
+        return True
+    command = _words(check)
+    return command in state.planning.users_commands or command in commands_of(state.outline.criteria)
+
+
+def note_users_commands(state: State, entries: Iterable[Criterion | Task | Example]) -> None:
+    """The user has typed these checks."""
+    state.planning.users_commands |= commands_of(entries)
+
+
+def note_draft(state: State, draft: Plan, is_the_users: bool) -> None:
+    """Tell the commands that the user has written into a draft from those that it had before."""
+    planning = state.planning
+    for earlier in filter(None, (state.plan, planning.draft)):
+        planning.agents_commands |= _all_commands(earlier) - planning.users_commands
+    if is_the_users:
+        planning.users_commands |= _all_commands(draft) - planning.agents_commands
+
+
+def _all_commands(plan: Plan) -> set[str]:
+    return commands_of((*plan.entries, *plan.examples))
+
+
+def commands_of(entries: Iterable[Criterion | Task | Example]) -> set[str]:
+    return {_words(entry.check) for entry in entries if entry.check}
+
+
+def _words(check: Check) -> str:
+    """The command, whatever an editor has done to the space around its lines."""
+    return "\n".join(line.strip() for line in check.command.strip().splitlines())
