@@ -176,7 +176,8 @@ class NightCommand:
                     self._release(goal)
                     continue
                 goal.record(on.RunStarted())
-                if goal.state.planning.draft and open_goal.says_yes(goal, request.flags, was_edited):
+                has_draft = goal.state.planning.draft and not goal.state.planning.revision  # that has its own rules
+                if has_draft and open_goal.says_yes(goal, request.flags, was_edited):
                     approve(self._command(goal))
         company = self._company(night)
         for goal in self._locks:
