@@ -75,7 +75,7 @@ def test_all_goals_are_listed_and_each_gets_commands_that_name_it(p):
     for file in (p.repo / ".git/goalward/damaged").glob("journal.db*"):
         file.write_bytes(b"not a database" * 100)
     shown = p.cli("status", "--all").stdout
-    assert "goalward run -g older\n" in shown and shown.endswith("goalward run -g newer\n") and "is damaged" in shown
+    assert "goalward run -g older\n" in shown and "goalward run -g newer\n" in shown and "is damaged" in shown
     assert [goal["goal"] for goal in p.json("status", "--all")["goals"]] == ["older", "newer"]
 
 

@@ -18,7 +18,16 @@ from goalward.commands.goal_input import GoalInput
 from goalward.commands.hook_trial import require_passing_hook
 from goalward.commands.open_run import open_run
 from goalward.commands.rules import rules_for
-from goalward.commands.run import RunCommand, RunRequest, UserInterface, approve, end_run, is_done, merge_when_done
+from goalward.commands.run import (
+    RunCommand,
+    RunRequest,
+    UserInterface,
+    approve,
+    awaits_planner,
+    end_run,
+    is_done,
+    merge_when_done,
+)
 from goalward.commands.turns import Turns
 from goalward.engine.company import Company
 from goalward.engine.loop import coordinate
@@ -176,7 +185,7 @@ class NightCommand:
                     self._release(goal)
                     continue
                 goal.record(on.RunStarted())
-                has_draft = goal.state.planning.draft and not goal.state.planning.revision  # that has its own rules
+                has_draft = not awaits_planner(goal) and not goal.state.planning.revision  # that has its own rules
                 if has_draft and open_goal.says_yes(goal, request.flags, was_edited):
                     approve(self._command(goal))
         company = self._company(night)
@@ -276,7 +285,7 @@ class NightCommand:
                 self._release(goal)
 
     async def _run_loop(self, company: Company, goal: Goal) -> None:
-        approves = goal.state.flags.yes and not goal.state.planning.draft
+        approves = goal.state.flags.yes and awaits_planner(goal)
         approval = partial(approve, self._command(goal)) if approves else None
         take_up_settings(goal, self._settings)
         try:
@@ -352,10 +361,10 @@ def _for_each_goal(settings: Settings, night: Night) -> Settings:
 
 
 def _lacks_plan(goal: Goal) -> bool:
-    return not goal.state.plan and not goal.state.planning.draft
+    return not goal.state.plan and awaits_planner(goal)
 
 
 def _may_be_built(goal: Goal) -> bool:
     """Whether the plan is approved, or will be as soon as it is written."""
     state = goal.state
-    return not state.planning.draft and bool(state.plan or state.flags.yes)
+    return not state.planning.draft if state.plan else state.flags.yes and _lacks_plan(goal)
