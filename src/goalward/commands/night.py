@@ -184,7 +184,7 @@ class NightCommand:
                 if is_done(goal):
                     self._release(goal)
                     continue
-                goal.record(on.RunStarted())
+                goal.record(on.RunStarted(tries_machine=True))
                 has_draft = not awaits_planner(goal) and not goal.state.planning.revision  # that has its own rules
                 if has_draft and open_goal.says_yes(goal, request.flags, was_edited):
                     approve(self._command(goal))
