@@ -119,7 +119,7 @@ def run_goal(request: RunRequest, terminal: UserInterface) -> int:
         return 0
     status = _finish(command, has_built=builds_here)
     if _has_mended_settings(command):
-        return run_goal(replace(request, name=goal.name, text=None, file=None, checks=()), terminal)
+        return run_goal(replace(request, name=goal.name, text=None, file=None, given=None, checks=()), terminal)
     return status
 
 
