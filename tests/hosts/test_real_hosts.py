@@ -7,8 +7,11 @@ from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
-from mock_model import point, serve
+from mock_model import TOKENS_IN, TOKENS_OUT, point, serve
 from project import makes, wait_for
+
+from goalward.git.repo import Repo
+from goalward.store.goals import Goal
 
 ROOT = Path(__file__).parents[2]
 IN_THE_SKILL = "Nobody reviews or judges their"
@@ -70,6 +73,31 @@ def test_a_host_loads_the_skill_is_sent_back_and_stops_once_the_goal_is_done(p, 
     assert_kept_going(p, server)
     if not (cli == "gemini" and scope):  # which first asks the user about a project's agents
         assert "Judges whether a goalward goal is met" in json.dumps(server.requests())
+
+
+@pytest.mark.sample(3)
+@each("claude", "codex", "gemini")
+def test_a_fork_of_the_conversation_builds_a_task_and_sees_no_hidden_check(p, model, cli):
+    server = model(cli)
+    plan = p.repo / ".goalward/g.md"
+    hidden = '### AC-2: Hidden\n- check: `test -f "T1.txt" # unseen`\n- hidden: yes\n\n'
+    plan.write_text(plan.read_text().replace("## Tasks", f"{hidden}## Tasks"))
+    assert "No host's conversation" in p.cli("task", "fork", "T1").stderr
+    server.script(
+        {"when": "You are a fork", "run": "touch T1.txt"},
+        {"when": SENT_BACK, "run": "goalward task fork T1 && goalward pause"},
+        {"run": "echo zebra$((6 * 7)); goalward plan approve"},
+    )
+    p.cli("install", cli, "--trust")
+    call(p, *HEADLESS[cli])
+    assert "unseen" in json.dumps(server.requests())
+    asked_before = len(server.requests())
+
+    assert p.resume() == 0 and p.landed() == ["T1"]
+    asked = json.dumps(server.requests()[asked_before:])
+    assert "zebra42" in asked and "unseen" not in asked and not (p.repo / "T1.txt").exists()
+    assert not any(b"You are a fork" in file.read_bytes() for file in (p.home / f".{cli}").rglob("*.jsonl"))
+    assert Goal.find("g", Repo.find(p.repo)).state.tasks["T1"].spent.tokens <= 3 * (TOKENS_IN + TOKENS_OUT)
 
 
 @pytest.mark.soak

@@ -121,6 +121,12 @@ def test_a_goal_that_makes_no_sense_is_refused_when_it_is_made(options):
         Goal("Nonsense", **{"criteria": {"n": 1}} | options)
 
 
+def test_goal_is_another_name_for_the_title():
+    assert Goal(goal="Five", criteria={"n": 5}).title == goal(goal="Five", criteria={"n": 5})(dict).goal.title == "Five"
+    with pytest.raises(TypeError, match="only one"):
+        Goal("Five", {"n": 5}, goal="Six")
+
+
 def test_the_decorator_passes_arguments_and_keeps_the_functions_name(capsys):
     @goal("Add", criteria={"sum": 5}, wait=0, verbose=True)
     def add(a, b=0, *, report=None):

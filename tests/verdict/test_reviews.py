@@ -68,6 +68,16 @@ def test_a_milestones_finding_becomes_a_task(p):
     assert p.show("A.txt") == "mended\n" and findings(p)["Drifts from the goal"]["state"] == "fixed"
 
 
+def test_thorough_gives_a_milestone_two_vendors_and_each_task_the_users_lenses(p):
+    p.configure('lenses.speed = "quadratic loops"')
+    waits = {"does": 'until [ -f "$dir"/calls/review.-.2/start ]; do sleep 0.1; done; echo B > B.txt'}
+    p.plan(["test -f A.txt"], A=makes("A") | {"milestone": "yes"}, B=makes("B", after="A") | waits)
+    assert p.run(review="thorough", agents=("first", "second")) == 0
+    milestone = [call.agent for call in p.calls("review", "-") if "The milestone review" in call.prompt]
+    assert sorted(milestone) == ["first", "second"]
+    assert "speed: quadratic loops" in p.calls("review", "A")[0].prompt
+
+
 def test_the_reviewer_is_told_what_the_gate_noticed(p):
     p.plan(
         ["test -f A.txt"], A=makes("A") | {"check": "test -f README.md", "does": "echo '# TODO: x' | tee A.txt b.py"}

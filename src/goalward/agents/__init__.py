@@ -84,9 +84,10 @@ def require(name: str, settings: Settings) -> None:
         raise UserError(cause, f"{install}, or {define}.")
 
 
-def vendor(name: str) -> str:
+def vendor(name: str, settings: AgentSettings) -> str:
     """Whose agent this is, so that a reviewer can be from another maker than the builder."""
-    return load_driver(name).vendor if name in BUILT_IN else name
+    cli = family(name, settings)
+    return load_driver(cli).vendor if cli else name
 
 
 def preset(name: str, role: Role, tier: Literal["fast", "default", "max"]) -> tuple[str, str]:

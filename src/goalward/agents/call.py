@@ -13,7 +13,7 @@ from goalward import agents
 from goalward.agents.driver import Driver, Invocation, Launch, text_of
 from goalward.agents.exchange import LONGEST_TEXT, QUIET, STOPPED, Reply, Request, cut_short
 from goalward.agents.failures import reset_time
-from goalward.agents.homes import Housing, house
+from goalward.agents.homes import Housing, house, in_use, put
 from goalward.agents.output_reader import follow
 from goalward.agents.renewals import turn_to_renew, was_renewed_since
 from goalward.agents.toolsets import toolset_for
@@ -65,7 +65,7 @@ async def call_agent(
                 if unwanted():
                     return _pinned(Reply(session=request.session, failure=STOPPED), pin)
                 await jobs.ensure(_job(request, folder, workspace, env | mark, access))
-        reply = await _reply(jobs, driver, request, folder, Path(env["TMPDIR"]))
+        reply = await _reply(jobs, driver, request, folder, Path(env["TMPDIR"]), _home(request, env, access))
     if reply.failure:
         share_rest(request, reply.failure)
         reply = replace(reply, failure=_allowing_for_a_race(reply.failure, cli, env, folder))
@@ -110,6 +110,14 @@ def _cli(request: Request) -> Driver | None:
     return agents.load_driver(family) if family else None
 
 
+def _home(request: Request, env: dict[str, str], access: Access | None) -> Path | None:
+    """Where this call's CLI keeps its sessions."""
+    cli = _cli(request)
+    if not cli or not cli.homes:
+        return None
+    return in_use(cli.homes[0], request.role, access, env)
+
+
 def _driver(request: Request) -> Driver | None:
     """What starts the agent and reads its output. A text agent has none."""
     driver = agents.driver_for(request.agent, request.settings.protocol)
@@ -133,10 +141,12 @@ def _pinned(reply: Reply, pin: str) -> Reply:
     return replace(reply, session=reply.session + pin) if reply.session else reply
 
 
-async def _reply(jobs: Jobs, driver: Driver | None, request: Request, folder: Path, scratch: Path) -> Reply:
+async def _reply(
+    jobs: Jobs, driver: Driver | None, request: Request, folder: Path, scratch: Path, home: Path | None
+) -> Reply:
     """Wait for the job, and read what the agent said."""
     if driver:
-        return await follow(jobs, driver, request, folder, scratch)
+        return await follow(jobs, driver, request, folder, scratch, home)
     result = await jobs.result(str(folder))
     text = tail(folder / "stdout", LONGEST_TEXT)
     return Reply(text, failure=_text_failure(result, str(folder)), seconds=result.seconds)
@@ -154,14 +164,16 @@ def _job(request: Request, folder: Path, workspace: Path, env: dict[str, str], a
     invocation = _invocation(request, folder, workspace, env, sandboxed=access is not None)
     launch = _launch(request, invocation, folder)
     job_env = invocation.env | launch.env
+    confined = None
     logins: list[tuple[str, str, str]] = []
     if access:
         taken = [value for name, value in env.items() if name not in job_env]
-        access = replace(access, sockets=(*access.sockets, *filter(is_socket, taken)))
-        housing = _confine(request, invocation, access)
-        access = housing.access
+        housing = _confine(request, invocation, replace(access, sockets=(*access.sockets, *filter(is_socket, taken))))
+        confined = housing.access
         job_env |= housing.env
         logins = housing.logins
+    if launch.files and (home := _home(request, env, access)):
+        put(home, launch.files)
     return JobSpec(
         folder=str(folder),
         argv=tuple(launch.argv),
@@ -169,7 +181,7 @@ def _job(request: Request, folder: Path, workspace: Path, env: dict[str, str], a
         env=job_env,
         stdin=launch.stdin or str(invocation.prompt),
         timeout=request.timeout,
-        access=access,
+        access=confined,
         quiet=QUIET,
         logins=tuple(logins),
     )
@@ -198,6 +210,7 @@ def _invocation(request: Request, folder: Path, workspace: Path, env: dict[str, 
         scratch=Path(env["TMPDIR"]),
         env=env,
         goal=request.goal,
+        fork=Path(request.fork).read_bytes() if request.fork else b"",
     )
 
 
@@ -219,7 +232,7 @@ def _launch(request: Request, invocation: Invocation, folder: Path) -> Launch:
     if not driver:
         return Launch(list(invocation.command))
     launch = driver.launch(invocation)
-    if invocation.fresh in launch.argv:
+    if invocation.fresh in launch.argv and not invocation.fork:
         (folder / "session").write_text(invocation.fresh)
     return launch
 

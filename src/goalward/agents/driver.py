@@ -38,6 +38,7 @@ class Invocation(Struct, frozen=True):
     scratch: Path
     env: dict[str, str]
     goal: str = ""  # see `Request`
+    fork: bytes = b""  # the record of a conversation to go on from
 
     def unneeded(self, extras: Iterable[str], for_sub_agents: Iterable[str]) -> list[str]:
         """Which of these to withhold: tools that no role needs, and those that start and steer sub-agents."""
@@ -64,6 +65,7 @@ class Launch(Struct, frozen=True):
     argv: list[str]
     env: dict[str, str] = {}
     stdin: str = ""  # a file to give it in place of the prompt
+    files: dict[str, bytes] = {}  # to put in its first home
 
 
 class Home(Struct, frozen=True):
@@ -101,6 +103,10 @@ class Driver(Struct, frozen=True):
     read_event: Callable[[Json], Iterable[Signal]]  # one JSON object from standard output
     read_log: Callable[[str], Iterable[Signal]] = lambda line: ()  # one line from standard error
     usage_file: str = ""  # one more event, which it leaves in its scratch folder
+    session_file: str = ""  # a glob in its first home, with {} for a session's id: more events, on its subscription
+    reports_use: bool = False  # of a subscription
+    forks: bool = False  # it can go on from a copy of a conversation's record
+    tallies: tuple[str, ...] = ()  # the types of that record's lines whose spending a fork would report as its own
     env: dict[str, str] = {}  # for every way of running it, ACP included
     vendor: str = ""
     homes: tuple[Home, ...] = ()

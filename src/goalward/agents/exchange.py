@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from goalward.jobs.launcher import JobResult
 from goalward.jobs.sandbox import mechanism
-from goalward.policy.records import Failure, Role, Usage
+from goalward.policy.records import Failure, Role, Usage, Window
 from goalward.store.settings import AgentSettings
 from goalward.text import duration
 
@@ -24,6 +24,7 @@ class Request(Struct, frozen=True):
     model: str = ""
     effort: str = ""
     session: str = ""  # from an earlier reply, to resume it
+    fork: str = ""  # a file with the record of a host's conversation, to go on from
     used: Usage = Usage()  # by that session so far, since some CLIs report its total
     web: bool = False
     timeout: float = 3600
@@ -42,6 +43,7 @@ class Reply(Struct, frozen=True):
     failure: Failure | None = None
     seconds: float = 0.0
     denied: dict[str, str] = {}  # the tools that its CLI refused it, each with what would allow it
+    windows: tuple[Window, ...] = ()  # of its subscription, if its CLI reports them
 
 
 def cut_short(result: JobResult) -> Failure | None:

@@ -48,8 +48,7 @@ def house(homes: Iterable[Home], role: Role, access: Access, env: Mapping[str, s
         _make(own, home.needs)
         if home.kind == "mixed" and sandbox.mechanism() == "seatbelt":
             _open_keychain(housing, env)
-        opened_by_the_user = sandbox.real(str(own)) in map(sandbox.real, access.writable)
-        if home.kind == "settings" or opened_by_the_user or not own.is_dir():
+        if home.kind == "settings" or _is_left_alone(own, access):
             continue
         if home.kind == "cache":
             _allow(housing, writable=[own])
@@ -58,6 +57,29 @@ def house(homes: Iterable[Home], role: Role, access: Access, env: Mapping[str, s
         else:
             _use_private_home(housing, home, own, role)
     return housing
+
+
+def _is_left_alone(own: Path, access: Access) -> bool:
+    """Whether the user has opened this home to jobs, or there is none to protect."""
+    return sandbox.real(str(own)) in map(sandbox.real, access.writable) or not own.is_dir()
+
+
+def in_use(home: Home, role: Role, access: Access | None, env: Mapping[str, str]) -> Path:
+    """Where the files really are that a job of this role keeps in a "mixed" home."""
+    own = home.path(env)
+    if not access or _is_left_alone(own, access) or sandbox.mechanism() == "seatbelt":
+        return own
+    folder, _ = _folders(own, role)
+    return folder / own.name
+
+
+def put(home: Path, files: Mapping[str, bytes]) -> None:
+    """Write files into a home, where an earlier job may have left links to elsewhere."""
+    for name, data in files.items():
+        for folder in reversed(Path(name).parents[:-1]):
+            if (home / folder).is_symlink() and home.is_relative_to(user_state_path("goalward")):
+                (home / folder).unlink()
+        store(home / name, data)
 
 
 def _make(own: Path, needs: dict[str, str]) -> None:

@@ -14,10 +14,10 @@ from msgspec.structs import astuple, replace
 from goalward.agents.driver import Driver
 from goalward.agents.exchange import LONGEST_TEXT, Reply, Request, cut_short
 from goalward.agents.failures import classify
-from goalward.agents.signals import Activity, Background, Denied, Finished, Session, Signal, Spent, Trouble
+from goalward.agents.signals import Activity, Allowance, Background, Denied, Finished, Session, Signal, Spent, Trouble
 from goalward.jobs.launcher import JobResult, Jobs, running
 from goalward.jobs.output import tail
-from goalward.policy.records import Failure, Usage
+from goalward.policy.records import Failure, Usage, Window
 
 # How long a CLI may go on retrying: with another agent at hand, and without.
 HASTE = 4.0
@@ -45,6 +45,7 @@ class Heard:
         self.background = 0  # commands
         self.will_go_on = False  # it gave its result with commands in the background
         self.denied: dict[str, str] = {}
+        self.windows: dict[str, Window] = {}
 
     def add(self, stream: str, signal: Signal) -> None:
         match signal:
@@ -54,6 +55,8 @@ class Heard:
                 if scope == "step" and not step:
                     step = str(len(self.spent))
                 self.spent[scope, step or ""] = usage
+            case Allowance(window):
+                self.windows[window.name] = window
             case Trouble():
                 self.troubles[stream].append((self.written(stream), signal))
                 del self.troubles[stream][1:-1]
@@ -198,13 +201,15 @@ def _first_given(values: tuple[Any, ...]) -> Any:
     return next((value for value in values if value not in (None, "")), values[0])
 
 
-async def follow(jobs: Jobs, driver: Driver, request: Request, folder: Path, scratch: Path) -> Reply:
-    """Reads a running job's output to its end, and returns the agent's reply."""
+async def follow(jobs: Jobs, driver: Driver, request: Request, folder: Path, scratch: Path, home: Path | None) -> Reply:
+    """Reads a running job's output to its end, and returns the agent's reply. `home` is the CLI's, for this job."""
     heard = Heard(driver, request, folder)
     await _listen(jobs, heard)
     result = await jobs.result(str(folder))
     if driver.usage_file:
         _add_usage_file(heard, scratch / driver.usage_file)
+    if driver.session_file and home:
+        _add_session_file(heard, home)
     failure = heard.failure(result)
     if failure and failure.kind == "session" and not request.session:
         failure = replace(failure, kind="crash")
@@ -212,7 +217,8 @@ async def follow(jobs: Jobs, driver: Driver, request: Request, folder: Path, scr
         failure = replace(failure, idle=True)
     text = (heard.finished and heard.finished.text) or "".join(heard.text)
     session = "" if failure and failure.kind == "session" else heard.session
-    return Reply(text[-LONGEST_TEXT:], session, heard.usage(), failure, result.seconds, heard.denied)
+    windows = tuple(heard.windows.values())
+    return Reply(text[-LONGEST_TEXT:], session, heard.usage(), failure, result.seconds, heard.denied, windows)
 
 
 async def _listen(jobs: Jobs, heard: Heard) -> None:
@@ -243,6 +249,19 @@ async def _listen(jobs: Jobs, heard: Heard) -> None:
         if timer:
             timer.cancel()
     await asyncio.gather(*ending)
+
+
+def _add_session_file(heard: Heard, home: Path) -> None:
+    """Adds what a CLI says of its subscription only in its own record of the session."""
+    if not re.fullmatch(r"[\w-]+", heard.session):
+        return
+    for path in home.glob(heard.driver.session_file.format(heard.session)):
+        if path.is_file() and not path.is_symlink():
+            lines = tail(path, LONGEST_TEXT).encode().splitlines()
+            signals = (signal for line in lines for signal in heard.driver.signals("stdout", line))
+            for signal in signals:
+                if isinstance(signal, Allowance):
+                    heard.add("stdout", signal)
 
 
 def _add_usage_file(heard: Heard, path: Path) -> None:

@@ -4,7 +4,7 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
-from goalward.policy.records import Usage
+from goalward.policy.records import Usage, Window
 
 Json = dict[str, Any]
 
@@ -27,6 +27,12 @@ class Spent(Struct, frozen=True, tag=True):
     usage: Usage
     scope: Literal["step", "call", "session"] = "step"
     step: str = ""
+
+
+class Allowance(Struct, frozen=True, tag=True):
+    """How much of the subscription is used, by this call and by all else."""
+
+    window: Window
 
 
 class Trouble(Struct, frozen=True, tag=True):
@@ -59,7 +65,7 @@ class Denied(Struct, frozen=True, tag=True):
     remedy: str
 
 
-Signal = Activity | Session | Spent | Trouble | Finished | Background | Denied
+Signal = Activity | Session | Spent | Allowance | Trouble | Finished | Background | Denied
 ANSWERING = Activity("text", "", partial=True)  # nothing to show yet, but any trouble is over
 
 

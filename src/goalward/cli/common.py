@@ -1,6 +1,7 @@
 """What commands share: options, finding the goal, and printing. A command returns its exit status; None is 0."""
 
 import sys
+from contextlib import suppress
 from typing import TYPE_CHECKING
 
 import click
@@ -102,6 +103,21 @@ class Duration(click.ParamType[float]):
             return parse_duration(value)
         except ValueError as error:
             self.fail(str(error), param, ctx)
+
+
+class Percent(click.ParamType[float]):
+    """A share below the whole, such as 20% or 20."""
+
+    name = "percent"
+
+    def convert(self, value: object, param: click.Parameter | None, ctx: click.Context | None) -> float:
+        text = str(value).strip()
+        with suppress(ValueError):
+            percent = float(text.removesuffix("%"))
+            could_be_a_fraction = 0 < percent < 1 and not text.endswith("%")
+            if 0 <= percent < 100 and not could_be_a_fraction:
+                return percent
+        raise click.BadParameter(f"{text!r} is not a share from 0% to 99%, such as 20%", ctx, param)
 
 
 def fail(error: UserError) -> int:

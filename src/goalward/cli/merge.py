@@ -5,6 +5,8 @@ import click
 from goalward.cli.common import goal_option, json_option, print_json, require_posix, say
 from goalward.store.goals import Goal
 from goalward.store.settings_file import load_settings
+from goalward.text import count
+from goalward.views.style import verbatim
 
 
 @click.command()
@@ -26,3 +28,25 @@ def merge(name: str | None, as_json: bool) -> None:
         print_json(merged)
     else:
         say(f"✓ {merged.message}\n  Free its disk space: goalward clear -g {goal.name}")
+    _offer_criteria(goal, as_json)
+
+
+def _offer_criteria(goal: Goal, as_json: bool) -> None:
+    """Ask which of the goal's criteria the project is to keep or, with nobody to ask, print them."""
+    from goalward.cli.terminal import Terminal
+    from goalward.commands.lasting_criteria import entry_of, keep_criteria, lasting_criteria
+
+    terminal = Terminal(as_json)
+    criteria = lasting_criteria(goal, load_settings(goal.repo.root))
+    entries = {criterion: verbatim(entry_of(criterion).as_string()) for criterion in criteria}
+    if not entries:
+        return
+    if as_json or not terminal.can_ask():
+        terminal.say("\nTo hold later goals to its criteria too, add these to `checks` in goalward.toml:")
+        terminal.say("\n".join(f"  {entry}," for entry in entries.values()))
+        return
+    terminal.remark("\nLater goals can be held to its criteria too.")
+    kept = [each for each, entry in entries.items() if click.confirm(f"  {entry}\nKeep it in goalward.toml?", err=True)]
+    if kept:
+        keep_criteria(goal, kept)
+        terminal.say(f"✓ Added {count(len(kept), 'check')} to goalward.toml.")

@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 import click
 
-from goalward.cli.common import Duration, goal_option, json_option, require_posix
+from goalward.cli.common import Duration, Percent, goal_option, json_option, require_posix
 from goalward.errors import UserError
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -15,7 +15,7 @@ COUNT = click.IntRange(min=1)
 
 def those_given(options: dict[str, Any]) -> dict[str, Any]:
     """The options that the user gave. click passes the others as None, False or an empty tuple."""
-    return {name: value for name, value in options.items() if value}
+    return {name: value for name, value in options.items() if value or isinstance(value, float)}
 
 
 REVIEW_HELP = (
@@ -61,6 +61,7 @@ def planner_options(command: F) -> F:
 @click.option("--time", type=Duration(), help="For the whole goal, such as 8h.")
 @click.option("--cost", type=click.FloatRange(min=0, min_open=True), metavar="DOLLARS", help="For the whole goal.")
 @click.option("--tokens", type=COUNT, metavar="N", help="For the whole goal.")
+@click.option("--reserve", type=Percent(), help="Leave this share of each subscription unused, such as 20%.")
 @click.option("--agent-timeout", type=Duration(), help="For one agent call. [default: 60m]")
 @click.option("--check-timeout", type=Duration(), help="For one check. [default: 30m]")
 @click.option("--background", is_flag=True, hidden=True)

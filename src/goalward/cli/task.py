@@ -106,6 +106,26 @@ def release(task: str, name: str | None, as_json: bool) -> None:
 
 
 @task.command()
+@click.argument("task")
+@goal_option
+@json_option
+def fork(task: str, name: str | None, as_json: bool) -> None:
+    """Have a task built by a fork of the host's conversation that owns the goal.
+
+    \b
+    Example:
+      goalward task fork T2
+    """
+    require_posix()
+    from goalward.commands.fork import fork_for_task
+    from goalward.store.settings_file import load_settings
+
+    goal = unfinished_goal(name)
+    task, host = fork_for_task(goal, load_settings(goal.repo.root), task)
+    say_next(goal, f"{task} will be built by a fork of the conversation with {host}, as it is now.", as_json)
+
+
+@task.command()
 @click.argument("task", required=False)
 @click.option("--all", "every", is_flag=True, help="Every failed task.")
 @goal_option

@@ -35,7 +35,7 @@ def pause(goal: Goal) -> None:
 
 def steer(goal: Goal, name: str, text: str) -> None:
     """Have a task's builder start again from its work so far, with these words."""
-    task = _find_open_task(goal.state, name)
+    task = find_open_task(goal.state, name)
     goal.tell(on.Steered(task, _users_words(goal, text)))
 
 
@@ -45,7 +45,7 @@ def answer(goal: Goal, name: str, text: str) -> None:
     if name.upper() in state.planning.questions and name not in state.tasks:
         answer_planner(goal, name.upper(), text)
         return
-    task = _find_open_task(state, name)
+    task = find_open_task(state, name)
     if state.tasks[task].phase != "blocked":
         raise UserError(f"{task} has asked nothing.", f'To redirect it: goalward steer {task} "..."')
     steer(goal, task, text)
@@ -58,7 +58,7 @@ def answer_planner(goal: Goal, name: str, text: str) -> None:
     events: list[on.Event] = [on.Clarified(name, text)]
     if goal.state.plan and text != (question.answer or question.default):
         events += _amendments(goal.state, question, text)
-    _change_plan(goal, *events)
+    change_plan(goal, *events)
 
 
 def _amendments(state: State, question: Question, text: str) -> list[on.Event]:
@@ -82,7 +82,7 @@ def _files_of(state: State, tasks: tuple[str, ...]) -> tuple[str, ...]:
 
 def retry(goal: Goal, name: str) -> None:
     """Give a task a fresh set of attempts."""
-    task = _find_open_task(goal.state, name)
+    task = find_open_task(goal.state, name)
     if goal.state.tasks[task].phase not in ("failed", "cancelled", "blocked", "pending"):
         raise UserError(f"{task} is under way.", f'To redirect it: goalward steer {task} "..."')
     goal.tell(on.Steered(task))
@@ -96,7 +96,7 @@ def retry_failed(goal: Goal) -> list[str]:
 
 
 def cancel(goal: Goal, name: str) -> None:
-    goal.tell(on.Cancelled(_find_open_task(goal.state, name)))
+    goal.tell(on.Cancelled(find_open_task(goal.state, name)))
 
 
 def waive(goal: Goal, name: str, reason: str) -> None:
@@ -118,9 +118,9 @@ def add_task(goal: Goal, fields: dict[str, object]) -> Task:
     plan = without_secrets(_plan_with_task(goal.state, fields), goal.mask.text)
     task = plan.tasks[-1]
     if goal.state.plan:
-        _change_plan(goal, on.Extended((task,)))
+        change_plan(goal, on.Extended((task,)))
     else:
-        _change_plan(goal, on.Drafted(plan, by_user=True))
+        change_plan(goal, on.Drafted(plan, by_user=True))
     return task
 
 
@@ -139,14 +139,14 @@ def _plan_with_task(state: State, fields: dict[str, object]) -> Plan:
     return plan
 
 
-def _change_plan(goal: Goal, *events: on.Event) -> None:
+def change_plan(goal: Goal, *events: on.Event) -> None:
     """Record events that change the plan, and write its file again unless that holds edits of the user's."""
     was_edited = goal.plan_edited()
     goal.tell(*events)
     goal.save_plan(overwrite=not was_edited)
 
 
-def _find_open_task(state: State, name: str) -> str:
+def find_open_task(state: State, name: str) -> str:
     """The named task, provided that it has neither landed nor been replaced."""
     task = find_task(state, name)
     progress = state.tasks[task]

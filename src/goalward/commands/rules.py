@@ -12,7 +12,7 @@ from goalward.jobs.capacity import default_jobs, machine_size
 from goalward.policy.calls.by_hand import CLOSING, PERSON, includes_person, is_person
 from goalward.policy.records import Choice, Flags, Role, Rules
 from goalward.policy.reviews.lenses import BY_MODE
-from goalward.store.settings import Settings
+from goalward.store.settings import AgentSettings, Settings
 
 ROLES: tuple[Role, ...] = ("plan", "build", "review", "judge")
 LANDINGS_BETWEEN_MILESTONES = 5
@@ -41,6 +41,7 @@ def rules_for(settings: Settings, flags: Flags, needs_agent: bool = True) -> Rul
         roles=roles,
         stronger=_stronger_models(in_use),
         caps={name: agent.jobs for name, agent in settings.agents.items() if name in in_use and agent.jobs},
+        vendors={name: agents.vendor(name, settings.agents.get(name, AgentSettings())) for name in in_use},
         jobs=flags.jobs or settings.jobs or capacity.jobs,
         check_jobs=settings.check_jobs,
         cores=capacity.cores,

@@ -37,6 +37,7 @@ from goalward.text import count
 from goalward.views.notify import notify, notifying
 from goalward.views.progress import progress
 from goalward.views.report import write_report
+from goalward.views.reserve import reserve_lines
 from goalward.views.steps import aimed
 
 Work = Callable[[Run], Awaitable[None]]
@@ -192,6 +193,8 @@ def _get_ready(command: RunCommand, request: RunRequest, needs_agent: bool) -> b
         _propose_lessons(command, since=goal.number)  # from a last waiver
         return False
     goal.record(on.RunStarted(tries_machine=not request.plan_only))
+    for line in reserve_lines(state, command.settings):
+        command.terminal.remark(line)
     if state.planning.revision:
         plan_it = partial(_run_loop, command, work=plan_revision)
         if not settle_revision(goal, command.settings, command.terminal, plan_it, bool(request.flags.get("yes"))):

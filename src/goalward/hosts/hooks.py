@@ -74,7 +74,7 @@ def respond(host: Host, event: str, given: HookInput) -> Reply:
     repo, claims = _find_place(given, session)
     words = given.command_words() if event == "prompt" else None
     if words is not None:
-        _lay_claim(claims, session, words, given, repo)
+        _lay_claim(claims, host, session, words, given, repo)
     concerns_us = event == "start" or session in claims.by_session
     if not repo or not concerns_us:
         return None
@@ -98,10 +98,11 @@ def _find_place(given: HookInput, session: str) -> tuple[Repo | None, Claims]:
     return places[0]
 
 
-def _lay_claim(claims: Claims, session: str, words: str, given: HookInput, repo: Repo | None) -> None:
+def _lay_claim(claims: Claims, host: Host, session: str, words: str, given: HookInput, repo: Repo | None) -> None:
     from goalward.store.goal_folders import names
 
     claim = new_claim(session, words, names(repo) if repo else [])
+    claim = replace(claim, host=host.name, transcript=given.transcript_path or "")
     claims.save(replace(claim, read=given.transcript_size(), owed_card=claims.of(session).owed_card))
 
 

@@ -16,7 +16,7 @@ from msgspec.structs import replace
 from goalward.git.repo import Repo
 from goalward.system.disk import store
 
-ABOUT_THE_LATEST = re.compile(r"(status|pause|resume|clear|cloud)\s*")
+ABOUT_THE_LATEST = re.compile(r"(status|pause|resume|clear|cloud)\s*|revise\b.*")
 GOAL_FLAG = re.compile(r"(?<!\S)(?:-g|--goal)[ =](\S+)")
 FORGOTTEN_AFTER = 30 * 86400  # seconds
 
@@ -28,6 +28,8 @@ class Claim(Struct, frozen=True):
     at: float = 0  # never, for a session that is only owed a card
     goal: str = ""  # the one that it named, or else the latest at the time
     known: tuple[str, ...] | None = None  # the goals at the time, if its words may lead to a new one
+    host: str = ""
+    transcript: str = ""  # the file in which the host records the conversation
     read: int = 0  # how far its transcript has been searched for an interruption
     interrupted: bool = False
     owed_card: bool = False

@@ -23,18 +23,26 @@ class Goal:
 
     def __init__(
         self,
-        title: str,
-        criteria: Criteria,
+        title: str | None = None,
+        criteria: Criteria | None = None,
         *,
+        goal: str | None = None,
         max_attempts: int | None = None,
         max_hours: float | None = 24,
         wait: float = 1,
         verbose: bool = False,
     ) -> None:
+        if title is not None and goal is not None:
+            raise TypeError("`goal` is another name for `title`: give only one")
+        title = goal if title is None else title
+        if title is None:
+            raise TypeError('a goal needs a title, as in Goal("Roll a six", criteria={"roll": 6})')
         _check_limits(max_attempts, max_hours, wait)
         max_seconds = None if max_hours is None else max_hours * 3600
         self.title = title
-        self._terms = Terms(title, parse_criteria(criteria), max_attempts, max_seconds, wait, verbose)
+        self._terms = Terms(
+            title, parse_criteria({} if criteria is None else criteria), max_attempts, max_seconds, wait, verbose
+        )
         self._lock = threading.RLock()  # `stop` may be called by a signal handler
         self._runs: list[AttemptLoop] = []  # the latest, and the earlier ones that were still going when it began
         self._stop_first_run = False
@@ -103,7 +111,9 @@ def _check_limits(max_attempts: int | None, max_hours: float | None, wait: float
         raise ValueError(f"wait must be 0 or more seconds, not {wait!r}")
 
 
-def goal(title: str, criteria: Criteria, **options: Any) -> Callable[[Callable[..., T]], Callable[..., T]]:
+def goal(
+    title: str | None = None, criteria: Criteria | None = None, **options: Any
+) -> Callable[[Callable[..., T]], Callable[..., T]]:
     """Make each call of a function a run of a `Goal`, which is the function's attribute `goal`."""
 
     def decorate(work: Callable[..., T]) -> Callable[..., T]:

@@ -72,6 +72,7 @@ def decide_planning(state: State, now: float, build: bool = True) -> Iterator[on
         yield from rounds.draft(state, now)
     if build:
         yield from filling.fill(state, now)
+    if build and not filling.is_due(state):
         yield from revisions.planner_call(state, now)
 
 

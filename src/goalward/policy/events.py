@@ -27,6 +27,7 @@ from goalward.policy.records import (
     Share,
     Supplied,
     Usage,
+    Window,
     Work,
 )
 
@@ -288,6 +289,13 @@ class RestLearnt(Event, frozen=True):
     reason: str
 
 
+class UseReported(Event, frozen=True):
+    """An agent's CLI has said how much of its subscription is used."""
+
+    agent: str
+    windows: tuple[Window, ...]
+
+
 class ToolRefused(Event, frozen=True):
     """An agent's CLI refused it a tool that the user has not allowed."""
 
@@ -324,6 +332,13 @@ class Steered(Event, frozen=True):
 
     task: str
     text: str = ""
+
+
+class Forked(Event, frozen=True):
+    """The task is to be built by a fork of the host's conversation, of which the goal's folder has a copy."""
+
+    task: str
+    host: str
 
 
 class Cancelled(Event, frozen=True):

@@ -6,6 +6,7 @@ from typing import Any
 from goalward.policy import events as on
 from goalward.policy.branch import fold as branch
 from goalward.policy.calls import fold as calls
+from goalward.policy.calls import reserve
 from goalward.policy.checks import fold as checks
 from goalward.policy.examples import fold as examples
 from goalward.policy.planning import fold as planning
@@ -15,6 +16,7 @@ from goalward.policy.reviews import fold as reviews
 from goalward.policy.run import fold as run
 from goalward.policy.state import State
 from goalward.policy.tasks import fold as tasks
+from goalward.policy.tasks import forks
 
 HANDLERS: dict[type[on.Event], Callable[[State, Any], None]] = {
     on.Opened: run.opened,
@@ -44,10 +46,12 @@ HANDLERS: dict[type[on.Event], Callable[[State, Any], None]] = {
     on.CallReleased: calls.released,
     on.CallPlaced: calls.placed,
     on.RestLearnt: calls.rest_learnt,
+    on.UseReported: reserve.use_reported,
     on.ToolRefused: calls.tool_refused,
     on.CallEnded: calls.ended,
     on.Claimed: tasks.claimed,
     on.Steered: tasks.steered,
+    on.Forked: forks.forked,
     on.Cancelled: tasks.cancelled,
     on.Excused: tasks.excused,
     on.Refused: tasks.refused,

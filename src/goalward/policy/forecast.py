@@ -36,7 +36,7 @@ def expected_calls(state: State, plan: Plan) -> ExpectedCalls:
     tasks = [task for task in plan.tasks if _is_to_be_built(state, task)]
     approved = replace(state, plan=plan)
     rules = state.rules
-    fewest = most = len(rules.lenses) + _milestones(approved, tasks)
+    fewest = most = len(rules.lenses) + _milestones(approved, tasks) * scale.reviewers_of_a_milestone(state)
     if rules.review == "thorough":
         fewest = most = most + len(tasks)
     elif rules.review == "standard" and tasks:  # the closing review reads the last share

@@ -42,6 +42,14 @@ class Usage(Record, frozen=True):
     cached: int | None = None  # those of `tokens_in` that the provider read from its cache
 
 
+class Window(Record, frozen=True):
+    """How much of its allowance a subscription has used in one stretch of time, such as five hours or a week."""
+
+    name: str
+    used: float  # percent
+    ends: float  # in epoch seconds
+
+
 class Failure(Record, frozen=True):
     """Why an agent call failed."""
 
@@ -495,6 +503,7 @@ class Rules(Record, frozen=True):
     roles: dict[str, tuple[Choice, ...]] = {}
     stronger: dict[str, Choice] = {}  # by agent
     caps: dict[str, int] = {}
+    vendors: dict[str, str] = {}  # by agent
     jobs: int = 4
     check_jobs: int | None = None
     cores: int = 2
@@ -558,6 +567,7 @@ class Flags(Record, frozen=True):
     tokens: int | None = None
     agent_timeout: float | None = None
     check_timeout: float | None = None
+    reserve: float | None = None  # percent of each subscription
     yes: bool = False  # covers the first plan only
     merge: bool = False
     push: bool = False

@@ -2,7 +2,7 @@
 
 from goalward.policy import reasons as why
 from goalward.policy.calls.by_hand import agent_calls, calls_by_hand, name_to_take
-from goalward.policy.calls.health import model_key, name_of, of_agent, of_model, usable
+from goalward.policy.calls.health import ends_of_rests, model_key, name_of, of_agent, of_model, usable
 from goalward.policy.calls.routing import TRIES
 from goalward.policy.examples import results as examples
 from goalward.policy.planning import revisions
@@ -95,7 +95,7 @@ def _rest(state: State) -> why.AgentsRest | None:
     until = wake_time(state, state.run.updated_at)
     if not until:
         return None
-    keys = (key for key, health in state.calls.health.items() if until in (health.until, health.shunned_until))
+    keys = (key for key, health in state.calls.health.items() if until in ends_of_rests(health))
     return why.AgentsRest(tuple(map(name_of, keys)), until, since=state.run.updated_at)
 
 

@@ -80,6 +80,10 @@ class Goal:
     def job_folder(self, job: str) -> Path:
         return self.folder / "jobs" / job
 
+    def conversation_file(self, task: str) -> Path:
+        """The copy of the host's conversation from which a task's builder goes on."""
+        return self.folder / "conversations" / f"{task}.jsonl"
+
     def ref(self, name: str) -> str:
         return f"refs/goalward/{self.name}/{name}"
 

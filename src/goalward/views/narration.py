@@ -75,6 +75,12 @@ def _is_free(state: State, task: str, refusal: Refusal) -> bool:
     return refusal.kind == "conflict" or refusal.awaits_others
 
 
+def in_reserve(state: State, agent: str) -> str:
+    """Says that an agent rests for the sake of `--reserve`."""
+    until = clock(state.calls.health[agent].reserved_until)
+    return f"‖ {agent} rests until {until}, to leave you {state.flags.reserve:g}% of its subscription"
+
+
 def located(finding: Finding) -> str:
     """A finding's title, with its file and line where they are known."""
     title = brief(finding.title, 200)
@@ -186,6 +192,8 @@ class Narrator:
                 yield self._started(call)
             case on.CallPlaced(call=name, node=node) if node and name in self._calls:
                 yield f"▶ {subject(self._calls[name])}{on_node(node)}"
+            case on.UseReported(agent) if self.state.calls.health[agent].reserved_until:
+                yield from self._once(in_reserve(self.state, agent), "")
             case on.CallEnded() if event.call in self._calls:
                 yield from self._ended(self._calls.pop(event.call), event)
 
@@ -240,7 +248,9 @@ class Narrator:
         key = health.key_for(call.choice, failure)
         name = health.name_of(key)
         known = self.state.calls.health.get(key, health.WELL)
-        if failure.kind in ("limit", "quota", "outage"):
+        if failure.kind in ("limit", "quota", "outage") and known.reserved_until > known.until:
+            yield from self._once(in_reserve(self.state, key), "")
+        elif failure.kind in ("limit", "quota", "outage"):
             yield from self._once(f"‖ {name} rests until {clock(known.until)}", failure.message)
         elif failure.kind == "login" and known.logged_out:
             yield from self._once(f"! {name} is not logged in", failure.message)

@@ -12,7 +12,7 @@ from goalward.policy.state import State
 from goalward.store.goals import Goal
 from goalward.store.settings import Settings
 from goalward.text import count, duration
-from goalward.views.narration import doing
+from goalward.views.narration import doing, in_reserve
 from goalward.views.style import bar, brief, capped, clock, listed, money, on_node
 from goalward.views.summary import elapsed
 
@@ -37,12 +37,14 @@ def spending(state: State, running: bool, left: float | None = None) -> str:
 
 
 def resting(state: State) -> list[str]:
-    """A line for each agent that is waiting out a limit."""
-    return [
-        f"‖ {name_of(key)} rests until {clock(health.until)}: {brief(health.reason)}"
-        for key, health in list(state.calls.health.items())
-        if health.until > time.time()
-    ]
+    """A line for each agent that is waiting out a limit, or that has only the user's reserve left."""
+    lines = []
+    for key, health in list(state.calls.health.items()):
+        if health.reserved_until > max(time.time(), health.until):
+            lines.append(in_reserve(state, key))
+        elif health.until > time.time():
+            lines.append(f"‖ {name_of(key)} rests until {clock(health.until)}: {brief(health.reason)}")
+    return lines
 
 
 def settings_of(goal: Goal) -> Settings:

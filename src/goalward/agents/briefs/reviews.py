@@ -11,7 +11,7 @@ from goalward.plan.model import Check, Task
 from goalward.policy.objections.disputes import awaiting_ruling
 from goalward.policy.records import Call, Candidate, Dispute, Finding
 from goalward.policy.redaction import redacted
-from goalward.policy.reviews import findings, lenses
+from goalward.policy.reviews import findings, lenses, scale
 from goalward.policy.state import State
 from goalward.policy.tasks.state import Progress
 from goalward.store.settings import Settings
@@ -54,7 +54,7 @@ def review(state: State, settings: Settings, call: Call, around: Surroundings) -
         "waived": waived[-MOST_WAIVED:],
     }
     if not is_of_whole:
-        return render("review_task", **facts)
+        return render("review_task", **facts, own_lenses=settings.lenses if scale.lenses_read_each_task(state) else {})
     facts |= _about_whole(state, call)
     template = "review_closing" if lens == lenses.CLOSING else "review_branch"
     return render(template, **facts, lens=lens, own_focus=settings.lenses.get(lens))

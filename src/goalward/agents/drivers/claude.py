@@ -23,6 +23,7 @@ from goalward.agents.drivers import claude_goal, claude_permissions
 from goalward.agents.signals import (
     ANSWERING,
     Activity,
+    Allowance,
     Background,
     Denied,
     Finished,
@@ -34,7 +35,7 @@ from goalward.agents.signals import (
     tool_use,
     total,
 )
-from goalward.policy.records import Usage
+from goalward.policy.records import Usage, Window
 from goalward.system.disk import store
 
 # Those after ToolSearch are listed by name only, or exist only with the user's MCP servers or language plugins.
@@ -65,6 +66,8 @@ def launch(call: Invocation) -> Launch:
         stdin = call.leave("goal.json", claude_goal.message(call))
     argv += ["--settings", json.dumps(settings), "--add-dir", str(call.scratch)]
     argv += [*option("--model", call.model), *option("--effort", call.effort), *option("--resume", call.resume)]
+    if call.fork:
+        argv += ["--resume", call.leave("conversation.jsonl", call.fork), "--fork-session"]
     argv += option("--tools", ",".join(own_tools(call)))
     argv += ["--allowedTools", "Bash", "Read", "Skill"]
     if call.web:
@@ -147,8 +150,10 @@ def read_event(event: Json) -> Iterator[Signal]:
             yield Session(session)
         case {"type": "system", "subtype": "api_retry", "retry_delay_ms": delay}:
             yield retried(event, delay / 1000)
-        case {"type": "rate_limit_event", "rate_limit_info": {"status": "rejected"} as info}:
-            if not info.get("isUsingOverage"):  # paid extra usage carries on past the subscription's limit
+        case {"type": "rate_limit_event", "rate_limit_info": dict(info)}:
+            yield from allowances(info)
+            # Paid extra usage carries on past the subscription's limit.
+            if info.get("status") == "rejected" and not info.get("isUsingOverage"):
                 yield spent_limit(info)
         case {"type": "system", "subtype": "background_tasks_changed", "tasks": list(tasks)}:
             yield Background(len(tasks))
@@ -169,6 +174,15 @@ def retried(event: Json, wait: float) -> Trouble:
         return Trouble("connection error", wait=wait)
     error = str(event.get("error"))  # only a code, such as server_error
     return Trouble(f"HTTP {status} ({error})" if status else error, status, wait)
+
+
+def allowances(info: Json) -> Iterator[Allowance]:
+    """The use of each of the account's windows. Older versions name one window, and only when it is nearly spent."""
+    windows = info.get("unifiedWindows") or {info.get("rateLimitType"): info}
+    for name in ("five_hour", "seven_day"):
+        match windows.get(name):
+            case {"utilization": float(share) | int(share), "resetsAt": float(ends) | int(ends)}:
+                yield Allowance(Window(name, 100 * share, ends))
 
 
 def spent_limit(info: Json) -> Trouble:
@@ -213,6 +227,9 @@ DRIVER = Driver(
         "CLAUDE_CODE_DISABLE_AUTO_MEMORY": "1",  # it would carry the notes of a builder to the reviewer
         "CLAUDE_CODE_DISABLE_BACKGROUND_TASKS": "1",  # or it gives its result while a slow suite is still running
     },
+    reports_use=True,
+    forks=True,
+    tallies=("cost-state",),
     vendor="anthropic",
     homes=(HOME,),
     fast=("sonnet", "low"),

@@ -9,8 +9,19 @@ from datetime import datetime
 from functools import cache
 
 from goalward.agents.driver import AWS_LOGIN, Driver, Home, Invocation, Launch, option, text_of
-from goalward.agents.signals import ANSWERING, Activity, Finished, Json, Session, Signal, Spent, Trouble, tool_use
-from goalward.policy.records import Usage
+from goalward.agents.signals import (
+    ANSWERING,
+    Activity,
+    Allowance,
+    Finished,
+    Json,
+    Session,
+    Signal,
+    Spent,
+    Trouble,
+    tool_use,
+)
+from goalward.policy.records import Usage, Window
 
 NO_EXTRAS = ["features.goals=false", "features.image_generation=false", "features.sleep_tool=false"]
 NO_SUB_AGENTS = ["agents.enabled=false"]
@@ -46,7 +57,16 @@ def launch(call: Invocation) -> Launch:
         config += ["approval_policy=never", "sandbox_workspace_write.network_access=true"]
     for setting in config:
         argv += ["-c", setting]
+    if call.fork:
+        return Launch([*argv, "fork", call.fresh, "-"], files=as_session(call.fork, call.fresh))
     return Launch([*argv, *option("resume", call.resume), "-"])
+
+
+def as_session(record: bytes, session: str) -> dict[str, bytes]:
+    """A conversation's record as a session in its home, where alone it looks. A new id keeps the user's own apart."""
+    if own_id := re.search(rb'"id": ?"([0-9a-f-]{36})"', record):
+        record = record.replace(own_id[1], session.encode())
+    return {f"sessions/goalward/rollout-{datetime.now():%Y-%m-%dT%H-%M-%S}-{session}.jsonl": record}
 
 
 def login_variables(env: Mapping[str, str], model: str) -> list[str]:
@@ -79,11 +99,21 @@ def read_event(event: Json) -> Iterator[Signal]:
             yield Trouble(message)
         case {"type": "turn.failed", "error": {"message": message}}:
             yield Finished(error=Trouble(message))
+        case {"type": "event_msg", "payload": {"type": "token_count", "rate_limits": dict(limits)}}:
+            yield from allowances(limits)
         case {"type": "turn.completed"}:
             usage = event.get("usage") or {}
             cached = usage.get("cached_input_tokens")
             yield Spent(Usage(usage.get("input_tokens"), usage.get("output_tokens"), cached=cached), "session")
             yield Finished()
+
+
+def allowances(limits: Json) -> Iterator[Allowance]:
+    """The use of its short and its long window, which only its record of the session has."""
+    for name in ("primary", "secondary"):
+        match limits.get(name):
+            case {"used_percent": float(used) | int(used), "resets_at": float(ends) | int(ends)}:
+                yield Allowance(Window(f"{limits.get('limit_id')} {name}", used, ends))
 
 
 def read_item(item: Json) -> Iterator[Activity]:
@@ -119,6 +149,10 @@ DRIVER = Driver(
     read_event,
     read_log,
     env={"RUST_LOG": "error,codex_core::responses_retry=warn"},  # only this log says how long it is about to sleep
+    session_file="sessions/*/*/*/rollout-*-{}.jsonl",
+    reports_use=True,
+    forks=True,
+    tallies=("token_count", "token_usage_record"),
     vendor="openai",
     homes=(HOME,),
     fast=("", "low"),

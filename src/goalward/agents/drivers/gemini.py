@@ -23,6 +23,8 @@ def launch(call: Invocation) -> Launch:
     # --skip-trust runs in a folder that is not trusted, and leaves that folder's hooks out.
     argv = [*call.command, "--output-format", "stream-json", "--approval-mode", "yolo", "--skip-trust"]
     argv += [*option("--model", call.model), *option("--resume", call.resume)]
+    if call.fork:
+        argv += ["--session-file", call.leave("conversation.jsonl", call.fork)]
     denied = call.unneeded(EXTRAS, FOR_SUB_AGENTS)
     if not call.web:
         denied += WEB
@@ -106,6 +108,7 @@ DRIVER = Driver(
     launch,
     read_event,
     read_log,
+    forks=True,
     vendor="google",
     homes=(HOME,),
     fast=("flash", ""),

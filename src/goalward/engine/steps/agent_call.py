@@ -9,6 +9,7 @@ from goalward.agents import replies
 from goalward.agents.briefs.work import goal_condition
 from goalward.agents.call import shared_rest
 from goalward.agents.exchange import Reply, Request
+from goalward.agents.subscriptions import share_use, shared_use
 from goalward.agents.toolsets import names_a_skill
 from goalward.agents.withholding import granted_variables
 from goalward.engine.context import Run
@@ -18,13 +19,16 @@ from goalward.engine.steps.build_attempt import Start
 from goalward.jobs.launcher import started
 from goalward.policy import events as on
 from goalward.policy.calls.health import model_key
+from goalward.policy.calls.reserve import reserved_until
 from goalward.policy.calls.routing import choices
 from goalward.policy.objections.disputes import awaiting_ruling
 from goalward.policy.planning.filling import take_filling
 from goalward.policy.planning.proposals import take_proposal
 from goalward.policy.records import Call, Failure, Usage
+from goalward.policy.reviews import scale
 from goalward.policy.reviews.lenses import CLOSING, lens_of
 from goalward.policy.state import State
+from goalward.policy.tasks.forks import is_fork
 from goalward.store.settings import AgentSettings
 
 Conclusion = Callable[[Run, Call, Start, CallReport], Awaitable[None]]
@@ -59,6 +63,9 @@ async def perform(run: Run, call: Call, prompt: str = "", conclude: Conclusion |
 
     async with run.machine.call(order, adopted_workspace, placed) as report:
         _name_refused_tools(run, call, report.reply)
+        if report.reply.windows:
+            share_use(request.agent, settings, report.reply.windows)
+            run.record(on.UseReported(request.agent, report.reply.windows))
         await (conclude or finish)(run, call, start, report)
 
 
@@ -136,7 +143,18 @@ def _asked(run: Run, call: Call) -> Asked:
 def _reason_not_to_start(run: Run, call: Call, request: Request) -> Failure | None:
     if call.id in run.state.calls.unwanted:
         return Failure("interrupted", "it was stopped")
-    return shared_rest(request)
+    return shared_rest(request) or _reserve_reached(run, request)
+
+
+def _reserve_reached(run: Run, request: Request) -> Failure | None:
+    """Take up what any goal has last heard of the agent's subscription, if that leaves only the reserve."""
+    if not run.state.flags.reserve:
+        return None
+    windows = shared_use(request.agent, request.settings)
+    if not reserved_until(windows, run.state.flags.reserve):
+        return None
+    run.record(on.UseReported(request.agent, windows))
+    return Failure("limit", "only the reserve is left", until=run.state.run.updated_at)
 
 
 def _request(run: Run, call: Call, settings: AgentSettings) -> Request:
@@ -150,7 +168,8 @@ def _request(run: Run, call: Call, settings: AgentSettings) -> Request:
         call.choice.model,
         call.choice.effort,
         call.session,
-        _used_in_session(state, call),
+        fork=str(run.goal.conversation_file(call.task)) if is_fork(state, call) else "",
+        used=_used_in_session(state, call),
         web=bool(task and task.web and call.role == "build"),
         timeout=state.flags.agent_timeout or run.settings.limits.agent_timeout,
         has_fallback=any(model_key(other) != model_key(call.choice) for other in options),
@@ -165,6 +184,8 @@ def _users_words(run: Run, call: Call) -> list[str]:
     state = run.state
     if focus := run.settings.lenses.get(lens_of(call)):
         return [focus]
+    if call.purpose == "task" and scale.lenses_read_each_task(state):
+        return list(run.settings.lenses.values())
     if call.role == "build" and call.task in state.specs:
         return [state.current.body, state.specs[call.task].body, *(run.settings.self_review or ())]
     return [state.current.body] if call.role == "plan" else []

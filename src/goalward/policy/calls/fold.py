@@ -6,6 +6,7 @@ from goalward.policy import events as on
 from goalward.policy.calls import health, prices
 from goalward.policy.calls.state import ASSUMED_PRICE_IN, ASSUMED_PRICE_OUT, Complaint, Health, Spending
 from goalward.policy.records import Call
+from goalward.policy.reviews import milestones
 from goalward.policy.state import State
 from goalward.policy.tasks.fold import build_ended, build_started
 
@@ -16,7 +17,7 @@ def started(state: State, event: on.CallStarted) -> None:
     if event.call.purpose == "build":
         build_started(state, event.call)
     elif event.call.purpose == "milestone":
-        state.reviews.milestone = (event.call.commit, event.call.tree)
+        milestones.review_started(state, event.call)
 
 
 def taken(state: State, event: on.CallTaken) -> None:

@@ -177,7 +177,8 @@ def is_taken_out(state: State, choice: Choice) -> bool:
 
 
 def is_resting(state: State, choice: Choice, now: float) -> bool:
-    return max(of_agent(state, choice).until, of_model(state, choice).until) > now
+    agent = of_agent(state, choice)
+    return max(agent.until, agent.reserved_until, of_model(state, choice).until) > now
 
 
 def is_crashing(state: State, agent: str) -> bool:
@@ -186,5 +187,9 @@ def is_crashing(state: State, agent: str) -> bool:
 
 def returns(state: State, now: float) -> list[float]:
     """The times, still to come, at which an agent can be called again."""
-    times = [at for health in state.calls.health.values() for at in (health.until, health.shunned_until)]
+    times = [at for health in state.calls.health.values() for at in ends_of_rests(health)]
     return sorted(at for at in times if at > now)
+
+
+def ends_of_rests(health: Health) -> tuple[float, ...]:
+    return health.until, health.shunned_until, health.reserved_until

@@ -27,6 +27,8 @@ def choices(state: State, role: Role, task: str = "") -> tuple[Choice, ...]:
     own = Choice(name, *model_and_effort)
     if not model_and_effort:
         own = next((choice for choice in listed if choice.agent == name), own)
+    if state.tasks[task].forked_from == name:  # no other has the conversation
+        return (own,)
     spec = state.specs[task]
     if state.planning.chosen_agents.get(spec.title) == spec.agent:
         return tuple(sorted(listed, key=lambda choice: choice.agent != name))

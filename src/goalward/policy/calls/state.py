@@ -3,7 +3,7 @@
 from msgspec import Struct, field
 
 from goalward.policy.events import CallPlaced
-from goalward.policy.records import Call, Purpose
+from goalward.policy.records import Call, Purpose, Window
 
 # Dollars for a million tokens, where an agent's price is not known.
 ASSUMED_PRICE_IN = 3
@@ -36,6 +36,8 @@ class Health(Struct):
     was_refused: bool = False  # its login, since its last success
     racers: tuple[str, ...] = ()  # the calls that were under way at that refusal, or at its first false start
     logged_out: bool = False
+    windows: tuple[Window, ...] = ()  # of its subscription
+    reserved_until: float = 0  # it rests until then, since only the user's reserve is left
 
 
 class Complaint(Struct, frozen=True):

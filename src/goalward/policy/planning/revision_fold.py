@@ -88,4 +88,5 @@ def _restart(state: State, restart: Restart) -> None:
     state.checks.baseline = None
     state.checks.baseline_keys.clear()
     state.reviews.milestone = None
+    state.reviews.milestone_first = None
     state.reviews.milestone_reviewed = restart.commit

@@ -2,7 +2,7 @@
 
 from goalward.policy import events as on
 from goalward.policy.records import Candidate, Finding
-from goalward.policy.reviews import attribution, findings, lenses
+from goalward.policy.reviews import attribution, findings, lenses, milestones
 from goalward.policy.state import State
 from goalward.policy.tasks.fold import cancelled, revive
 
@@ -12,8 +12,7 @@ def reviewed(state: State, event: on.Reviewed) -> None:
     if call.purpose == "task":
         _candidates_reviewed(state, event)
     elif call.purpose == "milestone":
-        state.reviews.milestone_reviewed = call.commit
-        state.reviews.milestone_is_marked = False
+        milestones.review_ended(state, call)
         findings.take(state, event.findings, "milestone", call.tree)
     else:
         _whole_reviewed(state, event, event.findings)

@@ -9,7 +9,7 @@ from goalward.policy.calls.routing import ask
 from goalward.policy.examples import results as examples
 from goalward.policy.records import Candidate, Finding
 from goalward.policy.reviews import lenses, scale, sharing
-from goalward.policy.reviews.milestones import more_to_build
+from goalward.policy.reviews.milestones import SECOND, more_to_build
 from goalward.policy.reviews.sharing import Share
 from goalward.policy.reviews.state import Tracked
 from goalward.policy.state import State
@@ -31,6 +31,8 @@ def review_calls(state: State, now: float) -> Iterator[on.CallStarted]:
         if not share.has_room and (started := _review(state, now, share)):
             yield started
     if started := _milestone_review(state, now):
+        yield started
+    if started := _second_milestone_review(state, now):
         yield started
 
 
@@ -113,6 +115,23 @@ def _milestone_review(state: State, now: float) -> on.CallStarted | None:
         return None
     at = (state.branch.tip, state.branch.tree)  # more may have landed while it waited for a reviewer
     return ask(state, now, "review", "milestone", at, since=reviews.milestone_reviewed, avoid=main_builder(state))
+
+
+def _second_milestone_review(state: State, now: float) -> on.CallStarted | None:
+    """A reviewer beside the first, of another vendor if there is one, and then if possible not the builder."""
+    first = state.reviews.milestone_first
+    if not first or state.branch.merge or not more_to_build(state):
+        return None
+    if any(call.purpose == "milestone" and call.subject == SECOND for call in state.calls.open.values()):
+        return None
+    vendors = state.rules.vendors
+    reviewers = {choice.agent for choice in state.rules.roles.get("review", ())}
+    first_vendor = vendors.get(first.choice.agent, first.choice.agent)
+    same_vendor = {agent for agent in reviewers if vendors.get(agent, agent) == first_vendor}
+    preferences = [same_vendor.union(main_builder(state)), same_vendor, {first.choice.agent}]
+    avoid = next((agents for agents in preferences if reviewers - agents), set())
+    at = (state.branch.tip, state.branch.tree)
+    return ask(state, now, "review", "milestone", at, subject=SECOND, since=first.since, avoid=avoid)
 
 
 def early_final_calls(state: State, now: float) -> Iterator[on.CallStarted]:

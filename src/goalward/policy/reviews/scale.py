@@ -25,6 +25,15 @@ def reviews_milestones(state: State) -> bool:
     return state.rules.review == "thorough"
 
 
+def reviewers_of_a_milestone(state: State) -> int:
+    return 2 if state.rules.review == "thorough" else 1
+
+
+def lenses_read_each_task(state: State) -> bool:
+    """Whether a task's reviewer also looks through the user's own lenses."""
+    return state.rules.review == "thorough"
+
+
 def looks_at_progress(state: State) -> bool:
     """Whether a planner looks now and then at how its plan is doing."""
     return state.planning.from_words and (state.rules.review != "standard" or is_large(state.current))

@@ -29,6 +29,8 @@ class Reviews(Struct):
     milestone: tuple[str, str] | None = None  # the latest one's commit and tree
     milestone_is_marked: bool = False  # the plan asks for one that has not been reviewed yet
     milestone_reviewed: str = ""  # a commit
+    milestone_first: Call | None = None  # its first reviewer's call, while it lacks a second review
+    milestone_seconded: str = ""  # where the last second review started reading
 
     by_lens: dict[str, Call] = {}  # the latest final reviews
     specialists: tuple[str, ...] = ()  # lenses that a closing review has asked for, and that have not looked since

@@ -7,6 +7,7 @@ from goalward.policy.branch.fold import end_merge
 from goalward.policy.branch.state import Branch
 from goalward.policy.calls.by_hand import agent_calls, calls_to_reassign
 from goalward.policy.calls.health import forget_troubles
+from goalward.policy.calls.reserve import apply_reserve
 from goalward.policy.checks.fold import basis_seen
 from goalward.policy.state import State
 from goalward.policy.tasks.fold import revive
@@ -38,6 +39,7 @@ def configured(state: State, event: on.Configured) -> None:
         basis_seen(state, on.BasisSeen(replace(state.checks.basis, setup=event.rules.setup)))
     state.flags = event.flags
     state.rules = event.rules
+    apply_reserve(state)
     state.calls.unwanted.update(call.id for call in calls_to_reassign(state))
 
 

@@ -51,6 +51,7 @@ class Progress(Struct, omit_defaults=True):
     run: int = 0  # the run in which that began
     began_at: float = 0  # in the goal's running time
     session: BuilderSession | None = None
+    forked_from: str = ""  # the host whose conversation its builders go on from
     upon: dict[str, str] = {}  # task: snapshot, for the unlanded candidates that it was built on
     unswept: dict[str, str] = {}  # the same for those that it found there only because they awaited a sweep
     work: Work | None = None
