@@ -134,7 +134,7 @@ class GitHub:
                 return self._get_issues(rest, url)
             case ["pulls", number, *rest] if int(number) in self.pulls:
                 return self._get_pull(self.pulls[int(number)], rest, url)
-            case ["commits", name, *rest]:
+            case ["commits", "heads", name, *rest] | ["commits", name, *rest]:
                 return self._get_commit(name, rest, url)
             case ["actions", "runs"]:
                 return _page([], url, "workflow_runs")

@@ -109,9 +109,9 @@ def _destination(goal: Goal, settings: Settings, start: Position, tip: str, tell
     if not request.conflicts and repo.resolve(start.commit) == (start.commit, request.combination.tree):
         return Destination(start.commit)  # it was squashed or rebased in
     user_checkout.require_room(repo, request.combination.tree)  # now, so that no check or builder works in vain
-    _require_local_checks(goal.state)
+    require_local_checks(goal.state)
     tell(f"{start.name} has moved since the goal began, so the checks run on the combination.")
-    commit = _run_merge_task(goal, settings, request)
+    commit = run_merge_task(goal, settings, request)
     if is_rewritten:
         with closing(Git(repo)) as git:
             commit = asyncio.run(_as_copied_commits(git, request, commit))
@@ -137,14 +137,14 @@ async def _describe(goal: Goal, git: Git, head: str, tip: str, is_rewritten: boo
     return await merge_task.describe(goal, git, base, head, tip)
 
 
-def _require_local_checks(state: State) -> None:
+def require_local_checks(state: State) -> None:
     for _, name, check in required_checks(state):
         if asks_github(check.command):
             cause = f"{name} asks GitHub, whose checks have not seen the combination."
             raise UserError(cause, "Let them: goalward pr", status=3)
 
 
-def _run_merge_task(goal: Goal, settings: Settings, request: Merge) -> str:
+def run_merge_task(goal: Goal, settings: Settings, request: Merge) -> str:
     """Have the loop see the merge task through, and return the commit that passed."""
     goal.record(on.RunStarted(), on.MergeRequested(request))
     try:

@@ -9,13 +9,15 @@ from goalward.evidence.proof import proof_of
 from goalward.evidence.summary import summary
 from goalward.github.api import Repository
 from goalward.github.gh import require_gh
-from goalward.github.pulls import NewPull, open_pull
+from goalward.github.pulls import NewPull, number_in, open_pull
 from goalward.github.remotes import repository_at
+from goalward.policy import events as on
 from goalward.policy.issues import closing_lines, closing_no_other, title_for
+from goalward.policy.records import PullLink
 from goalward.policy.state import State
 from goalward.store.goals import Goal
 from goalward.store.settings import Settings
-from goalward.text import printable, shorten
+from goalward.text import fenced, printable, shorten
 
 MAX_TITLE = 200
 MAX_DESCRIPTION_BYTES = 60_000  # GitHub takes 65,536 characters
@@ -27,6 +29,10 @@ class PullRequest(Struct, frozen=True):
     goal: str
     url: str
     created: bool
+
+    @property
+    def message(self) -> str:
+        return f"✓ Opened {self.url}" if self.created else f"✓ Pushed to the open pull request {self.url}"
 
 
 def open_pull_request(goal: Goal, settings: Settings, base: str | None, draft: bool) -> PullRequest:
@@ -53,6 +59,7 @@ def open_pull_request(goal: Goal, settings: Settings, base: str | None, draft: b
         url, created = open_pull(repository, pull)
     except UserError as error:
         raise UserError(f"{state.branch.name} is pushed, but {mask.text(error.cause)}", error.fix, status=1) from None
+    goal.record(on.PullOpened(PullLink(repository.host, repository.name, number_in(url), url)))
     return PullRequest(goal.name, url, created)
 
 
@@ -92,7 +99,4 @@ def _description(text: str) -> str:
     if len(data) > MAX_DESCRIPTION_BYTES:
         whole_lines = data[:MAX_DESCRIPTION_BYTES].decode(errors="ignore").rpartition("\n")[0]
         text = f"{whole_lines}\n[the rest is in the proof]"
-    fence = "```"
-    while fence in text:
-        fence += "`"
-    return f"{fence}\n{text}\n{fence}"
+    return fenced(text)

@@ -7,7 +7,7 @@ from typing import TypeVar
 import msgspec
 from msgspec import Struct
 
-from goalward.github.errors import Forbidden, GitHubError, Malformed, NoLogin, NotFound, Unavailable
+from goalward.github.errors import Forbidden, GitHubError, Malformed, NoLogin, NotFound, RateLimited, Unavailable
 from goalward.github.gh import GhResult, run_gh
 from goalward.text import last_lines, printable
 
@@ -49,20 +49,35 @@ class Repository(Struct, frozen=True):
         """A log or a diff, without its colours."""
         return printable(self._get(path, *flags).decode(errors="replace"))
 
+    def post(self, path: str, body: str) -> None:
+        """Post a comment's text, once: GitHub may have acted on one that seems to have failed."""
+        self._request(f"repos/{self.name}/{path}", "--method", "POST", "--field", "body=@-", body=body)
+
+    def query(self, graphql: str, number: int, jq: str) -> str:
+        """What a filter prints for each page of a GraphQL query about an issue or a pull request."""
+        owner, _, name = self.name.partition("/")
+        variables = ["-f", f"query={graphql}", "-f", f"owner={owner}", "-f", f"name={name}", "-F", f"number={number}"]
+        return self._request("graphql", *variables, "--paginate", "--jq", jq).decode(errors="replace")
+
     def _get(self, path: str, *flags: str) -> bytes:
         """The body of a GET request, which is repeated if GitHub is briefly unavailable."""
         for pause in RETRY_PAUSES:
             try:
                 return self._get_once(path, *flags)
+            except RateLimited:
+                raise
             except Unavailable:
                 time.sleep(pause)
         return self._get_once(path, *flags)
 
     def _get_once(self, path: str, *flags: str) -> bytes:
-        endpoint = f"repos/{self.name}/{path}".rstrip("/")
-        args = ["api", endpoint, "--method", "GET", *flags]
-        reply = run_gh(args, self.host, self.timeout)
-        if ALLOW_ESCAPES in reply.stderr:  # newer versions print a coloured log only with a flag that older ones lack
+        return self._request(f"repos/{self.name}/{path}".rstrip("/"), "--method", "GET", *flags)
+
+    def _request(self, endpoint: str, *flags: str, body: str = "") -> bytes:
+        args = ["api", endpoint, *flags]
+        reply = run_gh(args, self.host, self.timeout, body)
+        # Newer versions print a coloured log only with a flag that older ones lack.
+        if ALLOW_ESCAPES in reply.stderr and not body:
             reply = run_gh([*args, ALLOW_ESCAPES], self.host, self.timeout)
         if reply.status:
             raise _error_in(reply, endpoint)
@@ -71,10 +86,12 @@ class Repository(Struct, frozen=True):
 
 def _error_in(reply: GhResult, endpoint: str) -> GitHubError:
     """The error for a failed request. gh gives the HTTP status only in its message, as in "(HTTP 404)"."""
-    cause = f"gh could not read {endpoint}: {last_lines(reply.stderr, 3)}"
+    cause = f"gh failed on {endpoint}: {last_lines(reply.stderr, 3)}"
     if reply.status == GH_NEEDS_LOGIN or re.search("HTTP 401|gh auth login", reply.stderr):
         return NoLogin(cause, LOG_IN)
-    if re.search(r"(?i)rate limit|HTTP (408|429)", reply.stderr):  # a rate limit may come as a 403
+    if re.search(r"(?i)rate limit|HTTP 429", reply.stderr):  # a rate limit may come as a 403
+        return RateLimited(cause)
+    if "HTTP 408" in reply.stderr:
         return Unavailable(cause)
     if "HTTP 403" in reply.stderr:
         return Forbidden(cause, GRANT_ACCESS)

@@ -30,6 +30,10 @@ class Unavailable(Transient):
         super().__init__(cause, "Try again when GitHub answers.", status=3)
 
 
+class RateLimited(Unavailable):
+    """GitHub asks for a pause of at least a minute."""
+
+
 class Malformed(Transient):
     """The answer is incomplete, or not what the API documents."""
 

@@ -2,11 +2,13 @@
 
 import re
 from datetime import datetime
+from urllib.parse import quote
 
 from msgspec import Struct
 
 from goalward.errors import UserError
 from goalward.github.api import Repository
+from goalward.github.errors import Malformed
 from goalward.github.gh import run_gh
 from goalward.github.remotes import NAME
 from goalward.text import last_lines
@@ -43,6 +45,8 @@ class Pull(Struct, frozen=True):
     draft: bool = False
     html_url: str = ""
     created_at: datetime | None = None
+    merged: bool = False
+    mergeable: bool | None = None  # None until GitHub has worked it out
 
 
 class Comment(Struct, frozen=True, omit_defaults=True):
@@ -65,8 +69,20 @@ class NewPull(Struct, frozen=True):
     draft: bool
 
 
+def number_in(url: str) -> int:
+    link = re.match(PULL_URL, url)
+    if not link:
+        raise Malformed(f"gh did not say where the pull request is: {url}")
+    return int(link["number"])
+
+
 def read_pull(repository: Repository, number: str) -> Pull:
     return repository.one(f"pulls/{number}", Pull)
+
+
+def tip_of(repository: Repository, branch: str) -> str:
+    """The branch's last commit. A pull request's `base.sha` may be an earlier one."""
+    return repository.one(f"commits/heads/{quote(branch)}", Side).sha
 
 
 def pull_at(repository: Repository, commit: str) -> Pull | None:

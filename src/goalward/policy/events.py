@@ -11,6 +11,7 @@ from goalward.plan.model import Criterion, Plan, Task
 from goalward.policy.records import (
     Basis,
     Call,
+    Concern,
     Failure,
     Finding,
     Flags,
@@ -18,6 +19,7 @@ from goalward.policy.records import (
     Issue,
     Lack,
     Merge,
+    PullLink,
     Question,
     Refusal,
     Remarks,
@@ -154,6 +156,41 @@ class Merged(Event, frozen=True):
     into: str
 
 
+# The pull request
+
+
+class PullOpened(Event, frozen=True):
+    """The goal has this pull request."""
+
+    link: PullLink
+
+
+class ConcernsTaken(Event, frozen=True):
+    """A round of work on the pull request begins."""
+
+    concerns: tuple[Concern, ...]
+
+
+class ConcernDropped(Event, frozen=True):
+    """A concern has changed or gone before its work was finished."""
+
+    concern: str
+
+
+class Replied(Event, frozen=True):
+    """A concern has had its reply on GitHub."""
+
+    concern: str
+
+
+class Joining(Event, frozen=True):
+    """The goal's branch is about to move to a commit that has a later commit of the pull request's base merged in."""
+
+    commit: str
+    base: str
+    is_only_the_base: bool  # our merge task made it, and it brings nobody's commits to the branch itself
+
+
 # The plan
 
 
@@ -212,7 +249,7 @@ class Extended(Event, frozen=True):
     tasks: tuple[Task, ...]
     replaces: str = ""
     fixes: str = ""  # a finding
-    by: Literal["user", "planner"] = "user"
+    by: Literal["user", "planner", "pull request"] = "user"
 
 
 class Replanned(Event, frozen=True):

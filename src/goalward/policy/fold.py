@@ -11,6 +11,7 @@ from goalward.policy.checks import fold as checks
 from goalward.policy.examples import fold as examples
 from goalward.policy.planning import fold as planning
 from goalward.policy.planning import revision_fold as revisions
+from goalward.policy.pulls import fold as pulls
 from goalward.policy.queue import fold as queue
 from goalward.policy.reviews import fold as reviews
 from goalward.policy.run import fold as run
@@ -81,6 +82,11 @@ HANDLERS: dict[type[on.Event], Callable[[State, Any], None]] = {
     on.MergeRequested: branch.merge_requested,
     on.MergeEnded: branch.merge_ended,
     on.Merged: branch.merged,
+    on.Joining: branch.joining,
+    on.PullOpened: pulls.opened,
+    on.ConcernsTaken: pulls.concerns_taken,
+    on.ConcernDropped: pulls.concern_dropped,
+    on.Replied: pulls.replied,
 }
 
 

@@ -304,6 +304,30 @@ class Restart(Record, frozen=True):
     left: str  # the goal's own last commit, which was merged
 
 
+class PullLink(Record, frozen=True):
+    """Where the goal's pull request is."""
+
+    host: str
+    repository: str  # OWNER/NAME
+    number: int
+    url: str
+
+
+class Concern(Record, frozen=True):
+    """Something on the pull request that calls for work, and gets one reply."""
+
+    kind: Literal["comments", "ci", "conflict"]
+    keys: tuple[str, ...]  # one for each comment as it was worded then, or one for the commit
+    thread: int = 0  # where the reply goes: the first comment of a thread, or 0 for the conversation
+    commit: str = ""  # the one that CI failed on, or the base's
+    names: tuple[str, ...] = ()  # of the failing checks
+    task: str = ""
+
+    @property
+    def id(self) -> str:
+        return self.keys[0]
+
+
 class Basis(Record, frozen=True):
     """Digests of what evidence rests on besides the tree. An empty one was not recorded."""
 

@@ -98,6 +98,10 @@ def without_hidden_criteria(plan: Plan) -> Plan:
     return replace(plan, criteria=criteria, examples=())
 
 
+def hidden_commands(state: State) -> list[str]:
+    return [check.command for check in _stand_ins(state)]
+
+
 def _stand_ins(state: State) -> StandIns:
     stand_ins: StandIns = {}
     for plan in filter(None, [state.plan, state.planning.draft, state.planning.drafting.plan, state.outline]):

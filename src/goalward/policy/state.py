@@ -14,6 +14,7 @@ from goalward.policy.calls.state import Calls
 from goalward.policy.checks.state import CheckState
 from goalward.policy.examples.state import Examples
 from goalward.policy.planning.state import Planning
+from goalward.policy.pulls.state import PullState
 from goalward.policy.queue.state import Entry, Queue
 from goalward.policy.records import Flags, Issue, Rules, Work
 from goalward.policy.reviews.state import Reviews, Tracked
@@ -41,6 +42,7 @@ class State(Struct, dict=True, forbid_unknown_fields=True):
     reviews: Reviews = field(default_factory=Reviews)
     examples: Examples = field(default_factory=Examples)
     branch: Branch = field(default_factory=Branch)
+    pull: PullState = field(default_factory=PullState)
 
     tasks: dict[str, Progress] = {}
     unfinished: set[str] = set()  # neither landed nor cancelled

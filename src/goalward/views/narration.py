@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 
 from goalward.policy import events as on
+from goalward.policy.branch.fold import is_our_merge
 from goalward.policy.calls import health
 from goalward.policy.calls.by_hand import is_by_hand
 from goalward.policy.checks.state import check_key
@@ -156,6 +157,8 @@ def _user_lines(state: State, event: on.Event) -> Iterator[str]:
 def _run_lines(state: State, event: on.Event) -> Iterator[str]:
     """Tells what happened to the run as a whole."""
     match event:
+        case on.Moved(commit) if is_our_merge(state, event):
+            yield f"✓ {state.branch.name} has the base merged in, at {commit[:7]}"
         case on.Moved(commit) if commit != state.branch.base:
             yield f"! {state.branch.name} was moved to {commit[:7]} from outside"
         case on.Noted("fleet" | "hook" | "sandbox", text) | on.ToolRefused(_, text):

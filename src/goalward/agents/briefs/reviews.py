@@ -83,7 +83,7 @@ def _about_whole(state: State, call: Call) -> Facts:
             earlier.append((state.specs[task], progress))
             noticed += [f"{task}: {note}" for note in progress.remarks.notes]
     return {
-        "partly_reviewed": call.since != state.branch.base,
+        "partly_reviewed": call.since != state.branch.fork,
         "earlier": earlier[-MOST_EARLIER_TASKS:],
         "cancelled": [state.specs[task] for task, progress in state.tasks.items() if _was_dropped(progress)],
         "noticed": noticed[-MOST_NOTICED:],

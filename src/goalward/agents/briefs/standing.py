@@ -74,7 +74,7 @@ def standing_of(state: State) -> Standing:
         tasks=tasks,
         left_out=len(state.tasks) - len(tasks),
         findings=[tracked.finding for tracked in state.open_findings()[:MOST_FINDINGS]],
-        base=state.branch.base,
+        base=state.branch.fork,
         checked_at=checked_at,
         results=results_of(state, proved),
         advice=_advice(state),

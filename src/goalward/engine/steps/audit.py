@@ -72,15 +72,16 @@ async def _with_reach(run: Run, standard: Standard, span: Span) -> Standard:
 async def new_base(run: Run, commit: str) -> str | None:
     """The commit of the user's branch that the goal has since been rebased onto, or has had merged into it."""
     state = run.state
+    joined = state.branch.joined or None
     if not state.branch.amended_from or not state.branch.source:
-        return None
+        return joined
     source = run.goal.repo.resolve(f"refs/heads/{state.branch.source}")
     if not source:
-        return None
+        return joined
     fork = await run.git.merge_base(source[0], commit)
-    if fork and fork not in state.branch.commits and await run.git.is_ancestor(state.branch.base, fork):
+    if fork and fork not in state.branch.commits and await run.git.is_ancestor(state.branch.fork, fork):
         return fork
-    return None
+    return joined
 
 
 async def _standards(run: Run, commit: str) -> list[Standard]:

@@ -56,7 +56,7 @@ async def _diffs(run: Run, call: Call) -> dict[str, str]:
     spans = {candidate.task: (candidate.onto, candidate.commit) for candidate in call.candidates}
     if call.purpose in ("milestone", "final"):
         spans[""] = (call.since, call.commit)
-    elif call.closes and call.since == run.state.branch.base:
+    elif call.closes and call.since == run.state.branch.fork:
         spans[""] = (call.since, call.reads[0].onto)
     room = MOST_DIFF
     diffs = {}

@@ -17,11 +17,11 @@ from goalward.store.goals import Goal
 from goalward.system.digest import digest
 
 
-async def describe(goal: Goal, git: Git, base: str, head: str, tip: str) -> Merge:
+async def describe(goal: Goal, git: Git, base: str, head: str, tip: str, title: str = "") -> Merge:
     """The merge of the goal's `tip` with `head`, as far as git can make it. `base` is where the two parted."""
     state = goal.state
     combined = await git.combine(base, head, tip)
-    title = f"Merge branch '{state.branch.name}'"
+    title = title or f"Merge branch '{state.branch.name}'"
     message = f"{title}\n\n{state.current.title}"
     commit = await git.commit(combined.tree, [head, tip], f"As git combines them\n\n{message}")
     await git.update_ref(goal.ref("combination"), commit)

@@ -1,4 +1,4 @@
-"""Pushing a goal's branch, for a pull request or for a probe that asks GitHub."""
+"""Pushing a goal's branch, for a pull request or for a probe that asks GitHub, and fetching what others pushed."""
 
 import asyncio
 import re
@@ -7,6 +7,7 @@ from msgspec import Struct
 
 from goalward.engine.context import Run
 from goalward.errors import UserError
+from goalward.github.errors import Unavailable
 from goalward.plan.github import asks_github
 from goalward.policy.verdict import required_checks
 from goalward.store.goals import Goal
@@ -53,7 +54,38 @@ def push(goal: Goal, commit: str) -> None:
     try:
         goal.repo.git("push", "--no-follow-tags", "--", remote, f"{commit}:refs/heads/{branch}", timeout=PUSH_SECONDS)
     except UserError as error:
-        without_hints = error.cause.partition("\nhint:")[0]
-        without_passwords = re.sub(r"(?<=://)[^/\s]*@", "", without_hints)
         fix = f"Make `git push {remote} {branch}` work, then repeat the command."
-        raise UserError(without_passwords, fix, status=1) from None
+        raise UserError(_gist(error), fix, status=1) from None
+    remember_pushed(goal, commit)
+
+
+def remember_pushed(goal: Goal, commit: str) -> None:
+    """Note a commit that the remote's branch has. If it lacks that later, somebody has rewritten it."""
+    goal.repo.git("-c", "core.hooksPath=/dev/null", "update-ref", goal.ref("pull/pushed"), commit)
+
+
+def fetch_pushed(goal: Goal) -> str:
+    """The last commit of the goal's branch where it is pushed to."""
+    remote = remotes_of(goal).push
+    place = goal.repo.config().get(f"remote.{remote}.pushurl") or remote
+    return _fetch(goal, place, goal.state.branch.name, goal.ref("pull/head"))
+
+
+def fetch_base(goal: Goal, branch: str) -> str:
+    """The last commit of the branch that the pull request is to be merged into."""
+    return _fetch(goal, remotes_of(goal).source, branch, goal.ref("pull/base"))
+
+
+def _fetch(goal: Goal, remote: str, branch: str, into: str) -> str:
+    """Fetch one branch into a ref of the goal's. No ref of the user's changes."""
+    nothing_else = ["--no-tags", "--no-prune", "--no-recurse-submodules", "--no-write-fetch-head", "--refmap="]
+    try:
+        goal.repo.git("fetch", *nothing_else, "--", remote, f"+refs/heads/{branch}:{into}", timeout=PUSH_SECONDS)
+    except UserError as error:
+        raise Unavailable(_gist(error)) from None
+    return goal.repo.git("rev-parse", into)
+
+
+def _gist(error: UserError) -> str:
+    """What git said, without its hints and without any password in a URL."""
+    return re.sub(r"(?<=://)[^/\s]*@", "", error.cause.partition("\nhint:")[0])

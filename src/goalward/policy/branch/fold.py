@@ -10,7 +10,13 @@ from goalward.policy.tasks.state import Progress
 
 def moved(state: State, event: on.Moved) -> None:
     branch = state.branch
-    branch.amended_from = branch.amended_from or branch.tip
+    if not is_our_merge(state, event):
+        branch.amended_from = branch.amended_from or branch.tip
+    if branch.joining and branch.joining.commit == event.commit:
+        branch.joined = branch.joining.base
+        state.reviews.by_lens = {}  # or the next review would read the base's commits as the goal's
+    elif event.commit in branch.commits:  # it was rewound, perhaps to before the base came in
+        branch.joined = ""
     branch.tip = event.commit
     branch.tree = event.tree
     branch.commits.add(event.commit)
@@ -26,6 +32,16 @@ def moved(state: State, event: on.Moved) -> None:
         withdraw(state, task, "pending")
     unstack(state, 0)
     close_mended(state)
+
+
+def is_our_merge(state: State, event: on.Moved) -> bool:
+    """Whether the move is the one by which `pr --follow` takes in the base."""
+    expected = state.branch.joining
+    return bool(expected and expected.commit == event.commit and expected.is_only_the_base)
+
+
+def joining(state: State, event: on.Joining) -> None:
+    state.branch.joining = event
 
 
 def merged(state: State, event: on.Merged) -> None:

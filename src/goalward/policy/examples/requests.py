@@ -33,7 +33,7 @@ def review_call(state: State, now: float, avoid: list[str]) -> Iterator[on.CallS
         return
     ids = " ".join(example.id for example in failing)
     at = (state.branch.tip, tree)
-    if started := ask(state, now, "review", "examples", at, subject=ids, since=state.branch.base, avoid=avoid):
+    if started := ask(state, now, "review", "examples", at, subject=ids, since=state.branch.fork, avoid=avoid):
         yield started
 
 

@@ -3,6 +3,7 @@
 from goalward.policy import events as on
 from goalward.policy.checks import trust
 from goalward.policy.planning.state import Revision
+from goalward.policy.pulls.state import PullState
 from goalward.policy.records import Restart
 from goalward.policy.reviews.lenses import lens_of
 from goalward.policy.state import State
@@ -85,6 +86,8 @@ def _restart(state: State, restart: Restart) -> None:
     branch.commits = {restart.commit}
     branch.amended_from = ""
     branch.merged = None
+    branch.joined = ""
+    state.pull = PullState()
     state.checks.baseline = None
     state.checks.baseline_keys.clear()
     state.reviews.milestone = None

@@ -43,7 +43,7 @@ def is_under_way(state: State, lens: str) -> bool:
 def since(state: State, lens: str) -> str:
     """The commit from which this lens has to read: what it has seen before, it does not read again."""
     last = state.reviews.by_lens.get(lens)
-    return last.commit if last else state.branch.base
+    return last.commit if last else state.branch.fork
 
 
 def result_in_queue(state: State) -> tuple[str, str] | None:

@@ -157,7 +157,7 @@ def judge_call(state: State, now: float) -> Iterator[on.CallStarted]:
     if state.reviews.judgement_of(state.branch.tree) or not needs_judge(state):
         return
     at = (state.branch.tip, state.branch.tree)
-    if started := ask(state, now, "judge", "judge", at, since=state.branch.base, avoid=main_builder(state)):
+    if started := ask(state, now, "judge", "judge", at, since=state.branch.fork, avoid=main_builder(state)):
         yield started
 
 

@@ -76,7 +76,7 @@ class Progress(Struct, omit_defaults=True):
     commit: str | None = None  # once it has landed, unless it changed nothing
 
     # Its place in the plan
-    added_by: Literal["", "user", "planner", "reviewer"] = ""  # for a task that came after the approval
+    added_by: Literal["", "user", "planner", "reviewer", "pull request"] = ""  # if it came after the approval
     fixes: str = ""  # a finding
     reason: str = ""  # why it was cancelled
     replacements: tuple[str, ...] = ()

@@ -16,12 +16,9 @@ from goalward.github.errors import GitHubError
 from goalward.github.failure_logs import explain_failures
 from goalward.github.pulls import PULL_URL, Comment, Pull, pull_at, read_pull
 from goalward.github.remotes import find_repository
-from goalward.github.required_checks import RequiredCheck, default_branch, required_checks
 from goalward.probes.errors import Failed, Waiting
-from goalward.probes.git import git
 from goalward.probes.github.pushed import require_pushed
-from goalward.probes.github.waiting import ChecksSoFar, Expected, wait_for_checks
-from goalward.probes.github.workflow_files import read_triggers
+from goalward.probes.github.waiting import ChecksSoFar, expected_checks, wait_for_checks
 from goalward.probes.probe import Probe
 
 WAIT_IN_A_GOAL = 1200
@@ -56,7 +53,7 @@ def _examine(probe: Probe, options: Options, goal_branch: str | None) -> None:
     require_pushed(repository, commit, named_pull, goal_branch)
     pull = named_pull or pull_at(repository, commit)
     has_pull = pull is not None and pull.head.sha == commit
-    expected = _expected(repository, commit, pull, options.require)
+    expected = expected_checks(repository, commit, pull, options.require)
     progress = wait_for_checks(repository, commit, expected, _seconds_to_wait(options, goal_branch))
     if pull:
         _save_pull(probe, repository, pull)
@@ -89,22 +86,6 @@ def _seconds_to_wait(options: Options, goal_branch: str | None) -> float:
     if options.wait is not None:
         return options.wait
     return WAIT_IN_A_GOAL if goal_branch else 0
-
-
-def _expected(repository: Repository, commit: str, pull: Pull | None, named: tuple[str, ...]) -> Expected:
-    required = [RequiredCheck(name) for name in named] + _required_by_github(repository, pull)
-    triggers = [trigger for trigger in read_triggers(commit) if trigger.event in ("push", "pull_request")]
-    if pull and pull.state == "open" and pull.head.sha == commit:
-        return Expected(required, triggers, open_pull=pull)
-    return Expected(required, triggers, open_pull=None)
-
-
-def _required_by_github(repository: Repository, pull: Pull | None) -> list[RequiredCheck]:
-    """What the pull request's base requires. With none, what this branch requires, or else the default branch."""
-    if pull:
-        return required_checks(repository, pull.base.ref)
-    required = required_checks(repository, git("branch", "--show-current") or "")
-    return required or required_checks(repository, default_branch(repository))
 
 
 def _save_pull(probe: Probe, repository: Repository, pull: Pull) -> None:
@@ -144,10 +125,9 @@ def _require_ended(progress: ChecksSoFar) -> None:
 
 
 def _require_none_missing(progress: ChecksSoFar, has_pull: bool) -> None:
-    is_workflow_missing = any(not trigger.filtered for trigger in progress.unstarted_triggers)
     if progress.missing_checks or not progress.listed.counted:
         raise _did_not_run(_absent(progress), has_pull)
-    if is_workflow_missing:
+    if progress.missing_workflows:
         raise Undecided(_absent(progress), "See that Actions are enabled, and that the pull request has no conflict.")
     if progress.own_ci_is_absent:
         fix = "Open a pull request that they run for, or name the checks that count with --require."

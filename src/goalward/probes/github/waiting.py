@@ -12,8 +12,9 @@ from goalward.github.api import Repository
 from goalward.github.checks import CommitChecks, read_checks
 from goalward.github.errors import Transient
 from goalward.github.pulls import Pull
-from goalward.github.required_checks import RequiredCheck
-from goalward.probes.github.workflow_files import Trigger
+from goalward.github.required_checks import RequiredCheck, default_branch, required_checks
+from goalward.probes.git import git
+from goalward.probes.github.workflow_files import Trigger, read_triggers
 
 # How many seconds a check may take to appear.
 OTHERS_START_WITHIN = 30  # for a service that we know nothing of
@@ -53,6 +54,12 @@ class ChecksSoFar(Struct, frozen=True):
         events = {"push", "pull_request"} if self.expected.open_pull else {"push"}
         events -= {run.event for run in self.listed.workflows}
         return [trigger for trigger in self.expected.triggers if trigger.event in events]
+
+    @property
+    def missing_workflows(self) -> list[str]:
+        """In words, the workflows that have not started, although no filter could keep them from it."""
+        events = {trigger.event for trigger in self.unstarted_triggers if not trigger.filtered}
+        return [f"the workflow for {event}" for event in sorted(events)]
 
     @property
     def own_ci_is_absent(self) -> bool:
@@ -105,6 +112,23 @@ class ChecksSoFar(Struct, frozen=True):
         if pull and pull.created_at:
             moment = max(moment, pull.created_at.timestamp())
         return self.now - moment
+
+
+def expected_checks(repository: Repository, commit: str, pull: Pull | None, named: tuple[str, ...] = ()) -> Expected:
+    """What GitHub requires, what the user has `named`, and what the commit's workflows promise."""
+    required = [RequiredCheck(name) for name in named] + _required_by_github(repository, pull)
+    triggers = [trigger for trigger in read_triggers(commit) if trigger.event in ("push", "pull_request")]
+    if pull and pull.state == "open" and pull.head.sha == commit:
+        return Expected(required, triggers, open_pull=pull)
+    return Expected(required, triggers, open_pull=None)
+
+
+def _required_by_github(repository: Repository, pull: Pull | None) -> list[RequiredCheck]:
+    """What the pull request's base requires. With none, what this branch requires, or else the default branch."""
+    if pull:
+        return required_checks(repository, pull.base.ref)
+    required = required_checks(repository, git("branch", "--show-current") or "")
+    return required or required_checks(repository, default_branch(repository))
 
 
 def wait_for_checks(repository: Repository, commit: str, expected: Expected, seconds: float) -> ChecksSoFar:

@@ -1,0 +1,101 @@
+"""Reading all that people have written on a pull request, and replying to it."""
+
+import re
+from collections.abc import Callable
+
+from msgspec import Struct
+
+from goalward.github.api import Repository
+from goalward.github.pulls import Pull, User
+from goalward.policy.pulls.seen import PullComment
+from goalward.policy.records import Concern
+from goalward.system.digest import digest
+
+# Replies are posted under the user's login, so this first line tells them from the user's own comments.
+MARK = "<!-- goalward answers {} -->"
+MARKED = re.compile(MARK.format(r"(?P<keys>[\w -]+)") + r"\s*")
+THREADS = """
+query($owner: String!, $name: String!, $number: Int!, $endCursor: String) {
+  repository(owner: $owner, name: $name) { pullRequest(number: $number) {
+    reviewThreads(first: 100, after: $endCursor) {
+      nodes { isResolved comments(first: 1) { nodes { url } } }
+      pageInfo { hasNextPage endCursor }
+    }
+  } }
+}
+"""
+URLS_OF_RESOLVED = ".data.repository.pullRequest.reviewThreads.nodes[] | select(.isResolved) | .comments.nodes[].url"
+
+
+class Written(Struct, frozen=True):
+    """A comment in the conversation, a review, or a comment on a line."""
+
+    id: int
+    user: User | None = None
+    body: str | None = None
+    html_url: str = ""
+    state: str = ""  # only a review has it
+    # Only a comment on a line has these.
+    pull_request_review_id: int | None = None
+    in_reply_to_id: int | None = None
+    path: str = ""
+    line: int | None = None  # None once that line has changed
+    original_line: int | None = None
+
+
+def read_comments(repository: Repository, pull: Pull, is_writer: Callable[[str], bool]) -> list[PullComment]:
+    """Every comment that has a text. A review that its author has yet to submit is left out, with its comments."""
+    conversation = repository.every(f"issues/{pull.number}/comments", Written)
+    reviews = repository.every(f"pulls/{pull.number}/reviews", Written)
+    on_lines = repository.every(f"pulls/{pull.number}/comments", Written)
+    unsubmitted = {review.id for review in reviews if review.state == "PENDING"}
+    resolved = _resolved_threads(repository, pull.number) if on_lines else set()
+    listed = {
+        "comment": conversation,
+        "review": [review for review in reviews if review.id not in unsubmitted],
+        "line": [comment for comment in on_lines if comment.pull_request_review_id not in unsubmitted],
+    }
+    return [
+        _as_comment(kind, written, pull, is_writer, resolved)
+        for kind, items in listed.items()
+        for written in items
+        if written.body
+    ]
+
+
+def _as_comment(
+    kind: str, written: Written, pull: Pull, is_writer: Callable[[str], bool], resolved: set[int]
+) -> PullComment:
+    author = written.user.login if written.user else ""
+    body = written.body or ""
+    by_writer = is_writer(author)
+    mark = MARKED.match(body)
+    answers: tuple[str, ...] = ()
+    if mark and (by_writer or written.user == pull.user):  # anybody could copy the mark
+        answers = tuple(mark["keys"].split())
+        body = body[mark.end() :]
+    thread = (written.in_reply_to_id or written.id) if kind == "line" else 0
+    line = written.line or written.original_line
+    return PullComment(
+        key=f"{kind}-{written.id}-{digest(body)[:8]}",
+        author=author,
+        body=body,
+        url=written.html_url,
+        by_writer=by_writer,
+        answers=answers,
+        thread=thread,
+        place=f"{written.path}:{line}" if line else written.path,
+        is_settled=thread in resolved or written.state == "DISMISSED",
+    )
+
+
+def _resolved_threads(repository: Repository, number: int) -> set[int]:
+    """The id of the first comment of each resolved thread. The REST API does not know of those."""
+    urls = repository.query(THREADS, number, URLS_OF_RESOLVED)
+    return {int(first) for first in re.findall(r"#discussion_r(\d+)", urls)}
+
+
+def post_reply(repository: Repository, number: int, concern: Concern, text: str) -> None:
+    """Reply in the concern's thread, or else in the conversation."""
+    path = f"pulls/{number}/comments/{concern.thread}/replies" if concern.thread else f"issues/{number}/comments"
+    repository.post(path, f"{MARK.format(' '.join(concern.keys))}\n{text}")
