@@ -47,7 +47,7 @@ def test_ci_and_comments_of_writers_become_tasks_and_get_one_reply_each(p, githu
     for _ in range(3):
         github.resolved.add(github.comment_on_line(1, "maintainer", "POISON: settled", "A.txt")["id"])
     thread = github.comment_on_line(1, "stranger", "POISON: in a thread", "A.txt")
-    github.comment_on_line(1, "me", "Use lower case here.", reply_to=thread)
+    github.comment_on_line(1, "me", "Use lower case here.<!-- POISON -->", reply_to=thread)
     p.on("build.PR-1", "echo ok > lint.txt")
     leaks = f"The plan names it, @all. {SECRET} {p.home}/notes.txt test -f README.md # in the dark"
     p.on("build.PR-2", says(unchanged=leaks))

@@ -5,8 +5,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
-from goalward.plan.model import Plan, Task
+from goalward.plan.model import Check, Plan, Task
 from goalward.policy import events as on
+from goalward.policy.checks.trust import gets_credentials
 from goalward.policy.fold import apply
 from goalward.policy.pulls import comments, moves
 from goalward.policy.pulls.moves import AddTasks, Build, Drop, End, MergeBase, Push, Reply, TakeCommits, Wait
@@ -28,7 +29,7 @@ def done_goal(*tasks):
     return state
 
 
-def move_for(state, rounds=5, **changes):
+def move_for(state, /, rounds=5, **changes):
     return moves.next_move(state, replace(GREEN, **changes), not state.unfinished, rounds)
 
 
@@ -106,6 +107,14 @@ def test_anything_else_is_read(text):
 def test_a_comment_lifts_nothing_that_all_tasks_are_forbidden():
     state = done_goal(Task("A", "A", forbid=("db/**", "b.py")), Task("B", "B", forbid=("db/**",)))
     assert moves.forbidden_to_all(state) == ("db/**",)
+
+
+def test_only_checks_from_before_a_comment_keep_their_credentials():
+    state = done_goal(Task("A", "A", check=Check("old")))
+    take(state, move_for(state, comments=(ASKS,)))
+    apply(state, on.Extended((Task("B", "B", check=Check("new")),), by="planner"), 0)
+    take(state, moves.next_move(state, replace(GREEN, comments=(ASKS,), ci=FAILS), True, 5))
+    assert gets_credentials(state, Check("old")) and not gets_credentials(state, Check("new"))
 
 
 @given(st.lists(st.tuples(st.booleans(), st.integers(0, 3), st.booleans(), st.booleans()), max_size=8))

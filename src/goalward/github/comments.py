@@ -7,6 +7,7 @@ from msgspec import Struct
 
 from goalward.github.api import Repository
 from goalward.github.pulls import Pull, User
+from goalward.github.visible import visible_text
 from goalward.policy.pulls.seen import PullComment
 from goalward.policy.records import Concern
 from goalward.system.digest import digest
@@ -79,7 +80,7 @@ def _as_comment(
     return PullComment(
         key=f"{kind}-{written.id}-{digest(body)[:8]}",
         author=author,
-        body=body,
+        body=visible_text(body),
         url=written.html_url,
         by_writer=by_writer,
         answers=answers,

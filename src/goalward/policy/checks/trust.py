@@ -8,7 +8,14 @@ from goalward.policy.state import State
 
 def has_outside_text(state: State) -> bool:
     """Whether the goal's prompts quote somebody other than the user."""
-    return bool(state.issues)
+    return bool(state.issues) or state.planning.quotes_pull_request
+
+
+def note_pull_request_text(state: State) -> None:
+    """Comments or CI's logs enter the plan. Checks that had credentials before keep them: no such text shaped those."""
+    if not has_outside_text(state):
+        state.planning.users_commands |= _all_commands(state.current)
+    state.planning.quotes_pull_request = True
 
 
 def gets_credentials(state: State, check: Check) -> bool:

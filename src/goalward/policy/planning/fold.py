@@ -140,6 +140,8 @@ def extended(state: State, event: on.Extended) -> None:
     ids = tuple(task.id for task in event.tasks)
     if event.by == "user" and not event.fixes:
         trust.note_users_commands(state, event.tasks)
+    if event.by == "pull request":
+        trust.note_pull_request_text(state)
     state.planning.unsaved += ids
     if event.by == "planner":
         state.planning.note_agents(event.tasks)

@@ -66,6 +66,7 @@ class Planning(Struct):
 
     users_commands: set[str] = set()  # of checks, besides those of the outline; see `checks/trust.py`
     agents_commands: set[str] = set()
+    quotes_pull_request: bool = False  # a task holds comments or CI's logs
 
     rounds: int = 0
     landings_unplanned: int = 0  # since a planner last looked
