@@ -44,7 +44,7 @@ class GitHub:
         self.afterwards = lambda method, path: None  # or a reply to send although the request was done
         self._ids = itertools.count(1001)
         self._asked = set()
-        self._stages_left = {}
+        self.stages_left = {}  # of `ci_stages`, by commit
         self._logs = {}
 
     # What people do
@@ -212,7 +212,7 @@ class GitHub:
     def _check_runs_now(self, commit):
         if commit not in self.check_runs:
             self.check_runs[commit] = [self._check_run(commit, *job) for job in self.ci(commit).items()]
-        stages = self._stages_left.setdefault(commit, list(self.ci_stages))
+        stages = self.stages_left.setdefault(commit, list(self.ci_stages))
         if not stages:
             return self.check_runs[commit]
         stage = stages.pop(0)

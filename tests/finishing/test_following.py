@@ -184,7 +184,7 @@ def test_nothing_is_pushed_to_a_pull_request_that_was_closed_meanwhile(p, github
 def test_late_ci_is_waited_for_and_a_failure_that_the_base_shares_gets_no_task(p, github):
     opened(p)
     github.ci = lambda commit: {"tests": "the database is down"}
-    github._stages_left[github.git("rev-parse", "goalward/g")] = ["absent", "in_progress"]
+    github.stages_left[github.git("rev-parse", "goalward/g")] = ["absent", "in_progress"]
     status, result = follow(p)
     assert status == 1 and "fails on the base too" in result["reason"] and len(p.calls()) == 1
 
