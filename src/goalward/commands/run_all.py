@@ -5,6 +5,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from goalward.commands.night import NightCommand, NightInterface, allow_many_open_files
+from goalward.commands.night_goals import NightGoals
 from goalward.commands.run import RunRequest, is_done, run_goal
 from goalward.commands.which_goal import all_goals
 from goalward.errors import UserError
@@ -32,21 +33,23 @@ def run_all(request: RunRequest, terminal: NightInterface, only: Night | None = 
         )
     allow_many_open_files()
     repo = Repo.find(Path.cwd())
-    command = NightCommand(repo, load_settings(repo.root), terminal)
+    settings = load_settings(repo.root)
+    chosen = NightGoals()
     if only:
         goals = only.taken_goals()
     else:
         found = all_goals(repo)
         goals = found.readable
-        command.errors |= found.unreadable
+        chosen.errors |= found.unreadable
         request = replace(request, flags={name: value for name, value in request.flags.items() if name != "yes"})
-    if not goals and not command.errors:
+    if not goals and not chosen.errors:
         raise UserError("This repository has no goal yet.", how_to_start(repo))
     repo.preflight()
     goals = [goal for goal in goals if not (is_done(goal) and merged_into(goal))]
     if not only:
-        command.left_out = [goal for goal in goals if not _is_approved(goal)]
-    return command.run([(goal, None) for goal in goals if goal not in command.left_out], request)
+        chosen.left_out = [goal for goal in goals if not _is_approved(goal)]
+    wanted = [(goal, None) for goal in goals if goal not in chosen.left_out]
+    return NightCommand(repo, settings, terminal, chosen).run(wanted, request)
 
 
 def _is_approved(goal: Goal) -> bool:
@@ -60,4 +63,5 @@ def _is_approved(goal: Goal) -> bool:
 def run_night_in_background(name: str, terminal: NightInterface) -> int:
     allow_many_open_files()
     repo = Repo.find(Path.cwd())
-    return NightCommand(repo, load_settings(repo.root), terminal).go_on_in_background(Night(repo, name))
+    command = NightCommand(repo, load_settings(repo.root), terminal, NightGoals())
+    return command.go_on_in_background(Night(repo, name))

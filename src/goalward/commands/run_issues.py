@@ -10,6 +10,7 @@ from goalward.commands import open_goal
 from goalward.commands.goal_input import GoalInput, read_goal_input
 from goalward.commands.issue_input import Wanted, home_repository, require_home, wanted_issue
 from goalward.commands.night import NightCommand, NightInterface, allow_many_open_files
+from goalward.commands.night_goals import NightGoals
 from goalward.commands.rules import rules_for
 from goalward.commands.run import RunRequest, run_goal
 from goalward.commands.which_goal import all_goals
@@ -29,55 +30,62 @@ def run_issues(request: RunRequest, numbers: Sequence[str], labels: Sequence[str
     """Take each issue's goal as far as it goes. One `--issue` is an ordinary run, and more are a night."""
     is_one = len(numbers) == 1 and not labels
     if request.is_new:
-        raise UserError(
-            "A goal comes from an issue, from words or from a plan.", 'To add words: goalward run "Fix #12, and ..."'
-        )
+        fix = 'To add words to an issue: goalward run "Fix #12, and ..."'
+        raise UserError("A goal comes from an issue, from words or from a plan.", fix)
     if request.name and not is_one:
         raise UserError("-g names one goal, and each issue gets its own.", "Leave it out.")
+    allow_many_open_files()
     repo = Repo.find(Path.cwd())
     settings = load_settings(repo.root)
-    allow_many_open_files()
-    known = all_goals(repo).readable
+    template = read_goal_input(repo, settings, "Resolve an issue", None, request.checks)
     issues = _issues(repo, numbers, labels)
-    goals = {wanted: _goal_of(wanted, known) for wanted in issues}
-    new = {wanted: listed for wanted, listed in issues.items() if not goals[wanted]}
-    if len(new) > MOST_NEW_GOALS:
-        cause = f"That would make {len(new):,} goals, and one command makes at most {MOST_NEW_GOALS}."
-        raise UserError(cause, "Narrow it down with a second --label.")
+    known = all_goals(repo).readable
+    old = {wanted: goal for wanted in issues if (goal := _goal_of(wanted, known))}
+    new = {wanted: listed for wanted, listed in issues.items() if wanted not in old}
     if new:
         rules_for(settings, Flags(**request.flags))
-    read = _read_all(new)
-    template = read_goal_input(repo, settings, "Resolve an issue", None, request.checks)
-
-    def input_for(wanted: Wanted) -> GoalInput | None:
-        """None for a goal that only goes on."""
-        goal = goals[wanted]
-        if goal:
-            return replace(template, outline=goal.state.outline) if request.checks else None
-        issue = read[wanted]
-        if isinstance(issue, UserError):
-            raise issue
-        outline = replace(template.outline, title=title_for(issue))
-        return replace(template, outline=outline, issues=(issue,), name=_name_for(issue))
-
+    found: dict[Wanted, Goal | Issue | UserError] = {**old, **_read_all(new)}
     if is_one:
-        ((wanted, goal),) = goals.items()
-        if goal and request.name not in (None, goal.name):
-            raise UserError(f"That issue has a goal already: {goal.name}.", "Leave out -g, or clear that goal first.")
-        name = goal.name if goal else request.name
-        return run_goal(replace(request, name=name, given=input_for(wanted)), terminal)
+        return _run_one(request, next(iter(found.values())), template, terminal)
 
     repo.preflight()
-    command = NightCommand(repo, settings, terminal)
-    chosen: dict[str, tuple[Goal, GoalInput | None]] = {}  # a goal in words may be for several issues
-    for wanted, goal in goals.items():
-        try:
-            given = input_for(wanted)
-            goal = goal or open_goal.goal_for(repo, given, None)
-            chosen[goal.name] = goal, given
-        except UserError as error:
-            command.errors[f"#{wanted.number}"] = error
-    return command.run(list(chosen.values()), request)
+    goals = NightGoals()
+    inputs: dict[Goal, GoalInput | None] = {}  # a goal in words may be for several issues
+    for wanted, source in found.items():
+        if isinstance(source, Goal):
+            inputs[source] = _input_for_goal(source, template)
+        elif isinstance(source, Issue):
+            given = _input_for_issue(source, template)
+            inputs[open_goal.goal_for(repo, given, None)] = given
+        else:
+            goals.errors[f"#{wanted.number}"] = source
+    return NightCommand(repo, settings, terminal, goals).run(list(inputs.items()), request)
+
+
+def _run_one(
+    request: RunRequest, source: Goal | Issue | UserError, template: GoalInput, terminal: NightInterface
+) -> int:
+    if isinstance(source, UserError):
+        raise source
+    if isinstance(source, Issue):
+        return run_goal(replace(request, given=_input_for_issue(source, template)), terminal)
+    if request.name not in (None, source.name):
+        raise UserError(f"That issue has a goal already: {source.name}.", "Leave out -g, or clear that goal first.")
+    return run_goal(replace(request, name=source.name, checks=(), given=_input_for_goal(source, template)), terminal)
+
+
+def _input_for_issue(issue: Issue, template: GoalInput) -> GoalInput:
+    """No word of the issue's is in the goal's name, since prompts and commits have that."""
+    name = f"{issue.repository} issue {issue.number}" if issue.is_foreign else f"issue {issue.number}"
+    return replace(template, outline=replace(template.outline, title=title_for(issue)), issues=(issue,), name=name)
+
+
+def _input_for_goal(goal: Goal, template: GoalInput) -> GoalInput | None:
+    """A goal that exists just goes on, unless it is given a `--check` that it lacks."""
+    has = {criterion.check for criterion in goal.state.current.criteria}
+    if all(criterion.check in has for criterion in template.typed):
+        return None
+    return replace(template, outline=goal.state.outline)
 
 
 def _issues(repo: Repo, numbers: Sequence[str], labels: Sequence[str]) -> dict[Wanted, Listed | None]:
@@ -104,6 +112,9 @@ def _goal_of(wanted: Wanted, goals: Sequence[Goal]) -> Goal | None:
 
 def _read_all(new: dict[Wanted, Listed | None]) -> dict[Wanted, Issue | UserError]:
     """A number that names no issue is refused before anything starts. Trouble with one's comments holds up no other."""
+    if len(new) > MOST_NEW_GOALS:
+        cause = f"That would make {len(new):,} goals, and one command makes at most {MOST_NEW_GOALS}."
+        raise UserError(cause, "Narrow it down with a second --label.")
 
     def read(wanted: Wanted) -> Issue | UserError:
         listed = new[wanted] or find_issue(wanted.repository, wanted.number)
@@ -116,8 +127,3 @@ def _read_all(new: dict[Wanted, Listed | None]) -> dict[Wanted, Issue | UserErro
 
     with ThreadPoolExecutor(REQUESTS_AT_ONCE) as threads:
         return dict(zip(new, threads.map(read, new), strict=True))
-
-
-def _name_for(issue: Issue) -> str:
-    """No word of the issue's is in it, since prompts and commits name the goal."""
-    return f"{issue.repository} issue {issue.number}" if issue.is_foreign else f"issue {issue.number}"

@@ -38,6 +38,7 @@ def note_draft(state: State, draft: Plan, is_the_users: bool) -> None:
         planning.agents_commands |= _all_commands(earlier) - planning.users_commands
     if is_the_users:
         planning.users_commands |= _all_commands(draft) - planning.agents_commands
+    planning.agents_commands |= _all_commands(draft) - planning.users_commands  # its file may outlast it
 
 
 def _all_commands(plan: Plan) -> set[str]:
