@@ -8,6 +8,7 @@ from project import alive, makes, wait_for
 
 from goalward.git.repo import Repo
 from goalward.policy import events as on
+from goalward.policy.records import Call, Choice, Usage
 from goalward.store.goals import Goal
 
 ALL = ("run", "--all", "--agent", "first", "--review", "off")
@@ -79,6 +80,26 @@ def test_a_night_is_ended_as_one_run(p, ending, status):
     assert run.wait(120) == status
     assert not any(alive(call.pid) for call in p.calls())
     assert set(states(p.json("status", "--all")).values()) == {"stopped"}
+
+
+@pytest.mark.soak
+def test_the_cost_limit_is_for_all_goals_from_when_they_joined(p):
+    for name in "ab":
+        goal(p, name, HELD)
+    spend(p, "a", 100)
+    run = p.start(*ALL, "-j", "1", "--cost", "5")
+    wait_for(p.calls)
+    spend(p, "a", 5)
+    (p.script / "go").touch()
+    assert run.wait(120) == 1
+    assert p.cli("run").returncode == 1 and len(p.calls()) == 1
+    assert p.cli("run", "--cost", "6").returncode == 0
+
+
+def spend(p, name, dollars):
+    """Record a call that cost this much, since scripted agents report no use."""
+    call = Call(f"paid-{dollars}", "plan", "errand", Choice("first"), "", "")
+    Goal(Repo.find(p.repo), name).tell(on.CallStarted(call), on.CallEnded(call.id, Usage(cost=dollars)))
 
 
 def test_the_time_limit_is_for_all_goals_and_counts_across_resumes(p):

@@ -245,7 +245,8 @@ def _confine(request: Request, invocation: Invocation, access: Access) -> Housin
     # The variables that name its homes must not make the user's own writable, should those lie in /tmp.
     moved = {home.variable for home in homes} & invocation.env.keys()
     env = {name: value for name, value in invocation.env.items() if name not in moved}
-    mentioned = [*invocation.command, text_of(invocation.prompt), *(invocation.env[name] for name in moved)]
+    words = text_of(invocation.prompt) if request.trusted_text is None else request.trusted_text
+    mentioned = [*invocation.command, words, *(invocation.env[name] for name in moved)]
     housing.access = with_private_tmp(housing.access, env, mentioned)
     return housing
 

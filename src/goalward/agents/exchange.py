@@ -32,6 +32,7 @@ class Request(Struct, frozen=True):
     granted: tuple[str, ...] = ()  # variables that the agent gets although they hold credentials
     names_a_skill: bool = False  # what the user wrote for this call does
     goal: str = ""  # when the agent may stop, for a CLI that has a goal mode
+    trusted_text: str | None = None  # if the prompt quotes strangers: the part whose paths in /tmp the agent may read
 
 
 class Reply(Struct, frozen=True):

@@ -74,12 +74,12 @@ def _wanted(found: re.Match[str], home: Repository | None) -> Wanted:
 
 def mentioned_issues(repo: Repo, words: str, remark: Callable[[str], None]) -> tuple[Issue, ...]:
     """The issues that a goal's words name. One that cannot be read is left out, unless the words say nothing else."""
-    mentions = list(_mentions(words))
-    if not mentions:
+    named = list(mentions(words))
+    if not named:
         return ()
     home = home_repository(repo)
     issues: dict[Wanted, Issue] = {}
-    for found, is_settled in sorted(mentions, key=lambda mention: not mention[1])[:MOST_MENTIONS]:
+    for found, is_settled in sorted(named, key=lambda mention: not mention[1])[:MOST_MENTIONS]:
         try:
             wanted = _wanted(found, home)
             if wanted not in issues and (issue := _read_mentioned(wanted)):
@@ -90,7 +90,7 @@ def mentioned_issues(repo: Repo, words: str, remark: Callable[[str], None]) -> t
                 raise UserError(f"{found[0]} could not be read. {error.cause}", fix.strip()) from None
             if is_settled or home:
                 remark(f"! {found[0]} could not be read, so the planner has only your words. {error.cause}")
-    if len(mentions) > MOST_MENTIONS:
+    if len(named) > MOST_MENTIONS:
         remark(f"! The goal names more than {MOST_MENTIONS} issues, so the others were not read.")
     return tuple(issues.values())
 
@@ -101,7 +101,7 @@ def _read_mentioned(wanted: Wanted) -> Issue | None:
     return None if listed.is_pull_request else wanted.read(listed)
 
 
-def _mentions(words: str) -> Iterator[tuple[re.Match[str], bool]]:
+def mentions(words: str) -> Iterator[tuple[re.Match[str], bool]]:
     """Each reference outside code, and whether the goal is to settle it: in "Fix #1 and #2, as in #3", two are."""
     words = re.sub(CODE, "``", words)
     references = [*re.finditer(ISSUE_URL, words), *re.finditer(NUMBER, words)]

@@ -9,12 +9,14 @@ import msgspec
 from msgspec.structs import replace
 
 from goalward.engine.check_jobs import CheckJobs
+from goalward.engine.company import Company
 from goalward.engine.machine import Machine
 from goalward.engine.slots import Slots
 from goalward.git.client import Git
 from goalward.policy.checks.evidence import CheckRun, Evidence, History, Needed, has_lapsed, next_move
 from goalward.policy.checks.state import check_key
 from goalward.policy.events import CheckStarted
+from goalward.policy.records import Outcome
 from goalward.store.flaky_tests import known_flaky, remember_flaky
 from goalward.store.goals import Goal
 from goalward.store.last_tree import keep_outcomes, last_outcomes
@@ -32,13 +34,16 @@ LAST_SECONDS = 10  # for a run that has begun and is no longer wanted
 class Checks:
     """The checks of one coordinator. Decisions that need the same run share it, and it ends when none does any more."""
 
-    def __init__(self, goal: Goal, settings: Settings, git: Git, machine: Machine, changed: Bell, slots: Slots) -> None:
+    def __init__(
+        self, goal: Goal, settings: Settings, git: Git, machine: Machine, changed: Bell, company: Company | None
+    ) -> None:
         self._goal = goal
         self._settings = settings
         self._changed = changed
         self._journal = goal.journal
-        self._jobs = CheckJobs(goal, settings, git, machine, slots)
-        self.slots = slots
+        self.slots = company.slots if company else Slots()
+        self._of_the_night = company.outcomes if company else {}
+        self._jobs = CheckJobs(goal, settings, git, machine, self.slots)
         self._flaky = known_flaky(goal.repo)
         self._running: dict[str, asyncio.Task[None]] = {}  # by key
         self._wanted_by: dict[str, set[object]] = {}  # by key: the decisions that wait for the run
@@ -63,14 +68,20 @@ class Checks:
 
     def lend(self, check_runs: Iterable[CheckRun]) -> None:
         """Keep those of the outcomes that a later goal may start from."""
-        histories = {self._key(check_run): self.history(check_run) for check_run in check_runs}
-        outcomes = {key: history.outcome for key, history in histories.items() if history.can_be_lent}
-        if outcomes:
+        if outcomes := self._lendable(check_runs):
             keep_outcomes(self._goal.repo, outcomes)
 
+    def lend_for_the_night(self, check_runs: Iterable[CheckRun]) -> None:
+        """The same for the goals whose turn is still to come."""
+        self._of_the_night |= self._lendable(check_runs)
+
+    def _lendable(self, check_runs: Iterable[CheckRun]) -> dict[str, Outcome]:
+        histories = {self._key(check_run): self.history(check_run) for check_run in check_runs}
+        return {key: history.outcome for key, history in histories.items() if history.can_be_lent}
+
     def borrow(self, check_runs: Iterable[CheckRun]) -> None:
-        """Take over what the last goal has lent for these runs, unless this goal has made them itself."""
-        lent = last_outcomes(self._goal.repo)
+        """Take over what other goals have lent for these runs, unless this goal has made them itself."""
+        lent = last_outcomes(self._goal.repo) | self._of_the_night
         for check_run in check_runs:
             key = self._key(check_run)
             if key in lent and not self.history(check_run).runs:

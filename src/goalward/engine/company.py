@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 from goalward.engine.slots import Slots
 from goalward.policy import events as on
-from goalward.policy.records import SharedLimits, Used
+from goalward.policy.records import Outcome, SharedLimits, Used
 from goalward.policy.run import sharing
 from goalward.policy.run.limits import used_by
 from goalward.store.goals import Goal
@@ -20,6 +20,7 @@ class Company:
         """Each of `goals` counts towards the limits, less what it had used `before`. So do the `seconds` so far."""
         self.limits = limits
         self.slots = Slots()
+        self.outcomes: dict[str, Outcome] = {}  # of slow suites at the goals' starts, by the key of each run
         self.is_patient = True  # whether a goal that can only wait for a person does so
         self.unfinished: dict[str, Goal] = {}  # those whose loop is running, or is yet to
         self.idle: set[str] = set()  # those of them that wait for a person

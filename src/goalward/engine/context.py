@@ -7,7 +7,6 @@ from goalward.agents.notes import Note
 from goalward.engine.checks import Checks
 from goalward.engine.company import Company
 from goalward.engine.machine import Local, Machine
-from goalward.engine.slots import Slots
 from goalward.git.client import Git
 from goalward.policy.events import Event
 from goalward.policy.records import Call
@@ -56,7 +55,7 @@ class Run:
         self.coordinating = False  # whether the loop is running
         self.changed = Bell()  # rings for every event, and whenever a step ends
         self.company = company  # in a night
-        self.checks = Checks(goal, settings, git, machine, self.changed, company.slots if company else Slots())
+        self.checks = Checks(goal, settings, git, machine, self.changed, company)
         goal.listeners.append(self.changed.ring)
 
     def record(self, *events: Event) -> None:

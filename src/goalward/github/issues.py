@@ -67,7 +67,7 @@ def read_issue(repository: Repository, listed: Listed) -> Issue:
         number=listed.number,
         title=shorten(one_line(visible_text(listed.title, is_markdown=False)), LONGEST_TITLE),
         author=author,
-        body=_cut(visible_text(listed.body or ""), LONGEST_BODY),
+        body=cut(visible_text(listed.body or ""), LONGEST_BODY),
         comments=kept,
         comments_left_out=len(comments) - len(kept),
         is_closed=listed.state == "closed",
@@ -95,7 +95,7 @@ def _latest_that_fit(comments: Sequence[IssueComment]) -> tuple[IssueComment, ..
     kept: list[IssueComment] = []
     room = ROOM_FOR_COMMENTS
     for comment in reversed(comments):
-        body = _cut(visible_text(comment.body), LONGEST_COMMENT)
+        body = cut(visible_text(comment.body), LONGEST_COMMENT)
         room -= _size(body) + len(comment.author) + 20  # with the line that introduces it
         if room < 0:
             break
@@ -109,7 +109,7 @@ def _size(text: str) -> int:
     return len(text) + 4 * text.count("\n")
 
 
-def _cut(text: str, most: int) -> str:
+def cut(text: str, most: int) -> str:
     """The text's start and its end, which is where a pasted log has its error."""
     if _size(text) <= most:
         return text

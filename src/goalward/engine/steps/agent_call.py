@@ -21,6 +21,7 @@ from goalward.policy import events as on
 from goalward.policy.calls.health import model_key
 from goalward.policy.calls.reserve import reserved_until
 from goalward.policy.calls.routing import choices
+from goalward.policy.checks.trust import trusted_text
 from goalward.policy.objections.disputes import awaiting_ruling
 from goalward.policy.planning.filling import take_filling
 from goalward.policy.planning.proposals import take_proposal
@@ -176,6 +177,7 @@ def _request(run: Run, call: Call, settings: AgentSettings) -> Request:
         granted=granted_variables(run.goal.repo.root, run.settings.sandbox),
         names_a_skill=names_a_skill(_users_words(run, call)),
         goal=goal_condition(state, task.id) if task and call.purpose == "build" else "",
+        trusted_text=trusted_text(state),
     )
 
 

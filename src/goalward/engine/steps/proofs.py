@@ -26,6 +26,7 @@ async def prove_base(run: Run) -> None:
         proved = await run.checks.decide(partial(proof.baseline, state, start, slow))
         if proved.results or not state.checks.baseline:
             run.record(proved)
+    run.checks.lend_for_the_night(proof.lendable_runs(state, start))
 
 
 async def prove_milestone(run: Run, commit: str, tree: str) -> None:

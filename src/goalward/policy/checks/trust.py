@@ -18,6 +18,13 @@ def note_pull_request_text(state: State) -> None:
     state.planning.quotes_pull_request = True
 
 
+def trusted_text(state: State) -> str | None:
+    """The user's own words, in a goal whose prompts also hold strangers'."""
+    if not has_outside_text(state):
+        return None
+    return "\n".join([state.outline.title, state.outline.body, *state.planning.changes])
+
+
 def gets_credentials(state: State, check: Check) -> bool:
     """Whether the check runs with all the user's variables. A command of unknown origin does not."""
     if not has_outside_text(state):
