@@ -6,7 +6,8 @@ from collections.abc import Sequence
 from goalward.policy.records import Issue
 
 REFERENCE = r"(?:[\w.-]+/[\w.-]+)?#\d+|GH-\d+|https?://\S+/(?:issues|pull)/\d+"
-CLOSING = rf"(?i)\b(?P<keyword>close[sd]?|fix(?:e[sd])?|resolve[sd]?)(?P<gap>\s*:\s*|\s*)(?P<reference>{REFERENCE})"
+KEYWORD = r"close[sd]?|fix(?:e[sd])?|resolve[sd]?"
+CLOSING = rf"(?i)\b(?P<keyword>{KEYWORD})(?P<gap>\s*:\s*|\s+|(?=#))(?=(?P<reference>{REFERENCE}))"
 
 
 def title_for(issue: Issue) -> str:
@@ -26,7 +27,7 @@ def closing_no_other(text: str, issues: Sequence[Issue]) -> str:
     def harmless(found: re.Match[str]) -> str:
         if found["reference"] in own:
             return found[0]
-        return f"{found['keyword']}{found['gap'] or ' '}issue {found['reference']}"
+        return f"{found['keyword']}{found['gap'] or ' '}issue "
 
     return re.sub(CLOSING, harmless, text)
 
