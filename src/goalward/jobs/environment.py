@@ -46,6 +46,7 @@ class StartingJob:
     """What languages are shown as a `Job`, which describes each member."""
 
     workspace: str
+    checkout: str
     variables: Mapping[str, str]
     checkout_tree: ProjectTree
 
@@ -58,7 +59,7 @@ class StartingJob:
 def job_environment(base: Mapping[str, str], checkout: Path, workspace: Path) -> dict[str, str]:
     checkout = checkout.resolve()
     variables = _turned_variables(base, checkout, workspace)
-    job = StartingJob(str(workspace), dict(variables), _checkout_tree(checkout))
+    job = StartingJob(str(workspace), str(checkout), dict(variables), _checkout_tree(checkout))
     programs: list[str] = []
     for language in LANGUAGES:
         variables |= language.environment(job)

@@ -16,6 +16,7 @@ from goalward.languages.php import Php
 from goalward.languages.python import Python
 from goalward.languages.ruby import Ruby
 from goalward.languages.rust import Rust
+from goalward.languages.version_managers import VersionManagers
 
 LANGUAGES: list[Language] = [
     Make(),
@@ -28,5 +29,6 @@ LANGUAGES: list[Language] = [
     Php(),
     C(),
     DotNet(),
+    VersionManagers(),
     Others(),
 ]

@@ -22,6 +22,9 @@ class JobFacts(Protocol):
     def workspace(self) -> str: ...
 
     @property
+    def checkout(self) -> str: ...
+
+    @property
     def variables(self) -> Mapping[str, str]:
         """The user's environment, turned towards the workspace."""
 

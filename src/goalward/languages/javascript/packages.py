@@ -4,6 +4,7 @@ import posixpath
 import re
 from fnmatch import fnmatchcase
 
+from goalward.languages.jobs import INSTALLED
 from goalward.languages.tree import SetupStep, Tree, inside, strings, table
 
 LOCKS = {
@@ -27,18 +28,21 @@ INSTALL = {
     "yarn 2 or later": "yarn install --immutable",
     "bun": "bun install --no-save",
 }
+COREPACK = f"mkdir -p {INSTALLED}/bin && corepack enable --install-directory {INSTALLED}/bin"
 
 
 def steps(tree: Tree) -> list[SetupStep]:
     found = []
     for root, members in projects(tree).items():
         manifests = [tree.data(folder, "package.json") for folder in (root, *members)]
-        if not any(manifest.get(key) for manifest in manifests for key in DEPENDENCIES):
+        if not any(manifest.get(key) for manifest in manifests for key in (*DEPENDENCIES, "packageManager")):
             continue
         settings = [tree.text(root, name) for name in (*LOCKS, *SETTINGS)]
         values = [manifest.get(key) for manifest in manifests for key in INSTALL_KEYS]
         scripts = [table(manifest, "scripts").get(name) for manifest in manifests for name in INSTALL_SCRIPTS]
         command = inside(root, _install_command(tree, root))
+        if _needs_corepack(tree, root):
+            command = f"{COREPACK} {manager_of(tree, root)} && hash -r && {command}"
         found.append(SetupStep(command, (settings, values, scripts), may_build=any(scripts)))
     return found
 
@@ -59,6 +63,16 @@ def refers_to(tree: Tree, folder: str, other: str) -> bool:
     texts += [version for key in DEPENDENCIES for version in table(manifest, key).values()]
     path = re.escape(posixpath.relpath(f"/{other}", f"/{folder}"))
     return re.search(rf"(?:cd |--prefix[ =]|--cwd[ =]|-C |file:|link:)(?:\./)?{path}(?![\w-])", str(texts)) is not None
+
+
+def _needs_corepack(tree: Tree, root: str) -> bool:
+    """Whether only Corepack can supply the pinned manager. Any pnpm fetches the pinned one, but Yarn 1 does not."""
+    manager = manager_of(tree, root)
+    is_pinned = str(tree.data(root, "package.json").get("packageManager")).startswith(("pnpm@", "yarn@"))
+    if not is_pinned or not tree.has_program("corepack"):
+        return False
+    is_fetched = has_later_yarn(tree, root) and "yarnPath" not in tree.text(root, ".yarnrc.yml")
+    return is_fetched or not tree.has_program(manager)
 
 
 def _install_command(tree: Tree, root: str) -> str:

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
 
 from goalward.languages.commands import Command, Script
-from goalward.languages.jobs import HOOKS, JOB_PATH, Cache, JobFacts, Marks, Tools
+from goalward.languages.jobs import HOOKS, INSTALLED, JOB_PATH, Cache, JobFacts, Marks, Tools
 from goalward.languages.language import Language, Names, Part
 from goalward.languages.python import checks, environments, setup
 from goalward.languages.python.dependencies import PythonDependencies
@@ -74,9 +74,12 @@ class Python(Language):
         toolchains="python python3 uv poetry pdm",
         caches=(
             Cache("pip pip3 python3", "PIP_CACHE_DIR", "{cache}/pip"),
-            Cache("uv", "UV_CACHE_DIR", "{xdg}/uv"),
+            Cache("uv hatch tox nox", "UV_CACHE_DIR", "{xdg}/uv"),
             Cache("poetry", "POETRY_CACHE_DIR", "{cache}/pypoetry"),
             Cache("pdm", "PDM_CACHE_DIR", "{cache}/pdm"),
+            Cache("hatch", "HATCH_CACHE_DIR", "{cache}/hatch"),
+            Cache("hatch tox nox pipenv", "VIRTUALENV_OVERRIDE_APP_DATA", "{cache}/virtualenv"),
+            Cache("hatch tox nox pipenv", "VIRTUALENV_OVERRIDE_APP_DATA", "{data}/virtualenv"),  # in earlier versions
             Cache("pipenv", "PIPENV_CACHE_DIR", "{cache}/pipenv"),
         ),
         redirects="""
@@ -161,7 +164,10 @@ class Python(Language):
             "POETRY_VIRTUALENVS_IN_PROJECT": "1",
             "PDM_VENV_IN_PROJECT": "1",
             "PIPENV_VENV_IN_PROJECT": "1",
+            "HATCH_DATA_DIR": f"{job.workspace}/{INSTALLED}/hatch",
         }
+        if not _has_hatch_settings(job):
+            variables["HATCH_CONFIG"] = f"{HOOKS}/hatch.toml"
         if job.read(f"{job.workspace}/.venv/pyvenv.cfg") is not None:
             variables["VIRTUAL_ENV"] = f"{job.workspace}/.venv"
         return variables
@@ -195,6 +201,12 @@ class Python(Language):
         if not path.endswith((".py", ".pyi")):
             return set()
         return abstract_lines(text, related)
+
+
+def _has_hatch_settings(job: JobFacts) -> bool:
+    home = job.variables.get("HOME")
+    folders = (job.variables.get("XDG_CONFIG_HOME") or f"{home}/.config", f"{home}/Library/Application Support")
+    return "HATCH_CONFIG" in job.variables or any(job.read(f"{each}/hatch/config.toml") for each in folders)
 
 
 @lru_cache(maxsize=8)

@@ -18,6 +18,12 @@ if [ -n "${GOALWARD_TESTS:-}" ]; then
       esac ;;
     ctest) exec "$GOALWARD_PYTHON" -I -S "$GOALWARD_HOOKS/python/goalward_hooks" ctest "$@" ;;
     mvn) exec "$GOALWARD_PYTHON" -I -S "$GOALWARD_HOOKS/python/goalward_hooks" maven mvn "$@" ;;
+    bun)
+      [ "${1:-}" != test ] || exec "$GOALWARD_PYTHON" -I -S "$GOALWARD_HOOKS/python/goalward_hooks" bun "$@"
+      # A script may run `bun test`, so the shim goes back on PATH, unless a version manager has sent this call back.
+      if [ "${GOALWARD_BUN_CALL:-}" != "$PWD $*" ] && goalward_program=$(command -v bun); then
+        export GOALWARD_BUN_CALL="$PWD $*" PATH="${0%/*}:$PATH"
+      fi ;;
     node)
       export GOALWARD_NODE_SHIM="${0%/*}"
       case ${NODE_OPTIONS:-} in *"$GOALWARD_PRELOAD"*) ;; *)

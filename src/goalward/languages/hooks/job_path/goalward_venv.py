@@ -132,6 +132,18 @@ def borrow_commands(prefix: str) -> None:
             write_command(script.name, *([PYTHON] if is_python else []), str(script))
 
 
+def lacks_own_metadata() -> bool:
+    """Whether the package at the root is not installed, though its code or its tests ask about installed packages."""
+    sites = subprocess.check_output([PYTHON, "-c", DESCRIBE], text=True).splitlines()
+    packages = [line.split("\t") for line in os.environ["GOALWARD_PACKAGES"].splitlines()]
+    own = {name for name, folder, _ in packages if not folder}
+    installed = distributions(path=[site for site in sites if site.endswith("-packages")])
+    if not own or own & {normal(package.metadata["Name"] or "") for package in installed}:
+        return False
+    search = ["git", "grep", "-qE", "importlib[._]metadata|importlib import metadata|pkg_resources", "--", "*.py"]
+    return subprocess.call(search, stderr=subprocess.DEVNULL) == 0
+
+
 def install(arguments: list[str]) -> int:
     os.environ["GOALWARD_WORKSPACE"] = ""  # or the import hook has pip take the sources for installed packages
     sites = subprocess.check_output([PYTHON, "-c", DESCRIBE], text=True).splitlines()
@@ -144,9 +156,18 @@ def install(arguments: list[str]) -> int:
     return subprocess.call([PYTHON, "-E", "-m", "pip", "install", "-q", "--disable-pip-version-check", *arguments])
 
 
+def main(arguments: list[str]) -> int:
+    layer()
+    if not arguments:
+        return 0
+    status = install(arguments)
+    if status == 0 and lacks_own_metadata():
+        install(["--no-deps", "-e", "./"])  # an application may not be made to be installed, so this may fail
+    return status
+
+
 if __name__ == "__main__":
     try:
-        layer()
-        sys.exit(install(sys.argv[1:]) if sys.argv[1:] else 0)
+        sys.exit(main(sys.argv[1:]))
     except subprocess.CalledProcessError as error:
         sys.exit(str(error))

@@ -88,6 +88,8 @@ def add_workspace_venv(workspace: str) -> None:
     packages = "{}/lib/python{}.{}/site-packages".format(venv, *sys.version_info)
     if packages in sys.path or not os.path.isdir(packages):
         return
+    if within(sys.prefix, workspace):  # nox or Hatch made it, and would not install what it seems to have
+        return
     # Only in the user's own environment do they come first: a tool that is written in Python keeps its versions.
     if read(venv + "/goalward-base") == sys.prefix:
         sites = (index for index, entry in enumerate(sys.path) if entry.endswith("-packages"))

@@ -13,7 +13,12 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-HOOKED = {"_pytest.config": "goalward_hooks.for_pytest", "unittest": "goalward_hooks.for_unittest"}
+HOOKED = {
+    "_pytest.config": "goalward_hooks.for_pytest",
+    "unittest": "goalward_hooks.for_unittest",
+    "tox": "goalward_hooks.for_tox",
+    "flake8.discover_files": "goalward_hooks.for_flake8",
+}
 
 
 class Watcher:

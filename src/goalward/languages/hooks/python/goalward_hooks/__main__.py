@@ -1,4 +1,4 @@
-"""Go, Cargo, CTest and Maven, which a shim sends here so that goalward can stand between them and their output."""
+"""Runners that a shim sends here, so that goalward can stand between them and their output."""
 
 import os
 import sys
