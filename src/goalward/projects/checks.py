@@ -56,7 +56,8 @@ class Proposer:
         if not self._is_bare(guess):
             if self._is_sound(steps):
                 return [guess]
-            return [self._written(step) for step in _of_kind("test", steps) if self._stands_alone(step)]
+            parts = [self._written(step) for step in _of_kind("test", steps) if self._stands_alone(step)]
+            return parts or ([] if _of_kind("harm", steps) else [guess])  # a run then names what the machine lacks
         runner = steps[-1]
         for source in self._sources:
             ways = [step for step in _of_kind("test", _flat(source)) if _place(step) == _place(runner)]
@@ -157,7 +158,8 @@ class Proposer:
         if word in (".", "source"):
             return all(self._exists(joined(command.folder, path)) for path in command.operands[:1])
         if "/" in word:  # it may be built on the way, but an environment's bin/ is not
-            return "bin/" not in word or self._exists(joined(command.folder, word)) or self._is_installed(command)
+            is_there = "bin/" not in word or self._exists(joined(command.folder, word))
+            return is_there or step.is_installed or self._is_installed(command)
         if "$" in word or word in ALWAYS_THERE.split() or word in self._managers or self._tree.has_program(word):
             return True
         is_toolchain = any(word in language.tools.toolchains.split() for language in LANGUAGES)
