@@ -46,6 +46,7 @@ from goalward.store.settings import Settings
 from goalward.views.merge_order import merge_order
 from goalward.views.notify import notify, notifying
 from goalward.views.progress import progress_of_several
+from goalward.views.reserve import reserve_lines
 from goalward.views.status_all import Listing, limits_line
 
 LIMITS = ("time", "cost", "tokens")
@@ -162,6 +163,9 @@ class NightCommand:
             goal.record_all(partial(company.news_for, goal, time.time()))
         if self._goals.held:
             self._terminal.say(limits_line(len(self._goals.held), company.limits))
+        said = (line for goal in self._goals.held for line in reserve_lines(goal.state, self._settings))
+        for line in dict.fromkeys(said):
+            self._terminal.remark(line)
 
     def _obtain_approvals(self, night: Night) -> None:
         """Have the missing plans written, and ask about all at once. The user's answers may send some back."""

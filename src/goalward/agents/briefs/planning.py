@@ -92,7 +92,7 @@ def _change(state: State, facts: Facts) -> str:
         own_tests=tests_of_the_goal(state)[:MOST_TASKS],
         is_merged=bool(revision.restart),
         changes=revision.changes,
-        added_criteria=revision.criteria,
+        added_checks=[criterion.check.command for criterion in revision.criteria if criterion.check],
     )
 
 
