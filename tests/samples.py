@@ -210,8 +210,10 @@ DOTNET = Sample(
         "        return a + b;\n    }\n}\n",
         "Calc.Tests/Calc.Tests.csproj": f"""<Project Sdk="Microsoft.NET.Sdk"><PropertyGroup>{FRAMEWORK}
 <AssemblyName>Calc.TestAdapter</AssemblyName><IsTestProject>true</IsTestProject><ImplicitUsings>true</ImplicitUsings>
+<GenerateRuntimeConfigurationFiles>true</GenerateRuntimeConfigurationFiles>
 </PropertyGroup><ItemGroup><ProjectReference Include="../Calc/Calc.csproj"/>
-<Reference Include="$(MSBuildToolsPath)/Microsoft.VisualStudio.TestPlatform.ObjectModel.dll" Private="false"/>
+<Platform Include="$(MSBuildToolsPath)/*.TestPlatform.*.dll" Exclude="$(MSBuildToolsPath)/*.Build.dll"/>
+<Reference Include="@(Platform);$(MSBuildToolsPath)/testhost.dll;$(MSBuildToolsPath)/Newtonsoft.Json.dll"/>
 </ItemGroup></Project>""",
         "Calc.Tests/Adapter.cs": ADAPTER,
         "Calc.Tests/CalcTests.cs": """namespace Shop;

@@ -34,7 +34,7 @@ def proposed(language, texts, folder, programs):
     [
         (Java(), {"pom.xml": "", "mvnw": "", "a/pom.xml": ""}, ["./mvnw -B test"]),
         (Java(), {"settings.gradle.kts": "", "gradlew": "", "a/build.gradle.kts": ""}, ["./gradlew test"]),
-        (Java(), {"build.gradle.kts": "", "src/commonTest/kotlin/A.kt": ""}, ["gradle allTests"]),
+        (Java(), {"build.gradle.kts": "", "src/commonTest/kotlin/A.kt": ""}, ["gradle check"]),
         (
             Java(),
             {"api/pom.xml": "", "api/src/test/A.java": "", "android/build.gradle": ""},

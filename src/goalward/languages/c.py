@@ -36,6 +36,9 @@ class C(Language):
     check_settings = (LISTS,)
     tools = Tools(
         runners="cmake ctest",
+        tests="ctest",
+        narrows="ctest",  # it never stands alone, since it builds nothing
+        toolchains="cmake ctest",
         caches=(Cache("ccache", "CCACHE_DIR", "{cache}/ccache"),),
         search_paths="CPATH LIBRARY_PATH LD_LIBRARY_PATH DYLD_LIBRARY_PATH CMAKE_PREFIX_PATH",
         cannot_run=(r"does not appear to contain CMakeLists\.txt", "No tests were found!!!"),

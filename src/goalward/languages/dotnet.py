@@ -31,6 +31,10 @@ class DotNet(Language):
     )
     tools = Tools(
         runners="dotnet",
+        tests="dotnet test",
+        formatters="dotnet format",
+        narrows=r" (?:--no-build|--no-restore|--filter|--framework|-f|--logger|-l|--collect)\b|[/-]p:",
+        toolchains="dotnet",
         caches=(
             Cache("dotnet", "NUGET_PACKAGES", "{home}/.nuget/packages"),
             Cache("dotnet", "", "{data}/NuGet"),

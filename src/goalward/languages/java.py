@@ -11,6 +11,8 @@ from goalward.languages.regions import blocks, matching, runner_part
 from goalward.languages.tree import ProposedChecks, Tree, inside, outermost, paths_in
 
 GRADLE_FILES = ("settings.gradle", "settings.gradle.kts", "build.gradle", "build.gradle.kts")
+BUILD_TOOLS = ("mvn", "mvnw", "gradle", "gradlew")
+GOALS = ("test", "verify", "package", "check", "build")  # each of which runs the tests
 TESTS = "{,**/}src/{test,*Test}/**"
 
 CHECKING_PLUGINS = "surefire|failsafe|jacoco|checkstyle|pmd|spotbugs|spotless"
@@ -47,6 +49,10 @@ class Java(Language):
     check_settings = ("pom.xml", *GRADLE_FILES)
     tools = Tools(
         runners="mvn gradle",
+        tests=", ".join(f"{tool} {first}{goal}" for tool in BUILD_TOOLS for first in ("", "clean ") for goal in GOALS),
+        # What goes further than `test` often signs, uploads or needs Docker, so CI's way is not taken then either.
+        narrows=r"(?i)skip|[:$]| (?:-Dtest|-pl|-P|-x|--tests|--scan|verify|package|check|build)",
+        toolchains="java mvn gradle",
         caches=(
             Cache(
                 "java",
@@ -122,5 +128,5 @@ def _test_command(tree: Tree, folder: str, paths: Sequence[str]) -> str:
         "gradle test": is_gradle and tree.has_program("gradle"),
     }
     command = next((command for command, can_run in choices.items() if can_run), "")
-    is_multiplatform = any(matches(path, "src/commonTest/**") for path in paths)  # which has no task named `test`
-    return command.replace(" test", " allTests") if is_multiplatform and "gradle" in command else command
+    is_multiplatform = any(matches(path, "src/{common,jvm}Test/**") for path in paths)  # which has no task named `test`
+    return command.replace(" test", " check") if is_multiplatform and "gradle" in command else command

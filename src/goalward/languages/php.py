@@ -1,15 +1,25 @@
 """PHP, with Composer and PHPUnit."""
 
+import re
 from collections.abc import Mapping
 
+from goalward.languages.commands import Command, Script
 from goalward.languages.globs import matches
 from goalward.languages.jobs import HOOKS, Cache, Marks, Tools
 from goalward.languages.language import Language, Names
-from goalward.languages.tree import ProposedChecks, SetupStep, Tree, inside, outermost, paths_in, table
+from goalward.languages.tree import ProposedChecks, SetupStep, Tree, inside, outermost, paths_in, strings, table
 
 PHPUNIT_FILES = ("phpunit.xml", "phpunit.xml.dist", "phpunit.dist.xml")
 PROTECTED_KEYS: Mapping[str, str] = {"composer.json": r"scripts|autoload-dev\.files"}
 AUTOLOADS = ("autoload", "autoload-dev")
+PACKAGES = {  # by the program that each installs
+    "phpunit": "phpunit/phpunit",
+    "pest": "pestphp/pest",
+    "phpstan": "phpstan/phpstan",
+    "psalm": "vimeo/psalm",
+    "phpcs": "squizlabs/php_codesniffer",
+    "php-cs-fixer": "friendsofphp/php-cs-fixer",
+}
 # The first command lets the project's own classes load even if a package cannot be fetched.
 INSTALL = "composer dump-autoload -n --dev --no-scripts && composer install -n --no-progress"
 
@@ -32,6 +42,11 @@ class Php(Language):
     check_settings = PHPUNIT_FILES
     tools = Tools(
         runners="php composer phpunit",
+        tests="phpunit, pest",
+        linters="phpstan, psalm, phpcs",
+        formatters="php-cs-fixer fix",
+        narrows=r" --(?:filter|group|testsuite|coverage|log-)",
+        toolchains="php composer",
         caches=(Cache("composer", "COMPOSER_CACHE_DIR", "{cache}/composer"),),
         redirects="COMPOSER_VENDOR_DIR COMPOSER_BIN_DIR",
         program_folders="vendor/bin",
@@ -62,6 +77,25 @@ class Php(Language):
         folders = outermost(tree.folders("composer.json", *PHPUNIT_FILES))
         return ProposedChecks([inside(folder, command) for folder in folders if (command := _tests(tree, folder))])
 
+    def scripts(self, tree: Tree, command: Command) -> list[Script] | None:
+        """A script names another as `@name`, and PHP as `@php`."""
+        names = [word for word in command.operands if word not in ("run", "run-script")]
+        script = table(tree.data(command.folder, "composer.json"), "scripts").get(names[0]) if names else None
+        if command.program != "composer" or not script:
+            return None
+        lines = [line.removeprefix("@php ") for line in strings(script) or [str(script)]]
+        lines = [re.sub("^@(?:composer )?", "composer ", line) for line in lines]
+        return [Script(line, command.folder) for line in lines if "::" not in line]  # or it calls a method
+
+    def plainly(self, command: Command) -> tuple[str, ...]:
+        """The root's vendor/bin comes first on PATH, and the machine's own programs follow it."""
+        if command.folder:
+            return command.words
+        return (re.sub(r"^(?:\./)?vendor/bin/", "", command.words[0]), *command.words[1:])
+
+    def installs(self, tree: Tree, command: Command) -> bool:
+        return _installs(tree, command.folder, command.program)
+
     def hook_environment(self, variables: Mapping[str, str]) -> dict[str, str]:
         """An empty entry stands for the folder that PHP reads anyway."""
         return {"PHP_INI_SCAN_DIR": f"{variables.get('PHP_INI_SCAN_DIR', '')}:{HOOKS}/php"}
@@ -74,20 +108,24 @@ def _packages(tree: Tree) -> list[str]:
     return [folder for folder in folders if any(map(tree.data(folder, "composer.json").get, keys))]
 
 
+def _installs(tree: Tree, folder: str, program: str) -> bool:
+    manifest = tree.data(folder, "composer.json")
+    required = table(manifest, "require-dev") | table(manifest, "require")
+    return PACKAGES.get(program) in required and tree.has_program("composer")
+
+
 def _tests(tree: Tree, folder: str) -> str:
     """The command for the tests in that folder, or ""."""
-    manifest = tree.data(folder, "composer.json")
-    installs = table(manifest, "require-dev") | table(manifest, "require") if tree.has_program("composer") else {}
-    if "pestphp/pest" in installs:
+    if _installs(tree, folder, "pest"):
         return "vendor/bin/pest"
-    if "phpunit/phpunit" in installs or tree.has_program("phpunit"):
-        # The root's vendor/bin comes first on PATH.
-        program = "vendor/bin/phpunit" if folder and "phpunit/phpunit" in installs else "phpunit"
+    is_installed = _installs(tree, folder, "phpunit")
+    if is_installed or tree.has_program("phpunit"):
+        program = "vendor/bin/phpunit" if folder and is_installed else "phpunit"
         if any(tree.has(folder, name) for name in PHPUNIT_FILES):
             return program
         for name in ("tests", "test"):
             if any(matches(path, f"/{name}/**Test.php") for path in paths_in(tree, folder)):
                 bootstrap = " --bootstrap vendor/autoload.php" if folder in _packages(tree) else ""
                 return f"{program}{bootstrap} {name}"
-    has_script = "test" in table(manifest, "scripts") and tree.has_program("composer")
+    has_script = "test" in table(tree.data(folder, "composer.json"), "scripts") and tree.has_program("composer")
     return "composer test" if has_script else ""

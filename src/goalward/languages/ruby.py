@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Mapping, Sequence
 
+from goalward.languages.commands import Command
 from goalward.languages.globs import matches
 from goalward.languages.jobs import HOOKS, Cache, JobFacts, Marks, Tools
 from goalward.languages.language import Language, Names
@@ -11,6 +12,7 @@ from goalward.languages.tree import ProposedChecks, SetupStep, Tree, inside, out
 GEMS = ".goalward-gems"  # the folder of a workspace that takes the gems which the machine lacks
 # Other projects have a Gemfile only for their site or their releases.
 IS_RUBY_PROJECT = re.compile(r"(?m)^[^#\n]*\b(?:gemspec|rspec|minitest|test-unit|rails|rake|cucumber)\b")
+GEM_PROGRAMS = ("rake", "rspec", "rails", "rubocop", "standardrb")
 TEST_TASK = re.compile(
     r"""TestTask\.(?:new|create)\b[ (]*(?:[:"']?(?!do\b)(\w+))?|\btask[ (]+[:"']?(test)\b(?!:\w)|\bHoe\.spec\b"""
 )
@@ -33,6 +35,11 @@ class Ruby(Language):
     check_settings = ("Rakefile", ".rspec", ".rubocop.yml")
     tools = Tools(
         runners="ruby bundle rspec rake",
+        tests="rspec, rake test, rake spec, rails test",
+        linters="rubocop, standardrb, rake rubocop",
+        launchers="bundle exec",
+        narrows=r" (?:-e|--example|-t|--tag|--pattern|TEST=)",
+        toolchains="ruby bundle",
         caches=(
             Cache("bundle", "BUNDLE_USER_CACHE", "{home}/.bundle/cache"),
             Cache("rubocop", "", "{xdg}/rubocop_cache"),
@@ -67,6 +74,17 @@ class Ruby(Language):
                 found.lints.extend(_runnable(tree, folder, ["rubocop"]))
         return found
 
+    def launcher(self, tree: Tree, folder: str) -> str:
+        return "bundle exec" if _uses_bundler(tree, folder) else ""
+
+    def installs(self, tree: Tree, command: Command) -> bool:
+        gems = tree.text(command.folder, "Gemfile") + tree.text(command.folder, "Gemfile.lock")
+        is_declared = command.program.removesuffix("rb") in gems or "gemspec" in gems
+        return is_declared and command.program in GEM_PROGRAMS and _uses_bundler(tree, command.folder)
+
+    def mends(self, tree: Tree, command: Command) -> bool:
+        return command.program == "rubocop" and not {"-a", "-A", "-x"}.isdisjoint(command.arguments)
+
     def environment(self, job: JobFacts) -> dict[str, str]:
         """Gems are installed in the workspace, and the user's are still found. A last `:` adds the usual folders."""
         variables = {"GEM_HOME": f"{job.workspace}/{GEMS}", "GEM_SPEC_CACHE": f"{job.workspace}/{GEMS}/specs"}
@@ -94,6 +112,10 @@ def _bundled(tree: Tree) -> list[str]:
     return [folder for folder in tree.folders("Gemfile") if IS_RUBY_PROJECT.search(tree.text(folder, "Gemfile"))]
 
 
+def _uses_bundler(tree: Tree, folder: str) -> bool:
+    return folder in _bundled(tree) and tree.has_program("bundle")
+
+
 def _test_commands(tree: Tree, folder: str, paths: Sequence[str]) -> list[str]:
     """RSpec for `spec/`, unless a task of Rake's runs that folder with Minitest, and Rake or Ruby for `test/`."""
     has_specs = any(matches(path, "/spec/**_spec.rb") for path in paths)
@@ -118,6 +140,6 @@ def _test_task(rakefile: str) -> str:
 
 
 def _runnable(tree: Tree, folder: str, commands: Sequence[str]) -> list[str]:
-    if folder in _bundled(tree) and tree.has_program("bundle"):
+    if _uses_bundler(tree, folder):
         return [inside(folder, f"bundle exec {command}") for command in commands]
     return [inside(folder, command) for command in commands if tree.has_program(command.split()[0])]

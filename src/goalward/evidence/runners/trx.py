@@ -25,4 +25,6 @@ def read(path: Path) -> tuple[list[tuple[str, TestResult]], bool]:
         name = test.get("testName", "").removeprefix(f"{owner}.")
         results.append((f"{owner}::{name}", RESULTS.get(test.get("outcome", ""), "failed")))
     was_aborted = any("run was aborted" in (note.text or "") for note in report.iterfind(".//{*}RunInfo/{*}Text"))
-    return sorted(results), not was_aborted
+    has_failed = report.find("{*}ResultSummary[@outcome='Failed']") is not None
+    is_explained = any(result == "failed" for _, result in results)
+    return sorted(results), not was_aborted and (is_explained or not has_failed)
