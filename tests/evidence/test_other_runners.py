@@ -89,6 +89,12 @@ def test_a_new_minitest_spec_renames_no_other(project):
     }
 
 
+@pytest.mark.needs("ruby")
+def test_a_path_that_was_made_into_a_name_is_the_same_in_every_workspace(project):
+    project.write({"a_test.rb": 'require "minitest/autorun"\ndescribe("sum") { it(__dir__.tr("/ ", "_")) {} }'})
+    assert project.check("ruby a_test.rb").tests == {"a_test.rb::sum::…": "passed"}
+
+
 @pytest.mark.needs("phpunit")
 def test_phpunit_names_data_sets_and_takes_a_risky_test_for_passed(project):
     project.write({

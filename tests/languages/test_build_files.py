@@ -1,7 +1,7 @@
 """What the build files of Java, Ruby, PHP, C and .NET say: the checks, the set-up, and which parts are protected."""
 
 import pytest
-from checkouts import setup_of
+from checkouts import commit, setup_of
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -15,6 +15,7 @@ from goalward.languages.java import Java
 from goalward.languages.php import Php
 from goalward.languages.ruby import Ruby
 from goalward.policy.checks.testids import lives_in
+from goalward.projects import propose_checks
 from goalward.projects.tree import ProjectTree
 
 PROGRAMS = "java mvn gradle ruby bundle rake rspec composer phpunit cmake ctest dotnet"
@@ -67,6 +68,51 @@ def proposed(language, texts, folder, programs):
 def test_the_checks_that_are_proposed_where_they_can_run(language, texts, checks, tmp_path):
     assert proposed(language, texts, tmp_path, "") == []
     assert proposed(language, texts, tmp_path, PROGRAMS) == checks
+
+
+def workflow(*commands):
+    steps = "".join(f"    - run: {command}\n" for command in commands)
+    return {".github/workflows/ci.yml": f"on: push\njobs:\n  test:\n    runs-on: ubuntu-latest\n    steps:\n{steps}"}
+
+
+PARTED = "project(a)\nadd_subdirectory(test)\n"
+
+
+@pytest.mark.parametrize(
+    ("texts", "checks"),
+    [
+        ({"pom.xml": "", "Makefile": "test:\n\tmvn -q test\n"}, ["make test"]),
+        ({"pom.xml": "", **workflow("mvn -B verify -DskipTests")}, ["mvn -B test"]),
+        (
+            {"A.Tests/A.Tests.csproj": "", **workflow("dotnet test --no-build")},
+            ["dotnet test ./A.Tests/A.Tests.csproj"],
+        ),
+        ({"CMakeLists.txt": PARTED, "test/CMakeLists.txt": "add_executable(a a.c)", **workflow("ctest")}, []),
+        (
+            {"CMakeLists.txt": PARTED, "test/CMakeLists.txt": "enable_testing()"},
+            ["cmake -S . -B build" + THEN_TEST.replace("dir build", "dir build/test")],
+        ),
+        (
+            {"Gemfile": "gemspec", "spec/a_spec.rb": "", **workflow("bundle exec rake spec", "bundle exec rubocop")},
+            ["bundle exec rake spec", "bundle exec rubocop"],
+        ),
+        (
+            {
+                "composer.json": '{"require-dev": {"phpstan/phpstan": "*"},'
+                ' "scripts": {"stan": ["@php vendor/bin/phpstan"]}}',
+                "phpunit.xml": "<phpunit/>",
+                **workflow("vendor/bin/phpunit --coverage-text", "composer stan"),
+            },
+            ["phpunit --bootstrap vendor/autoload.php", "composer stan"],
+        ),
+    ],
+)
+def test_what_the_project_runs_itself_is_taken_if_it_stands_alone(texts, checks, tmp_path, monkeypatch):
+    for program in f"{PROGRAMS} make".split():
+        (tmp_path / program).touch(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path), prepend=":")
+    commit(tmp_path / "repo", texts)
+    assert propose_checks(tmp_path / "repo") == checks
 
 
 def test_only_a_project_in_the_language_is_set_up():

@@ -12,9 +12,7 @@ from goalward.languages.tree import ProposedChecks, Tree, inside, outermost, pat
 
 LISTS = "CMakeLists.txt"
 SOURCES = "*.{c,cc,cpp,cxx}"
-HAS_TESTS = re.compile(
-    r"(?im)^\s*(?:enable_testing\s*\(|add_test\s*\(|include\s*\(\s*CTest\b|add_subdirectory\s*\([^)]*test)"
-)
+ENABLES_TESTS = re.compile(r"(?im)^\s*(?:enable_testing\s*\(|include\s*\(\s*CTest\b)")
 OPTION = re.compile(r'(?im)^\s*(?:cmake_dependent_)?option\s*\(\s*([\w${}]+)\s+(?:"[^"]*"\s*)?(\w*)')
 PROJECT = re.compile(r'(?im)^\s*project\s*\(\s*"?([\w+-]+)')
 ADDS_TESTS = r"(?i:add_test|enable_testing|\w+_(?:discover|add)_tests)\s*\("
@@ -56,8 +54,11 @@ class C(Language):
     def checks(self, tree: Tree) -> ProposedChecks:
         if not tree.has_program("cmake") or not tree.has_program("ctest"):
             return ProposedChecks()
-        folders = [folder for folder in outermost(tree.folders(LISTS)) if _has_tests(tree, folder)]
-        return ProposedChecks([inside(folder, _build_and_test(tree, folder)) for folder in folders])
+        tests = []
+        for folder in outermost(tree.folders(LISTS)):
+            if (registry := _registry(tree, folder)) is not None:
+                tests.append(inside(folder, _build_and_test(tree, folder, registry)))
+        return ProposedChecks(tests)
 
     def holds_test(self, path: str, place: str, name: str) -> bool | None:
         """CTest knows no sources. A test is taken to be in the file that it is named after."""
@@ -71,19 +72,28 @@ def _subject(name: str) -> str:
     return re.sub(r"(?:unit)?tests?|[\W_]", "", name.lower())
 
 
-def _has_tests(tree: Tree, folder: str) -> bool:
-    """Whether it is a project with tests, and not a part of what another tool builds."""
+def _registry(tree: Tree, folder: str) -> str | None:
+    """Where under its build folder CTest finds a project's tests. None if there are none, or it is only a part."""
     text = tree.text(folder, LISTS)
-    return HAS_TESTS.search(text) is not None and re.search(r"(?im)^\s*project\s*\(", text) is not None
+    if not re.search(r"(?im)^\s*project\s*\(", text):
+        return None
+    if ENABLES_TESTS.search(text):
+        return ""
+    for part in re.findall(r"(?im)^\s*add_subdirectory\s*\(\s*([\w/-]*test[\w/-]*)", text):
+        inner = tree.read(posixpath.join(folder, part, LISTS))
+        if ENABLES_TESTS.search(inner):
+            return f"/{part}"
+        if re.search(ADDS_TESTS, inner):  # so some included file has enabled them
+            return ""
+    return None
 
 
-def _build_and_test(tree: Tree, folder: str) -> str:
+def _build_and_test(tree: Tree, folder: str, registry: str) -> str:
     is_taken = any(path.lower().partition("/")[0] == "build" for path in paths_in(tree, folder))
     build = "cmake-build-tests" if is_taken else "build"
     options = "".join(f" -D{name}=ON" for name in _options_to_set(tree, folder))
-    return (
-        f"cmake -S . -B {build}{options} && cmake --build {build} -j 4 && ctest --test-dir {build} --output-on-failure"
-    )
+    builds = f"cmake -S . -B {build}{options} && cmake --build {build} -j 4"
+    return f"{builds} && ctest --test-dir {build}{registry} --output-on-failure"
 
 
 def _options_to_set(tree: Tree, folder: str) -> list[str]:

@@ -121,11 +121,13 @@ def _tests(tree: Tree, folder: str) -> str:
     is_installed = _installs(tree, folder, "phpunit")
     if is_installed or tree.has_program("phpunit"):
         program = "vendor/bin/phpunit" if folder and is_installed else "phpunit"
-        if any(tree.has(folder, name) for name in PHPUNIT_FILES):
+        settings = "".join(tree.text(folder, name) for name in PHPUNIT_FILES)
+        if folder in _packages(tree) and not re.search(r"\bbootstrap\s*=", settings):
+            program += " --bootstrap vendor/autoload.php"  # which the machine's own PHPUnit would not load
+        if settings:
             return program
         for name in ("tests", "test"):
             if any(matches(path, f"/{name}/**Test.php") for path in paths_in(tree, folder)):
-                bootstrap = " --bootstrap vendor/autoload.php" if folder in _packages(tree) else ""
-                return f"{program}{bootstrap} {name}"
+                return f"{program} {name}"
     has_script = "test" in table(tree.data(folder, "composer.json"), "scripts") and tree.has_program("composer")
     return "composer test" if has_script else ""

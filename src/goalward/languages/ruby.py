@@ -37,7 +37,7 @@ class Ruby(Language):
         runners="ruby bundle rspec rake",
         tests="rspec, rake test, rake spec, rails test",
         linters="rubocop, standardrb, rake rubocop",
-        launchers="bundle exec",
+        launchers="bundle exec, ruby -S",
         narrows=r" (?:-e|--example|-t|--tag|--pattern|TEST=)",
         toolchains="ruby bundle",
         caches=(

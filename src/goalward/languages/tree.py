@@ -35,6 +35,9 @@ class Tree(Protocol):
     def data(self, folder: str, name: str) -> dict[str, Any]:
         """A JSON, TOML or YAML file. A broken one is empty: the project's own tools will name the fault."""
 
+    def read(self, path: str) -> str:
+        """The text of any file of the user's checkout. Empty if there is none, and during set-up."""
+
     def has_program(self, name: str) -> bool:
         """Whether the machine has it."""
 

@@ -155,7 +155,9 @@ def add_result(tests: dict[str, TestResult], test: str, result: TestResult) -> N
 def _merged(runs: list[RunnerReport], folders: list[Path]) -> Report:
     """All results, under ids that are the same in every run: without the job's folders, or addresses in memory."""
     roots = {str(root) for folder in folders for root in (folder, folder.resolve())}
-    unstable = re.compile("|".join([*map(re.escape, sorted(roots, reverse=True)), ADDRESSES]))
+    # A path that was made into a test's name may have other punctuation.
+    paths = [re.sub(r"[\W_]", r"[\\W_]", root) for root in sorted(roots, reverse=True)]
+    unstable = re.compile("|".join([*paths, ADDRESSES]))
     tests: dict[str, TestResult] = {}
     seconds: dict[str, float] = {}
     for run in runs:

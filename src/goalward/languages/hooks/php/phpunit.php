@@ -4,7 +4,7 @@
 
 call_user_func(function () {
     $folder = getenv('GOALWARD_TESTS');
-    $arguments = isset($_SERVER['argv']) ? $_SERVER['argv'] : [''];
+    $arguments = empty($_SERVER['argv']) ? [''] : $_SERVER['argv'];
     $isRunner = preg_match('/^(phpunit(-[\d.]+)?(\.phar)?|pest)$/', basename($arguments[0]));
     $runsNoTests = preg_grep('/^(-h$|--(help|(check-|atleast-)?version|list-|migrate-|generate-|warm-))/', $arguments);
     if (!$folder || !$isRunner || $runsNoTests) {
