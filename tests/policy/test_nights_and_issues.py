@@ -69,6 +69,11 @@ def test_a_limit_that_one_goal_has_met_holds_for_the_other():
     assert start_builders(other, [one], SharedLimits(4)) == 0
     assert not list(sharing.rests_to_learn(other, [one], 0))
 
+    third = approved(plan_of("a"))
+    assert not sharing.has_room_for(third, [one, other], jobs=1, now=0)
+    after(third, on.Configured(Flags(), Rules(roles={"build": (Choice("second"),)})))
+    assert sharing.has_room_for(third, [one, other], jobs=1, now=0)
+
 
 @pytest.mark.parametrize(("limit", "flag"), [({"cost": 5}, "--cost"), ({"tokens": 5}, "--tokens")])
 def test_what_the_others_have_spent_counts(limit, flag):

@@ -4,7 +4,7 @@ import json
 import signal
 
 import pytest
-from project import alive, makes, wait_for
+from project import PYTEST, alive, makes, wait_for
 
 from goalward.git.repo import Repo
 from goalward.policy import events as on
@@ -102,6 +102,7 @@ def spend(p, name, dollars):
     Goal(Repo.find(p.repo), name).tell(on.CallStarted(call), on.CallEnded(call.id, Usage(cost=dollars)))
 
 
+@pytest.mark.soak
 def test_the_time_limit_is_for_all_goals_and_counts_across_resumes(p):
     for name in "abc":
         goal(p, name, HELD)
@@ -179,6 +180,18 @@ def test_a_rate_limit_is_met_once(p):
         goal(p, name, '[ "$name" = first ] && exit 75; echo x > "$task.txt"')
     assert p.cli(*ALL, "--agent", "second", "-j", "1").returncode == 0
     assert [call.agent for call in p.calls()] == ["first", "second", "second", "second"]
+
+
+@pytest.mark.soak
+def test_a_slow_suite_runs_at_the_start_only_for_the_first_goals(p):
+    p.commit({"test_slow.py": "import time\n\n\ndef test_slow():\n    time.sleep(4.2)\n"})
+    for name in "abc":
+        p.plan([PYTEST], A=makes("A"))
+        assert p.cli("plan", "new", "--from", str(p.plan_file), "-g", name).returncode == 0
+        assert p.cli("plan", "approve", "-g", name).returncode == 0
+    assert p.cli(*ALL, "-j", "1").returncode == 0
+    (result,) = Goal(Repo.find(p.repo), "c").state.checks.baseline.results.values()
+    assert result.outcome.is_borrowed
 
 
 @pytest.mark.soak

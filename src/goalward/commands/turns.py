@@ -2,6 +2,7 @@
 
 import asyncio
 import signal
+import time
 from collections.abc import Callable, Coroutine, Sequence
 from contextlib import suppress
 
@@ -58,7 +59,8 @@ class Turns:
                 goal.refresh()
             was_told_something = goal.number != number  # as by `stop`, which then waits for the loop
             under_way = [other.state for other in self._running if other.name not in self._company.idle]
-            if was_told_something or goal.has_jobs() or has_room_for(goal.state, under_way, self._company.limits.jobs):
+            has_room = has_room_for(goal.state, under_way, self._company.limits.jobs, time.time())
+            if was_told_something or goal.has_jobs() or has_room:
                 del self._waiting[goal]
                 self._running[goal] = asyncio.create_task(self._turn(goal))
 

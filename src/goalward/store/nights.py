@@ -104,6 +104,10 @@ def night_for(repo: Repo, goals: Sequence[Goal], flags: Mapping[str, Any]) -> Ni
 
     Like a goal's, a night's limits count across resumes. A new night begins when a goal joins one that has ended.
     """
+    known = set(names(repo))
+    for cleared in nights(repo):
+        if cleared.record.members and known.isdisjoint(cleared.record.members):
+            cleared.forget()
     earlier = [night for night in nights(repo) if not night.running() and any(map(night.has, goals))]
     if earlier and (not earlier[-1].record.has_ended or all(map(earlier[-1].has, goals))):
         night = earlier.pop()

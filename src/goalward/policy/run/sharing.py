@@ -3,8 +3,10 @@
 from collections.abc import Iterable, Iterator, Sequence
 
 from goalward.policy import events as on
-from goalward.policy.calls.by_hand import agent_calls
+from goalward.policy.calls.by_hand import agent_calls, agents_among
 from goalward.policy.calls.health import WELL
+from goalward.policy.calls.routing import choices, choose
+from goalward.policy.decide import wake_time
 from goalward.policy.records import Share, SharedLimits, Used
 from goalward.policy.run.limits import most_builders, over_budget
 from goalward.policy.state import State
@@ -45,15 +47,19 @@ def waits_for_builder(state: State) -> bool:
     return bool(state.index.frontier) and (most_builders(state) <= 0 or share.exclusive_is_taken)
 
 
-def has_room_for(state: State, under_way: Iterable[State], jobs: int) -> bool:
+def has_room_for(state: State, under_way: Iterable[State], jobs: int, now: float) -> bool:
     """Whether a goal may begin beside those `under_way`.
 
-    Each goal holds workspaces and runs checks, so only one more than there are builders is under way. One that only
-    waits for its agents is not in the way of a goal that has other agents.
+    Each goal holds workspaces and runs checks, so only one more than there are builders is under way.
     """
     places = jobs + 1 if state.plan else max(jobs + 1, PLANNED_AT_ONCE)
-    rivals = [other for other in under_way if _has_jobs(other) or other.rules.roles == state.rules.roles]
-    return len(rivals) < places
+    return sum(not _makes_way(other, state, now) for other in under_way) < places
+
+
+def _makes_way(other: State, state: State, now: float) -> bool:
+    """Whether the other goal only waits for a resting agent, while this one has an agent that can work."""
+    agents = agents_among(choices(state, "build" if state.plan else "plan"))
+    return not _has_jobs(other) and bool(choose(other, agents, now) and wake_time(other, now))
 
 
 def needs_no_turn(state: State) -> bool:
