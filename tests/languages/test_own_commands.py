@@ -76,6 +76,8 @@ def proposed(tmp_path, monkeypatch):
         ),
         ({"CONTRIBUTING.md": "Run `mypy` so:\n\n    $ mypy --strict shop\n"}, ["pytest -q", "mypy --strict shop"]),
         ({"CONTRIBUTING.md": "For one file, run `pytest tests/test_a.py`."}, GUESSED),
+        (workflow("python report.py --platform mypy"), GUESSED),
+        ({"tox.toml": "[env_run_base]\ncommands = 3"} | workflow("tox"), GUESSED),
         (workflow("pytest -m unit", "pytest -m slow"), GUESSED),
         (workflow("pytest ${{ matrix.part }}", "mypy gone"), GUESSED),
         (workflow("pytest -m db", services={"postgres": {}}), GUESSED),

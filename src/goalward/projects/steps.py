@@ -21,7 +21,7 @@ HARMFUL_OPTIONS = {"--fix", "--write", "--in-place", "--apply", "--autocorrect",
 ONLY_COMPARES = {"--check", "--check-only", "--diff", "--list-different", "--dry-run", "--verify-no-changes"}
 TALK = ("echo", "printf", "set", "true", "exit")
 SHELLS = ("sh", "bash")
-MOST_COMMANDS = 500
+MOST_COMMANDS = 200
 
 
 class Step(Struct, frozen=True):
@@ -42,7 +42,10 @@ def steps_of(tree: ProjectTree, command: Command) -> list[Step]:
 
 def _walk(tree: ProjectTree, step: Step, seen: set[Command]) -> Iterator[Step]:
     command = step.command
-    if command in seen or len(seen) > MOST_COMMANDS:
+    if command in seen:
+        return
+    if len(seen) > MOST_COMMANDS:
+        yield replace(step, kind="harm")  # as anything may be that has not been read
         return
     seen.add(command)
     inner = _inner_steps(tree, step)

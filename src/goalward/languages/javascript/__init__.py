@@ -83,6 +83,7 @@ class JavaScript(Language):
             Cache("yarn corepack", "YARN_CACHE_FOLDER", "{cache}/yarn"),
             Cache("yarn corepack", "YARN_GLOBAL_FOLDER", "{home}/.yarn/berry"),
             Cache("bun", "BUN_INSTALL_CACHE_DIR", "{home}/.bun/install/cache"),
+            Cache("npm", "", "{xdg}/standard"),  # the linter, which fails if it cannot write there
             Cache("deno", "DENO_DIR", "{cache}/deno"),
         ),
         redirects="npm_config_local_prefix npm_config_modules_dir npm_config_virtual_store_dir INIT_CWD PROJECT_CWD",

@@ -3,6 +3,7 @@
 import posixpath
 import re
 import shlex
+from itertools import dropwhile
 
 from goalward.languages.commands import WORD, Command
 from goalward.languages.globs import matches
@@ -48,9 +49,10 @@ def plainly(command: Command) -> tuple[str, ...]:
     if command.named("coverage run") and "-m" in words:
         return ("python3", *words[words.index("-m") :])
     if re.fullmatch(r"python[\d.]*", command.program):
-        flags = re.fullmatch(r"(.*?)-\w*m (\S+).*", " ".join(words[1:]))
-        if flags and flags[2] not in ("pytest", "unittest"):  # for which the current folder on the path matters
-            return words[words.index(flags[2], 1) :]
+        module = tuple(dropwhile(lambda word: word.startswith("-"), words[1:]))
+        is_module = bool(module) and re.fullmatch(r"-[A-Z]*m", words[-len(module) - 1])
+        if is_module and module[0] not in ("pytest", "unittest"):  # for which the current folder on the path matters
+            return module
         words = ("python3", *words[1:])
     elif command.program in ("pytest", "py.test"):
         words = ("pytest", *words[1:])

@@ -90,8 +90,8 @@ def _tox_environment(fields: dict[str, Any]) -> Environment:
     installs += [f".[{extras}]" for extras in strings(fields.get("extras"))]
     for group in re.findall(r"[\w.-]+", " ".join(strings(fields.get("dependency_groups")))):
         installs += ["--group", group]
-    commands = fields.get("commands")
-    lines = strings(commands) + [shlex.join(strings(words)) for words in commands or () if isinstance(words, list)]
+    commands = fields["commands"] if isinstance(fields.get("commands"), list) else []
+    lines = [each if isinstance(each, str) else shlex.join(strings(each)) for each in commands]
     installs += re.findall(r"(?m)^pip install .*?(\.\[[\w,-]+\])", "\n".join(lines))
     assigned = [line.partition("=") for line in strings(fields.get("setenv") or fields.get("set_env"))]
     variables = {name.strip(): shlex.quote(_substituted(value.strip())) for name, _, value in assigned if value}

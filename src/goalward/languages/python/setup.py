@@ -138,7 +138,7 @@ def _extra_flags(tree: Tree, tool: str) -> str:
     pyproject = tree.data("", "pyproject.toml")
     extras = table(pyproject, "project", "optional-dependencies") | table(pyproject, "tool", "poetry", "extras")
     option = "-E" if tool == "poetry" else "-G"
-    return "".join(f" {option} {use}" for use in needs_of(tree, "").uses if use in extras)
+    return "".join(f" {option} {shlex.quote(use)}" for use in needs_of(tree, "").uses if use in extras)
 
 
 def _uv_flags(tree: Tree, local: dict[str, str]) -> str:
@@ -146,8 +146,8 @@ def _uv_flags(tree: Tree, local: dict[str, str]) -> str:
     extras = table(pyproject, "project", "optional-dependencies")
     groups = table(pyproject, "dependency-groups")
     uses = needs_of(tree, "").uses
-    flags = [f" --extra {use}" for use in uses if use in extras]
-    flags += [f" --group {use}" for use in uses if use in groups]
+    flags = [f" --extra {shlex.quote(use)}" for use in uses if use in extras]
+    flags += [f" --group {shlex.quote(use)}" for use in uses if use in groups]
     # uv would keep an earlier build for as long as the manifest stays the same.
     flags += [f" --reinstall-package {shlex.quote(name)}" for name in local if compiles(tree, local[name])]
     return "".join(flags)
