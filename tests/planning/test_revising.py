@@ -1,5 +1,7 @@
 """`goalward revise`, at each stage of a goal."""
 
+import json
+
 import pytest
 from planners import draft, replies, task
 from project import PYTEST, makes, wait_for
@@ -46,6 +48,7 @@ def test_yes_drops_only_a_criterion_that_the_user_names(p):
     assert p.json("revise", "--cancel")["state"] == "done"
     assert (p.repo / ".goalward/g.md").read_text() == plan
 
+    p.configure('checks = ["grep -qx A A.txt"]')  # as after a merge, and it must not bring the criterion back
     assert p.cli("revise", "Put B in the file, and forget AC-1.", "--yes").returncode == 0
     assert p.show("A.txt") == "B\n" and "forget AC-1" in p.calls("judge")[-1].prompt
 
@@ -138,3 +141,51 @@ def test_the_user_declines_a_change_and_approves_another(p):
             terminal.type(answer)
             print(terminal.shows("[exit 0]"))
     assert p.landed() == ["A", "C"]
+
+
+@pytest.mark.soak
+def test_a_change_to_a_running_goal_waits_for_approval_and_holds_back_what_it_drops(p):
+    p.plan(["test -f A.txt"], A=makes("A") | {"does": f"{HOLD}; echo A > A.txt"}, C=makes("C", after="A"))
+    replies(p, {"tasks": [task("B")], "drop": ["C"]})
+    running = p.start()
+    wait_for(lambda: p.calls("build", "A"))
+    assert p.cli("revise", "Write B, and not C").returncode == 3
+    (p.script / "go").touch()
+    assert running.wait() == 3 and p.landed() == ["A"]
+    assert p.cli("revise", "--cancel").returncode == 0 and p.resume() == 0
+    assert p.landed() == ["A", "C"]
+
+
+@pytest.mark.soak
+def test_a_host_plans_the_change(p):
+    finished(p)
+    assert p.cli("revise", MORE, "--agent", "host").returncode == 3
+    taken = p.json("task", "take")
+    assert p.cli("plan", "approve").returncode == 2
+    assert p.cli("task", "submit", taken["id"], "--reply", json.dumps({"tasks": [task("B")]})).returncode == 0
+    assert MORE in taken["prompt"] and "Write B" in p.cli("plan", "approve").stdout
+    assert p.states() == {"A": "landed", "B": "pending"}
+
+
+@pytest.mark.soak
+@pytest.mark.needs("gh")
+def test_an_open_pull_request_gets_the_change_only_when_asked(p, github):
+    finished(p)
+    url = p.json("pr")["url"]
+    pushed = p.git("ls-remote", "origin", "goalward/g")
+    replies(p, [task("B")])
+    asked = p.cli("revise", MORE, "--yes")
+    assert asked.returncode == 0 and p.git("ls-remote", "origin", "goalward/g") == pushed
+    assert p.json("pr")["url"] == url
+    assert p.git("rev-parse", "goalward/g").strip() in p.git("ls-remote", "origin", "goalward/g")
+
+
+@pytest.mark.soak
+def test_a_merge_that_was_only_fetched_is_gone_on_from(p):
+    finished(p)
+    squashed = p.git("commit-tree", "goalward/g^{tree}", "-p", "main", "-m", "Squashed").strip()
+    p.git("update-ref", "refs/remotes/origin/main", squashed)
+    p.git("branch", "-D", "goalward/g")
+    replies(p, [task("B")])
+    assert p.cli("revise", MORE, "--yes").returncode == 0 and p.cli("merge").returncode == 0
+    assert p.git("rev-parse", "main^").strip() == squashed

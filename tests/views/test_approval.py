@@ -93,7 +93,7 @@ def test_assumptions_and_open_findings_of_the_plan_review_are_shown(p):
     [
         ("standard", 1, "Expect 2 calls if no attempt is refused: 1 build, 1 review\n"),
         ("standard", 6, "Expect 7 to 12 calls if no attempt is refused: 6 builds, 1 to 6 reviews\n"),
-        ("thorough", 6, "Expect 16 calls if no attempt is refused: 6 builds, 10 reviews\n"),
+        ("thorough", 6, "Expect 17 calls if no attempt is refused: 6 builds, 11 reviews\n"),
         ("off", 6, "Expect 6 calls if no attempt is refused: 6 builds\n"),
     ],
 )

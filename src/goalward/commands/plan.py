@@ -7,6 +7,7 @@ from goalward.commands.open_goal import take_edits
 from goalward.errors import UserError
 from goalward.plan.model import Task
 from goalward.policy.events import Approved
+from goalward.policy.planning import revisions
 from goalward.store.goals import Goal
 from goalward.store.settings_file import load_settings
 
@@ -15,6 +16,8 @@ def approve_plan(goal: Goal, show_plan: Callable[[Goal], None]) -> None:
     """Approve the plan as its file now has it, after showing what is approved."""
     take_edits(goal, load_settings(goal.repo.root))
     state = goal.state
+    if revisions.can_be_planned(state):
+        raise UserError("The change that was asked for is not planned yet.", f"Next: {goal.standing().next}")
     if state.planning.draft:
         show_plan(goal)
         goal.tell(Approved())

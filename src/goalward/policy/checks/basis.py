@@ -23,7 +23,8 @@ def changed_settings(old: Basis, new: Basis) -> list[str]:
 
 def new_criteria(state: State, from_settings: Sequence[Criterion]) -> tuple[Criterion, ...]:
     """Those that the goal was never given. One that the user has since edited or removed in the plan is not new."""
-    known = {_demand(criterion) for criterion in (*state.outline.criteria, *state.current.criteria)}
+    given = (*state.outline.criteria, *state.current.criteria, *state.planning.dropped)
+    known = {_demand(criterion) for criterion in given}
     return tuple(criterion for criterion in from_settings if _demand(criterion) not in known)
 
 

@@ -2,6 +2,7 @@
 
 from goalward.policy import events as on
 from goalward.policy.checks import trust
+from goalward.policy.planning.revisions import dropped_criteria
 from goalward.policy.planning.state import Revision
 from goalward.policy.pulls.state import PullState
 from goalward.policy.records import Restart
@@ -29,6 +30,7 @@ def planned(state: State, event: on.RevisionPlanned) -> None:
     assert revision
     revision.is_planned = True
     revision.first_draft = planning.draft
+    revision.dropped = tuple(dropped_criteria(state.current, event.plan))
     known = {task.title for task in state.current.tasks}
     planning.note_agents(task for task in event.plan.tasks if task.title not in known)
     drafted = {task.id: (task.title, task.body) for task in event.plan.tasks}
@@ -62,6 +64,7 @@ def take_approved(state: State, new_tasks: list[str]) -> None:
         return
     planning.revision = None
     planning.changes += revision.changes
+    planning.dropped += revision.dropped
     planning.rounds = 1
     planning.replans.clear()
     state.reviews.fix_rounds.clear()

@@ -29,6 +29,7 @@ class Revision(Struct):
 
     is_planned: bool = False  # then it is the draft
     first_draft: Plan | None = None  # what that has replaced, if no plan was approved yet
+    dropped: tuple[Criterion, ...] = ()
     outdated_tasks: set[str] = set()  # the unfinished ones that it drops or alters
 
 
@@ -58,6 +59,7 @@ class Planning(Struct):
     revision: Revision | None = None
     changes_asked: int = 0  # tells a planner's reply to the latest request from one to an earlier
     changes: tuple[str, ...] = ()  # the words of the approved revisions
+    dropped: tuple[Criterion, ...] = ()  # by those
 
     source: str = ""  # the file that the plan was read from
     source_digest: str = ""
