@@ -72,8 +72,8 @@ def test_ci_and_comments_of_writers_become_tasks_and_get_one_reply_each(p, githu
     assert {method for method, _ in github.requests} == {"GET", "POST"} and not github.git("ls-tree", "main", "A.txt")
 
 
-@pytest.mark.soak
-def test_a_conflict_is_merged_in_and_what_the_base_changed_is_not_held_against_the_goal(p, github):
+def conflicting(p, github):
+    """A pull request whose base has changed its file, and a test with its code. Returns both sides' commits."""
     old = {"m.py": "def f():\n    return 1\n", "test_m.py": "from m import f\n\n\ndef test_f():\n    assert f() == 1\n"}
     p.commit(old)
     p.git("push", "-q", "origin", "main")
@@ -81,6 +81,23 @@ def test_a_conflict_is_merged_in_and_what_the_base_changed_is_not_held_against_t
     assert p.run(review="standard") == 0 and p.cli("pr").returncode == 0
     ours = github.git("rev-parse", "goalward/g")
     theirs = github.push("main", {name: text.replace("1", "2222") for name, text in old.items()} | {"A.txt": "B\n"})
+    return ours, theirs
+
+
+@pytest.mark.soak
+def test_a_conflict_that_the_builder_cannot_settle_may_be_merged_by_hand(p, github):
+    _, theirs = conflicting(p, github)
+    p.on("build", says(blocked="Which side?"))
+    status, result = follow(p, "--rounds", "1")
+    assert status == 3 and f"git merge {theirs[:12]}" in result["next"]
+    for command in (["switch", "goalward/g"], ["merge", "-Xours", theirs], ["switch", "-"]):
+        p.git(*command)
+    assert follow(p, "--rounds", "1")[0] == 0 and github.is_green(1) and len(p.calls()) == 2
+
+
+@pytest.mark.soak
+def test_a_conflict_is_merged_in_and_what_the_base_changed_is_not_held_against_the_goal(p, github):
+    ours, theirs = conflicting(p, github)
     p.on("build", "echo AB > A.txt")
     assert follow(p)[0] == 0 and github.is_green(1)
     assert github.git("log", "-1", "--format=%P", "goalward/g").split() == [ours, theirs]

@@ -70,18 +70,20 @@ async def _with_reach(run: Run, standard: Standard, span: Span) -> Standard:
 
 
 async def new_base(run: Run, commit: str) -> str | None:
-    """The commit of the user's branch that the goal has since been rebased onto, or has had merged into it."""
-    state = run.state
-    joined = state.branch.joined or None
-    if not state.branch.amended_from or not state.branch.source:
-        return joined
-    source = run.goal.repo.resolve(f"refs/heads/{state.branch.source}")
-    if not source:
-        return joined
-    fork = await run.git.merge_base(source[0], commit)
-    if fork and fork not in state.branch.commits and await run.git.is_ancestor(state.branch.fork, fork):
-        return fork
-    return joined
+    """The commit that the goal has since been rebased onto, or has had merged into it.
+
+    It is one of the user's branch, or of the pull request's base, which may be ahead of that.
+    """
+    branch = run.state.branch
+    if not (branch.amended_from or branch.joined):
+        return None
+    latest = None
+    for ref in (f"refs/heads/{branch.source}", run.goal.ref("pull/base")):
+        source = run.goal.repo.resolve(ref)
+        fork = await run.git.merge_base(source[0], commit) if source else None
+        if fork and fork not in branch.commits and await run.git.is_ancestor(latest or branch.base, fork):
+            latest = fork
+    return latest
 
 
 async def _standards(run: Run, commit: str) -> list[Standard]:
