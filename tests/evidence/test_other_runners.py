@@ -143,3 +143,10 @@ def test_maven_never_takes_a_module_that_another_tree_installed(project):
     assert project.check("mvn -B -pl app test").status
     assert project.check("mvn -B install -DskipTests && mvn -B -pl app test").tests[MAVEN.adds] == "failed"
     assert project.plain("mvn -B -pl app test").returncode == 0  # the check installed nothing there
+
+
+def test_the_wrappers_of_maven_and_gradle_are_hooked_too(project):
+    project.write({"mvnw": '#!/bin/sh\necho "$@"', "gradlew": '#!/bin/sh\ntest -f "$2" && echo "$1 $3"'})
+    project.plain("chmod +x mvnw gradlew")
+    run = project.check("./mvnw test && (./gradlew test)", excused=["a"])
+    assert run.stdout == "test --fail-at-end -Dmaven.test.failure.ignore=true\n--init-script test\n"

@@ -211,3 +211,11 @@ PIECES = [
 def test_any_text_can_be_split_and_an_unchanged_one_has_no_protected_change(old, new):
     split_inline_tests(old, new)
     assert split_inline_tests(new, new) is None
+
+
+def test_a_new_test_stays_where_a_build_file_still_lists_it(guarded):
+    new = {"tests/a.c": "int a;", "tests/b.c": "", "tests/test_c.py": ""}
+    lists = {"CMakeLists.txt": "add_executable(all tests/a.c tests/test_c.py)", "tests/CMakeLists.txt": "add(b.c)"}
+    found, edits = guarded(dict.fromkeys(lists, "\n"), new | lists)
+    assert {file.path for file in found} == {*new, "tests/CMakeLists.txt"}
+    assert edits == {"tests/a.c": "int a;", "tests/b.c": None, "tests/test_c.py": None, "tests/CMakeLists.txt": "\n"}

@@ -1,7 +1,8 @@
 """The protected files that a change touches, and the edits that would put their protected parts back as they were."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from pathlib import PurePosixPath
 
 from goalward.evidence.protection import names
 from goalward.evidence.protection.losses import Touched, describe
@@ -44,7 +45,22 @@ async def guard(
             found = await _source_part(git, change, part, changes)
         if found:
             touched.append(found)
-    return describe(touched), {each.file.path: each.restored for each in touched}
+    edits = {each.file.path: each.restored for each in touched}
+    needed = await _still_built(git, changes, edits)
+    edits |= {change.path: await _content(git, change.new) for change in changes if change.path in needed}
+    return describe(touched), edits
+
+
+async def _still_built(git: Git, changes: Sequence[Change], edits: Mapping[str, bytes | None]) -> set[str]:
+    """The new protected sources that a build file names even after the edits. Without them nothing would build."""
+    new = [path for path, restored in edits.items() if restored is None]
+    lists = [change for change in changes if languages.lists_sources(change.path)]
+    named = set()
+    for change in lists:
+        text = edits[change.path] if change.path in edits else await _content(git, change.new)
+        words = set(re.findall(r"[\w-]+", (text or b"").decode(errors="replace")))
+        named |= {path for path in new if PurePosixPath(path).stem in words and languages.is_listed_source(path)}
+    return named
 
 
 def _whole_file_kind(

@@ -28,6 +28,7 @@ class C(Language):
         tests="test_*.{c,cc,cpp,cxx} *_{test,unittest}.{c,cc,cpp,cxx}",
         tests_in_folders=SOURCES,
         settings="CTestCustom.cmake{,.in} .clang-tidy",
+        source_lists=f"{LISTS} *.cmake meson.build {{,GNU}}[Mm]akefile{{,.am}} *.mk",
         cache_marks="CMakeCache.txt",
         builds="cmake-build-*",
     )

@@ -50,6 +50,16 @@ def lists_dependencies(path: str) -> bool:
     return _is_named(path, lambda names: names.dependencies)
 
 
+def lists_sources(path: str) -> bool:
+    """Whether it is a build file that names each source, such as CMakeLists.txt."""
+    return _is_named(path, lambda names: names.source_lists)
+
+
+def is_listed_source(path: str) -> bool:
+    """Whether it is source of a language that has such build files."""
+    return _is_named(path, lambda names: names.source if names.source_lists else "")
+
+
 def shadows_runner(path: str) -> bool:
     """Whether a new file of this name would be loaded in place of a runner."""
     return _is_named(path, lambda names: names.shadows)

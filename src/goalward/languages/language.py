@@ -25,6 +25,7 @@ class Names(Struct, frozen=True):
     settings: str = ""  # of runners, linters and type checkers, and files that those load by themselves
     shared_fixtures: str = ""  # settings that are also where tests keep their fixtures
     dependencies: str = ""  # manifests and lock files
+    source_lists: str = ""  # build files that name each source, and fail if one is missing
     shadows: str = ""  # a new file of this name would be loaded in place of a runner
     generated: str = ""  # nobody writes these by hand
     caches: str = ""  # files and folders that tools make for their own use

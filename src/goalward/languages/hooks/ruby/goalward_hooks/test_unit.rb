@@ -13,6 +13,11 @@ module GoalwardHooks
         mediator.add_listener(::Test::Unit::TestCase::FINISHED_OBJECT) { |test| report(test) }
       end
 
+      # Whether something failed outside any test, as a class's `shutdown` may.
+      def stray_faults?
+        !@faults.empty?
+      end
+
       private
 
       def report(test)
@@ -20,7 +25,7 @@ module GoalwardHooks
         result = (kinds & %w[Omission Pending]).empty? ? "passed" : "skipped"
         result = "failed" unless (kinds & %w[Failure Error]).empty?
         errors = @faults.grep(::Test::Unit::Error).map(&:exception)
-        location = test[:source_location] || Kernel.instance_method(:method).bind(test).call(test.method_name).source_location
+        location = test[:source_location] || test.class.instance_method(test.method_name).source_location
         @log.add_method(test.class.name, test.local_name, location, result, errors)
         @faults.clear
       end
@@ -28,9 +33,12 @@ module GoalwardHooks
 
     def run
       Log.during do |log|
-        listeners << Listener.new(log) if log
+        next super unless log
+
+        listener = Listener.new(log)
+        listeners << listener
         passed = super
-        (log && log.finish) || passed
+        (log.finish && !listener.stray_faults?) || passed
       end
     end
 
