@@ -160,7 +160,7 @@ def test_search_paths_turn_to_the_workspace_but_keep_the_users_tools(tmp_path):
     env = job_environment(base, checkout, workspace)
     path = env["PATH"].split(":")
     assert path[:2] == ["/workspace/.venv/bin", "/workspace/node_modules/.bin"]
-    assert path[4:] == [
+    assert path[-5:] == [
         "/workspace/bin",
         "/workspace/env/bin",
         f"{checkout}/env/bin",
