@@ -5,7 +5,7 @@ import os
 import shutil
 
 import pytest
-from checkouts import Copies, setup_of, write
+from checkouts import Copies, commit, setup_of, write
 
 from goalward.jobs.environment import job_environment
 from goalward.jobs.places import caches
@@ -98,6 +98,14 @@ def test_corepack_supplies_a_pinned_manager_that_nothing_else_can(
 def test_pnpm_may_fetch_the_pinned_version_of_itself(tmp_path):
     (tools := tmp_path / "pnpm/.tools").mkdir(parents=True)
     assert str(tools) in caches({"HOME": str(tmp_path), "PNPM_HOME": str(tools.parent), "PATH": str(tools.parent)})
+
+
+def test_pnpm_keeps_its_store_where_jobs_may_write_and_not_in_the_workspace(tmp_path):
+    commit(tmp_path / "repo", {"pnpm-lock.yaml": ""})
+    users = {"HOME": str(tmp_path / "home"), "PATH": str(tmp_path / "bin")}
+    (tmp_path / "bin").mkdir()
+    (tmp_path / "bin/pnpm").touch(0o755)
+    assert job_environment(users, tmp_path / "repo", tmp_path / "copy")["npm_config_store_dir"] in caches(users)
 
 
 @pytest.mark.soak

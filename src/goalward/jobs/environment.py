@@ -12,6 +12,7 @@ from functools import lru_cache
 from pathlib import Path
 
 from goalward.git.command import NO_PROMPTS, REDIRECTS
+from goalward.jobs.places import base_folders
 from goalward.languages import LANGUAGES, files
 from goalward.languages.jobs import INSTALLED, JOB_PATH
 from goalward.projects import read_checkout
@@ -49,6 +50,9 @@ class StartingJob:
     checkout: str
     variables: Mapping[str, str]
     checkout_tree: ProjectTree
+
+    def place(self, usual: str) -> str:
+        return usual.format_map(base_folders(self.variables))
 
     def read(self, path: str) -> str | None:
         if not os.path.isfile(path) or not os.access(path, os.R_OK):

@@ -66,7 +66,7 @@ def caches(env: Mapping[str, str]) -> tuple[str, ...]:
     """The package caches that jobs may write. A job could not make one, so those of installed tools are made here."""
     search = env.get("PATH", os.defpath)
     programs = [os.path.realpath(folder) for folder in search.split(os.pathsep) if os.path.isabs(folder)]
-    bases = _base_folders(env)
+    bases = base_folders(env)
     too_wide = [os.path.realpath(folder) for folder in bases.values()]
     found: list[str] = []
     for cache in chain.from_iterable(language.tools.caches for language in LANGUAGES):
@@ -79,7 +79,8 @@ def caches(env: Mapping[str, str]) -> tuple[str, ...]:
     return tuple(dict.fromkeys(found))
 
 
-def _base_folders(env: Mapping[str, str]) -> dict[str, str]:
+def base_folders(env: Mapping[str, str]) -> dict[str, str]:
+    """The folders that a cache's usual place starts with."""
     home = env.get("HOME") or os.path.expanduser("~")
     xdg = env.get("XDG_CACHE_HOME") or f"{home}/.cache"
     if sys.platform == "darwin":

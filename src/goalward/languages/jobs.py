@@ -32,6 +32,9 @@ class JobFacts(Protocol):
     def checkout_tree(self) -> Tree:
         """The manifests of the user's checkout."""
 
+    def place(self, usual: str) -> str:
+        """The path for a place that is written as a `Cache` has it."""
+
     def read(self, path: str) -> str | None:
         """The text of the file at an absolute path, if there is one."""
 

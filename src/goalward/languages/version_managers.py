@@ -7,7 +7,7 @@ from goalward.languages.jobs import Cache, JobFacts, Tools
 from goalward.languages.language import Language
 
 VERSIONS = ".tool-versions"
-STATE = "goalward-mise"  # in place of the user's own state, whose list of trusted files a job must not add to
+STATE = "{xdg}/goalward-mise"  # in place of the user's own state, whose list of trusted files a job must not add to
 
 
 class VersionManagers(Language):
@@ -16,16 +16,15 @@ class VersionManagers(Language):
     tools = Tools(
         runners="mise asdf",
         launchers="mise exec, mise x, asdf exec",
-        caches=(Cache("mise", "MISE_CACHE_DIR", "{cache}/mise"), Cache("mise", "", f"{{xdg}}/{STATE}")),
+        caches=(Cache("mise", "MISE_CACHE_DIR", "{cache}/mise"), Cache("mise", "", STATE)),
         redirects="MISE_PROJECT_ROOT MISE_CONFIG_ROOT MISE_ORIGINAL_CWD",
     )
 
     def environment(self, job: JobFacts) -> dict[str, str]:
         trusted = [job.variables.get("MISE_TRUSTED_CONFIG_PATHS"), job.workspace]
-        cache = job.variables.get("XDG_CACHE_HOME") or f"{job.variables.get('HOME')}/.cache"
         variables = {
             "MISE_TRUSTED_CONFIG_PATHS": ":".join(filter(None, trusted)),
-            "MISE_STATE_DIR": f"{cache}/{STATE}",
+            "MISE_STATE_DIR": job.place(STATE),
         }
         for tool, version in _versions_left_behind(job).items():
             for name in (f"ASDF_{tool}_VERSION", f"MISE_{tool}_VERSION"):

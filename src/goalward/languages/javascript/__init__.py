@@ -141,7 +141,13 @@ class JavaScript(Language):
         return packages.refers_to(tree, folder, other)
 
     def environment(self, job: JobFacts) -> dict[str, str]:
-        return {"COREPACK_ENABLE_DOWNLOAD_PROMPT": "0", "COREPACK_ENABLE_AUTO_PIN": "0"}
+        variables = {"COREPACK_ENABLE_DOWNLOAD_PROMPT": "0", "COREPACK_ENABLE_AUTO_PIN": "0"}
+        if job.checkout_tree.folders("pnpm-lock.yaml", "pnpm-workspace.yaml"):
+            # pnpm tries a write beside its store. Refused, it would keep one in the workspace, for linters to read.
+            home = job.variables.get("PNPM_HOME") or job.place("{data}/pnpm")
+            store = job.variables.get("npm_config_store_dir") or f"{home}/store"
+            variables |= {"npm_config_store_dir": store, "pnpm_config_store_dir": store}
+        return variables
 
     def import_name(self, path: str) -> str:
         module = posixpath.basename(path).partition(".")[0]
