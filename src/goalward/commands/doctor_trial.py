@@ -40,7 +40,8 @@ def try_checks(repo: Repo, settings: Settings, criteria: tuple[Criterion, ...]) 
     for lack in {lack.name: lack for lack in known_lacks(goal.state)}.values():
         subject = "set-up" if lack.in_set_up else "checks"
         is_problem = not lack.in_set_up or leaves_nothing_to_check(goal.state)
-        yield Diagnosis(subject, "problem" if is_problem else "warning", lack.summary, lack.fix)
+        text = f"{lack.summary} ({lack.said})" if lack.kind == "program" and lack.said else lack.summary
+        yield Diagnosis(subject, "problem" if is_problem and not lack.is_doubtful else "warning", text, lack.fix)
 
 
 async def _begin_a_run(run: Run) -> None:

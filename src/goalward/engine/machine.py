@@ -18,7 +18,7 @@ from goalward.agents.withholding import without_credentials
 from goalward.engine.set_up import Named, Preparer
 from goalward.engine.shell import Shell, gist
 from goalward.evidence import outcomes
-from goalward.evidence.lacks import find_lack, stated_lack
+from goalward.evidence.lacks import find_lack, is_in_doubt, stated_lack
 from goalward.evidence.runners import instrument
 from goalward.evidence.runners.commands import keep_hooks
 from goalward.evidence.written import written_by
@@ -207,7 +207,7 @@ class Local:
         lack = find_lack(replace(job, ran_tests=ran_a_test(failed)))
         if problem and failed.output and not ran_a_test(failed) and (not lack or lack.kind == "program"):
             return self.preparer.lack_behind(problem)
-        return lack and replace(lack, is_partial="passed" in failed.tests.values())
+        return lack and replace(lack, is_doubtful=is_in_doubt(lack, failed, check))
 
     async def _explained(self, failed: Outcome, problem: str, place: Workspace) -> Outcome:
         """A failed outcome, with what the workspace lacked. `problem` is what its set-up said in failing."""

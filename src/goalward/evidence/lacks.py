@@ -7,6 +7,7 @@ path is closed to the job and open to the user. `policy/checks/lacks.py` decides
 import json
 import os
 import re
+import shlex
 import shutil
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -17,24 +18,29 @@ from msgspec.structs import replace
 
 from goalward.jobs.sandbox import Access, Denial, find_denial, real, within
 from goalward.languages import LANGUAGES
+from goalward.plan.model import Check
 from goalward.plan.shell import is_program
-from goalward.policy.records import LACK_STATEMENT, Lack
+from goalward.policy.gate.unprepared import ran_a_test
+from goalward.policy.records import LACK_STATEMENT, Lack, Outcome
 from goalward.system.disk import content
 from goalward.text import shorten
 
 NOT_STARTED = (126, 127)  # the shell's statuses for a program that it could not start
-PASSED_ON = r"(?i)\b(?:error|code|status):? 12[67]\b"  # by a wrapper with a status of its own, such as make
+PASSED_ON = r"\b(?i:error|code|status):? 12[67]\b"  # by a wrapper with a status of its own, such as make
 ABSENT = r"(?i)not found|no such file|n[o']t exist|ENOENT|(?:can't|can ?not|could not) (?:open|find|read|cd)"
-# The C library's and the shells' ways to say that a name is no program.
+FAILED_TO_START = r"_execute_child|\bspawn\w* \S+ ENOENT|executable file not found"  # in Python, Node and Go
+# The ways of shells and of those languages to say that a name is no program.
 NO_PROGRAM = (
-    r"(?i)(?:command not found: |\bspawn:? )[`'\"]?(?P<name>[\w./+-]+)",
+    r"(?i)(?:command not found: |\bspawn(?:Sync)?:? )[`'\"]?(?P<name>[\w./+-]+)",
     r"(?i)(?P<name>[\w./+-]+)['\"]?: (?:bad interpreter|(?:command |executable file )?not found)",
     r"^\S*(?:env|make)\S*: \W?(?P<name>[\w./+-]+)\W?: No such file",
     r": (?P<name>/[\w./+-]+): No such file",
+    r"^FileNotFoundError: .*: '(?P<name>[\w./+-]+)'$",
 )
 NO_MODULE = r"^\S*python[\d.]*: No module named (\w+)$"
 NO_EXECUTABLE = r"(?i)\bexecutable\b"
 PATH_IN_TEXT = r"""(?<![\w./~-])(?:\.\.)?/[^\s:'"`,;()]+"""
+PLACE_IN_FILE = r"""(?<![\w./+-])([\w./+-]+)(?::\d|", line \d)"""
 FOLDERS_OF_MANY_TOOLS = ("", ".cache", ".config", ".local", ".local/share", ".local/state", "Library", "Library/Caches")
 LONGEST_LINE = 1000
 
@@ -59,10 +65,22 @@ class FailedJob(Struct, frozen=True):
 
 def find_lack(job: FailedJob) -> Lack | None:
     """What the job lacked, if that can be confirmed."""
-    for find in (_denied_paths, _missing_programs, _missing_executables, _paths_beside):
+    for find in (_unstartable_files, _denied_paths, _missing_programs, _missing_executables, _paths_beside):
         for lack in find(job):
             return replace(lack, said=shorten(lack.said, 200), files=(*lack.files, *_files_named(lack.said, job)))
     return None
+
+
+def is_in_doubt(lack: Lack, failed: Outcome, check: Check) -> bool:
+    """Whether a lack that shows only in a test's output may be no obstacle, or that test's own make-believe.
+
+    A test may feign a denial, but hardly of a path in the user's real home.
+    """
+    if not ran_a_test(failed):
+        return False
+    if check.excepted or (lack.kind == "tool" and "passed" in failed.tests.values()):
+        return True
+    return not within(lack.name, [real(str(Path.home())), str(Path.home())])
 
 
 def stated_lack(artifacts: Path) -> Lack | None:
@@ -77,7 +95,7 @@ def _missing_programs(job: FailedJob) -> Iterator[Lack]:
     """Where tests have run, the words are a test's own output."""
     if job.ran_tests:
         return
-    has_the_status = job.status in NOT_STARTED or re.search(PASSED_ON, job.output)
+    has_the_status = job.status in NOT_STARTED or re.search(f"{PASSED_ON}|{FAILED_TO_START}", job.output)
     runners = " ".join(language.tools.runners for language in LANGUAGES).split()
     for line in reversed(job.lines):
         module = re.search(NO_MODULE, line)
@@ -87,6 +105,24 @@ def _missing_programs(job: FailedJob) -> Iterator[Lack]:
             is_launched = name in job.command.split() and re.search(r"(?i)command|spawn", line)  # as by `uv run`
             if (has_the_status or is_launched) and _is_missing(name, job):
                 yield _program(name, f"{name} is not installed", line, job)
+
+
+def _unstartable_files(job: FailedJob) -> Iterator[Lack]:
+    """A file that is there, and that the shell could not start: it has no right to run, or no interpreter."""
+    if job.ran_tests or job.status not in NOT_STARTED:
+        return
+    for line in job.lines[-1:]:
+        for name in reversed(re.findall(r"(?<=: )[^:]+(?=: )", line)):
+            file = job.workspace / name
+            if not os.path.isfile(file) or not os.access(file, os.R_OK):
+                continue
+            if not file.is_relative_to(job.workspace) and not os.access(file, os.X_OK):
+                yield Lack("tool", name, f"{name} is not executable", f"Run: chmod +x {shlex.quote(name)}", line)
+            with file.open("rb") as script:
+                first_line = re.match(rb"#! *(\S+)", script.readline(LONGEST_LINE))
+            interpreter = os.fsdecode(first_line[1]) if first_line else ""
+            if _is_absent_from_machine(interpreter, job):
+                yield _program(interpreter, f"{interpreter} is not installed", line, job)
 
 
 def _is_missing(program: str, job: FailedJob) -> bool:
@@ -101,7 +137,8 @@ def _is_missing(program: str, job: FailedJob) -> bool:
 
 def _is_absent_from_machine(path: str, job: FailedJob) -> bool:
     own = [str(job.workspace.parent), job.env.get("TMPDIR") or str(job.workspace)]
-    return os.path.isabs(path) and not within(path, own) and not os.path.exists(path)
+    is_abridged = "..." in path
+    return os.path.isabs(path) and not is_abridged and not within(path, own) and not os.path.exists(path)
 
 
 def _program(name: str, cause: str, said: str, job: FailedJob) -> Lack:
@@ -144,7 +181,7 @@ def _denied_paths(job: FailedJob) -> Iterator[Lack]:
             fix = "A job works in a copy of your repository. Have it write inside that copy, or to $TMPDIR."
             yield Lack("path", path, cause, fix, denial.line)
         else:
-            yield _grant("writable", _folder_to_open(path), cause, denial, job)
+            yield _allowance(path, cause, denial, job)
 
 
 def _may_user_write(path: str) -> bool:
@@ -153,17 +190,26 @@ def _may_user_write(path: str) -> bool:
     return os.access(nearest, os.W_OK)
 
 
-def _folder_to_open(path: str) -> str:
-    """The least that lets a tool work: its own folder under the home, or else the nearest folder that exists."""
+def _allowance(path: str, cause: str, denial: Denial, job: FailedJob) -> Lack:
+    """The lack of a write. Only what exists can be allowed, and what may be a file is for the user to make."""
+    place = _place_to_open(Path(path))
+    lack = _grant("writable", str(place), cause, denial, job)
+    is_a_folder = not place.suffix and (str(place) != path or re.search(r"(?i)mkdir|create dir", job.output))
+    if is_a_folder or os.path.exists(place):
+        return lack
+    return replace(lack, fix=f"First create {place}. {lack.fix}", setting="")
+
+
+def _place_to_open(path: Path) -> Path:
+    """The least that lets a tool work: its own place in the home, or else the nearest folder that is not too wide."""
     home = Path.home().resolve()
-    for place in (*reversed(Path(path).parents), Path(path)):
-        if place.is_relative_to(home) and place not in [home / name for name in FOLDERS_OF_MANY_TOOLS]:
-            is_a_tools_own = place.relative_to(home).parts[0] in FOLDERS_OF_MANY_TOOLS or place.name.startswith(".")
-            if is_a_tools_own or not place.is_dir():
-                return str(place)
-        elif not os.path.isdir(place) and (place.parent == place.parent.parent or home.is_relative_to(place.parent)):
-            return str(place)  # the folder around it would be far too much
-    return str(next(place for place in (Path(path), *Path(path).parents) if os.path.isdir(place)))
+    too_wide = {*home.parents, *(home / name for name in FOLDERS_OF_MANY_TOOLS)}
+    candidates = [place for place in (*reversed(path.parents), path) if place not in too_wide] or [path]
+    outermost = candidates[0]
+    if outermost.is_relative_to(home) and (outermost.parent != home or outermost.name.startswith(".")):
+        return outermost
+    folders = [place for place in candidates if os.path.isdir(place)]
+    return folders[-1] if folders else outermost
 
 
 def _grant(key: str, path: str, cause: str, denial: Denial, job: FailedJob) -> Lack:
@@ -191,11 +237,17 @@ def _paths_beside(job: FailedJob) -> Iterator[Lack]:
             if os.path.exists(meant) and meant != os.path.normpath(job.workspace / named):
                 cause = f"{path} lies outside the repository, where a workspace does not have it"
                 yield Lack(
-                    "path", path, cause, f"Name it by its full path, {meant}, or add it to the repository.", line
+                    "path",
+                    path,
+                    cause,
+                    f"Name it by its full path, {meant}, and if that takes a commit, `goalward clear` this goal.",
+                    line,
                 )
 
 
 def _files_named(said: str, job: FailedJob) -> list[str]:
-    """The project's files that the line names, such as the script that called the program."""
-    words = re.findall(r"[\w./+-]+", said.replace(f"{job.workspace}/", ""))
+    """The project's files that the line or a traceback names, such as the script that called the program."""
+    prefix = f"{job.workspace}/"
+    words = re.findall(r"[\w./+-]+", said.replace(prefix, ""))
+    words += re.findall(PLACE_IN_FILE, job.output.replace(prefix, ""))
     return [os.path.normpath(word) for word in words if word[0] != "/" and os.path.isfile(job.workspace / word)]

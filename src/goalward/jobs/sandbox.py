@@ -287,6 +287,6 @@ def _denied_path(line: str) -> str | None:
     # A message starts with the program that prints it, so the last path is the one that was denied.
     path = "".join(found[-1])
     is_a_place_in_a_script = re.search(rf"{re.escape(path)}: (?:line )?\d", line)
-    if "\0" in path or is_a_place_in_a_script:
+    if "\0" in path or "..." in path or is_a_place_in_a_script:
         return None
     return path

@@ -137,7 +137,7 @@ class Lack(Record, frozen=True):
     files: tuple[str, ...] = ()  # a change to one of these may mend it
     installers: tuple[str, ...] = ()  # and so may one to a file of such a name, through the set-up
     in_set_up: bool = False
-    is_partial: bool = False  # some tests passed all the same
+    is_doubtful: bool = False  # only a test's output tells of it, so builders get their turn first
     stops: str = "the set-up"
 
     @property

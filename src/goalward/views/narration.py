@@ -167,6 +167,8 @@ def _run_lines(state: State, event: on.Event) -> Iterator[str]:
             yield f"· {brief(text, 400)}"
         case on.Paused():
             yield "‖ paused: nothing new is started"
+        case on.Stopped(lack=lack) if lack:
+            yield f"! {brief(lack.summary, 400)}"
         case on.Stopped(reason) | on.Obstructed(reason) if reason:
             yield f"! {brief(reason, 400)}"
 

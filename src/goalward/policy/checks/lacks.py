@@ -46,7 +46,7 @@ def stops_before_work(state: State, lack: Lack) -> bool:
     """Whether nothing has landed yet, and the lack is certain to stay, whatever the builders do."""
     if not state.run.tries_machine or state.branch.tip != state.branch.base:
         return False
-    if lack.is_partial or _is_a_tasks_job(state, lack):
+    if lack.is_doubtful or _is_a_tasks_job(state, lack):
         return False
     if lack.in_set_up:
         return leaves_nothing_to_check(state)
@@ -80,7 +80,7 @@ def outlasts_work(state: State, check: Check, lack: Lack, at_the_start: Lack | N
     """Whether a lack that a check has after some work is the machine's, and neither the builders' fault nor job."""
     if not at_the_start or at_the_start.name != lack.name:
         return False
-    if lack.is_partial and check.excepted:  # it may be that of a test which is allowed to fail
+    if lack.is_doubtful and check.excepted:  # it may be that of a test which is allowed to fail
         return False
     return not _is_a_tasks_job(state, lack)
 

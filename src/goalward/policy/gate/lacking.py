@@ -20,6 +20,8 @@ def with_lack(state: State, batch: Batch, evidence: Evidence, blame: Blame) -> R
         lack = lack_of(evidence.outcome(batch.after(duty)))
         if not lack or not lack_of(evidence.outcome(batch.before(duty))):
             continue
+        if lack.is_doubtful and not state.tasks[blame.task].failures:
+            continue
         start = CheckRun(duty.check, state.branch.base, state.branch.base_tree, f"{duty.label}, at the start")
         if outlasts_work(state, duty.check, lack, lack_of(evidence.outcome(start))):
             return replace(refusal, kind="set-up", lack=attributed(lack, duty.label, duty.check))
