@@ -9,7 +9,8 @@ import pytest
 
 from goalward.commands.mend import write_setting
 from goalward.engine.shell import gist, program
-from goalward.evidence.lacks import FailedJob, find_lack
+from goalward.evidence.lacks import find_lack
+from goalward.evidence.lacks.job import FailedJob
 from goalward.jobs.sandbox import Access
 from goalward.policy.records import Lack
 

@@ -12,7 +12,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from goalward.evidence.excerpt import excerpt
-from goalward.evidence.lacks import FailedJob
+from goalward.evidence.lacks.job import FailedJob
 from goalward.git.workspaces.workspace import Workspace
 from goalward.jobs.access import Grants
 from goalward.jobs.capacity import job_slot
