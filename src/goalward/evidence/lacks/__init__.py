@@ -4,25 +4,18 @@ A job's output only suggests names. Each counts once a fact confirms it: the pro
 path is closed to the job and open to the user. `policy/checks/lacks.py` decides whether a lack stops the run.
 """
 
-import json
 import os
 import re
-import shlex
-import shutil
-from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 import msgspec
-from msgspec import Struct
 from msgspec.structs import replace
 
 from goalward.evidence.lacks.job import FailedJob
 from goalward.evidence.lacks.paths import denied_paths, paths_beside
 from goalward.evidence.lacks.programs import missing_executables, missing_programs, unstartable_files
-from goalward.jobs.sandbox import Access, Denial, find_denial, real, within
-from goalward.languages import LANGUAGES
+from goalward.jobs.sandbox import real, within
 from goalward.plan.model import Check
-from goalward.plan.shell import is_program
 from goalward.policy.gate.unprepared import ran_a_test
 from goalward.policy.records import LACK_STATEMENT, Lack, Outcome
 from goalward.system.disk import content
