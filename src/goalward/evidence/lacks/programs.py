@@ -40,7 +40,7 @@ def missing_programs(job: FailedJob) -> Iterator[Lack]:
             yield _program(module[1], f"Python has no {module[1]}", line, job)
         for name in (found["name"] for pattern in NO_PROGRAM for found in re.finditer(pattern, line)):
             is_launched = name in job.command.split() and re.search(r"(?i)command|spawn", line)  # as by `uv run`
-            if (has_the_status or is_launched) and _is_missing(name, job):
+            if (has_the_status or is_launched or name in runners) and _is_missing(name, job):
                 yield _program(name, f"{name} is not installed", line, job)
 
 
@@ -81,7 +81,8 @@ def _is_missing(program: str, job: FailedJob) -> bool:
     is_script = "." in program and not re.fullmatch(r"[a-z+-]+[\d.]+", program)  # as in `bash new.sh`
     if is_script or program.isdigit():
         return False
-    return not shutil.which(program, path=job.env.get("PATH"))
+    has_own_path = re.search(r"\bPATH=", job.command) is not None  # then only the shell can tell
+    return has_own_path or not shutil.which(program, path=job.env.get("PATH"))
 
 
 def _is_absent_from_machine(path: str, job: FailedJob) -> bool:
