@@ -57,7 +57,7 @@ def _find_program(playwright: Playwright) -> str:
         if program:
             return os.path.abspath(program)
     if chosen:
-        raise Missing(chosen, f"{chosen} was not found.", "Correct GOALWARD_BROWSER, or unset it.")
+        raise Missing(chosen, f"{chosen} was not found.", f"Correct GOALWARD_BROWSER, or unset it. {INSTALL}")
     raise Missing("Chromium", "Chromium was not found.", INSTALL)
 
 
