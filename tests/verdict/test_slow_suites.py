@@ -45,14 +45,18 @@ def has_baseline(p, name):
     return "Proved" in p.cli("log", "--events", "-g", name).stdout
 
 
-def run(p, name="g", **options):
-    """The exit status of a goal whose builders finish only once its suite is known to be slow."""
+def start(p, name="g", **options):
+    """Start a goal whose builders finish only once its suite is known to be slow."""
     known = p.script / "baseline"
     known.unlink(missing_ok=True)
     process = p.start(*[name if word == "g" else word for word in p.run_args(**options)])
     wait_for(lambda: has_baseline(p, name))
     known.touch()
-    return process.wait()
+    return process
+
+
+def run(p, name="g", **options):
+    return start(p, name, **options).wait()
 
 
 def extends(p, number, after=""):
@@ -96,6 +100,24 @@ def test_a_question_about_ci_leaves_the_old_tests_to_the_sweep_which_still_runs_
     run(p, review="standard")
     events = p.cli("log", "--events").stdout
     assert "test_second would now fail" in events.partition("Swept")[2]
+
+
+@pytest.mark.soak
+def test_an_objection_costs_one_run_of_the_suite(p, whole_runs):
+    untested = edits(p, "m3.py", "printf '\\n\\ndef new():\\n    return 7\\n' >> m3.py")
+    p.plan([PYTEST], T1=untested, T2={"files": "b.txt", "after": "T1", "does": "sleep 600"})
+    start(p)
+    wait_for(lambda: p.states()["T1"] == "failed")
+    assert "no test would notice if `new` did nothing" in p.json("status")["tasks"][0]["reason"]
+    assert whole_runs() == 3  # the start, and two attempts
+
+
+@pytest.mark.soak
+def test_a_function_that_only_an_unrelated_test_notices_gets_no_objection(p, whole_runs):
+    script = "sed -i '$s/1/new()/' m1.py; printf '\\n\\ndef new():\\n    return 3 - 2\\n' >> m1.py"
+    p.plan([PYTEST], T1=edits(p, "m1.py", script))
+    assert run(p) == 0
+    assert "without the blank" in p.cli("log", "--events").stdout
 
 
 @pytest.mark.soak

@@ -27,20 +27,14 @@ def saves_time(outcome: Outcome, fewer: Collection[str], more: Collection[str]) 
 
 def quick_ones(outcome: Outcome, tests: frozenset[str]) -> frozenset[str]:
     """The quick ones among the tests, if those are worth a run by themselves."""
-    by_selector: dict[str, float] = defaultdict(float)
-    for test, seconds in outcome.test_seconds.items():
-        by_selector[selector(test)] += seconds
-    quick = frozenset(test for test in tests if by_selector[selector(test)] < QUICK)
+    took = by_selector(outcome)
+    quick = frozenset(test for test in tests if took[selector(test)] < QUICK)
     return quick if saves_time(outcome, quick, tests) else frozenset()
 
 
-def shares(outcome: Outcome) -> dict[str, float]:
-    """The part of the run's time that each `place::title` takes. What no test accounts for is spread evenly."""
-    took = outcome.test_seconds
-    in_tests = sum(took.values())
-    total = max(outcome.seconds, in_tests) or 1  # tests that run side by side add up to more than the run
-    spread = (total - in_tests) / len(outcome.tests)
-    by_selector: dict[str, float] = defaultdict(float)
-    for test in outcome.tests:
-        by_selector[selector(test)] += (took.get(test, 0) + spread) / total
-    return dict(by_selector)
+def by_selector(outcome: Outcome) -> defaultdict[str, float]:
+    """The seconds of each `place::title`, which are 0 if it is very quick or its runner does not tell."""
+    took: defaultdict[str, float] = defaultdict(float)
+    for test, seconds in outcome.test_seconds.items():
+        took[selector(test)] += seconds
+    return took

@@ -16,7 +16,7 @@ from goalward.policy.gate.comparison import Breach, Change, Comparison, Rule, ho
 from goalward.policy.gate.noticing.suites import held_by
 from goalward.policy.gate.ratchet import ran_nothing
 from goalward.policy.gate.related import as_forecast, is_worth_narrowing
-from goalward.policy.gate.rulings import changes_only_tests
+from goalward.policy.gate.rulings import bears_on_tests, changes_only_tests
 from goalward.policy.gate.scope import approved_files
 from goalward.policy.gate.span import Span, compare, is_answered
 from goalward.policy.records import FAILING, Finding, Guarded, Outcome, Record, Work
@@ -98,9 +98,18 @@ def vouched_for(state: State, tasks: Iterable[str]) -> list[str]:
             allowed += rewrites
             continue
         allowed += [path for path in progress.work.paths if matches(path, rewrites)]
-        if progress.remarks.questions:
+        if bears_on_tests(progress.remarks, progress.work.guarded):
             allowed += [file.path for file in progress.work.guarded]
+        else:
+            allowed += ruled_on_beside_tests(state, task)
     return allowed
+
+
+def ruled_on_beside_tests(state: State, task: str) -> list[str]:
+    """The protected files, other than tests, of a task that needed a ruling."""
+    if not state.tasks[task].remarks.questions:
+        return []
+    return [file.path for file in state.work_of(task).guarded if file.kind != "test"]
 
 
 def known_product(state: State) -> list[str]:

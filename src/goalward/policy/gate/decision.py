@@ -77,9 +77,8 @@ def _vouches_for_tests(batch: Batch, decided: Decision) -> bool:
     if not isinstance(decided, GatePassed):
         return False
     change = batch.span.change
-    questions = {question for remarks in decided.remarks.values() for question in remarks.questions}
-    questions -= {rulings.about_ci(file.path) for file in change.guarded}
-    return bool(questions) or any(matches(path, change.rewrites) for path in change.paths)
+    is_ruled_on = any(rulings.bears_on_tests(remarks, change.guarded) for remarks in decided.remarks.values())
+    return is_ruled_on or any(matches(path, change.rewrites) for path in change.paths)
 
 
 def _decide(state: State, batch: Batch, evidence: Evidence) -> Decision:

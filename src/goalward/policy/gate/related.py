@@ -5,6 +5,7 @@ an assumption, and nobody is blamed on one: where it matters, the gate is widene
 """
 
 from collections import defaultdict
+from collections.abc import Mapping
 from functools import reduce
 from itertools import takewhile
 
@@ -26,8 +27,10 @@ from goalward.policy.reviews.milestones import more_to_build
 from goalward.policy.state import State
 
 FEWEST_TESTS = 10  # with fewer, the time is the runner's or a compiler's
-NEAR_SHARE = 0.1  # of the suite's tests, and of its time, for each candidate
+NEAR_SHARE = 0.1  # of the suite's tests, for each candidate
 NEAR_SECONDS = 30  # and at most about this long
+NEAR_TIME = 0.03  # of the suite's time, where the runner tells that of each test
+LEAST_NEAR_SECONDS = 1
 
 
 def is_worth_narrowing(check: Check, outcome: Outcome) -> bool:
@@ -119,23 +122,24 @@ def _related_tests(batch: Batch, on_parent: Outcome, last_in_full: Outcome) -> t
             chosen.add(selector(test))
     passing = {name for names in by_language.values() for name in names}
     share = min(NEAR_SHARE, NEAR_SECONDS / max(on_parent.seconds, 1)) * len(batch.entries)
-    costs = durations.shares(on_parent)
+    room = max(NEAR_TIME * on_parent.seconds, LEAST_NEAR_SECONDS) * len(batch.entries)
+    took = durations.by_selector(on_parent)
     near = [name for name in batch.related.near if name in passing]
-    chosen.update(_that_fit(near, costs, share)[: max(int(share * len(passing)), 1)])
+    chosen.update(_that_fit(near, took, room)[: max(int(share * len(passing)), 1)])
     for language, names in by_language.items():
         if language and not any(language_of(name) is language for name in chosen):
-            chosen.add(min(names, key=costs.__getitem__))  # a runner that is asked for no test runs them all
+            chosen.add(min(names, key=took.__getitem__))  # a runner that is asked for no test runs them all
     return tuple(sorted(chosen or [selector(next(iter(on_parent.tests)))]))
 
 
-def _that_fit(names: list[str], costs: dict[str, float], room: float) -> list[str]:
-    """The first tests that fit into this part of the suite's time together. Those that do not are passed over."""
+def _that_fit(names: list[str], took: Mapping[str, float], room: float) -> list[str]:
+    """The first tests that fit into so many seconds together. Those that do not are passed over."""
     fitting = []
     for name in names:
-        if costs[name] <= room:
+        if took[name] <= room:
             fitting.append(name)
-            room -= costs[name]
-    return fitting or sorted(names, key=costs.__getitem__)[:1]
+            room -= took[name]
+    return fitting or sorted(names, key=took.__getitem__)[:1]
 
 
 def forecasts_of(batch: Batch, evidence: Evidence) -> dict[str, Forecast]:

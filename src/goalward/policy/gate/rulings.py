@@ -13,7 +13,7 @@ from goalward.policy.gate.span import is_answered
 from goalward.policy.gate.unprepared import blind_check
 from goalward.policy.queue import screen
 from goalward.policy.queue.state import Entry
-from goalward.policy.records import Outcome, Record, Refusal, Remarks, Work
+from goalward.policy.records import Guarded, Outcome, Record, Refusal, Remarks, Work
 from goalward.policy.redaction import unless_hidden
 from goalward.policy.state import State
 
@@ -207,14 +207,18 @@ def _unvouched_losses(change: Change, compared: Collection[Comparison]) -> list[
             continue
         is_removed_test = (file.kind, file.change) == ("test", "deleted") and not (may_have_moved or file.mixed)
         if file.kind == "ci":
-            questions.append(about_ci(file.path))
+            questions.append(_about_ci(file.path))
         elif is_removed_test and not holds_tests(file.path, *on_parent):
             questions.append(f"removes {file.path}, which no check can vouch for")
     return questions
 
 
-def about_ci(path: str) -> str:
-    """The question about a CI file that loses lines. Its answer has no bearing on any test."""
+def bears_on_tests(remarks: Remarks, guarded: Collection[Guarded]) -> bool:
+    """Whether a reviewer is asked about more than lines that were taken out of CI files."""
+    return not {_about_ci(file.path) for file in guarded}.issuperset(remarks.questions)
+
+
+def _about_ci(path: str) -> str:
     return f"changes {path}, which no check can vouch for"
 
 

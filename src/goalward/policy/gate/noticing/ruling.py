@@ -21,6 +21,7 @@ from goalward.policy.gate.noticing.planned import is_left_to_later
 from goalward.policy.gate.noticing.search import Answer, Search
 from goalward.policy.gate.noticing.subjects import Subject, Subjects
 from goalward.policy.gate.noticing.suites import Suite, has_tests_for, held_by, smallest_first, suite_of
+from goalward.policy.gate.noticing.witnesses import find_witnesses
 from goalward.policy.queue.screen import listed
 from goalward.policy.records import Noticing, Objection, Remarks
 from goalward.policy.state import State
@@ -71,11 +72,28 @@ def _remarks(state: State, batch: Batch, task: str, suites: list[Suite], evidenc
     slow = _slow_suites(state) + [duty for duty in batch.duties if duty.check in batch.span.narrowings]
     if not slow:
         return remarks
-    if remarks.objections:
-        in_full = _suites(replace(batch, span=replace(batch.span, narrowings={})), slow, evidence)
-        return _experiment(state, batch, task, smallest_first([*suites, *in_full]), evidence)
+    while objected := _objected_to(batch.subjects[task], remarks):
+        witnesses = None if _slow_suites(state) else find_witnesses(batch, task, objected, evidence)
+        if witnesses == []:
+            break
+        suites = smallest_first([*suites, *(witnesses or ())])
+        remarks = _experiment(state, batch, task, suites, evidence)
+        if not any(subject.title in remarks.noticing.noticed for subject in objected):
+            in_full = _suites(replace(batch, span=replace(batch.span, narrowings={})), slow, evidence)
+            return _experiment(state, batch, task, smallest_first([*suites, *in_full]), evidence)
     record = remarks.noticing
-    return Remarks(noticing=replace(record, unnoticed=(), not_tried=record.unnoticed + record.not_tried))
+    unnoticed = tuple(subject.title for subject in objected)
+    unsure = tuple(title for title in record.unnoticed if title not in unnoticed)
+    return replace(remarks, noticing=replace(record, unnoticed=unnoticed, not_tried=unsure + record.not_tried))
+
+
+def _objected_to(subjects: Subjects, remarks: Remarks) -> list[Subject]:
+    """The unnoticed subjects that the objections are about."""
+    unnoticed = [subject for subject in subjects.changed if subject.title in remarks.noticing.unnoticed]
+    if any(objection.rule == "idle tests" for objection in remarks.objections):
+        return unnoticed
+    places = {(objection.path, objection.line) for objection in remarks.objections}
+    return [subject for subject in unnoticed if (subject.path, subject.line) in places]
 
 
 def _slow_suites(state: State) -> list[Duty]:

@@ -123,7 +123,7 @@ class Search:
             asked = (tests & suite.tests) - trail.cleared
             if trail.answer or not asked or suite.duty.check.command in trail.blocked:
                 continue
-            outcome = self._run(suite, [subject], asked)
+            outcome = self.run(suite, [subject], asked)
             shown = showing(suite, asked, outcome)
             trail.cleared |= shown.cleared
             if shown.noticed:
@@ -141,7 +141,7 @@ class Search:
         if len(subjects) == 1:
             self._try_tests(subjects[0], suite.tests)
             return
-        shown = showing(suite, suite.tests, self._run(suite, subjects, suite.tests))
+        shown = showing(suite, suite.tests, self.run(suite, subjects, suite.tests))
         for subject in subjects:
             self._trails[subject].cleared |= shown.cleared
         self._tell_apart(suite, subjects, shown, budget)
@@ -177,19 +177,19 @@ class Search:
 
         A failure is the work of a test if it goes away once the task's tests are emptied too.
         """
-        outcome = self._run(script, [subject])
+        outcome = self.run(script, [subject])
         if outcome.passed:
             return "unnoticed"
         test_files = [Subject(path) for path in self.subjects.test_files if path != subject.path]
         if not test_files or outcome.seconds >= time_limit(script.outcome):
             return "not tried"
-        if self._run(script, [subject, *test_files]).passed:
+        if self.run(script, [subject, *test_files]).passed:
             return "noticed"
         if script.is_mended:
             return "not tried"
         return None
 
-    def _run(self, suite: Suite, subjects: Sequence[Subject], tests: Collection[str] = ()) -> Outcome:
+    def run(self, suite: Suite, subjects: Sequence[Subject], tests: Collection[str] = ()) -> Outcome:
         """The outcome of the suite's check, narrowed to these tests, with the subjects blanked."""
         only = _narrowing(suite, tests)
         covered = tests if only else suite.tests  # the answer may change if another task adds to these
@@ -213,7 +213,7 @@ class Search:
 
 def _narrowing(suite: Suite, tests: Collection[str]) -> tuple[str, ...]:
     """What `only` has to hold for a run of these tests."""
-    if len(tests) == len(suite.tests):
+    if not tests or len(tests) == len(suite.tests):
         return suite.only
     places = set(map(place, tests))
     if len(tests) <= MOST_NAMED or suite.only or saves_time(suite.outcome, tests, places):
