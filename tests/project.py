@@ -67,7 +67,7 @@ class Project:
             for process in self.started:
                 process.kill()
                 process.wait()
-            for link in self.home.glob(".local/state/goalward/pools/*/state/*/tmp"):
+            for link in self.home.glob("goalward-workspaces/*/state/*/tmp"):
                 shutil.rmtree(link.resolve(), ignore_errors=True)
             shutil.rmtree(self.root, ignore_errors=True)
 

@@ -118,7 +118,7 @@ class Node:
         return found
 
     def files(self, pattern):
-        return list(self.home.glob(f".local/state/goalward/nodes/*/{pattern}"))
+        return list(self.home.glob(f"goalward-nodes/*/{pattern}"))
 
 
 class Nodes:

@@ -37,10 +37,10 @@ def edit(clone, change):
 
 
 def test_a_proof_runs_again_in_a_shallow_clone_and_leaves_nothing_behind(proved, clone):
-    pools, calls = set(proved.home.glob(".local/state/goalward/pools/*")), len(proved.calls("*"))
+    pools, calls = set(proved.home.glob("goalward-workspaces/*")), len(proved.calls("*"))
     status, said = confirm(proved, clone)
     assert (status, said["done"], said["tree"]) == (0, True, proved.git("rev-parse", "goalward/g^{tree}").strip())
-    assert set(proved.home.glob(".local/state/goalward/pools/*")) == pools and len(proved.calls("*")) == calls
+    assert set(proved.home.glob("goalward-workspaces/*")) == pools and len(proved.calls("*")) == calls
     assert not list(clone.glob(".git/goalward/*/")) and "no goal" in proved.cli("status", cwd=clone).stderr
 
 

@@ -121,7 +121,7 @@ def test_a_real_cli_uses_each_nodes_own_login_and_one_that_has_expired_sends_the
 
 def test_a_job_on_a_node_is_sandboxed_and_cannot_read_other_jobs(p, pair):
     home = pair.all[0].home
-    tries = f'! touch "{home}/mark" && ! cat "{home}"/.local/state/goalward/nodes/*/goals/*/orders/*/order && '
+    tries = f'! touch "{home}/mark" && ! cat "{home}"/goalward-nodes/*/goals/*/orders/*/order && '
     p.plan(["true"], T1=signs("T1", tries))
     assert run_on(p, "n1").returncode == 0 and not (home / "mark").exists()
 

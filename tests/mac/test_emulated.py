@@ -26,7 +26,7 @@ def test_the_demo_ends_done(mac):
     done = mac.cli("demo", "--keep", f"{mac.env['TMPDIR']}tally", cwd=mac.root)
     assert done.returncode == 0 and "test_a_refund_is_negative" in done.stdout
     assert (mac.home / "Library/Application Support/goalward/capacity").is_dir()
-    (pool,) = mac.home.glob(".local/state/goalward/pools/repo*")
+    (pool,) = mac.home.glob("goalward-workspaces/repo*")
     assert " " not in str(pool.relative_to(mac.home))
 
 
@@ -42,7 +42,7 @@ def test_a_goal_whose_workspaces_are_in_application_support_goes_on_there(mac):
     (mac.repo / ".git/goalward/g/pool").unlink()  # the first release did not note its pool
     (mac.script / "go").touch()
     assert mac.resume() == 0 and mac.show("early.txt") == "early\n" and len(mac.calls()) == 1
-    assert not list(mac.home.glob(".local/state/goalward/pools/*"))
+    assert not list(mac.home.glob("goalward-workspaces/*"))
 
 
 def test_what_a_job_leaves_running_is_ended_although_its_variables_are_hidden(bench):

@@ -198,7 +198,7 @@ def test_workspaces_are_reused_and_clear_frees_everything_but_the_branch(p):
     p.configure("check_jobs = 2")
     p.plan(["test -f README.md"], **{f"T{number}": makes(f"T{number}") for number in range(12)})
     assert p.run(jobs=2) == 0
-    pools = p.home / ".local/state/goalward/pools"
+    pools = p.home / "goalward-workspaces"
     temporary = [os.readlink(state / "tmp") for state in pools.glob("*/state/*")]
     assert 2 <= len(temporary) <= 5 and not any(map(os.path.exists, temporary))
     assert p.cli("clear").returncode == 0 and len(p.landed()) == 12

@@ -24,7 +24,7 @@ def test_a_second_goal_runs_no_set_up_and_never_passes_on_anothers_packages(p):
     assert run_goal(p, "B", "test -f vendor/old") == 0 and log.read_text() == set_ups
     assert run_goal(p, "C", "test -f vendor/*", files="C.txt, deps.lock", does="touch C.txt; echo new > deps.lock") == 1
     assert run_goal(p, "D", "test -f vendor/old && test ! -f vendor/new") == 0
-    assert not [link for link in p.home.glob(".local/state/goalward/pools/*/state/*/tmp") if link.exists()]
+    assert not [link for link in p.home.glob("goalward-workspaces/*/state/*/tmp") if link.exists()]
 
 
 def test_what_an_earlier_goals_set_up_built_is_not_what_a_check_runs(p):

@@ -233,7 +233,7 @@ def test_the_demo_leaves_nothing_behind(p):
     (p.root / "tmp").mkdir()
     p.env["TMPDIR"] = str(p.root / "tmp")
     assert p.cli("demo", cwd=p.root).returncode == 0
-    assert not list((p.root / "tmp").iterdir()) and not list(p.home.glob(".local/state/goalward/pools/*"))
+    assert not list((p.root / "tmp").iterdir()) and not list(p.home.glob("goalward-workspaces/*"))
 
 
 def hang_up_while_building(p):

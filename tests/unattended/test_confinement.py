@@ -219,7 +219,7 @@ def test_state_is_readable_by_its_owner_alone(p):
     p.plan(["true"], A=makes("A"))
     assert p.run() == 0
     state = [p.repo / ".git/goalward", *p.repo.glob(".git/goalward/g/journal.db*"), p.repo / ".goalward/g.md"]
-    state += p.home.glob(".local/state/goalward/pools/*")
+    state += [p.home / "goalward-workspaces", *p.home.glob("goalward-workspaces/*")]
     assert [path for path in state if path.stat().st_mode & 0o077] == []
 
 

@@ -148,7 +148,7 @@ def test_clear_ends_the_run_frees_the_disk_and_keeps_the_branch(p):
     assert p.cli("clear").returncode == 0 and run.wait(60) == 1
     wait_for(lambda: not processes_of(p), 10)
     assert p.landed() == ["A"] and not p.git("for-each-ref", "refs/goalward")
-    assert not [*p.home.glob(".local/state/goalward/pools/*"), *p.repo.glob(".git/goalward/g"), *p.repo.glob(".*/g.md")]
+    assert not [*p.home.glob("goalward-workspaces/*"), *p.repo.glob(".git/goalward/g"), *p.repo.glob(".*/g.md")]
     assert p.resume() == p.cli("clear").returncode == 2
 
 

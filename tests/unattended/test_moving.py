@@ -25,7 +25,7 @@ def let_builder_end(p):
 
 
 def pool(p):
-    (found,) = Path(p.env["HOME"]).rglob("pools/repo*")
+    (found,) = Path(p.env["HOME"]).rglob("goalward-workspaces/repo*")
     return found
 
 

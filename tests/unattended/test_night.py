@@ -201,4 +201,4 @@ def test_thirty_goals_use_few_workspaces(p):
     assert p.cli(*ALL, "-j", "3", timeout=900).returncode == 0
     assert len(p.calls()) == 30
     assert len(p.json("status", "--all")["merge_order"]) == 30
-    assert len(list(p.home.glob(".local/state/goalward/pools/*/agent-*"))) <= 5
+    assert len(list(p.home.glob("goalward-workspaces/*/agent-*"))) <= 5

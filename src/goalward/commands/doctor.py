@@ -148,7 +148,7 @@ def _capacity(root: Path, settings: Settings) -> Iterator[Diagnosis]:
 
 
 def _old_workspaces() -> Iterator[Diagnosis]:
-    for pool in chain.from_iterable(place.glob("*") for place in pools.places()):
+    for pool in chain.from_iterable(place.glob("[!.]*/") for place in pools.places()):
         if [path.name for path in pool.glob("*")] == [pools.OWNER]:  # a goal that had none of its own
             continue
         last_used = max(path.lstat().st_mtime for path in (pool, *pool.glob("state/*")))

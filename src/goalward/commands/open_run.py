@@ -13,6 +13,7 @@ from contextlib import (
     suppress,
 )
 from functools import partial
+from pathlib import Path
 
 from goalward.commands.knowledge import ProjectKnowledge
 from goalward.commands.workspaces import open_pool, places
@@ -30,6 +31,7 @@ from goalward.jobs.sandbox_trial import try_sandbox
 from goalward.jobs.secrets import Mask
 from goalward.policy.events import Noted
 from goalward.policy.state import State
+from goalward.store import pools
 from goalward.store.goal_folders import home
 from goalward.store.goals import Goal
 from goalward.store.settings import Settings
@@ -96,7 +98,8 @@ def _access(goal: Goal, settings: Settings) -> Access | None:
     if not settings.sandbox.enabled or goal.state.flags.no_sandbox:
         return None
     private = (home(goal.repo), goal.plan_file.parent)
-    return access_for(goal.repo, settings.sandbox, goal.pool_folder.parent, private)
+    first, *earlier = pools.places()
+    return access_for(goal.repo, settings.sandbox, [first, *filter(Path.exists, earlier)], private)
 
 
 async def _require_sandbox(local: Local) -> None:

@@ -37,8 +37,8 @@ def survey(name: str, destination: str) -> tuple[Node, str]:
         raise UserError(f"{destination} has {git or 'no git'}.", "Install git 2.38 or newer there.")
     if not python:
         raise UserError(f"{destination} has no Python 3.11 or newer.", "Install it there.")
-    # Two coordinators may share a node, and two nodes a home folder.
-    root = f"{home}/.local/state/goalward/nodes/{name}-{os.urandom(4).hex()}"
+    # Two coordinators may share a node, and two nodes a home folder. Workspaces lie here, so it is no dot folder.
+    root = f"{home}/goalward-nodes/{name}-{os.urandom(4).hex()}"
     return Node(name, destination, root, path), python
 
 

@@ -49,7 +49,7 @@ class NodeJobs:
         pool.offer_branch(self._opening.source_branch, self._opening.base)
         access = None
         if self._opening.sandboxed:
-            access = access_for(repo, settings.sandbox, root, [root / "goals"])
+            access = access_for(repo, settings.sandbox, [root], [root / "goals"])
         jobs = Jobs(mask_for(repo.root, settings, self._opening.base))
         jobs.start()
         return Local(self._git, pool, jobs, settings, folder, access)

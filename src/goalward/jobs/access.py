@@ -33,8 +33,8 @@ class Grants(Protocol):
     def writable(self) -> tuple[str, ...]: ...
 
 
-def access_for(repo: Repo, granted: Grants, pools: Path, private: Iterable[Path]) -> Access:
-    """`pools` holds the workspaces of all goals, and `private` are the folders of ours that no job may read."""
+def access_for(repo: Repo, granted: Grants, pools: Iterable[Path], private: Iterable[Path]) -> Access:
+    """`pools` hold the workspaces of all goals, and `private` are the folders of ours that no job may read."""
 
     def absolute(paths: tuple[str, ...]) -> tuple[str, ...]:
         return tuple(os.path.normpath(repo.root / path) for path in paths)
@@ -46,7 +46,7 @@ def access_for(repo: Repo, granted: Grants, pools: Path, private: Iterable[Path]
         writable=(*caches(os.environ), *absolute(granted.writable)),
         unreadable=(*secrets, *map(str, private)),
         readonly=readable,
-        guarded=(str(pools), sys.prefix, str(Path.home())),
+        guarded=(*map(str, pools), sys.prefix, str(Path.home())),
         frozen=(str(repo.root), str(repo.git_dir)),
     )
 

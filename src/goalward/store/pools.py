@@ -19,6 +19,7 @@ POOL = "pool"  # in a goal's folder: the name of its pool
 SHARED_POOL = ".pool"  # the same, in the folder of all of a repository's goals, none of which has such a name
 OWNER = "goalward-owner"  # in a pool: the path of its owner's folder
 SHARED = "repo"  # how the name of a repository's pool starts
+PLAIN_PLACE = "goalward-workspaces"  # in the user's home
 
 
 def pool_of(goal_folder: Path) -> Path:
@@ -32,13 +33,22 @@ def pool_of(goal_folder: Path) -> Path:
 def places() -> list[Path]:
     """The folders that hold pools, outside every cache that jobs write. New ones go into the first.
 
-    That is Linux's folder on a Mac too, because the space in "Application Support" breaks an unquoted `$PWD`.
+    That is a plain folder in the home, unless the user has chosen a state folder whose path is no more hidden. Some
+    code refuses a path with a dot folder, such as `.local`, and the space in "Application Support" breaks an unquoted
+    `$PWD`. Earlier releases made pools in both.
     """
     from platformdirs import user_state_path  # hooks and `status --json` do without
     from platformdirs.unix import Unix
 
-    folders = dict.fromkeys([Unix("goalward").user_state_path, user_state_path("goalward")])
-    return [folder / "pools" for folder in folders]
+    plain = Path.home() / PLAIN_PLACE
+    in_state = Unix("goalward").user_state_path / "pools"
+    is_chosen = os.path.isabs(os.environ.get("XDG_STATE_HOME", ""))
+    first = in_state if is_chosen and _dot_folders(in_state) <= _dot_folders(plain) else plain
+    return list(dict.fromkeys([first, plain, in_state, user_state_path("goalward") / "pools"]))
+
+
+def _dot_folders(path: Path) -> set[str]:
+    return {name for name in Path(os.path.realpath(path)).parts if name.startswith(".")}
 
 
 def claim(goal_folder: Path) -> None:
@@ -91,6 +101,7 @@ def _tie(folder: Path, claim_file: str, pool: Path) -> None:
     if _claimed_name(folder, claim_file) != pool.name:
         store(folder / claim_file, pool.name.encode())
     if _owner(pool) != folder:
+        pool.parent.mkdir(0o700, parents=True, exist_ok=True)
         store(pool / OWNER, os.fsencode(folder))
 
 
