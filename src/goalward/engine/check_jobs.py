@@ -4,6 +4,7 @@ import asyncio
 import os
 from contextlib import AsyncExitStack
 from functools import cached_property
+from math import inf
 
 import msgspec
 from msgspec.structs import replace
@@ -94,7 +95,7 @@ class CheckJobs:
 
     async def _order(self, job: str, check_run: CheckRun) -> CheckOrder:
         check = check_run.check
-        timeout = self._timeout(check)
+        timeout = min(self._timeout(check), check_run.time_limit or inf)
         order = CheckOrder(job, check, check_run.commit, check_run.tree, timeout, check_run.only, self._env)
         if not gets_credentials(self._goal.state, check):
             order = replace(order, granted=granted_variables(self._goal.repo.root, self._settings.sandbox))

@@ -87,6 +87,11 @@ class Guarded(Record, frozen=True):
     mixed: bool = False  # its tests share it with other code, which changed as well
 
     @property
+    def is_workflow(self) -> bool:
+        """Whether it is a CI file that only the CI service runs, unlike a script."""
+        return self.kind == "ci" and self.path.endswith((".yml", ".yaml"))
+
+    @property
     def could_weaken(self) -> bool:
         """Whether it is more than a new test or a new fixture."""
         return self.change != "added" or self.kind not in ("test", "fixture")

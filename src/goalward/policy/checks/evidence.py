@@ -22,6 +22,9 @@ from goalward.policy.records import Outcome
 Item = TypeVar("Item")
 Answer = TypeVar("Answer")
 
+RERUN_SLOWDOWN = 3
+RERUN_SPARE_SECONDS = 60
+
 
 class CheckRun(Struct, frozen=True):
     """A check to be run on a tree."""
@@ -35,6 +38,7 @@ class CheckRun(Struct, frozen=True):
     tasks: tuple[str, ...] = ()  # those that it is evidence about
     alone: bool = False  # no other check may run beside it
     blanking: Blanking | None = None
+    time_limit: float = 0  # if it may take less than the check's own
     assumed: Outcome | None = None  # speaks for the tests outside `only` or, without `only`, in place of any run
 
     @property
@@ -172,7 +176,7 @@ class Evidence:
         only = () if run.only and not run.assumed else terms.narrowed_to(whole[0])
         if only == run.only:
             only = ()
-        narrowed_run = replace(run, only=only, label=f"{run.label}, again", assumed=None) if only else run
+        narrowed_run = _rerun(run, only, whole[0]) if only else run
         narrowed = self.history(narrowed_run).runs if only and self.has(narrowed_run) else []
         trial = Trial(terms, whole, narrowed, only)
         if trial.may_have_clashed() and self._clashes_with_itself(narrowed_run):
@@ -198,6 +202,12 @@ class Evidence:
         """Whether two copies fail side by side, as they do if the check needs a fixed port or one database."""
         twins = [replace(run, label=f"{run.label}, beside itself", twin=number) for number in (1, 2)]
         return not all(outcome.passed for outcome in for_each(twins, self.outcome))
+
+
+def _rerun(run: CheckRun, only: tuple[str, ...], first: Outcome) -> CheckRun:
+    """Some of a run's tests once more. If that takes far longer than all of them did, it ends and shows nothing."""
+    time_limit = RERUN_SLOWDOWN * first.seconds + RERUN_SPARE_SECONDS
+    return replace(run, only=only, label=f"{run.label}, again", assumed=None, time_limit=time_limit)
 
 
 def for_each(items: Iterable[Item], decide: Callable[[Item], Answer]) -> list[Answer]:

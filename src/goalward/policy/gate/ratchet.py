@@ -36,7 +36,7 @@ def tests_to_strip(before: Outcome, after: Outcome, change: Change) -> tuple[str
         return None  # it had no old test to weaken
     if mends_more_than_tests(before, after):
         return ()
-    if not all(holds_tests(file.path, before, after) for file in change.edited):
+    if not all(file.is_workflow or holds_tests(file.path, before, after) for file in change.edited):
         return ()  # it may be a helper of any test
     if before.tests and after.tests:
         return _tests_at_stake(before, after, change) or None

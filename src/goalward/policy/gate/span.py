@@ -78,9 +78,8 @@ def asked_for(check: Check, guarded: Iterable[Guarded]) -> tuple[str, ...]:
     named = [word for word in words if word.strip("./*") and ("." in word or "/" in word)]
     paths = []
     for file in guarded:
-        is_workflow = file.kind == "ci" and file.path.endswith((".yml", ".yaml"))
         is_new = file.change == "added" and file.kind != "script"
-        if (is_new or is_workflow) and matches(file.path, named):
+        if (is_new or file.is_workflow) and matches(file.path, named):
             paths.append(file.path)
     return tuple(paths)
 
