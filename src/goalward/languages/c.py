@@ -18,7 +18,7 @@ PROJECT = re.compile(r'(?im)^\s*project\s*\(\s*"?([\w+-]+)')
 ADDS_TESTS = r"(?i:add_test|enable_testing|\w+_(?:discover|add)_tests)\s*\("
 TEST_COMMANDS = blocks(
     rf"\b(?:{ADDS_TESTS}|(?i:set_tests_properties\s*\(|set_property\s*\((?=\s*TEST\b)))",
-    r'#[^\n]*|"(?:[^"\\]|\\.)*+"|[()]',
+    r'#[^\n]*|"(?>(?:[^"\\]|\\.)*)"|[()]',
 )
 
 

@@ -25,7 +25,7 @@ POM_SETTINGS = matching(
 GRADLE_SETTINGS = blocks(
     r"""(?:\b(?:test|testing|testOptions|jacoco\w*|checkstyle|detekt)|["']test["'](?:, *Test)?\)"""
     r"""|[(<]Test(?:::class|\.class)?[)>](?:\(\)|\(["']\w+["']\))?)(?:\.configure(?:Each)?)?\s*\{""",
-    r"""//[^\n]*|(?s:/\*.*?\*/)|"(?:[^"\\\n]|\\.)*+"|'(?:[^'\\\n]|\\.)*+'|[{}]""",
+    r"""//[^\n]*|(?s:/\*.*?\*/)|"(?>(?:[^"\\\n]|\\.)*)"|'(?>(?:[^'\\\n]|\\.)*)'|[{}]""",
 )
 # A daemon outlives its job, and serves the next one from inside the first one's sandbox.
 # The build cache is shared, and would answer for tests that never ran on this tree.
