@@ -41,6 +41,7 @@ class Proposer:
 
     def _tests(self) -> list[str]:
         own = [check for guess in self._own for check in guess.tests if self._is_sound(self._steps(check))]
+        own = [check for check in own if not _repeats_a_suite(self._steps(check))]
         if running := [check for check in own if _of_kind("test", self._steps(check))]:
             return running
         found = []
@@ -209,6 +210,12 @@ def _place(step: Step) -> tuple[Language | None, str]:
 
 def _linters(steps: Steps) -> set[tuple[str, str]]:
     return {(step.name, step.command.folder) for step in _of_kind("lint", steps)}
+
+
+def _repeats_a_suite(steps: Steps) -> bool:
+    """Whether a recipe runs the very same tests several times, as for each version of an interpreter."""
+    runs = [(step.command.folder, step.command.words, step.command.variables) for step in _of_kind("test", steps)]
+    return len(set(runs)) < len(runs)
 
 
 def _speaks_of_tests(steps: Steps) -> bool:

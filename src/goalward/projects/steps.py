@@ -42,13 +42,13 @@ def steps_of(tree: ProjectTree, command: Command) -> list[Step]:
 
 def _walk(tree: ProjectTree, step: Step, seen: set[Command]) -> Iterator[Step]:
     command = step.command
-    if command in seen:
+    inner = _inner_steps(tree, step)
+    if inner is not None and command in seen:  # scripts may call each other in a circle
         return
     if len(seen) > MOST_COMMANDS:
         yield replace(step, kind="harm")  # as anything may be that has not been read
         return
     seen.add(command)
-    inner = _inner_steps(tree, step)
     if inner is None:
         yield _classified(tree, step)
         return
