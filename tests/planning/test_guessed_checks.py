@@ -31,3 +31,16 @@ def test_a_guess_is_replaced_or_dropped_and_the_goal_is_done_without_it(p):
 def test_other_corrections_are_refused(p, check, options, reason):
     assert plan(p, [{"id": "AC-1", "check": check}], *options)[0] == "make test"
     assert reason in p.calls("plan")[1].prompt
+
+
+@pytest.mark.parametrize(
+    ("fields", "options", "status"), [({}, [], 0), ({"covers": ["AC-2"]}, [], 1), ({}, ["--check", "make lint"], 1)]
+)
+def test_a_linter_that_fails_at_the_start_binds_only_if_somebody_asked_for_it(p, fields, options, status):
+    p.commit({"Makefile": "test:\n\ttest -f README.md\nlint:\n\tfalse\n"})
+    replies(p, [task("A") | fields], [])
+    done = p.cli("run", WORDS, "-g", "g", "--agent", "first", "--review", "off", "--yes", *options)
+    assert done.returncode == status
+    is_left_out = status == 0
+    assert ("failed before any work" in p.cli("status").stdout) == is_left_out
+    assert ("make lint" in (p.repo / ".goalward/g.md").read_text()) != is_left_out

@@ -67,11 +67,11 @@ def read_goal_input(
     require_agents(plan, settings)
     source = str(file.resolve()) if file else ""
     imported = reading.format != "goalward"
+    guesses = {each.id: guessed[each.check.command] for each in plan.criteria[own:] if guessed and each.check}
     if reading.format == "document":
-        guesses = {each.id: guessed[each.check.command] for each in plan.criteria[own:] if guessed and each.check}
         outline = Plan(plan.title, plan.body, plan.criteria)
         return GoalInput(outline, None, source, fingerprint, typed, imported, guesses=guesses)
-    return GoalInput(_outline(plan, given), plan, source, fingerprint, typed, imported, reading.assumed_order)
+    return GoalInput(_outline(plan, given), plan, source, fingerprint, typed, imported, reading.assumed_order, guesses)
 
 
 def typed_criteria(checks: Sequence[str], mask: Callable[[str], str]) -> tuple[Criterion, ...]:

@@ -16,7 +16,7 @@ from goalward.policy.checks.readiness import due_trial
 from goalward.policy.checks.state import check_key
 from goalward.policy.examples import requests as example_requests
 from goalward.policy.examples import results as example_results
-from goalward.policy.planning import filling, revisions, rounds
+from goalward.policy.planning import filling, guesses, revisions, rounds
 from goalward.policy.queue import admission, batches, sweeps
 from goalward.policy.records import Record
 from goalward.policy.reviews import milestones, requests
@@ -59,6 +59,7 @@ def decide(state: State, now: float, build: bool = True) -> Iterator[on.Event]:
 
 def decide_planning(state: State, now: float, build: bool = True) -> Iterator[on.Event]:
     """The first part of `decide`: what it takes to have the first plan written, or a revision of the plan."""
+    yield from guesses.drop_failing_linters(state)
     if not state.run.stopped and (lack := stopping_lack(state)):
         yield on.Stopped(f"{lack.summary}. {lack.fix}", lack)
     if not state.run.stopped and (reason := _reason_to_stop(state)):

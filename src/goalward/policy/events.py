@@ -243,6 +243,12 @@ class PlanSaved(Event, frozen=True):
     pending: bool = False  # it is about to be written, so the text before it still holds none either
 
 
+class GuessDropped(Event, frozen=True):
+    """A detected linter fails on the code as it was, so it is no criterion after all."""
+
+    criterion: Criterion
+
+
 class Extended(Event, frozen=True):
     """Tasks join the approved plan."""
 

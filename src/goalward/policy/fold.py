@@ -36,6 +36,7 @@ HANDLERS: dict[type[on.Event], Callable[[State, Any], None]] = {
     on.Approved: planning.approved,
     on.PlanSaved: planning.plan_saved,
     on.CriteriaAdded: planning.criteria_added,
+    on.GuessDropped: planning.guess_dropped,
     on.Extended: planning.extended,
     on.Replanned: planning.replanned,
     on.Clarified: planning.clarified,

@@ -133,6 +133,8 @@ def _partly_checked_criteria(state: State) -> Iterator[Point]:
             yield Point("judged", f"{criterion.id} {brief(criterion.title)}: no check, only an agent's word")
         elif criterion.check.excepted:
             yield Point("excepted", f"{criterion.id} may leave failing: {listed(criterion.check.excepted)}")
+    for criterion in state.planning.failed_guesses:
+        yield Point("left out", f"{brief(criterion.title)} was detected as a check, but failed before any work")
 
 
 def _flaky_tests(state: State) -> Iterator[Point]:

@@ -98,6 +98,8 @@ def _plan_lines(state: State, event: on.Event) -> Iterator[str]:
     match event:
         case on.Critiqued(findings) if findings:
             yield f"! the review of the plan has {count(len(findings), 'finding')}"
+        case on.GuessDropped(criterion):
+            yield f"· {criterion.id} is left out: it was only detected, and fails before any work ({criterion.title})"
         case on.Extended(tasks, replaces, fixes):
             why = ""
             if replaces:

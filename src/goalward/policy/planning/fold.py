@@ -134,6 +134,21 @@ def criteria_added(state: State, event: on.CriteriaAdded) -> None:
     unstack(state, 0)
 
 
+def guess_dropped(state: State, event: on.GuessDropped) -> None:
+    def without_it(plan: Plan) -> Plan:
+        return replace(plan, criteria=tuple(each for each in plan.criteria if each != event.criterion))
+
+    planning = state.planning
+    planning.guesses = {name: kind for name, kind in planning.guesses.items() if name != event.criterion.id}
+    planning.failed_guesses += (event.criterion,)
+    state.outline = without_it(state.outline)
+    if planning.draft:
+        planning.draft = without_it(planning.draft)
+    if state.plan:
+        state.set_plan(without_it(state.plan))
+    unstack(state, 0)
+
+
 def extended(state: State, event: on.Extended) -> None:
     if not state.plan or any(task.id in state.tasks for task in event.tasks):
         return

@@ -1,5 +1,7 @@
 """The checks that were detected, and not given. A planner may replace any of them, and drop a linter."""
 
+from collections.abc import Iterator
+
 from msgspec.structs import replace
 
 from goalward.plan.closing import objects
@@ -7,9 +9,29 @@ from goalward.plan.fields import criterion_from_fields
 from goalward.plan.model import Criterion, Plan
 from goalward.plan.shell import cannot_fail
 from goalward.plan.values import one_line
+from goalward.policy.checks.state import check_key
+from goalward.policy.events import GuessDropped
 from goalward.policy.planning.planner_replies import Reply
 from goalward.policy.state import State
 from goalward.text import shorten
+
+
+def drop_failing_linters(state: State) -> Iterator[GuessDropped]:
+    """Drop each detected linter that fails at the start, unless a task says that it covers it.
+
+    A newer version of a linter often finds fault with old code. Nobody asked for that to be mended.
+    """
+    plan = state.plan or state.planning.draft
+    if not plan or not state.checks.baseline:
+        return
+    for guess in state.outline.criteria:
+        if state.planning.guesses.get(guess.id) != "lint" or not guess.check or guess not in plan.criteria:
+            continue
+        result = state.checks.baseline.results.get(check_key(guess.check))
+        if not result or result.outcome.passed or result.outcome.unprepared:
+            continue
+        if not any(guess.id in task.covers for task in plan.tasks):
+            yield GuessDropped(guess)
 
 
 def corrected(state: State, plan: Plan, reply: Reply) -> Plan:

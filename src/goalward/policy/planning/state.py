@@ -49,6 +49,7 @@ class Planning(Struct):
     imported: bool = False  # the tasks come from another tool's file
     judged_unless_shown: bool = False  # where no check tells the end from the start, a judge has to agree
     guesses: dict[str, Literal["test", "lint"]] = {}  # the criteria that were detected and not given, by id
+    failed_guesses: tuple[Criterion, ...] = ()  # the linters among them that were dropped for failing at the start
     drafting: Drafting = field(default_factory=Drafting)
     filling: Filling = field(default_factory=Filling)
     questions: dict[str, Question] = {}
