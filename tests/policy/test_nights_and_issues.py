@@ -11,12 +11,14 @@ from goalward.github.issues import cut
 from goalward.github.visible import visible_text
 from goalward.plan.model import Check, Criterion, Plan, Task
 from goalward.policy import events as on
+from goalward.policy import reasons as why
 from goalward.policy.checks.trust import gets_credentials
 from goalward.policy.decide import decide
 from goalward.policy.fold import apply
 from goalward.policy.issues import CLOSING, closing_lines, closing_no_other
 from goalward.policy.records import Choice, Failure, Flags, Issue, Rules, SharedLimits, Usage, Used
 from goalward.policy.run import sharing
+from goalward.policy.run.waiting import waits_for_builder
 from goalward.policy.state import State
 from goalward.policy.status import standing
 from goalward.policy.verdict import unmet
@@ -48,18 +50,29 @@ def start_builders(state, others, limits, besides=Used()):  # noqa: B008
     return len(state.calls.open)
 
 
+def reason(state):
+    return standing(state, unmet(state, "tree", False), running=True).why
+
+
+def test_a_goal_in_line_for_its_planner_needs_nobody():
+    share = sharing.share_for([], SharedLimits(1), Used(), is_in_line=True)
+    goal = after(State(), on.Opened("g", Plan("Goal"), "base", "tree"), on.Shared(share))
+    assert reason(goal) == why.WaitsForTurn()
+    assert reason(after(goal, on.Drafted(plan_of("a")))) == why.NeedsApproval(was_approved_before=False)
+
+
 @given(st.lists(st.integers(1, 4), min_size=1, max_size=6), st.integers(1, 8))
 def test_all_builders_are_used_and_no_more(sizes, jobs):
     goals = [approved(plan_of(*"abcd"[:size])) for size in sizes]
     started = [start_builders(goal, [each for each in goals if each is not goal], SharedLimits(jobs)) for goal in goals]
     assert sum(started) == min(jobs, sum(sizes))
-    assert all(sharing.waits_for_builder(goal) for goal in goals if not goal.calls.open)
+    assert all(waits_for_builder(goal) and reason(goal) == why.WaitsForTurn() for goal in goals if not goal.calls.open)
 
 
 def test_builders_with_exclusive_checks_take_turns_across_goals():
     one, other = (approved(plan_of("a", exclusive=True)) for _ in range(2))
     assert (start_builders(one, [other], SharedLimits(4)), start_builders(other, [one], SharedLimits(4))) == (1, 0)
-    assert sharing.waits_for_builder(other)
+    assert waits_for_builder(other)
 
 
 def test_a_limit_that_one_goal_has_met_holds_for_the_other():

@@ -4,6 +4,7 @@ import json
 import signal
 
 import pytest
+from planners import replies, task
 from project import PYTEST, alive, makes, wait_for
 
 from goalward.git.repo import Repo
@@ -59,11 +60,25 @@ def test_a_killed_night_goes_on_with_its_jobs_and_its_flags(p):
     wait_for(p.calls)
     assert p.cli(*ALL).returncode == 2
     p.crash(run)
+    assert "under its limits: goalward run --all" in p.cli("status", "--all").stdout
     again = p.start("run")
     wait_for(lambda: set(states(p.json("status", "--all")).values()) == {"running"})
     (p.script / "go").touch()
     assert again.wait(120) == 0
     assert len(p.calls()) == 2 and not list(p.repo.glob(".git/goalward/.nights/*"))
+
+
+def test_a_goal_that_waits_for_its_turn_says_so_and_takes_a_change(p):
+    p.on("build", HELD)
+    for name in "abc":
+        goal(p, name, HELD)
+    run = p.start(*ALL, "-j", "1")
+    wait_for(lambda: "1 running, 2 waiting for their turn" in p.cli("status", "--all").stdout and p.calls())
+    replies(p, [task("D")])
+    assert p.cli("revise", "Write D too", "--yes").returncode == 2  # it does not guess which goal is meant
+    assert p.cli("revise", "-g", "c", "Write D too", "--yes").returncode == 0 and len(p.calls()) == 1
+    (p.script / "go").touch()
+    assert run.wait(120) == 0 and sorted(call.task for call in p.calls()) == list("ABCD")
 
 
 @pytest.mark.sample(1)

@@ -6,8 +6,8 @@ import click
 
 from goalward.cli.common import require_posix, say_next
 from goalward.cli.run import planner_options, those_given
+from goalward.commands.which_goal import goal_to_revise, unfinished_goal
 from goalward.errors import UserError
-from goalward.store.goals import Goal
 
 
 @click.command()
@@ -39,7 +39,7 @@ def revise(
 
     if cancel and text is not None:
         raise UserError("--cancel takes no text.", "Withdraw the change, and then ask for the new one.")
-    goal = Goal.find(name)
+    goal = unfinished_goal(name) if cancel else goal_to_revise(name)
     if cancel:
         cancel_revision(goal)
         say_next(goal, "The change is withdrawn, and the goal is as it was.", as_json)

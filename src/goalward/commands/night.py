@@ -2,7 +2,6 @@
 
 import asyncio
 import resource
-import time
 from collections.abc import Sequence
 from contextlib import ExitStack, suppress
 from functools import partial
@@ -159,8 +158,7 @@ class NightCommand:
                 if has_draft and open_goal.says_yes(goal, request.flags, was_edited):
                     approve(self._command(goal))
         company = self._company(night)
-        for goal in self._goals.held:
-            goal.record_all(partial(company.news_for, goal, time.time()))
+        company.line_up(self._goals.held)
         if self._goals.held:
             self._terminal.say(limits_line(len(self._goals.held), company.limits))
         said = (line for goal in self._goals.held for line in reserve_lines(goal.state, self._settings))
@@ -212,6 +210,7 @@ class NightCommand:
         if not goals:
             return
         company = self._company(night)
+        company.line_up(goals)
 
         def keep_time(at_least: float = 1) -> None:
             if company.clock() >= night.record.seconds + at_least:
@@ -236,7 +235,7 @@ class NightCommand:
     async def _turn(self, company: Company, is_last: bool, goal: Goal) -> None:
         """Run one goal's loop. After its last turn the goal is free, so that the user can merge it at once."""
         with self._goals.sparing_the_others(goal):
-            goal.record_all(partial(company.news_for, goal, time.time()))
+            company.line_up([goal])
             if limit := over_time(goal.state):
                 goal.record(on.Stopped(standing_for(limit).reason))
             needs_turn = not needs_no_turn(goal.state)

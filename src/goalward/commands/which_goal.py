@@ -14,6 +14,7 @@ from goalward.git.repo import Repo
 from goalward.store import goal_folders
 from goalward.store.goals import Goal
 from goalward.store.nights import nights
+from goalward.views.merged import merged_into
 
 
 class AllGoals(Struct, frozen=True):
@@ -59,6 +60,16 @@ def unfinished_goal(name: str | None) -> Goal:
     return _only_goal(name, _is_unfinished, "Several goals are unfinished")
 
 
+def goal_to_revise(name: str | None) -> Goal:
+    """The goal that `revise` means: the latest, if all the others are merged."""
+    latest = Goal.find(name)
+    if name:
+        return latest
+    return _only_goal(
+        None, lambda goal: goal.name == latest.name or not _is_merged(goal), "Several goals could be meant"
+    )
+
+
 def goal_to_clear(name: str | None) -> tuple[Repo, str]:
     """The repository and the name of the goal that `clear` means. Its journal is not opened, for it may be damaged."""
     repo, name = goal_folders.locate(name, Path.cwd())
@@ -87,6 +98,10 @@ def _is_at_work(goal: Goal) -> bool:
 def _is_unfinished(goal: Goal) -> bool:
     _, gaps = goal.verdict()
     return bool(gaps)
+
+
+def _is_merged(goal: Goal) -> bool:
+    return not _is_unfinished(goal) and bool(merged_into(goal))
 
 
 def _ambiguous(cause: str, candidates: list[str]) -> UserError:

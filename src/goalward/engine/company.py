@@ -3,6 +3,7 @@
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import partial
 
 from goalward.engine.slots import Slots
 from goalward.policy import events as on
@@ -64,10 +65,15 @@ class Company:
         for bell in self._bells.values():
             bell.ring()
 
+    def line_up(self, goals: Sequence[Goal]) -> None:
+        """Record what is left for each of these goals, whose loops are not running."""
+        for goal in goals:
+            goal.record_all(partial(self.news_for, goal, time.time()))
+
     def news_for(self, goal: Goal, now: float) -> Iterator[on.Event]:
         """What a goal has to know of the others before it decides."""
         others = [other.state for other in self.unfinished.values() if other is not goal]
-        share = sharing.share_for(others, self.limits, self._besides(goal))
+        share = sharing.share_for(others, self.limits, self._besides(goal), is_in_line=goal.name not in self._bells)
         if share != goal.state.run.share:
             yield on.Shared(share)
         yield from sharing.rests_to_learn(goal.state, (other.state for other in self._goals if other is not goal), now)

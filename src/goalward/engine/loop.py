@@ -19,7 +19,7 @@ from goalward.policy.queue import sweeps
 from goalward.policy.records import Call
 from goalward.policy.reviews import sharing
 from goalward.policy.run.limits import deadline
-from goalward.policy.run.sharing import waits_for_builder
+from goalward.policy.run.waiting import waits_for_builder
 from goalward.policy.state import State
 from goalward.policy.status import waits_for_person
 

@@ -84,6 +84,6 @@ def _needs_the_user(state: State, now: Standing) -> bool:
     if isinstance(now.why, why.Unmet):
         return now.why.dead_end is not None
     goes_on_by_itself = isinstance(
-        now.why, why.Working | why.AgentsRest | why.CutOff | why.ReadyToBuild | why.TasksLeft
+        now.why, why.Working | why.WaitsForTurn | why.AgentsRest | why.CutOff | why.ReadyToBuild | why.TasksLeft
     )
     return not goes_on_by_itself and not is_left_to_the_host(now.why)

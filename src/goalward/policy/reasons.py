@@ -51,6 +51,10 @@ class Working(Reason, frozen=True):
     pass
 
 
+class WaitsForTurn(Reason, frozen=True):
+    """The other goals of its night have the builders, or the places."""
+
+
 class AgentsRest(Reason, frozen=True):
     agents: tuple[str, ...]
     until: float

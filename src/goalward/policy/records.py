@@ -578,6 +578,7 @@ class Share(Record, frozen=True):
     limits: SharedLimits
     besides: Used = Used()  # with the goal's own use, this makes the night's
     exclusive_is_taken: bool = False  # another goal's builder has an exclusive check
+    is_in_line: bool = False  # its loop has yet to start
 
 
 class Flags(Record, frozen=True):

@@ -8,6 +8,7 @@ from goalward.policy.examples import results as examples
 from goalward.policy.planning import revisions
 from goalward.policy.records import Choice
 from goalward.policy.run.limits import over_budget, over_time
+from goalward.policy.run.waiting import waits_for_turn
 from goalward.policy.state import State
 from goalward.policy.strength import grounds
 from goalward.policy.tasks.schedule import takeable
@@ -48,6 +49,8 @@ def _at_work(state: State) -> why.Reason | None:
         return rest
     if _has_work_under_way(state) and not state.run.paused and not state.run.obstacle:
         return why.Working()
+    if waits_for_turn(state) and not waits_for_person(state):
+        return why.WaitsForTurn()
     return None
 
 

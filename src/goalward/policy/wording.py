@@ -48,6 +48,8 @@ def _under_way(reason: why.Reason) -> Said | None:
             return "done", "the checks passed on this tree", "goalward merge"
         case why.Working():
             return "running", "", "goalward watch"
+        case why.WaitsForTurn():
+            return "running", "it waits for its turn", "goalward watch"
         case why.AgentsRest(agents, until, since):
             form = "%H:%M:%S on %d %B" if until - since > HALF_A_DAY else "%H:%M:%S"
             words = f"waiting for {', '.join(agents)}, which rests until {datetime.fromtimestamp(until):{form}}"

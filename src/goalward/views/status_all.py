@@ -5,12 +5,14 @@ from collections.abc import Iterator
 
 from msgspec import Struct
 
+from goalward.policy import reasons as why
 from goalward.policy.calls.state import Spending
 from goalward.policy.records import SharedLimits
 from goalward.policy.wording import Standing
 from goalward.store.goals import Goal
+from goalward.store.nights import night_of
 from goalward.text import count, duration
-from goalward.views import status, summary
+from goalward.views import issues, status, summary
 from goalward.views.merge_order import Place, merge_order
 from goalward.views.merged import merged_into
 from goalward.views.style import listed, money, section
@@ -40,19 +42,30 @@ def as_text(listing: Listing) -> str:
     order = _order(listing)
     to_merge = {place.goal for place in order}
     finished = [goal for goal in _in_state(listing, "done") if goal not in to_merge]
+    in_line = _waiting_for_turn(listing)
+    at_work = [goal for goal in _in_state(listing, "running") if goal not in in_line]
     lines = [
         *section("Nothing left to merge", _overviews(listing, finished)),
-        *section("Running", _overviews(listing, _in_state(listing, "running"))),
+        *section("Running", _overviews(listing, at_work)),
+        *section(
+            "Waiting for their turn",
+            (line for goal in in_line for line in (f"· {goal.name}", *issues.titles(goal.state))),
+        ),
         *section("Merge in this order", (line for place in order for line in _to_merge(listing, place))),
         *section("Needs you", [*_errors(listing), *_overviews(listing, _needing_the_user(listing))]),
         "",
         _totals(listing),
+        *_how_to_resume(listing),
     ]
     return "\n".join(lines)
 
 
 def _in_state(listing: Listing, *states: str) -> list[Goal]:
     return [goal for goal, standing in listing.standings.items() if standing.state in states]
+
+
+def _waiting_for_turn(listing: Listing) -> list[Goal]:
+    return [goal for goal, standing in listing.standings.items() if standing.why == why.WaitsForTurn()]
 
 
 def _needing_the_user(listing: Listing) -> list[Goal]:
@@ -87,9 +100,19 @@ def _errors(listing: Listing) -> list[str]:
 
 def _totals(listing: Listing) -> str:
     states = Counter[str](standing.state for standing in listing.standings.values())
+    states["waiting for their turn"] = len(_waiting_for_turn(listing))
+    states["running"] -= states["waiting for their turn"]
     states["with an error"] = len(listing.errors)
     line = count(states.total(), "goal") + ": " + ", ".join(f"{number} {state}" for state, number in (+states).items())
     return " · ".join([line, *cost_of_all(list(listing.standings))])
+
+
+def _how_to_resume(listing: Listing) -> list[str]:
+    """Each goal's own command would run it outside the limits of its night."""
+    stopped = _in_state(listing, "stopped", "paused")
+    if any(night and not night.record.has_ended and not night.running() for night in map(night_of, stopped)):
+        return ["A night was cut off. To go on with all its goals, under its limits: goalward run --all"]
+    return []
 
 
 def cost_of_all(goals: list[Goal]) -> list[str]:

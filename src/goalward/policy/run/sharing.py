@@ -8,13 +8,13 @@ from goalward.policy.calls.health import WELL
 from goalward.policy.calls.routing import choices, choose
 from goalward.policy.decide import wake_time
 from goalward.policy.records import Share, SharedLimits, Used
-from goalward.policy.run.limits import most_builders, over_budget
+from goalward.policy.run.limits import over_budget
 from goalward.policy.state import State
 
 PLANNED_AT_ONCE = 5  # goals, however few builders there are
 
 
-def share_for(others: Sequence[State], limits: SharedLimits, besides: Used) -> Share:
+def share_for(others: Sequence[State], limits: SharedLimits, besides: Used, is_in_line: bool = False) -> Share:
     """A goal's share, beside the `others` that have not ended. It changes only with what the goal has to know."""
     building = [(other, call.task) for other in others for call in agent_calls(other) if call.purpose == "build"]
     counted = Used(
@@ -23,7 +23,7 @@ def share_for(others: Sequence[State], limits: SharedLimits, besides: Used) -> S
         tokens=besides.tokens if limits.tokens else 0,
     )
     exclusive = any(_has_exclusive_check(other, task) for other, task in building)
-    return Share(limits.jobs - len(building), limits, counted, exclusive)
+    return Share(limits.jobs - len(building), limits, counted, exclusive, is_in_line)
 
 
 def _has_exclusive_check(state: State, task: str) -> bool:
@@ -37,14 +37,6 @@ def rests_to_learn(state: State, others: Iterable[State], now: float) -> Iterato
         for key, health in other.calls.health.items():
             if health.until > max(now, state.calls.health.get(key, WELL).until):
                 yield on.RestLearnt(key, health.until, health.reason)
-
-
-def waits_for_builder(state: State) -> bool:
-    """Whether a task may be waiting only because other goals have the builders."""
-    share = state.run.share
-    if not share or not state.plan or state.run.stopped or state.run.paused or over_budget(state):
-        return False
-    return bool(state.index.frontier) and (most_builders(state) <= 0 or share.exclusive_is_taken)
 
 
 def has_room_for(state: State, under_way: Iterable[State], jobs: int, now: float) -> bool:
