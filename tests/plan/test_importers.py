@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from goalward.importers import formats, stated
+from goalward.importers import formats, read_plan, stated
 from goalward.plan.graph import Graph
 from goalward.plan.markdown import parse, render
 
@@ -478,6 +478,17 @@ def test_cursors_to_dos_are_the_tasks_and_its_design_is_the_goals_text(line_end)
 @pytest.mark.parametrize("todos", ["[]", '[{id: a, content: ""}]'])
 def test_a_cursor_plan_without_to_dos_is_a_document(todos):
     assert read(f"---\nname: Refunds\ntodos: {todos}\n---\n# Design\nAmounts are in cents.") is None
+
+
+@pytest.mark.parametrize("line_end", ["\n", "\r\n"])
+@pytest.mark.parametrize(
+    "design", ["## Criteria\nIn cents.\n## Tasks\nA model.", "## Tasks\n### Step 1: A\n- files: a"]
+)
+def test_so_is_one_whose_design_resembles_our_plans(tmp_path, design, line_end):
+    file = tmp_path / "refunds.plan.md"
+    file.write_text(f"---\nname: Refunds\ntodos: []\n---\n# Refunds\n{design}\n", newline=line_end)
+    reading = read_plan(file)
+    assert (reading.format, reading.errors) == ("document", [])
 
 
 GSD = """\

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from goalward.plan.likeness import likeness
 from goalward.plan.markdown import parse
 from goalward.plan.model import Reading
-from goalward.plan.syntax import unfenced
+from goalward.plan.syntax import split_lines, unfenced
 from goalward.plan.values import one_line
 from goalward.store.plan_files import read_plan_text
 
@@ -29,13 +29,17 @@ def _read(path: Path) -> Reading:
         return parse(text)
 
     from goalward.importers import formats  # with its parsers, which goalward's own plans do without
+    from goalward.importers.formats import cursor
 
     imported = formats.read(text, lambda name: _text_beside(path, name))
     if imported and (like_ours != "sure" or imported.format in formats.MIXED_FORMATS):
         return imported
-    if like_ours != "none":
-        return parse(text)
-    return formats.document(original)
+    if like_ours == "none":
+        return formats.document(original)
+    ours = parse(text)
+    is_usable = ours.plan.entries and not ours.errors
+    is_a_design = not is_usable and cursor.is_cursors("\n".join(split_lines(text)))  # with no to-dos
+    return formats.document(original) if is_a_design else ours
 
 
 def _text_beside(path: Path, name: str) -> str:

@@ -9,10 +9,15 @@ from goalward.importers.records import Record, text
 TODOS = re.compile(r"(?m)^[ -]*todos *:")
 
 
+def is_cursors(source: str) -> bool:
+    head, _ = front_matter.split(source)
+    return TODOS.search(head) is not None
+
+
 def read(source: str, draft: Draft) -> None:
-    head, design = front_matter.split(source)
-    if not TODOS.search(head):
+    if not is_cursors(source):
         return
+    head, design = front_matter.split(source)
     top = records.record(data.decode_yaml(head))
     draft.title = text(top, "name", "title")
     draft.body = f"{text(top, 'overview')}\n\n{design.strip()}"
