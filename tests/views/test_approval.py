@@ -81,6 +81,18 @@ def test_weak_checks_and_what_the_base_showed_are_warnings(p):
         assert words in warnings
 
 
+def test_nothing_is_warned_of_that_needs_no_action(p):
+    suite = Criterion("AC-1", "Suite", check=Check("sh suite.sh"))
+    unrun_suite = Criterion("AC-2", "Other suite", check=Check("python -m pytest"))
+    covered, stray = (Criterion(name, name, check=Check(f"test -f {name}")) for name in ("AC-3", "AC-4"))
+    tasks = (task("T1", covers=("AC-3",)), Task("T2", "Ask legal", mode="direct"), Task("T3", "Write it"))
+    plan = Plan("Goal", "", (suite, unrun_suite, covered, stray), tasks)
+    start = on.Proved("base", "", {"sh suite.sh": Result(Outcome(True), tests=5)})
+    warnings = approval(p, plan, start).partition("\nWarnings\n")[2]
+    assert "no task covers AC-4" in warnings and "no check of their own: T3\n" in warnings
+    assert "AC-1" not in warnings and "covers AC-2" not in warnings
+
+
 def test_assumptions_and_open_findings_of_the_plan_review_are_shown(p):
     plan = Plan("Goal", tasks=(task("T1"),))
     proposed = on.Proposed(plan, questions=(Question("Q1", "Which separator?", "Commas"),))

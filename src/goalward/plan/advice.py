@@ -29,7 +29,7 @@ def unchecked_tasks(plan: Plan) -> Found:
     if not _has_check(plan):
         return
     for index, task in enumerate(plan.tasks):
-        if not task.check:
+        if not task.check and task.mode != "direct":
             yield ("task", index, ""), f"{task.id} has no check of its own"
 
 

@@ -31,7 +31,7 @@ def plan_warnings(goal: Goal, plan: Plan, has_setup: bool) -> list[str]:
 
 
 def _general_warnings(goal: Goal, plan: Plan) -> Iterator[str]:
-    unchecked = [task.id for task in plan.tasks if not task.check]
+    unchecked = [task.id for task in plan.tasks if not task.check and task.mode != "direct"]
     if unchecked:  # one warning each would bury the others
         yield f"no check of their own: {listed(unchecked)}"
     yield from _readable_hidden_checks(goal, plan)
