@@ -72,6 +72,16 @@ def test_the_folder_to_allow_is_the_tools_own_and_never_the_checkout(tmp_path, w
 
 
 @pytest.mark.parametrize(
+    ("words", "is_lacking"),
+    [("warning:", False), ("CacheWarning:", False), ("npm WARN", False), ("Ignored error:", False), ("error:", True)],
+)
+def test_a_denial_that_is_only_warned_of_is_no_lack(tmp_path, workspace, words, is_lacking):
+    output = f"{words} Permission denied: '{tmp_path}/warn/file'"
+    job = FailedJob("tool", 1, output, {}, workspace, workspace, Access(writable=(str(workspace),)), NO_GRANTS)
+    assert bool(find_lack(job)) == is_lacking
+
+
+@pytest.mark.parametrize(
     ("report", "cause"),
     [
         ("code 127|path /a/long/path/to/the/package|command failed|sh: 1: husky: not found", "sh: 1: husky: not found"),

@@ -36,7 +36,7 @@ def test_nothing_lands_while_the_runner_of_the_projects_tests_is_missing(p):
     p.commit({"a.test.js": ""})
     p.configure(limits="attempts = 1")
     p.plan(["PATH=/nowhere vitest run"], A=makes("A") | {"check": ""})
-    assert p.run() == 1 and p.landed() == []
+    assert p.run() == 2 and p.landed() == []
 
 
 def test_an_excepted_test_hides_nothing_that_fails_after_it(p):

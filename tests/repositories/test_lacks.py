@@ -21,7 +21,7 @@ def install(p, name, script="exit 0"):
 def test_a_tasks_missing_program_stops_the_run_before_any_call_and_the_run_goes_on_once_it_is_there(p):
     p.plan(["true"], A=makes("A") | {"check": "absent-linter A.txt"})
     done = p.cli(*p.run_args())
-    assert done.returncode == 1 and not p.calls()
+    assert done.returncode == 2 and not p.calls()
     assert "the check of A cannot run: absent-linter is not installed" in done.stdout
     install(p, "absent-linter", 'test -f "$1"')
     assert p.resume() == 0 and p.json("status")["tasks"][0]["attempts"] == 1
@@ -81,6 +81,26 @@ def test_a_failing_test_that_speaks_of_a_missing_command_is_the_builders_to_fix(
     p.plan([PYTEST], A=makes("A") | {"check": PYTEST})
     p.on("build.A.1", "echo wrong > A.txt")
     assert p.run() == 0
+
+
+@pytest.mark.sample(2)
+@pytest.mark.parametrize("check", ["! absent-grep TODO .", 'test -z "$(absent-grep -l TODO .)"', "absent-grep a | cat"])
+def test_no_check_passes_for_want_of_its_program(p, check):
+    p.plan([check], A=makes("A"))
+    done = p.cli(*p.run_args())
+    assert done.returncode == 2 and "absent-grep is not installed" in done.stdout and not p.calls()
+
+
+def test_a_program_that_a_script_does_without_stops_no_run(p):
+    p.commit({"check.sh": "absent-banner\n./app\n"})
+    p.plan(["sh check.sh", "absent-grep a || test -f app"], A={"files": "app", "does": "echo : > app; chmod +x app"})
+    assert p.run() == 0
+
+
+def test_no_planner_is_paid_while_the_users_check_lacks_its_toolchain(p):
+    done = p.cli("run", "Add a flag", "--check", "PATH=/absent cargo test", "--yes", "--agent", "first")
+    assert "cargo is not installed" in done.stdout
+    assert done.returncode == 2 and not p.calls("plan")
 
 
 def test_doctor_names_each_missing_program(p):

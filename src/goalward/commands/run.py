@@ -27,6 +27,7 @@ from goalward.evidence.proof import write_proof
 from goalward.git.repo import Repo
 from goalward.jobs.launcher import Jobs
 from goalward.policy import events as on
+from goalward.policy.checks.lacks import stopped_before_any_work
 from goalward.policy.planning import filling
 from goalward.policy.records import Flags, Lack
 from goalward.policy.wording import EXIT_STATUS, Standing
@@ -41,6 +42,7 @@ from goalward.views.reserve import reserve_lines
 from goalward.views.steps import aimed
 
 Work = Callable[[Run], Awaitable[None]]
+BAD_SET_UP = 2  # the exit status
 
 
 class RunRequest(Struct, frozen=True):
@@ -295,6 +297,8 @@ def _finish(command: RunCommand, has_built: bool) -> int:
         notify(goal, command.settings, standing)
     if command.plan_only and (goal.state.planning.draft or goal.state.plan):
         return 0
+    if standing.state == "stopped" and stopped_before_any_work(goal.state):
+        return BAD_SET_UP
     return EXIT_STATUS[standing.state]
 
 

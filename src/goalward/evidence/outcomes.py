@@ -28,6 +28,8 @@ CANNOT_RUN = (
 )
 NO_TEST = "its test runner found no test to run"
 EXCERPT = 6000
+NOT_FOUND = 127  # the shell's status for a program that is not there
+SHELL_FOUND_NO = r"(?m)^/\S*/bash: (?:line \d+: )?([\w.+-]+): command not found$"
 MOST_ARTIFACT_BYTES = 200 << 20
 
 
@@ -36,18 +38,21 @@ def read(check: Check, result: JobResult, job: Path, private: Path, place: Works
     report = _masked(collect(private, place.path, place.untracked), mask) if private.is_dir() else None
     reason = _why_it_failed(check, result, report, job / "stdout")
     output = excerpt(job / "stdout", job / "stderr", EXCERPT)
-    lacks_something = bool(reason) and could_not_run(result.status, output)
+    status = result.status
+    if not reason and _passed_over_a_program(check.command, output):
+        reason, status = "it could not start one of its programs", NOT_FOUND
+    lacks_something = bool(reason) and could_not_run(status, output)
     if lacks_something and output.strip() and not report and not check.hidden:  # then one line is the whole story
         telling = next(filter(_cannot_run().search, output.splitlines()), output.strip())
         reason += f": {shorten(telling, 200)}"
-    found_no_test = bool(reason) and not result.status and report == Report({})
+    found_no_test = bool(reason) and not status and report == Report({})
     artifacts = _keep_artifacts(private / "artifacts", job / "artifacts", mask)
     worth_keeping = bool(artifacts) or (bool(reason) and len(output) > EXCERPT // 2)
     if not worth_keeping:
         remove(str(job))
     return Outcome(
         passed=not reason,
-        status=result.status,
+        status=status,
         reason=reason,
         report=report,
         output=output,
@@ -56,6 +61,13 @@ def read(check: Check, result: JobResult, job: Path, private: Path, place: Works
         artifacts=artifacts,
         job=job.name if worth_keeping else "",
     )
+
+
+def _passed_over_a_program(command: str, output: str) -> bool:
+    """Whether the shell did not find a program that the command names. `! rg TODO` would pass for want of `rg`."""
+    if "||" in command:  # it has a way round
+        return False
+    return not set(re.findall(r"[\w.+-]+", command)).isdisjoint(re.findall(SHELL_FOUND_NO, output))
 
 
 def could_not_run(status: int, output: str) -> bool:

@@ -38,7 +38,7 @@ def is_in_doubt(lack: Lack, failed: Outcome, check: Check) -> bool:
     A test may feign a denial, but hardly of a path in the user's real home.
     """
     if not ran_a_test(failed):
-        return False
+        return lack.is_doubtful
     if check.excepted or (lack.kind == "tool" and "passed" in failed.tests.values()):
         return True
     return not within(lack.name, [real(str(Path.home())), str(Path.home())])

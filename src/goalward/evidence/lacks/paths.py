@@ -13,10 +13,12 @@ from goalward.jobs.sandbox import Denial, find_denial, real, within
 from goalward.policy.records import Lack
 
 FOLDERS_OF_MANY_TOOLS = ("", ".cache", ".config", ".local", ".local/share", ".local/state", "Library", "Library/Caches")
+PUT_UP_WITH = r"(?i)(?<![/.-])\b(?:warn|ignored|ignoring)\b|warning[:\]]"  # a program that says this has gone on
 
 
 def denied_paths(job: FailedJob) -> Iterator[Lack]:
-    denial = find_denial(job.output, job.access)
+    complaints = [line for line in job.output.splitlines() if not re.search(PUT_UP_WITH, line)]
+    denial = find_denial("\n".join(complaints), job.access)
     if not denial or not job.access:
         return
     path = os.path.realpath(denial.path)

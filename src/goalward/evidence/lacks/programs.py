@@ -7,6 +7,8 @@ import shutil
 from collections.abc import Iterator
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from goalward.evidence.lacks.job import ABSENT, LONGEST_LINE, PATH_IN_TEXT, FailedJob
 from goalward.jobs.sandbox import within
 from goalward.languages import LANGUAGES
@@ -41,7 +43,16 @@ def missing_programs(job: FailedJob) -> Iterator[Lack]:
         for name in (found["name"] for pattern in NO_PROGRAM for found in re.finditer(pattern, line)):
             is_launched = name in job.command.split() and re.search(r"(?i)command|spawn", line)  # as by `uv run`
             if (has_the_status or is_launched or name in runners) and _is_missing(name, job):
-                yield _program(name, f"{name} is not installed", line, job)
+                lack = _program(name, f"{name} is not installed", line, job)
+                yield replace(lack, is_doubtful=_ended_for_another(name, job))
+
+
+def _ended_for_another(program: str, job: FailedJob) -> bool:
+    """Whether the shell went on without the program: by a way round, or until it missed something else."""
+    if job.status not in NOT_STARTED:
+        return "||" in job.command
+    last_line = job.lines[-1]
+    return program not in last_line and re.search(ABSENT, last_line) is not None
 
 
 def unstartable_files(job: FailedJob) -> Iterator[Lack]:
@@ -95,10 +106,20 @@ def _program(name: str, cause: str, said: str, job: FailedJob) -> Lack:
     installers = [
         manifest for language in LANGUAGES if language.tools.program_folders for manifest in language.manifests
     ]
-    fix = f"Install {name}, or have `setup` in goalward.toml do so. If a task adds it, list that under its `files`."
+    fix = f"Install {name}, or have `setup` in goalward.toml do so."
+    if _is_beyond_manifests(name):
+        installers = []
+    else:
+        fix += " If a task adds it, list that under its `files`."
     if not is_program(name) and re.search(r"\.(?:ba)?sh\b", f"{said} {job.command}"):
         installers.append("*.{sh,bash}")  # it may be a shell function that has yet to be written
     searched = [Path(folder) for folder in job.env.get("PATH", "").split(os.pathsep)]
     own = [str(folder.relative_to(job.workspace)) for folder in searched if folder.is_relative_to(job.workspace)]
     files = [os.path.join(folder, os.path.basename(name)) for folder in ("", "bin", *own)]
     return Lack("program", name, cause, fix, said, files=tuple(files), installers=tuple(installers))
+
+
+def _is_beyond_manifests(name: str) -> bool:
+    """Whether it is a toolchain that no set-up brings. One that fills a program folder may, as `python` in `.venv`."""
+    tools = (language.tools for language in LANGUAGES)
+    return any(name in each.toolchains.split() and not each.program_folders for each in tools)

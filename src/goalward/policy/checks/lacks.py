@@ -30,6 +30,12 @@ def stopping_lack(state: State) -> Lack | None:
     return next(_at_the_start(state), None) or next(_at_the_end(state), None)
 
 
+def stopped_before_any_work(state: State) -> bool:
+    """Whether a lack has stopped this run with no agent called and nothing landed, as bad settings would have."""
+    is_untouched = state.calls.count == state.run.earlier_calls and state.branch.tip == state.branch.base
+    return state.run.stopped_for is not None and is_untouched
+
+
 def _at_the_start(state: State) -> Iterator[Lack]:
     return (lack for lack in known_lacks(state) if stops_before_work(state, lack))
 

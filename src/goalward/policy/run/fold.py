@@ -51,6 +51,7 @@ def run_started(state: State, event: on.RunStarted) -> None:
     state.run.paused = False
     state.run.stopped = ""
     state.run.stopped_for = None
+    state.run.earlier_calls = state.calls.count
     state.run.obstacle = ""
     state.run.tries_machine = event.tries_machine
     tried(state, on.Tried(""))

@@ -14,6 +14,7 @@ class RunState(Struct):
     paused: bool = False
     stopped: str = ""  # why
     stopped_for: Lack | None = None
+    earlier_calls: int = 0  # how many agent calls the goal had made before this run
     tries_machine: bool = False
     tried: str = ""  # the stage of the plan for which the machine was last tried
     lacks: tuple[Lack, ...] = ()  # what that showed
