@@ -87,7 +87,7 @@ def proposed(tmp_path, monkeypatch):
         ({".github/workflows/ci.yml": "jobs: [broken"}, GUESSED),
         ({"Makefile": "RUN = pytest\ntest: unit\nunit:\n\t@$(RUN) tests\n"}, ["make test", "mypy shop"]),
         ({"Makefile": "test:\n\tpython3 demo_test.py\n"}, GUESSED),
-        ({"Makefile": "test:\n\tuv run -p 3.11 pytest\n\tuv run -p 3.12 pytest\n"}, GUESSED),
+        ({"Makefile": "test:\n\tpytest tests\n\tpytest tests\n"}, GUESSED),
         ({"Makefile": "test:\n\t. venv/bin/activate; pytest\nlint:\n\tflake8\n"}, GUESSED),
         ({"Makefile": "test:\n\tpytest\n\ttwine upload dist\nlint:\n\tblack .\n\tmypy .\n"}, GUESSED),
     ],

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from itertools import islice
 from typing import Literal
 
 from msgspec import Struct
@@ -21,7 +22,7 @@ HARMFUL_OPTIONS = {"--fix", "--write", "--in-place", "--apply", "--autocorrect",
 ONLY_COMPARES = {"--check", "--check-only", "--diff", "--list-different", "--dry-run", "--verify-no-changes"}
 TALK = ("echo", "printf", "set", "true", "exit")
 SHELLS = ("sh", "bash")
-MOST_COMMANDS = 200
+MOST_STEPS = 400
 
 
 class Step(Struct, frozen=True):
@@ -37,24 +38,23 @@ class Step(Struct, frozen=True):
 
 def steps_of(tree: ProjectTree, command: Command) -> list[Step]:
     """The command's own step, and then those of all that it starts."""
-    return list(_walk(tree, Step(command, "other"), set()))
+    steps = list(islice(_walk(tree, Step(command, "other"), callers=()), MOST_STEPS + 1))
+    if len(steps) > MOST_STEPS:
+        steps[-1] = replace(steps[-1], kind="harm")  # as anything may be that has not been read
+    return steps
 
 
-def _walk(tree: ProjectTree, step: Step, seen: set[Command]) -> Iterator[Step]:
+def _walk(tree: ProjectTree, step: Step, callers: tuple[Command, ...]) -> Iterator[Step]:
     command = step.command
+    if command in callers:  # scripts may call each other in a circle
+        return
     inner = _inner_steps(tree, step)
-    if inner is not None and command in seen:  # scripts may call each other in a circle
-        return
-    if len(seen) > MOST_COMMANDS:
-        yield replace(step, kind="harm")  # as anything may be that has not been read
-        return
-    seen.add(command)
     if inner is None:
         yield _classified(tree, step)
         return
     yield replace(step, kind="harm" if _is_harmful(command) else "wrapper")
     for each in inner:
-        yield from _walk(tree, each, seen)
+        yield from _walk(tree, each, (*callers, command))
 
 
 def _inner_steps(tree: ProjectTree, step: Step) -> list[Step] | None:
