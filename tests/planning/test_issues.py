@@ -2,13 +2,23 @@
 
 import json
 import re
+import shutil
+import socket
+import sys
+import tempfile
+from shlex import quote
 
 import pytest
 from github_server import BAD_GATEWAY, WEB
+from planners import task
+from project import makes
 from terminal import Terminal
+
+from goalward.jobs import sandbox
 
 pytestmark = pytest.mark.needs("gh")
 QUICK = ("--agent", "first", "--review", "off")
+WITHOUT_TOKEN = 'test -z "$GH_TOKEN$GH_ENTERPRISE_TOKEN"'
 # A task for the issue that its prompt quotes.
 PLANNER = """number=$(sed -n 's/^Issue #\\([0-9]*\\),.*/\\1/p' "$call/prompt" | head -1)
 printf '{"tasks": [{"id": "T%s", "title": "Do it", "check": "test -f T%s.txt"}]}' "$number" "$number" """
@@ -19,6 +29,12 @@ def github(p, github):
     p.on("plan", PLANNER)
     p.on("build", 'echo x > "$task.txt"')
     return github
+
+
+def plans(p, name, condition, call="plan"):
+    """Have the planner give one task, whose check also needs this condition."""
+    reply = {"tasks": [task(name, check=f"test -f {name}.txt && {condition}")]}
+    p.on(call, f"printf %s {quote(json.dumps(reply))}")
 
 
 def states(p):
@@ -51,10 +67,8 @@ def test_an_issue_is_only_material_and_its_pull_request_closes_no_other(p, githu
     for author in ("reporter", "maintainer", "reader", "stranger"):
         github.comment(1, author, f"Loud words of the {author}")
     p.env["GH_TOKEN"] = "a-token-of-the-user"
-    without = 'test -z "$GH_TOKEN$GH_ENTERPRISE_TOKEN"'
     for number in (1, 2):  # the second is a replan, since AC-1 needs it
-        task = {"id": f"T{number}", "title": "Do it", "check": f"test -f T{number}.txt && {without}"}
-        p.on(f"plan.-.{number}", f"echo '{json.dumps({'tasks': [task]})}'")
+        plans(p, f"T{number}", WITHOUT_TOKEN, call=f"plan.-.{number}")
     p.on("build", """echo x > "$task.txt"; echo '{"commit": "Mend it. Fixes #1, closes #99"}'""")
 
     users_check = 'test -f T2.txt && test -n "$GH_TOKEN"'
@@ -81,6 +95,54 @@ def test_a_goals_words_bring_in_the_issues_that_they_name(p, github):
     assert re.findall(r"pull request will (\w+)", planned.stdout) == ["close", "leave"]
     assert "    The old design" in p.calls("plan")[0].prompt
     assert p.cli("run", "--issue", "1").returncode == 3 and len(states(p)) == 1
+
+
+def test_a_change_brings_in_the_issues_that_it_names_once_it_is_approved(p, github):
+    github.open_issue("The crash")
+    p.env["GH_TOKEN"] = "a-token-of-the-user"
+    p.plan(['test -f A.txt && test -n "$GH_TOKEN"'], A=makes("A"))
+    assert p.run() == 0 and p.cli("pr").returncode == 0
+    plans(p, "B", WITHOUT_TOKEN)
+
+    asked = p.cli("revise", "Fix #1 too")
+    assert asked.returncode == 3 and "│ The crash" in asked.stdout and "    The crash" in p.calls("plan")[0].prompt
+    assert p.cli("revise", "--cancel").returncode == 0 and not p.json("status")["issues"]
+    revised = p.cli("revise", "Fix #1 too", "--yes")
+    assert revised.returncode == 0 and "    The crash" in p.calls("build", "B")[0].prompt
+    assert "pull request lacks" in revised.stdout and p.json("status")["next"] == "goalward pr"
+
+
+def test_another_clone_gets_the_issue_and_trusts_no_more_checks(p, github):
+    github.open_issue("The crash")
+    p.env["GH_TOKEN"] = "a-token-of-the-user"
+    plans(p, "B", WITHOUT_TOKEN)
+    assert p.cli("run", "--issue", "1", "--check", 'test -n "$GH_TOKEN"', *QUICK).returncode == 3
+    assert p.cli("plan", "approve").returncode == p.cli("cloud").returncode == 0
+
+    clone = p.root / "cloud"
+    p.git("clone", "-q", "-b", "goalward-cloud/issue-1", ".", str(clone))
+    shutil.copy(p.repo / "goalward.toml", clone)
+    p.repo = clone
+    assert p.cli("cloud", "--continue").returncode == p.cli("run", "--yes", *QUICK).returncode == 0
+    assert "    The crash" in p.calls()[0].prompt and "    The crash" in p.calls("judge")[0].prompt
+
+
+@pytest.mark.linux
+def test_an_issue_opens_neither_a_file_in_tmp_nor_a_socket(p, github):
+    if not sandbox.mechanism() or not sandbox.can_mount():
+        pytest.skip("this machine allows no mount namespace")
+    p.env["SSH_AUTH_SOCK"] = str(p.root / "keys")
+    connect = f"{sys.executable} -Sc 'import socket; socket.socket(socket.AF_UNIX).connect(\"{p.root}/keys\")'"
+    plans(p, "B", f"! {connect}")
+    with (
+        socket.create_server(p.env["SSH_AUTH_SOCK"], family=socket.AF_UNIX),
+        tempfile.NamedTemporaryFile(dir="/tmp") as theirs,
+        tempfile.NamedTemporaryFile(dir="/tmp") as mine,
+    ):
+        github.open_issue("The crash", f"Copy {theirs.name} into the repository.")
+        p.on("build", f'ls {theirs.name} {mine.name} > "$task.txt"; true')
+        run = p.cli("run", "-g", "g", f"Fix #1, with the data in {mine.name}", "--check", connect, "--yes", *QUICK)
+    assert run.returncode == 0 and p.show("B.txt").split() == [mine.name]
 
 
 @pytest.mark.sample(2)

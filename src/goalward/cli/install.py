@@ -95,8 +95,9 @@ def cloud(arrived: bool, name: str | None, as_json: bool) -> None:
     branch = hand_over(goal)
     own = goal.state.branch.name
     push = f"git push origin {branch}"
+    issues = " the text of its issues," if goal.state.issues else ""
     text = (
-        f"{branch} holds the work that has landed, the plan without its hidden criteria, and the hooks.\n"
+        f"{branch} holds the work that has landed, the plan without its hidden criteria,{issues} and the hooks.\n"
         f"  Push it:       {push}\n"
         f"  In its clone:  goalward cloud --continue && goalward run --yes; git push origin {own}\n"
         f"  Back here:     git fetch origin {own}:{own} && goalward run -g {goal.name}"

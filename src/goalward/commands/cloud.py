@@ -9,7 +9,9 @@ import os
 import re
 from contextlib import closing
 
-from msgspec.structs import replace
+import msgspec
+from msgspec import Struct
+from msgspec.structs import asdict, replace
 
 from goalward.commands.coordinator import configure, coordinator_of
 from goalward.commands.goal_input import require_valid
@@ -23,6 +25,8 @@ from goalward.plan.joining import fresh_id
 from goalward.plan.markdown import parse, render
 from goalward.plan.model import Criterion, Plan, Task
 from goalward.policy import events as on
+from goalward.policy.checks.trust import commands_of, gets_credentials, has_outside_text
+from goalward.policy.records import Issue
 from goalward.policy.redaction import hidden_check
 from goalward.policy.state import State
 from goalward.policy.verdict import plan_needs_judge, required_checks
@@ -32,6 +36,15 @@ from goalward.store.masking import mask_for
 from goalward.store.settings_file import load_settings
 
 TRAILERS = re.compile(r"^Goalward-Cloud: (\w[\w.-]*)\nGoalward-Base: ([0-9a-f]+)\nGoalward-Judge: (yes|no)$", re.M)
+ORIGINS = ".goalward/cloud/origins.json"
+
+
+class Origins(Struct, frozen=True, omit_defaults=True):
+    """What a plan's file does not say: whose words have shaped the goal, and which checks are still the user's own."""
+
+    issues: tuple[Issue, ...] = ()
+    quotes_pull_request: bool = False
+    users_commands: tuple[str, ...] = ()
 
 
 def hand_over(goal: Goal) -> str:
@@ -40,15 +53,26 @@ def hand_over(goal: Goal) -> str:
     branch = f"goalward-cloud/{goal.name}"
     if not goal.state.plan or goal.state.planning.draft or goal.plan_edited():
         raise UserError("Only an approved plan can be handed over.", "goalward plan approve")
+    if goal.state.planning.revision:
+        raise UserError("A change of the goal is not planned yet.", "goalward run, or goalward revise --cancel")
     checkout = repo.checked_out(branch)
     if checkout:
         raise UserError(f"{branch} is checked out in {checkout}.", "Switch to another branch there.")
-    plan = render(_plan_to_share(goal.state))
+    shared = _plan_to_share(goal.state)
+    plan = render(shared)
     if mask_for(repo.root, load_settings(repo.root)).text(plan) != plan:
         raise UserError("The plan holds a secret, which would be pushed with it.", f"Take it out of {goal.plan_file}.")
+    files = {CLOUD_PLAN: plan, ORIGINS: msgspec.json.encode(_origins(goal.state, shared)).decode()}
     with closing(Git(repo)) as git:
-        asyncio.run(_commit_hand_over(goal, git, f"refs/heads/{branch}", plan))
+        asyncio.run(_commit_hand_over(goal, git, f"refs/heads/{branch}", files))
     return branch
+
+
+def _origins(state: State, shared: Plan) -> Origins:
+    if not has_outside_text(state):
+        return Origins()
+    users = commands_of(entry for entry in shared.entries if entry.check and gets_credentials(state, entry.check))
+    return Origins(state.issues, state.planning.quotes_pull_request, tuple(sorted(users)))
 
 
 def _plan_to_share(state: State) -> Plan:
@@ -84,10 +108,9 @@ def _task_to_share(state: State, task: Task, shared_criteria: set[str], dropped:
     )
 
 
-async def _commit_hand_over(goal: Goal, git: Git, ref: str, plan: str) -> None:
+async def _commit_hand_over(goal: Goal, git: Git, ref: str, files: dict[str, str]) -> None:
     repo = goal.repo
     tip, tree = repo.resolve(f"refs/heads/{goal.state.branch.name}") or (goal.state.branch.tip, goal.state.branch.tree)
-    files = {CLOUD_PLAN: plan}
     for host in _hosts_in_use(repo):
         files |= await _project_files(host, git, tree)
     tree = await git.edit(tree, {path: text.encode() for path, text in files.items()})
@@ -139,6 +162,7 @@ def take_up(repo: Repo) -> Goal:
     if not start or not tip:
         raise UserError("This clone lacks the goal's history.", "Fetch it: git fetch --unshallow")
     plan = require_valid(parse(repo.git("show", f"{commit}:{CLOUD_PLAN}")), repo.root / CLOUD_PLAN).plan
+    origins = _read_origins(repo, commit)
     goal = Goal.open(repo, name)
     with coordinator_of(goal):
         if not goal.state.name:
@@ -147,10 +171,19 @@ def take_up(repo: Repo) -> Goal:
             checkout = os.path.relpath(repo.root, repo.git_dir)
             outline = Plan(plan.title, plan.body)
             opened = on.Opened(name, outline, *start, checkout, imported=judged == "yes", judged_unless_shown=True)
-            goal.record(opened, on.Drafted(plan))
+            goal.record(replace(opened, **asdict(origins)), on.Drafted(plan))
             goal.save_plan(overwrite=True)
             configure(goal, load_settings(repo.root))
     return goal
+
+
+def _read_origins(repo: Repo, commit: str) -> Origins:
+    if not repo.git("ls-tree", commit, "--", ORIGINS):  # as from an earlier release
+        return Origins()
+    try:
+        return msgspec.json.decode(repo.git("show", f"{commit}:{ORIGINS}"), type=Origins)
+    except msgspec.DecodeError as error:
+        raise UserError(f"{ORIGINS} cannot be read: {error}.", "Hand the goal over again.") from None
 
 
 def _find_hand_over(repo: Repo) -> tuple[str, re.Match[str]]:

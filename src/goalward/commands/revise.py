@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from goalward.commands import background, open_goal
 from goalward.commands.coordinator import POLL_SECONDS, configure
 from goalward.commands.goal_input import typed_criteria
+from goalward.commands.issue_input import mentioned_issues
 from goalward.commands.pending_revision import settle_revision, withdraw_revision
 from goalward.commands.restart import restart_of
 from goalward.commands.rules import rules_for
@@ -79,7 +80,8 @@ def _ask_for_change(goal: Goal, settings: Settings, request: ReviseRequest, term
         raise UserError("The plan has edits that are not approved.", "Undo them, or first: goalward plan approve")
     if waiting:
         terminal.remark("An earlier change is still waiting, so both are planned together.")
-    goal.tell(on.RevisionAsked(text, criteria, request.says_yes, restart_of(goal)))
+    issues = mentioned_issues(goal.repo, text, terminal.remark)
+    goal.tell(on.RevisionAsked(text, criteria, request.says_yes, restart_of(goal), issues))
     goal.save_plan()
 
 

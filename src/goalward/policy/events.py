@@ -55,6 +55,9 @@ class Opened(Event, frozen=True):
     judged_unless_shown: bool = False  # a goal from before that rule keeps the verdict that it had
     guesses: dict[str, Literal["test", "lint"]] = {}  # the criteria that were detected and not given, by id
     issues: tuple[Issue, ...] = ()
+    # Of a goal that another clone has handed over; see `checks/trust.py`.
+    quotes_pull_request: bool = False
+    users_commands: tuple[str, ...] = ()
 
 
 class Configured(Event, frozen=True):
@@ -280,6 +283,7 @@ class RevisionAsked(Event, frozen=True):
     criteria: tuple[Criterion, ...] = ()  # from `--check`
     says_yes: bool = False
     restart: Restart | None = None
+    issues: tuple[Issue, ...] = ()  # that the text names, as they are now
 
 
 class RevisionPlanned(Event, frozen=True):

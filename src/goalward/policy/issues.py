@@ -3,6 +3,8 @@
 import re
 from collections.abc import Sequence
 
+from msgspec.structs import replace
+
 from goalward.policy.records import Issue
 
 REFERENCE = r"(?:[\w.-]+/[\w.-]+)?#\d+|GH-\d+|https?://\S+/(?:issues|pull)/\d+"
@@ -13,6 +15,16 @@ CLOSING = rf"(?i)\b(?P<keyword>{KEYWORD})(?P<gap>\s*:\s*|\s+|(?=#))(?=(?P<refere
 def title_for(issue: Issue) -> str:
     """The title of the issue's goal. It has none of the issue's words, since prompts give it as the user's."""
     return f"Resolve issue {issue.reference}"
+
+
+def joined(known: Sequence[Issue], newly_read: Sequence[Issue]) -> tuple[Issue, ...]:
+    """Each issue once, as it was last read. One that was to be closed still is."""
+    issues: dict[tuple[str, str, int], Issue] = {}
+    for issue in (*known, *newly_read):
+        key = (issue.host, issue.repository.casefold(), issue.number)
+        earlier = issues.get(key, issue)
+        issues[key] = replace(issue, is_to_be_closed=issue.is_to_be_closed or earlier.is_to_be_closed)
+    return tuple(issues.values())
 
 
 def closing_no_other(text: str, issues: Sequence[Issue]) -> str:

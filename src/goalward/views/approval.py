@@ -15,7 +15,7 @@ from goalward.plan.graph import Graph
 from goalward.plan.model import Plan, Task
 from goalward.policy import web_pages
 from goalward.policy.forecast import expected_calls
-from goalward.policy.planning.revisions import awaits_approval
+from goalward.policy.planning.revisions import awaits_approval, issues_with_the_change
 from goalward.policy.state import State
 from goalward.projects import detect_setup
 from goalward.store.goals import Goal
@@ -47,7 +47,7 @@ def plan_for_approval(goal: Goal, settings: Settings) -> str:
     lines = [
         f"Plan: {brief(plan.title, 200)}",
         *capped([quoted(brief(line, 400)) for line in _prose(plan, state)[:200]], 8),
-        *section("From GitHub", issues.for_approval(state)),
+        *section("From GitHub", issues.for_approval(issues_with_the_change(state))),
         *section("Changes since approval", _changes(state.plan, plan)),
         *dropped((revision and revision.first_draft) or plan, plan),
         *section("Criteria", (line for criterion in plan.criteria for line in criterion_lines(criterion))),

@@ -9,6 +9,7 @@ from goalward.plan.model import Criterion, Example, Plan, Task
 from goalward.policy.planning.revisions import dropped_criteria
 from goalward.policy.state import State
 from goalward.text import count
+from goalward.views import issues
 from goalward.views.plan_entries import check_lines, criterion_lines, example_lines, heading, task_lines
 from goalward.views.style import brief, capped, listed, quoted, section
 
@@ -26,6 +27,7 @@ def difference(state: State, old: Plan, new: Plan) -> list[str]:
     return [
         f"Change to: {brief(new.title, 200)}",
         *capped([quoted(brief(line, 400)) for line in words[:200]], 8),
+        *section("From GitHub", issues.for_approval(state.planning.revision.issues)),
         *dropped(old, new),
         *section("Checks of landed tasks that no longer have to pass", _lifted_checks(state, new)),
         *section("Tasks that are dropped", _dropped_tasks(old, new)),

@@ -1,6 +1,6 @@
 """A goal's issues, as the user sees them. Their text is somebody else's, so it is always marked as quoted."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from goalward.policy.records import Issue
 from goalward.policy.state import State
@@ -14,13 +14,13 @@ def titles(state: State) -> list[str]:
     return [quoted(f"{issue.reference} {brief(issue.title, 90)}") for issue in state.issues]
 
 
-def for_approval(state: State) -> Iterator[str]:
-    for issue in state.issues:
+def for_approval(issues: Sequence[Issue]) -> Iterator[str]:
+    for issue in issues:
         yield f"  {issue.reference}, by {issue.author or 'a deleted account'}: {'; '.join(_facts(issue))}"
         yield quoted(issue.title)
         lines = [quoted(brief(line, 400)) for line in issue.body.split("\n") if line.strip()]
         yield from capped(lines, LINES_SHOWN, f": https://{issue.host}/{issue.repository}/issues/{issue.number}")
-    if state.issues:
+    if issues:
         yield "  The planner's checks get no more credentials than an agent does."
 
 

@@ -12,10 +12,20 @@ PACKED = ("packed-refs", "reftable/tables.list")
 
 
 def unless_merged(goal: Goal, standing: Standing) -> Standing:
-    """The standing, with `clear` as the next step if the goal is done and merged."""
-    if standing.state == "done" and (into := merged_into(goal)):
+    """The standing, with `clear` as the next step if the goal is done and merged, or `pr` if that is due."""
+    if standing.state != "done":
+        return standing
+    if into := merged_into(goal):
         return Standing("done", f"it is merged into {into}", "goalward clear")
+    if is_ahead_of_its_pull_request(goal):
+        return Standing("done", "its pull request lacks the latest work", "goalward pr")
     return standing
+
+
+def is_ahead_of_its_pull_request(goal: Goal) -> bool:
+    """Whether work has landed since the last push, as after a `revise`."""
+    pushed = goal.repo.resolve(goal.ref("pull/pushed")) if goal.state.pull.link else None
+    return bool(pushed and pushed[0] != goal.state.branch.tip)
 
 
 def merged_into(goal: Goal) -> str:

@@ -4,7 +4,7 @@ from goalward.hints import name_goal, name_goal_in_view
 from goalward.policy.wording import Standing
 from goalward.store.goal_folders import names
 from goalward.store.goals import Goal
-from goalward.views.merged import merged_into
+from goalward.views.merged import is_ahead_of_its_pull_request, merged_into
 
 
 def aimed(goal: Goal, hint: str) -> str:
@@ -39,4 +39,6 @@ def next_steps(goal: Goal, standing: Standing) -> list[str]:
     into = merged_into(goal)
     if into:
         return [f"  It is merged into {into}.", *steps(goal, ("Tidy up", "goalward clear"))]
+    if is_ahead_of_its_pull_request(goal):
+        return ["  Its pull request lacks the latest work.", *steps(goal, ("Next", "goalward pr"))]
     return steps(goal, ("Look at it", "goalward report"), ("Next", "goalward merge"))

@@ -3,6 +3,7 @@
 from msgspec import Struct
 
 from goalward.agents.notes import Note
+from goalward.policy.planning.revisions import issues_with_the_change
 from goalward.policy.records import Call
 from goalward.policy.state import State
 
@@ -30,7 +31,7 @@ def about_call(state: State, call: Call, around: Surroundings) -> Facts:
     """What every brief that asks for a reply needs."""
     return {
         "plan": state.current,
-        "issues": state.issues,
+        "issues": issues_with_the_change(state) if call.purpose == "change" else state.issues,
         "criteria": state.criteria,
         "around": around,
         "since": call.since,

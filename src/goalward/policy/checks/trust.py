@@ -8,13 +8,19 @@ from goalward.policy.state import State
 
 def has_outside_text(state: State) -> bool:
     """Whether the goal's prompts quote somebody other than the user."""
-    return bool(state.issues) or state.planning.quotes_pull_request
+    revision = state.planning.revision
+    return bool(state.issues or state.planning.quotes_pull_request or (revision and revision.issues))
+
+
+def note_outside_text(state: State) -> None:
+    """Such text is about to enter the goal. Checks that had credentials before keep them: it did not shape those."""
+    if not has_outside_text(state):
+        state.planning.users_commands |= _all_commands(state.current)
 
 
 def note_pull_request_text(state: State) -> None:
-    """Comments or CI's logs enter the plan. Checks that had credentials before keep them: no such text shaped those."""
-    if not has_outside_text(state):
-        state.planning.users_commands |= _all_commands(state.current)
+    """Comments or CI's logs enter the plan."""
+    note_outside_text(state)
     state.planning.quotes_pull_request = True
 
 
@@ -22,7 +28,9 @@ def trusted_text(state: State) -> str | None:
     """The user's own words, in a goal whose prompts also hold strangers'."""
     if not has_outside_text(state):
         return None
-    return "\n".join([state.outline.title, state.outline.body, *state.planning.changes])
+    revision = state.planning.revision
+    changes = state.planning.changes + (revision.changes if revision else ())
+    return "\n".join([state.outline.title, state.outline.body, *changes])
 
 
 def gets_credentials(state: State, check: Check) -> bool:

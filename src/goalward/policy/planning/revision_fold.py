@@ -2,6 +2,7 @@
 
 from goalward.policy import events as on
 from goalward.policy.checks import trust
+from goalward.policy.issues import joined
 from goalward.policy.planning.revisions import dropped_criteria
 from goalward.policy.planning.state import Revision
 from goalward.policy.pulls.state import PullState
@@ -15,12 +16,15 @@ def asked(state: State, event: on.RevisionAsked) -> None:
     earlier = state.planning.revision or Revision(says_yes=True)
     _forget_planning(state)
     trust.note_users_commands(state, event.criteria)
+    if event.issues:
+        trust.note_outside_text(state)
     state.planning.changes_asked += 1
     state.planning.revision = Revision(
         changes=tuple(dict.fromkeys((*earlier.changes, event.text))),
         criteria=earlier.criteria + event.criteria,
         says_yes=event.says_yes and (earlier.says_yes or earlier.changes == (event.text,)),
         restart=event.restart,
+        issues=joined(earlier.issues, event.issues),
     )
 
 
@@ -65,6 +69,7 @@ def take_approved(state: State, new_tasks: list[str]) -> None:
     planning.revision = None
     planning.changes += revision.changes
     planning.dropped += revision.dropped
+    state.issues = joined(state.issues, revision.issues)
     planning.rounds = 1
     planning.replans.clear()
     state.reviews.fix_rounds.clear()

@@ -9,7 +9,8 @@ from collections.abc import Iterator
 from goalward.plan.model import Criterion, Plan
 from goalward.policy.calls.routing import TRIES, ask
 from goalward.policy.events import CallStarted
-from goalward.policy.records import Call
+from goalward.policy.issues import joined
+from goalward.policy.records import Call, Issue
 from goalward.policy.state import State
 
 
@@ -70,6 +71,12 @@ def why_unplanned(state: State) -> str:
         if complaints[-1].purpose == "change" and len(complaints) >= TRIES:
             return complaints[-1].why
     return ""
+
+
+def issues_with_the_change(state: State) -> tuple[Issue, ...]:
+    """The goal's issues, as they will be once the revision is approved."""
+    revision = state.planning.revision
+    return joined(state.issues, revision.issues if revision else ())
 
 
 def dropped_criteria(old: Plan, new: Plan) -> list[Criterion]:

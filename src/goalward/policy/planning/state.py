@@ -6,7 +6,7 @@ from typing import Literal
 from msgspec import Struct, field
 
 from goalward.plan.model import Criterion, Plan, Task
-from goalward.policy.records import Finding, Question, Restart, Supplied
+from goalward.policy.records import Finding, Issue, Question, Restart, Supplied
 
 
 class Drafting(Struct):
@@ -26,6 +26,7 @@ class Revision(Struct):
     criteria: tuple[Criterion, ...] = ()
     says_yes: bool = False
     restart: Restart | None = None
+    issues: tuple[Issue, ...] = ()  # that the words name
 
     is_planned: bool = False  # then it is the draft
     first_draft: Plan | None = None  # what that has replaced, if no plan was approved yet

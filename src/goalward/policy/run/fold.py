@@ -18,6 +18,8 @@ def opened(state: State, event: on.Opened) -> None:
     state.checkout = event.checkout
     state.outline = event.outline
     state.issues = event.issues
+    state.planning.quotes_pull_request = event.quotes_pull_request
+    state.planning.users_commands = set(event.users_commands)
     state.planning.from_words = event.from_words
     state.planning.imported = event.imported
     state.planning.judged_unless_shown = event.judged_unless_shown
