@@ -15,7 +15,7 @@ from goalward.policy import reasons as why
 from goalward.policy.checks.trust import gets_credentials
 from goalward.policy.decide import decide
 from goalward.policy.fold import apply
-from goalward.policy.issues import CLOSING, closing_lines, closing_no_other
+from goalward.policy.issues import CLOSING, closing_lines, closing_no_other, joined
 from goalward.policy.records import Choice, Failure, Flags, Issue, Rules, SharedLimits, Usage, Used
 from goalward.policy.run import sharing
 from goalward.policy.run.waiting import waits_for_builder
@@ -126,6 +126,12 @@ def test_no_text_closes_another_issue(text):
     safe = closing_no_other(text, [ISSUE])
     assert {found["reference"] for found in re.finditer(CLOSING, safe)} <= {"#1"}
     assert closing_no_other(safe, [ISSUE]) == safe and closing_no_other(text, []) == text
+
+
+def test_an_issue_that_is_read_again_is_still_to_be_closed():
+    mentioned = Issue("github.com", "Acme/Shop", 1, "It still crashes", is_to_be_closed=False)
+    (issue,) = joined([ISSUE], [mentioned])
+    assert issue.title == "It still crashes" and issue.is_to_be_closed
 
 
 def test_a_pull_request_elsewhere_names_the_issues_repository():

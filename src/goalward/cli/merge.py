@@ -43,9 +43,7 @@ def _offer_criteria(goal: Goal, as_json: bool) -> None:
     if not entries:
         return
     if not all(gets_credentials(goal.state, each.check) for each in entries if each.check):
-        terminal.say(
-            "\n! Text from GitHub shaped its checks. Read them: in goalward.toml they get your credentials."
-        )
+        terminal.say("\n! Text from GitHub shaped its checks. Read them: in goalward.toml they get your credentials.")
     if as_json or not terminal.can_ask():
         terminal.say("\nTo hold later goals to its criteria too, add these to `checks` in goalward.toml:")
         terminal.say("\n".join(f"  {entry}," for entry in entries.values()))
