@@ -11,7 +11,7 @@ from goalward.languages.javascript import packages, scripts
 from goalward.languages.javascript.dependencies import JavaScriptDependencies
 from goalward.languages.javascript.grammar import JavaScriptGrammar, TsxGrammar, TypeScriptGrammar
 from goalward.languages.javascript.vite import split_vite
-from goalward.languages.jobs import HOOKS, INSTALLED, Cache, JobFacts, Marks, Tools
+from goalward.languages.jobs import HOOKS, Cache, JobFacts, Marks, Tools
 from goalward.languages.language import Language, Names, Part
 from goalward.languages.tree import ProposedChecks, SetupStep, Tree
 
@@ -142,8 +142,6 @@ class JavaScript(Language):
 
     def environment(self, job: JobFacts) -> dict[str, str]:
         variables = {"COREPACK_ENABLE_DOWNLOAD_PROMPT": "0", "COREPACK_ENABLE_AUTO_PIN": "0"}
-        # nyc makes a folder for each run, and would make it in the home folder.
-        variables["SPAWN_WRAP_SHIM_ROOT"] = f"{job.workspace}/{INSTALLED}"
         if job.checkout_tree.folders("pnpm-lock.yaml", "pnpm-workspace.yaml"):
             # pnpm tries a write beside its store. Refused, it would keep one in the workspace, for linters to read.
             home = job.variables.get("PNPM_HOME") or job.place("{data}/pnpm")

@@ -165,7 +165,6 @@ class Python(Language):
             "PDM_VENV_IN_PROJECT": "1",
             "PIPENV_VENV_IN_PROJECT": "1",
             "HATCH_DATA_DIR": f"{job.workspace}/{INSTALLED}/hatch",
-            "IPYTHONDIR": f"{job.workspace}/{INSTALLED}/ipython",  # it cannot start without writing its history
         }
         if not _has_hatch_settings(job):
             variables["HATCH_CONFIG"] = f"{HOOKS}/hatch.toml"
