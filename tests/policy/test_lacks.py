@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from goalward.plan.model import Check, Criterion, Plan, Task
 from goalward.policy import events as on
+from goalward.policy.checks.lacks import stops_before_work
 from goalward.policy.checks.state import check_key
 from goalward.policy.decide import decide, steps
 from goalward.policy.fold import apply
@@ -65,6 +66,11 @@ def test_no_agent_is_called_until_the_machine_is_tried():
 def test_a_lack_at_the_start_stops_the_run_unless_a_task_may_mend_it(lack, task, stops):
     state = started(task)
     assert record(state, *on_base(state, lack)) == [on.Stopped if stops else on.CallStarted]
+
+
+@pytest.mark.parametrize(("files", "stops"), [((), True), (("app.py",), False)])
+def test_a_write_of_the_projects_own_code_stops_nothing_until_tasks_are_planned(files, stops):
+    assert stops_before_work(started(), replace(WRITE, files=files)) == stops
 
 
 @pytest.mark.parametrize(("passing_tests", "then"), [(0, on.Stopped), (3, on.CallStarted)])

@@ -45,7 +45,7 @@ def _allowance(path: str, cause: str, denial: Denial, job: FailedJob) -> Lack:
     """The lack of a write. Only what exists can be allowed, and what may be a file is for the user to make."""
     place = _place_to_open(Path(path))
     lack = _grant("writable", str(place), cause, denial, job)
-    is_a_folder = not place.suffix and (str(place) != path or re.search(r"(?i)mkdir|create dir", job.output))
+    is_a_folder = not place.suffix and (str(place) != path or re.search(r"(?i)mkdir|makedirs|create dir", job.output))
     if is_a_folder or os.path.exists(place):
         return lack
     return replace(lack, fix=f"First create {place}. {lack.fix}", setting="")

@@ -57,6 +57,8 @@ def stops_before_work(state: State, lack: Lack) -> bool:
     if lack.in_set_up:
         return leaves_nothing_to_check(state)
     tasks = state.current.tasks
+    if not tasks and lack.kind == "path" and lack.files:  # the project's own code wants it, which a plan may change
+        return False
     may_be_installed = lack.installers and not (tasks and all(task.files for task in tasks))
     return not may_be_installed  # by a task that is not planned yet, or that does not say what it writes
 
