@@ -56,6 +56,7 @@ def test_a_program_is_lacking_only_if_the_facts_agree(workspace, command, name):
     [
         ("home/.cache/tool/a/b", "~/.cache/tool"),
         ("home/.tool/state.json", "~/.tool"),
+        ("home/.wrap-9698-f1d55e", None),
         ("home/data/runs/1.log", "~/data/runs"),
         ("elsewhere/new/file", "{root}/elsewhere"),
         ("checkout/out", None),

@@ -44,11 +44,19 @@ def _may_user_write(path: str) -> bool:
 def _allowance(path: str, cause: str, denial: Denial, job: FailedJob) -> Lack:
     """The lack of a write. Only what exists can be allowed, and what may be a file is for the user to make."""
     place = _place_to_open(Path(path))
+    if _is_scratch_in_home(place):
+        fix = "Its name changes with each run, so give the check a home of its own: start its command with HOME=$TMPDIR"
+        return Lack("path", str(place.parent), cause, fix, denial.line)
     lack = _grant("writable", str(place), cause, denial, job)
     is_a_folder = not place.suffix and (str(place) != path or re.search(r"(?i)mkdir|makedirs|create dir", job.output))
     if is_a_folder or os.path.exists(place):
         return lack
     return replace(lack, fix=f"First create {place}. {lack.fix}", setting="")
+
+
+def _is_scratch_in_home(place: Path) -> bool:
+    """Whether it is new, right in the home folder, and numbered. Only opening the whole home would allow that."""
+    return place.parent == Path.home().resolve() and not place.exists() and bool(re.search(r"\d{3}", place.name))
 
 
 def _place_to_open(path: Path) -> Path:
