@@ -54,8 +54,8 @@ def test_goals_share_the_builders_and_none_holds_up_another(p):
 
 
 def test_a_killed_night_goes_on_with_its_jobs_and_its_flags(p):
-    goal(p, "a", f'mkdir "$dir/busy"; {HELD}; rmdir "$dir/busy"')
-    goal(p, "b", ALONE)
+    for name in "ab":  # either may get the builder first
+        goal(p, name, f'mkdir "$dir/busy" && {{ {HELD}; }} && rmdir "$dir/busy"')
     run = p.start(*ALL, "-j", "1")
     wait_for(p.calls)
     assert p.cli(*ALL).returncode == 2
