@@ -80,8 +80,8 @@ def _destination(goal: Goal) -> tuple[Repository, str]:
         remote = remotes.push if source else remotes.source
         raise UserError(f"The remote {remote} is not a GitHub repository.", f"Push {goal.state.branch.name} yourself.")
     if pushed_to.name.lower() == source.name.lower():
-        return source, goal.state.branch.name
-    return source, f"{pushed_to.owner}:{goal.state.branch.name}"
+        return source, goal.state.branch.pushed_as
+    return source, f"{pushed_to.owner}:{goal.state.branch.pushed_as}"
 
 
 def _repository_of(goal: Goal, remote: str, setting: str) -> Repository | None:

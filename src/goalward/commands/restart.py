@@ -24,8 +24,17 @@ def restart_of(goal: Goal) -> Restart | None:
             commit, tree = found
             for kept in (commit, branch.tip):  # from `git gc`
                 goal.repo.git("-c", "core.hooksPath=/dev/null", "update-ref", goal.ref(f"before/{kept}"), kept)
-            return Restart(commit, tree, name, branch.tip)
+            return Restart(commit, tree, name, branch.tip, _name_on_the_remote(goal, commit))
     return None
+
+
+def _name_on_the_remote(goal: Goal, start: str) -> str:
+    """A squash or a rebase leaves the pushed commits behind. That branch stays as it is, and new work gets another."""
+    branch = goal.state.branch
+    pushed = goal.repo.resolve(goal.ref("pull/pushed"))
+    if pushed and not goal.repo.contains(start, pushed[0]):
+        return f"{branch.name}-{start[:7]}"
+    return branch.pushed_as
 
 
 def _once_had_the_work(goal: Goal, ref: str) -> bool:

@@ -307,6 +307,7 @@ class Restart(Record, frozen=True):
     tree: str
     branch: str  # whose commit it is
     left: str  # the goal's own last commit, which was merged
+    pushed_as: str = ""  # a new name for the branch on the remote, where the old one could only be moved by force
 
 
 class PullLink(Record, frozen=True):

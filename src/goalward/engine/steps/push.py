@@ -50,11 +50,13 @@ def remotes_of(goal: Goal) -> Remotes:
 def push(goal: Goal, commit: str) -> None:
     """Push to the goal's branch, never by force. The user's pre-push hook runs: it is how Git LFS sends its files."""
     remote = remotes_of(goal).push
-    branch = goal.state.branch.name
+    branch = goal.state.branch
     try:
-        goal.repo.git("push", "--no-follow-tags", "--", remote, f"{commit}:refs/heads/{branch}", timeout=PUSH_SECONDS)
+        refspec = f"{commit}:refs/heads/{branch.pushed_as}"
+        goal.repo.git("push", "--no-follow-tags", "--", remote, refspec, timeout=PUSH_SECONDS)
     except UserError as error:
-        fix = f"Make `git push {remote} {branch}` work, then repeat the command."
+        names = branch.name if branch.pushed_as == branch.name else f"{branch.name}:{branch.pushed_as}"
+        fix = f"Make `git push {remote} {names}` work, then repeat the command."
         raise UserError(_gist(error), fix, status=1) from None
     remember_pushed(goal, commit)
 
@@ -68,7 +70,7 @@ def fetch_pushed(goal: Goal) -> str:
     """The last commit of the goal's branch where it is pushed to."""
     remote = remotes_of(goal).push
     place = goal.repo.config().get(f"remote.{remote}.pushurl") or remote
-    return _fetch(goal, place, goal.state.branch.name, goal.ref("pull/head"))
+    return _fetch(goal, place, goal.state.branch.pushed_as, goal.ref("pull/head"))
 
 
 def fetch_base(goal: Goal, branch: str) -> str:

@@ -27,6 +27,11 @@ class Branch(Struct):
     restart: Restart | None = None  # how it got its base, if it was revised after a merge
 
     @property
+    def pushed_as(self) -> str:
+        """Its name on the remote."""
+        return (self.restart and self.restart.pushed_as) or self.name
+
+    @property
     def fork(self) -> str:
         """The commit from which the branch differs only by the goal's own work."""
         return self.joined or self.base
