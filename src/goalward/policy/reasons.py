@@ -45,6 +45,7 @@ TaskReason = NeedsTasks | WaitsForGroup | LeftToPerson | Asks | WasRefused | Was
 
 class Done(Reason, frozen=True):
     is_judged: bool = False  # no check tells the end from the start
+    has_pull_request: bool = False
 
 
 class Working(Reason, frozen=True):

@@ -24,7 +24,7 @@ def standing(state: State, gaps: list[Gap], running: bool) -> Standing:
 
 def _reason(state: State, gaps: list[Gap], running: bool) -> why.Reason:
     if not gaps:
-        return why.Done(is_judged=grounds(state) == "judged")
+        return why.Done(is_judged=grounds(state) == "judged", has_pull_request=bool(state.pull.link))
     if running and (at_work := _at_work(state)):
         return at_work
     if state.run.stopped_for:

@@ -42,10 +42,9 @@ Said = tuple[Word, str, str]
 
 def _under_way(reason: why.Reason) -> Said | None:
     match reason:
-        case why.Done(is_judged=True):
-            return "done", JUDGED, "goalward merge"
-        case why.Done():
-            return "done", "the checks passed on this tree", "goalward merge"
+        case why.Done(is_judged, has_pull_request):
+            words = JUDGED if is_judged else "the checks passed on this tree"
+            return "done", words, "goalward pr --follow" if has_pull_request else "goalward merge"
         case why.Working():
             return "running", "", "goalward watch"
         case why.WaitsForTurn():

@@ -277,10 +277,10 @@ class Narrator:
             if not result or result.outcome.passed:
                 continue
             why = brief(result.outcome.reason, 300)
-            if event.stage == "base":
-                yield from self._once(f"· {criterion.id} fails at the start", why)
-            else:
+            if event.stage != "base":
                 yield f"✗ {criterion.id} {brief(criterion.title, 72)}: {why}"
+            elif not self.state.pull.link:  # in a pull request's round, it would read as if that had broken it
+                yield from self._once(f"· {criterion.id} fails at the start", why)
         for result in event.results.values():
             yield from self._flaky(result.outcome.flaky)
         for finding in event.findings:

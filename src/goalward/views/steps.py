@@ -41,4 +41,7 @@ def next_steps(goal: Goal, standing: Standing) -> list[str]:
         return [f"  It is merged into {into}.", *steps(goal, ("Tidy up", "goalward clear"))]
     if is_ahead_of_its_pull_request(goal):
         return ["  Its pull request lacks the latest work.", *steps(goal, ("Next", "goalward pr"))]
-    return steps(goal, ("Look at it", "goalward report"), ("Next", "goalward merge"))
+    link = goal.state.pull.link
+    where = [f"  Its pull request is {link.url}"] if link else []
+    command = "goalward pr --follow" if link else "goalward merge"
+    return [*where, *steps(goal, ("Look at it", "goalward report"), ("Next", command))]
