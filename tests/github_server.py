@@ -38,6 +38,7 @@ class GitHub:
         self.resolved = set()  # threads, by the id of their first comment
         self.ci = lambda commit: {"tests": None}  # each job's log if it fails
         self.ci_stages = []  # such as "absent" and "in_progress": what the first requests for a commit's checks see
+        self.ci_events = {}  # by job: what started it, if it has a workflow of its own
         self.check_runs = {}  # by commit
         self.requests = []  # (method, path)
         self.trouble = lambda method, path: None  # or a reply to send in place of doing the request
@@ -137,7 +138,7 @@ class GitHub:
             case ["commits", "heads", name, *rest] | ["commits", name, *rest]:
                 return self._get_commit(name, rest, url)
             case ["actions", "runs"]:
-                return _page([], url, "workflow_runs")
+                return _page(self._workflow_runs(dict(parse_qsl(url.query))["head_sha"]), url, "workflow_runs")
             case ["actions", "jobs", job, "logs"]:
                 return 302, "", {"Location": f"https://github.test/api/v3/repos/acme/shop/stored-logs/{job}"}
             case ["stored-logs", job]:
@@ -209,14 +210,26 @@ class GitHub:
                 return _page(pulls, url)
         return NOT_FOUND
 
-    def _check_runs_now(self, commit):
+    def _jobs(self, commit):
         if commit not in self.check_runs:
             self.check_runs[commit] = [self._check_run(commit, *job) for job in self.ci(commit).items()]
+        return self.check_runs[commit]
+
+    def _workflow_runs(self, commit):
+        return [
+            {key: job[key] for key in ("id", "head_sha", "status", "conclusion")}
+            | {"name": job["name"].title(), "event": self.ci_events[job["name"]]}
+            | {"workflow_id": job["id"], "check_suite_id": job["id"]}
+            for job in self._jobs(commit)
+            if job["name"] in self.ci_events
+        ]
+
+    def _check_runs_now(self, commit):
         stages = self.stages_left.setdefault(commit, list(self.ci_stages))
         if not stages:
-            return self.check_runs[commit]
+            return self._jobs(commit)
         stage = stages.pop(0)
-        return [run | {"status": stage, "conclusion": None} for run in self.check_runs[commit] if stage != "absent"]
+        return [run | {"status": stage, "conclusion": None} for run in self._jobs(commit) if stage != "absent"]
 
     def _check_run(self, commit, name, log):
         number = next(self._ids)
@@ -228,6 +241,7 @@ class GitHub:
             "status": "completed",
             "conclusion": "failure" if log else "success",
             "started_at": LONG_AGO,
+            "check_suite": {"id": number},
             "app": {"id": 15368, "slug": "github-actions"},
             "output": {"summary": None, "annotations_count": 0},
         }
@@ -236,6 +250,8 @@ class GitHub:
         if "createPullRequest" in query:
             pull = self._open_pull(variables["input"])
             return {"createPullRequest": {"pullRequest": {"id": "P", "url": pull["html_url"]}}}
+        if "viewer {" in query:
+            return {"viewer": {"login": self.user}}
         if "reviewThreads" in query:
             return {"repository": {"pullRequest": {"reviewThreads": self._threads(variables)}}}
         if "pullRequests" in query:

@@ -85,6 +85,13 @@ def test_ci_gets_one_task_for_a_commit_and_that_is_dropped_if_it_passes_after_al
     assert move_for(state, ci=FAILS) == End("ci fails", ("tests",))
 
 
+def test_ci_keeps_its_task_while_any_check_of_that_name_fails_and_loses_it_when_none_does():
+    state = done_goal()
+    (concern,) = take(state, move_for(state, ci=Ci(failed=("tests", "the workflow"))))
+    assert move_for(state, ci=Ci(passed=("tests", "the workflow"), failed=("tests",))) == Build()
+    assert move_for(state, ci=Ci(passed=("tests",))) == Drop(concern)  # a workflow that has passed is not listed
+
+
 @pytest.mark.parametrize("later", [(), (replace(ASKS, is_settled=True),), (replace(ASKS, key="comment-1-b"),)])
 def test_a_comment_that_is_deleted_settled_or_edited_loses_its_task_and_its_reply(later):
     state = done_goal()

@@ -14,6 +14,7 @@ from goalward.commands.which_goal import all_goals
 from goalward.errors import UserError
 from goalward.git.repo import Repo
 from goalward.github.api import Repository
+from goalward.github.errors import Transient
 from goalward.github.gh import require_gh
 from goalward.github.pulls import read_pull
 from goalward.hints import name_goal
@@ -109,7 +110,12 @@ def _is_wanted(goal: Goal, request: Request) -> bool:
     """A pull request that was closed or merged is never opened a second time unless its goal is named."""
     _, gaps = goal.verdict()
     if link := goal.state.pull.link:
-        is_open = read_pull(Repository(link.host, link.repository), str(link.number)).state == "open"
+        try:
+            is_open = read_pull(Repository(link.host, link.repository), str(link.number)).state == "open"
+        except Transient:
+            if request.follow:  # which waits for GitHub
+                return True
+            raise
         return is_open and bool(request.follow or not gaps)
     return not gaps and goal.state.branch.tip != goal.state.branch.base and not merged_into(goal)
 

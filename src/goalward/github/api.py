@@ -14,6 +14,7 @@ from goalward.text import last_lines, printable
 T = TypeVar("T")
 RETRY_PAUSES = (1, 2)  # seconds
 GH_NEEDS_LOGIN = 4  # its exit status
+HEADERS = re.compile(rb"(?m)^HTTP/[\d.]+ \d{3}.*\n(?:[\w-]+:.*\n)*\r?\n")  # as gh prints them before a body
 ALLOW_ESCAPES = "--allow-escape-sequences"
 LOG_IN = "Run `gh auth login`, or set GH_TOKEN. A goal's sandbox hides the login of gh, so there set GH_TOKEN."
 GRANT_ACCESS = "Use a token that may read the repository's contents, pull requests, checks, statuses and actions."
@@ -39,7 +40,7 @@ class Repository(Struct, frozen=True):
         separator = "&" if "?" in path else "?"
         # With a filter, every version of gh prints one page a line.
         text = self._get(f"{path}{separator}per_page=100", "--paginate", "--jq", "tojson")
-        return [_decode(line, kind, path) for line in text.splitlines() or [b""]]
+        return [_decode(line, kind, path) for line in [*filter(None, text.splitlines())] or [b""]]
 
     def every(self, path: str, kind: type[T]) -> list[T]:
         """The items of a list that comes in pages."""
@@ -59,6 +60,11 @@ class Repository(Struct, frozen=True):
         variables = ["-f", f"query={graphql}", "-f", f"owner={owner}", "-f", f"name={name}", "-F", f"number={number}"]
         return self._request("graphql", *variables, "--paginate", "--jq", jq).decode(errors="replace")
 
+    def own_login(self) -> str:
+        """Whose token gh has. The REST API does not tell that to an app."""
+        query = ["-f", "query=query { viewer { login } }", "--jq", ".data.viewer.login"]
+        return self._request("graphql", *query).decode(errors="replace").strip()
+
     def _get(self, path: str, *flags: str) -> bytes:
         """The body of a GET request, which is repeated if GitHub is briefly unavailable."""
         for pause in RETRY_PAUSES:
@@ -74,14 +80,14 @@ class Repository(Struct, frozen=True):
         return self._request(f"repos/{self.name}/{path}".rstrip("/"), "--method", "GET", *flags)
 
     def _request(self, endpoint: str, *flags: str, body: str = "") -> bytes:
-        args = ["api", endpoint, *flags]
+        args = ["api", endpoint, "--include", *flags]
         reply = run_gh(args, self.host, self.timeout, body)
         # Newer versions print a coloured log only with a flag that older ones lack.
         if ALLOW_ESCAPES in reply.stderr and not body:
             reply = run_gh([*args, ALLOW_ESCAPES], self.host, self.timeout)
         if reply.status:
             raise _error_in(reply, endpoint)
-        return reply.stdout
+        return HEADERS.sub(b"", reply.stdout, count=0 if "--paginate" in flags else 1)  # a log may quote headers
 
 
 def _error_in(reply: GhResult, endpoint: str) -> GitHubError:
@@ -90,7 +96,7 @@ def _error_in(reply: GhResult, endpoint: str) -> GitHubError:
     if reply.status == GH_NEEDS_LOGIN or re.search("HTTP 401|gh auth login", reply.stderr):
         return NoLogin(cause, LOG_IN)
     if re.search(r"(?i)rate limit|HTTP 429", reply.stderr):  # a rate limit may come as a 403
-        return RateLimited(cause)
+        return RateLimited(cause, _pause_asked_for(reply.stdout))
     if "HTTP 408" in reply.stderr:
         return Unavailable(cause)
     if "HTTP 403" in reply.stderr:
@@ -98,6 +104,18 @@ def _error_in(reply: GhResult, endpoint: str) -> GitHubError:
     if re.search(r"HTTP 4\d\d", reply.stderr):
         return NotFound(cause, CHECK_NAMES)
     return Unavailable(cause)
+
+
+def _pause_asked_for(printed: bytes) -> float | None:
+    """The seconds for which the last reply's headers ask that no request be made."""
+    *_, last = b"", *HEADERS.findall(printed)
+    numbers = {name: int(value) for name, value in re.findall(rb"(?m)^([\w-]+): (\d{1,12})\s*$", last.lower())}
+    if b"retry-after" in numbers:
+        return max(numbers[b"retry-after"], 1)
+    if numbers.get(b"x-ratelimit-remaining") != 0:  # another limit was hit than the one that these headers are about
+        return None
+    seconds = numbers.get(b"x-ratelimit-reset", 0) - time.time()
+    return seconds + 1 if seconds > 0 else None
 
 
 def _decode(data: bytes, kind: type[T], path: str) -> T:

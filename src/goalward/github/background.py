@@ -38,7 +38,7 @@ def failing_logs(goal_text: str, cwd: Path) -> str:
 def _report(repository: Repository, number: str) -> str:
     pull = read_pull(repository, number)
     about = f"Pull request {number}, {pull.title!r}, is branch {pull.head.ref} at {pull.head.sha[:12]}."
-    checks = read_checks(repository, pull.head.sha).counted
+    checks = read_checks(repository, pull.head.sha).of_the_code
     failing = "\n".join(f"- {check.name}" for check in checks if check.failed)
     if not failing:
         return f"{about} No check is failing."

@@ -9,6 +9,7 @@ from goalward.github.errors import Malformed, NotFound
 from goalward.text import count
 
 ACTIONS = "github-actions"
+COMMENT_EVENTS = ("issue_comment", "pull_request_review", "pull_request_review_comment")
 PASSED_OVER = ("skipped", "neutral")  # these fail nothing, as for GitHub's own branch protection
 
 
@@ -85,6 +86,19 @@ class CommitChecks(Struct, frozen=True):
     def counted(self) -> list[RemoteCheck]:
         """All that has a say. A workflow has one until it succeeds: it may have jobs that are not listed yet."""
         return self.checks + [run for run in self.workflows if not (run.succeeded or run.passed_over)]
+
+    @property
+    def started_by_comments(self) -> list[RemoteCheck]:
+        """The workflows that anybody can start with a comment, and their jobs. Their logs may hold that comment."""
+        runs = [run for run in self.workflows if run.event in COMMENT_EVENTS]
+        suites = {run.check_suite_id for run in runs}
+        return [check for check in self.checks if check.check_suite and check.check_suite.id in suites] + runs
+
+    @property
+    def of_the_code(self) -> list[RemoteCheck]:
+        """Those that have a say, and whose logs an agent may read."""
+        left_out = self.started_by_comments
+        return [check for check in self.counted if check not in left_out]
 
 
 class Status(Struct, frozen=True):

@@ -42,9 +42,23 @@ class Written(Struct, frozen=True):
     path: str = ""
     line: int | None = None  # None once that line has changed
     original_line: int | None = None
+    start_line: int | None = None  # if it is on several lines, which a suggestion replaces together
+    original_start_line: int | None = None
+
+    @property
+    def author(self) -> str:
+        return self.user.login if self.user else ""
+
+    @property
+    def place(self) -> str:
+        ends = (self.start_line, self.line) if self.line else (self.original_start_line, self.original_line)
+        lines = "-".join(str(line) for line in ends if line)
+        return f"{self.path}:{lines}" if lines else self.path
 
 
-def read_comments(repository: Repository, pull: Pull, is_writer: Callable[[str], bool]) -> list[PullComment]:
+def read_comments(
+    repository: Repository, pull: Pull, is_writer: Callable[[str], bool], own_login: Callable[[], str]
+) -> list[PullComment]:
     """Every comment that has a text. A review that its author has yet to submit is left out, with its comments."""
     conversation = repository.every(f"issues/{pull.number}/comments", Written)
     reviews = repository.every(f"pulls/{pull.number}/reviews", Written)
@@ -56,36 +70,36 @@ def read_comments(repository: Repository, pull: Pull, is_writer: Callable[[str],
         "review": [review for review in reviews if review.id not in unsubmitted],
         "line": [comment for comment in on_lines if comment.pull_request_review_id not in unsubmitted],
     }
+
+    def is_trusted(written: Written) -> bool:
+        """In a fork the user has no write access. Having opened it is not enough: anybody can propose any branch."""
+        return is_writer(written.author) or (written.user == pull.user and written.author == own_login())
+
     return [
-        _as_comment(kind, written, pull, is_writer, resolved)
+        _as_comment(kind, written, is_trusted(written), resolved)
         for kind, items in listed.items()
         for written in items
         if written.body
     ]
 
 
-def _as_comment(
-    kind: str, written: Written, pull: Pull, is_writer: Callable[[str], bool], resolved: set[int]
-) -> PullComment:
-    author = written.user.login if written.user else ""
+def _as_comment(kind: str, written: Written, is_trusted: bool, resolved: set[int]) -> PullComment:
     body = written.body or ""
-    by_writer = is_writer(author)
     mark = MARKED.match(body)
     answers: tuple[str, ...] = ()
-    if mark and (by_writer or written.user == pull.user):  # anybody could copy the mark
+    if mark and is_trusted:  # anybody could copy the mark
         answers = tuple(mark["keys"].split())
         body = body[mark.end() :]
     thread = (written.in_reply_to_id or written.id) if kind == "line" else 0
-    line = written.line or written.original_line
     return PullComment(
         key=f"{kind}-{written.id}-{digest(body)[:8]}",
-        author=author,
+        author=written.author,
         body=visible_text(body),
         url=written.html_url,
-        by_writer=by_writer,
+        by_writer=is_trusted and not written.author.endswith("[bot]"),  # other workflows may share an app's login
         answers=answers,
         thread=thread,
-        place=f"{written.path}:{line}" if line else written.path,
+        place=written.place,
         is_settled=thread in resolved or written.state == "DISMISSED",
     )
 

@@ -31,7 +31,11 @@ class Unavailable(Transient):
 
 
 class RateLimited(Unavailable):
-    """GitHub asks for a pause of at least a minute."""
+    """GitHub asks for a pause."""
+
+    def __init__(self, cause: str, pause: float | None = None) -> None:
+        super().__init__(cause)
+        self.pause = pause  # in seconds, if GitHub says how long
 
 
 class Malformed(Transient):

@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from goalward.github.api import Repository
 from goalward.github.checks import RemoteCheck
-from goalward.github.errors import GitHubError
+from goalward.github.errors import GitHubError, RateLimited
 from goalward.text import last_lines, printable
 
 MAX_EXPLAINED = 5
@@ -40,6 +40,8 @@ def _explain(repository: Repository, check: RemoteCheck) -> str:
                 lines.append(f"{note.path}:{note.start_line}: {last_lines(note.message or '', 5)}")
         if check.is_actions_job:
             lines.append(_log_ending(repository.text(f"actions/jobs/{check.id}/logs")))
+    except RateLimited:  # the log will be there later
+        raise
     except GitHubError as error:  # logs expire
         lines.append(error.cause)
     return start_and_end("\n".join(filter(None, lines)), MAX_LENGTH // MAX_EXPLAINED)

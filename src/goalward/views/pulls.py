@@ -6,7 +6,7 @@ import textwrap
 from pathlib import Path
 
 from goalward.errors import UserError
-from goalward.policy.pulls.moves import End, tasks_of
+from goalward.policy.pulls.moves import End, left_unanswered, tasks_of
 from goalward.policy.pulls.seen import PullComment, Seen
 from goalward.policy.queue.screen import listed
 from goalward.policy.records import Concern
@@ -14,7 +14,7 @@ from goalward.policy.redaction import hidden_commands
 from goalward.policy.tasks import no_change
 from goalward.policy.wording import EXIT_STATUS, Standing
 from goalward.store.goals import Goal
-from goalward.text import count, fenced, printable, shorten
+from goalward.text import count, duration, fenced, printable, shorten
 
 AGAIN = "goalward pr --follow"
 LONGEST_ANSWER = 1500  # characters
@@ -33,7 +33,11 @@ def reply(goal: Goal, concern: Concern) -> str:
         return f"The base is merged in up to {concern.commit[:12]}, and the goal's checks pass on the result."
     landed = [task for task in tasks_of(state, concern) if state.tasks[task].phase == "landed"]
     commits = [commit[:12] for task in landed if (commit := state.tasks[task].commit)]
-    parts = [f"Changed in {', '.join(commits)}." if commits else "Nothing was changed."]
+    parts = ["Nothing was changed."]
+    if commits:
+        parts = [f"Changed in {', '.join(commits)}."]
+    elif any(state.work_of(task).paths for task in landed if state.tasks[task].work):
+        parts = ["Another commit on this branch has made the same change."]
     if concern.kind == "ci":
         parts = [f"CI failed on {concern.commit[:12]}. {parts[0]}"]
     said = " ".join(no_change.reason(work) for task in landed if (work := state.tasks[task].work))
@@ -68,6 +72,9 @@ def ending(goal: Goal, end: End, seen: Seen) -> Standing:
     match end.why:
         case "green":
             ci = "CI passes" if end.checks else "no CI ran"
+            if cancelled := listed(left_unanswered(goal.state, seen), 5):
+                reason = f"{ci} and nothing conflicts, but {cancelled} was cancelled, so its comment has no reply"
+                return Standing("done", reason, "answer that, and merge it on GitHub")
             return Standing("done", f"{ci}, nothing conflicts, and no comment is open", "merge it on GitHub")
         case "merged" if seen.head != goal.state.branch.tip:
             return Standing("done", "it is merged, at another commit than the goal's last", "goalward status")
@@ -91,7 +98,7 @@ def ending(goal: Goal, end: End, seen: Seen) -> Standing:
         case "base fails":
             return Standing("stopped", f"{about} fails on the base too, so it got no task", 'goalward revise "..."')
         case "ci held up":
-            reason = f"{about} was cancelled, needs approval, or is required and has not run"
+            reason = f"{about} was cancelled, needs approval, failed on a comment, or is required and has not run"
             return Standing("waiting", reason, f"have it run, then: {AGAIN}")
 
 
@@ -101,3 +108,7 @@ def ended_by(error: UserError) -> Standing:
 
 def waited_in_vain(awaited: str) -> Standing:
     return Standing("waiting", f"the time to wait for {awaited} is up", AGAIN)
+
+
+def limited_for(seconds: float) -> Standing:
+    return Standing("waiting", f"GitHub's rate limit lasts another {duration(seconds)}, which is past --wait", AGAIN)

@@ -28,7 +28,7 @@ from goalward.views import pulls as words
 from goalward.views.progress import progress
 from goalward.views.report import write_report
 
-RATE_LIMIT_PAUSES = (60, 900)  # seconds: the shortest, as GitHub asks, and the longest
+RATE_LIMIT_PAUSES = (60, 900)  # seconds: the shortest and the longest, where GitHub names none
 
 
 class Limits(Struct, frozen=True):
@@ -60,8 +60,8 @@ class Follower:
         """Look, and make one move. Returns how following has ended, if it has."""
         try:
             return self._look_and_move()
-        except RateLimited:
-            return self._wait("GitHub's rate limit to end", *RATE_LIMIT_PAUSES)
+        except RateLimited as limit:
+            return self._wait_out(limit)
         except Transient as error:
             return self._wait(f"GitHub to answer ({shorten(error.cause, 200)})")
         except UserError as error:
@@ -171,6 +171,16 @@ class Follower:
         pause = min(max(waited / 2, shortest), longest or self._limits.longest_pause)
         self.next_turn = now + min(pause, self._limits.wait - waited)
         return None
+
+    def _wait_out(self, limit: RateLimited) -> Standing | None:
+        """Make no request before GitHub allows one. If that is later than the user will wait, end at once."""
+        awaited = "GitHub's rate limit to end"
+        if limit.pause is None:
+            return self._wait(awaited, *RATE_LIMIT_PAUSES)
+        now = time.monotonic()
+        if now + limit.pause > (self._waiting_since or now) + self._limits.wait:
+            return words.limited_for(limit.pause)
+        return self._wait(awaited, limit.pause, limit.pause)
 
     def _stay(self) -> None:
         self._say_waiting("comments")

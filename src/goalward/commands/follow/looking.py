@@ -33,6 +33,7 @@ class Lookout:
         self._goal = goal
         self._number = str(link.number)
         self._is_writer = cache(partial(has_write_access, self.repository))
+        self._own_login = cache(self.repository.own_login)
         self._heads: dict[str, Head] = {}
 
     def look(self) -> Seen:
@@ -54,7 +55,7 @@ class Lookout:
             _how_it_stands(goal, remote_tip, tip),
             mergeable,
             base_tip,
-            tuple(read_comments(self.repository, pull, self._is_writer)),
+            tuple(read_comments(self.repository, pull, self._is_writer, self._own_login)),
             self._ci(pull),
             _lost_tasks(goal, remote_tip),
         )
@@ -66,9 +67,10 @@ class Lookout:
         head = self._heads[commit]
         listed = read_checks(self.repository, commit)
         so_far = ChecksSoFar(listed, head.expected, time.monotonic() - head.first_seen, time.time())
-        failed = _names([check for check in listed.counted if _has_found_a_fault(check)])
+        failed = _names([check for check in listed.of_the_code if _has_found_a_fault(check)])
         on_base = self._failing_on_base(pull) if failed else ()
         held_up = [check for check in listed.counted if check.awaits_person or check.conclusion == "cancelled"]
+        held_up += [check for check in listed.started_by_comments if check.failed]
         return Ci(
             passed=_names([check for check in listed.counted if check.succeeded]),
             failed=tuple(name for name in failed if name not in on_base),

@@ -44,7 +44,8 @@ def drop(goal: Goal, concern: Concern) -> None:
 
 
 def _for_ci(repository: Repository, concern: Concern) -> tuple[str, str]:
-    checks = [check for check in read_checks(repository, concern.commit).counted if check.name in concern.names]
+    listed = read_checks(repository, concern.commit).of_the_code
+    checks = [check for check in listed if check.name in concern.names]
     body = render("pull_ci", commit=concern.commit, report=explain_failures(repository, checks))
     return f"Make CI pass: {', '.join(concern.names)}", body
 

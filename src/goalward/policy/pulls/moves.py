@@ -115,8 +115,8 @@ def _is_gone(concern: Concern, seen: Seen) -> bool:
     """Whether a comment was edited, deleted or settled, or CI has passed after all or has another commit to check."""
     if concern.kind == "comments":
         return len(comments.requests_of(concern, seen)) < len(concern.keys)
-    has_passed = set(concern.names) <= set(seen.ci.passed)
-    return has_passed or concern.commit != seen.head
+    may_still_fail = (*seen.ci.failed, *seen.ci.failed_on_base, *seen.ci.running)
+    return set(concern.names).isdisjoint(may_still_fail) or concern.commit != seen.head
 
 
 def _is_owed_a_reply(state: State, concern: Concern, seen: Seen) -> bool:
@@ -164,6 +164,13 @@ def _wait_or_end(seen: Seen) -> Wait | End:
     if ci.held_up:
         return End("ci held up", ci.held_up)
     return End("green", ci.passed)
+
+
+def left_unanswered(state: State, seen: Seen) -> list[str]:
+    """Once nothing is left to do: the tasks that were cancelled although their comments stand."""
+    answered = state.pull.answered | comments.answered_on_github(seen)
+    concerns = [concern for concern in state.pull.concerns.values() if concern.id not in answered]
+    return [concern.task for concern in concerns if comments.requests_of(concern, seen)]
 
 
 def tasks_of(state: State, concern: Concern) -> list[str]:

@@ -21,10 +21,10 @@ class PullComment(Struct, frozen=True):
     author: str
     body: str
     url: str = ""
-    by_writer: bool = False  # its author has write access
+    by_writer: bool = False  # its author has write access, or is the user
     answers: tuple[str, ...] = ()  # for a reply of goalward's, the keys of what it answers
     thread: int = 0  # on a line: the id of the thread's first comment
-    place: str = ""  # on a line: the path, and the line's number
+    place: str = ""  # on a line: the path, and the numbers of the lines
     is_settled: bool = False  # its thread is resolved, or its review is dismissed
 
 
@@ -35,7 +35,7 @@ class Ci(Struct, frozen=True):
     failed: tuple[str, ...] = ()
     failed_on_base: tuple[str, ...] = ()  # these fail on the head too, and are not among `failed`
     running: tuple[str, ...] = ()
-    held_up: tuple[str, ...] = ()  # cancelled, waiting for approval, or required and absent: no change of code helps
+    held_up: tuple[str, ...] = ()  # cancelled, unapproved, absent, or failed on a comment: no change of code helps
     more_may_start: bool = False
 
 

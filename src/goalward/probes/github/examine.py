@@ -106,7 +106,10 @@ def _record_checks(probe: Probe, repository: Repository, checks: list[RemoteChec
             probe.record(check.succeeded, f"{check.name}: {check.conclusion}")
         else:
             probe.remark(f"{check.name}: {check.conclusion or f'still {check.status}'}")
-    details = explain_failures(repository, checks)
+    try:
+        details = explain_failures(repository, checks)
+    except GitHubError as error:  # the outcome does not depend on these
+        details = error.cause
     if details:
         probe.save("failures.txt", details)
         probe.remark(details)
