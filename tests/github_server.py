@@ -250,6 +250,8 @@ class GitHub:
         if "createPullRequest" in query:
             pull = self._open_pull(variables["input"])
             return {"createPullRequest": {"pullRequest": {"id": "P", "url": pull["html_url"]}}}
+        if "__type" in query:  # a newer gh asks what the server can do
+            return {}
         if "viewer {" in query:
             return {"viewer": {"login": self.user}}
         if "reviewThreads" in query:
