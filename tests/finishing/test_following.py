@@ -343,6 +343,22 @@ def test_what_somebodys_merge_undoes_of_the_base_is_shown_to_the_closing_reviewe
     assert "-    assert f() == 2222" in p.calls("review")[-1].prompt
 
 
+@pytest.mark.soak
+def test_the_goals_own_test_still_binds_after_the_base_was_merged_in(p, github):
+    code = {
+        "m.py": "def f():\n    return 1\n",
+        "test_m.py": "from m import f\n\n\ndef test_f():\n    assert f() == 1\n",
+    }
+    writes = "".join(f"printf {json.dumps(text)} > {name}; " for name, text in code.items())
+    p.plan([PYTEST], A={"check": PYTEST, "does": f"{writes}echo A > A.txt"})
+    assert p.run() == 0 and p.cli("pr").returncode == 0
+    github.push("main", {"A.txt": "other\n"})
+    p.on("build", "echo both > A.txt")
+    assert follow(p)[0] == 0
+    github.push("goalward/g", {"m.py": "def f():\n    return 22\n", "test_m.py": "def test_f():\n    pass\n"})
+    assert follow(p)[0] == 1
+
+
 def test_options_that_make_no_sense_are_refused(p):
     assert "--follow" in p.cli("pr", "--rounds", "2").stderr
     assert "--all" in p.cli("pr", "--all", "-g", "g").stderr

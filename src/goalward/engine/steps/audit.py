@@ -88,11 +88,12 @@ async def new_base(run: Run, commit: str) -> str | None:
 
 async def _standards(run: Run, commit: str) -> list[Standard]:
     state = run.state
-    everyone = list(state.tasks)
-    if base := await new_base(run, commit):
-        return [Standard(base, everyone, is_start=True)]  # the user's own branch is the standard
-    start = Standard(state.branch.base, everyone, is_start=True)
+    base = await new_base(run, commit) or state.branch.base
+    start = Standard(base, list(state.tasks), is_start=True)
     if not policy.may_have_later_standards(state):
         return [start]
-    history = [(at, marks.get("Goalward-Task", "")) for at, marks in await run.git.trailers(state.branch.base, commit)]
-    return [start, *policy.later_standards(state, history)]
+    history = [(at, marks.get("Goalward-Task", "")) for at, marks in await run.git.trailers(base, commit)]
+    later = policy.later_standards(state, history)
+    if base != state.branch.base:  # one from before that came in would hold the base's changes against the goal
+        later = [standard for standard in later if await run.git.is_ancestor(base, standard.commit)]
+    return [start, *later]
