@@ -78,6 +78,7 @@ def proposed(tmp_path, monkeypatch):
         ({"CONTRIBUTING.md": "For one file, run `pytest tests/test_a.py`."}, GUESSED),
         (workflow("python report.py --platform mypy"), GUESSED),
         ({"tox.toml": "[env_run_base]\ncommands = 3"} | workflow("tox"), GUESSED),
+        (workflow("pytest --snapshot-update"), GUESSED),
         (workflow("pytest -m unit", "pytest -m slow"), GUESSED),
         (workflow("pytest ${{ matrix.part }}", "mypy gone"), GUESSED),
         (workflow("pytest -m db", services={"postgres": {}}), GUESSED),
@@ -99,13 +100,14 @@ def test_checks_of_a_python_package(proposed, files, checks):
 @pytest.mark.parametrize(
     ("files", "checks"),
     [
-        (GO | workflow("go test -v -tags all -coverprofile=c.out ./..."), ["go test -tags all ./...", "go vet ./..."]),
+        (GO | workflow("go test -v -race -tags all -coverprofile=c.out ./..."), ["go test -tags all ./...", "go vet ./..."]),
         (GO | {"_examples/a/go.mod": "", "tools/go.mod": ""}, ["go test ./...", "go vet ./..."]),
         ({"Cargo.toml": ""} | workflow("cargo test --all-features"), ["cargo test --all-features"]),
         ({"Cargo.toml": ""} | workflow("cargo nextest run", "cargo test --doc", "cargo fmt"), ["cargo test"]),
         ({"Cargo.toml": ""} | workflow({"uses": "rust@nightly"}, "cargo test --all-features"), ["cargo test"]),
         (package(test="npm run lint && mocha", lint="eslint ."), ["npm test"]),
         (package(test="mocha", pretest="eslint --fix .", lint="npm run pretest"), ["mocha"]),
+        (package(test="jest -u"), ["jest"]),
         (package(test="mocha", build="tsc") | workflow("npm run build", "npm test"), ["npm run build && npm test"]),
         (package(unit="mocha", types="tsc --noEmit") | workflow("npm run unit", "npm run types"),
          ["npm run unit", "npm run types"]),

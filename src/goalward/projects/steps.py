@@ -19,6 +19,7 @@ HARMFUL = re.compile(
     r"|install|get|sync|ci|pre-commit|prek|watch"
 )
 HARMFUL_OPTIONS = {"--fix", "--write", "--in-place", "--apply", "--autocorrect", "--watch", "--watchAll"}
+REWRITES_SNAPSHOTS = re.compile(r"--?(?!-?no-)(?:[\w-]+-)?(?:update|bless|regen)[\w-]*")
 ONLY_COMPARES = {"--check", "--check-only", "--diff", "--list-different", "--dry-run", "--verify-no-changes"}
 TALK = ("echo", "printf", "set", "true", "exit")
 SHELLS = ("sh", "bash")
@@ -52,7 +53,7 @@ def _walk(tree: ProjectTree, step: Step, callers: tuple[Command, ...]) -> Iterat
     if inner is None:
         yield _classified(tree, step)
         return
-    yield replace(step, kind="harm" if _is_harmful(command) else "wrapper")
+    yield replace(step, kind="harm" if _is_harmful(tree, command) else "wrapper")
     for each in inner:
         yield from _walk(tree, each, (*callers, command))
 
@@ -118,7 +119,7 @@ def _classified(tree: ProjectTree, step: Step) -> Step:
     command = step.command
     if command.program in TALK:
         return replace(step, kind="talk")
-    if _is_harmful(command) or any(language.mends(tree, command) for language in LANGUAGES):
+    if _is_harmful(tree, command):
         return replace(step, kind="harm")
     for language in LANGUAGES:
         if name := command.named(language.tools.tests):
@@ -131,9 +132,11 @@ def _classified(tree: ProjectTree, step: Step) -> Step:
     return step
 
 
-def _is_harmful(command: Command) -> bool:
+def _is_harmful(tree: ProjectTree, command: Command) -> bool:
     """Make's targets and the like are judged by what they run, so `make ci` may be harmless."""
-    if not HARMFUL_OPTIONS.isdisjoint(command.arguments):
+    if any(word in HARMFUL_OPTIONS or REWRITES_SNAPSHOTS.fullmatch(word) for word in command.arguments):
+        return True
+    if any(language.mends(tree, command) for language in LANGUAGES):
         return True
     subcommand = [] if command.program == "make" else command.arguments[:1]
     return any(HARMFUL.fullmatch(word) for word in (command.program, *subcommand))

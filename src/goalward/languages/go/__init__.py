@@ -13,7 +13,7 @@ from goalward.languages.shims import through_shim
 from goalward.languages.tree import ProposedChecks, Tree, inside
 
 # The options of `go test` that only report.
-FOR_CI = re.compile(r" --?(?:v|json|cover|cover(?:profile|mode|pkg)[= ]\S+)(?!\S)")
+FOR_CI = re.compile(r" --?(?:v|json|race|cover|cover(?:profile|mode|pkg)[= ]\S+)(?!\S)")
 GRAMMARS = {".go": GoGrammar()}
 
 

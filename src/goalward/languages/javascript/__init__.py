@@ -28,6 +28,8 @@ GRAMMARS = {
     ".tsx": TsxGrammar(),
 }
 
+UPDATE_OPTIONS = ("-u", "--update", "--updateSnapshot", "--update-snapshots")  # which rewrite snapshots
+
 
 class JavaScript(Language):
     grammars = GRAMMARS
@@ -139,6 +141,14 @@ class JavaScript(Language):
 
     def refers_to(self, tree: Tree, folder: str, other: str) -> bool:
         return packages.refers_to(tree, folder, other)
+
+    def plainly(self, command: Command) -> tuple[str, ...]:
+        if not command.named("jest, vitest, ava"):
+            return command.words
+        return tuple(word for word in command.words if word not in UPDATE_OPTIONS)
+
+    def mends(self, tree: Tree, command: Command) -> bool:
+        return self.plainly(command) != command.words
 
     def environment(self, job: JobFacts) -> dict[str, str]:
         variables = {"COREPACK_ENABLE_DOWNLOAD_PROMPT": "0", "COREPACK_ENABLE_AUTO_PIN": "0"}
