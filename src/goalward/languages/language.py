@@ -124,7 +124,7 @@ class Language:
         return False
 
     def mends(self, tree: Tree, command: Command) -> bool:
-        """Whether the command rewrites files, by the project's settings or by an option that is this language's own."""
+        """Whether the command rewrites files, by the project's settings or by an option of this language's."""
         return False
 
     def declares_tests(self, tree: Tree, folder: str) -> bool:
