@@ -100,7 +100,7 @@ def test_checks_of_a_python_package(proposed, files, checks):
 @pytest.mark.parametrize(
     ("files", "checks"),
     [
-        (GO | workflow("go test -v -race -tags all -coverprofile=c.out ./..."), ["go test -tags all ./...", "go vet ./..."]),
+        (GO | workflow("go test -race -tags a -coverprofile=c.out ./..."), ["go test -tags a ./...", "go vet ./..."]),
         (GO | {"_examples/a/go.mod": "", "tools/go.mod": ""}, ["go test ./...", "go vet ./..."]),
         ({"Cargo.toml": ""} | workflow("cargo test --all-features"), ["cargo test --all-features"]),
         ({"Cargo.toml": ""} | workflow("cargo nextest run", "cargo test --doc", "cargo fmt"), ["cargo test"]),
