@@ -23,7 +23,7 @@ from goalward.policy.records import Call
 from goalward.policy.state import State
 from goalward.text import shorten
 
-LATER_CHANGE = "The user has since asked for this change, which wins over anything above that it contradicts:"
+LATER_CHANGE = "The user has since asked for this change, which wins over all earlier words that it contradicts:"
 
 
 def take_difference(state: State, call: Call, reply: Reply) -> list[Event]:
