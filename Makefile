@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test test-all lint bench images
+.PHONY: demo test test-all lint bench images reference
 
 demo: .venv/ready  ## Run the bundled example goal
 	$(BIN)/goalward demo
@@ -24,6 +24,9 @@ bench: .venv/ready-dev  ## Print the table in docs/benchmarks.md
 
 images: .venv/ready-dev  ## Make the screenshots again from the demo
 	$(BIN)/python docs/images/make.py
+
+reference: .venv/ready  ## Write docs/commands.md and docs/settings.md again
+	$(BIN)/python docs/reference.py
 
 .venv/ready: pyproject.toml
 	$(PYTHON) -m venv .venv

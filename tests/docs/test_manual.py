@@ -2,6 +2,7 @@
 
 import inspect
 import re
+import runpy
 import shlex
 from pathlib import Path
 
@@ -160,6 +161,6 @@ def test_the_readme_leads_to_every_page():
     assert {name(page) for page in MANUAL} - set(links(ROOT / "README.md")) == {"README.md"}
 
 
-def test_the_settings_page_has_every_key():
-    page = (ROOT / "docs/settings.md").read_text()
-    assert [key for key in Settings.__struct_fields__ if not re.search(rf"`{key}[`.]", page)] == []
+def test_the_generated_pages_are_up_to_date():
+    pages = runpy.run_path(str(ROOT / "docs/reference.py"))["pages"]()
+    assert [name(page) for page, text in pages.items() if page.read_text() != text] == [], "Run `make reference`."

@@ -6,7 +6,7 @@
 - What is said of a candidate: `Objection`, `Dispute`, `Finding`, `Remarks`, `Refusal`.
 - The goal's settings: `Flags`, `Rules`, `Basis`, and in a night its `Share`.
 
-docs/architecture.md has the glossary.
+docs/concepts.md has the glossary.
 """
 
 import re

@@ -1,6 +1,6 @@
 """The ratchet: one check's outcomes on the parent, the candidate and the stripped candidate, compared.
 
-The stripped candidate has its protected files as the parent had them. docs/verdict.md gives the rules as a table.
+The stripped candidate has its protected files as the parent had them. docs/verdict.md gives the rules.
 """
 
 from collections.abc import Container
