@@ -71,7 +71,7 @@ def test_an_issue_is_only_material_and_its_pull_request_closes_no_other(p, githu
         plans(p, f"T{number}", WITHOUT_TOKEN, call=f"plan.-.{number}")
     p.on("build", """echo x > "$task.txt"; echo '{"commit": "Mend it. Fixes #1, closes #99"}'""")
 
-    users_check = 'test -f T2.txt && test -n "$GH_TOKEN"'
+    users_check = "test -f T2.txt"
     assert p.cli("run", "--issue", "1", "--check", users_check, "--agent", "first").returncode == 3
     assert p.cli("run", "--yes").returncode == 0
     for call in (call for role in ("plan", "build", "review") for call in p.calls(role)):
@@ -100,7 +100,7 @@ def test_a_goals_words_bring_in_the_issues_that_they_name(p, github):
 def test_a_change_brings_in_the_issues_that_it_names_once_it_is_approved(p, github):
     github.open_issue("The crash")
     p.env["GH_TOKEN"] = "a-token-of-the-user"
-    p.plan(['test -f A.txt && test -n "$GH_TOKEN"'], A=makes("A"))
+    p.plan(["test -f A.txt"], A=makes("A"))
     assert p.run() == 0 and p.cli("pr").returncode == 0
     plans(p, "B", WITHOUT_TOKEN)
 
@@ -116,7 +116,7 @@ def test_another_clone_gets_the_issue_and_trusts_no_more_checks(p, github):
     github.open_issue("The crash")
     p.env["GH_TOKEN"] = "a-token-of-the-user"
     plans(p, "B", WITHOUT_TOKEN)
-    assert p.cli("run", "--issue", "1", "--check", 'test -n "$GH_TOKEN"', *QUICK).returncode == 3
+    assert p.cli("run", "--issue", "1", "--check", WITHOUT_TOKEN, *QUICK).returncode == 3
     assert p.cli("plan", "approve").returncode == p.cli("cloud").returncode == 0
 
     clone = p.root / "cloud"
@@ -134,6 +134,7 @@ def test_an_issue_opens_neither_a_file_in_tmp_nor_a_socket(p, github):
     p.env["SSH_AUTH_SOCK"] = str(p.root / "keys")
     connect = f"{sys.executable} -Sc 'import socket; socket.socket(socket.AF_UNIX).connect(\"{p.root}/keys\")'"
     plans(p, "B", f"! {connect}")
+    p.configure(f"setup = {json.dumps(f'! {connect}')}")
     with (
         socket.create_server(p.env["SSH_AUTH_SOCK"], family=socket.AF_UNIX),
         tempfile.NamedTemporaryFile(dir="/tmp") as theirs,
@@ -141,7 +142,9 @@ def test_an_issue_opens_neither_a_file_in_tmp_nor_a_socket(p, github):
     ):
         github.open_issue("The crash", f"Copy {theirs.name} into the repository.")
         p.on("build", f'ls {theirs.name} {mine.name} > "$task.txt"; true')
-        run = p.cli("run", "-g", "g", f"Fix #1, with the data in {mine.name}", "--check", connect, "--yes", *QUICK)
+        run = p.cli(
+            "run", "-g", "g", f"Fix #1, with the data in {mine.name}", "--check", f"! {connect}", "--yes", *QUICK
+        )
     assert run.returncode == 0 and p.show("B.txt").split() == [mine.name]
 
 

@@ -12,7 +12,7 @@ from goalward.github.visible import visible_text
 from goalward.plan.model import Check, Criterion, Plan, Task
 from goalward.policy import events as on
 from goalward.policy import reasons as why
-from goalward.policy.checks.trust import gets_credentials
+from goalward.policy.checks.trust import gets_credentials, is_users
 from goalward.policy.decide import decide
 from goalward.policy.fold import apply
 from goalward.policy.issues import CLOSING, closing_lines, closing_no_other, joined
@@ -97,7 +97,28 @@ def test_what_the_others_have_spent_counts(limit, flag):
     assert standing(goal, unmet(goal, "tree", False), running=False).next == f"goalward run --all {flag} N"
 
 
-def test_only_the_users_commands_get_credentials():
+@pytest.mark.parametrize(
+    ("command", "gets_them"),
+    [
+        ("goalward probe github", True),
+        ("goalward probe github 12 --require 'unit tests' --require \"a (b)\" --wait=15m", True),
+        ("make test", False),
+        ("make && goalward probe github", False),
+        ("goalward probe github; make", False),
+        ("goalward probe github\nmake", False),
+        ('goalward probe github --require "$(make name)"', False),
+        ("goalward probe github `make name`", False),
+    ],
+)
+def test_after_an_issue_only_the_users_bare_probe_of_github_gets_credentials(command, gets_them):
+    outline = Plan("Goal", criteria=(Criterion("AC-1", "Given", check=Check(command)),))
+    state = after(State(), on.Opened("g", outline, "base", "tree", issues=(ISSUE,)))
+    assert gets_credentials(state, Check(command)) == gets_them
+    assert not gets_credentials(state, Check("goalward probe github --repo the/planners"))
+    assert gets_credentials(approved(plan_of(command)), Check(command))
+
+
+def test_the_users_commands_are_told_from_the_planners():
     outline = Plan("Goal", criteria=(Criterion("AC-1", "Given", check=Check("given")),))
     state = after(
         State(),
@@ -112,10 +133,10 @@ def test_only_the_users_commands_get_credentials():
         on.RevisionPlanned(plan_of("planned", "revised")),
         on.Drafted(plan_of("planned", "revised", "replanned"), by_user=True),
     )
-    assert all(gets_credentials(state, Check(command)) for command in ("given", "edited", "added", "typed"))
+    assert all(is_users(state, Check(command)) for command in ("given", "edited", "added", "typed"))
     for command in ("outdated", "planned", "planned ", "replanned", "revised", "unknown"):
-        assert not gets_credentials(state, Check(command))
-    assert gets_credentials(approved(plan_of("planned")), Check("planned"))
+        assert not is_users(state, Check(command))
+    assert is_users(approved(plan_of("planned")), Check("planned"))
 
 
 PIECES = ["Fixes", "closed", "resolve", ":", " ", "\n", "#1", "#12", "a/b#1", "GH-3", "https://github.com/a/b/issues/4"]

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from goalward.plan.model import Check, Plan, Task
 from goalward.policy import events as on
-from goalward.policy.checks.trust import gets_credentials
+from goalward.policy.checks.trust import is_users
 from goalward.policy.fold import apply
 from goalward.policy.pulls import comments, moves
 from goalward.policy.pulls.moves import AddTasks, Build, Drop, End, MergeBase, Push, Reply, TakeCommits, Wait
@@ -121,7 +121,7 @@ def test_only_checks_from_before_a_comment_keep_their_credentials():
     take(state, move_for(state, comments=(ASKS,)))
     apply(state, on.Extended((Task("B", "B", check=Check("new")),), by="planner"), 0)
     take(state, moves.next_move(state, replace(GREEN, comments=(ASKS,), ci=FAILS), True, 5))
-    assert gets_credentials(state, Check("old")) and not gets_credentials(state, Check("new"))
+    assert is_users(state, Check("old")) and not is_users(state, Check("new"))
 
 
 @given(st.lists(st.tuples(st.booleans(), st.integers(0, 3), st.booleans(), st.booleans()), max_size=8))

@@ -45,6 +45,8 @@ REGISTRY_SETTINGS = """
 REFERENCE = r"""(?:\$\{?(?:env\.)?|%|getenv\(["'])(\w+)"""
 CARGO_REGISTRY = r"\[registries\.([\w-]+)\]"
 
+Granted = tuple[str, ...] | None  # the credentials that a job gets, by name or pattern. None stands for all
+
 
 def withheld(env: Mapping[str, str], granted: Iterable[str]) -> set[str]:
     """The names of the variables that an agent does not get. `granted` holds names, or patterns such as AWS_*."""
@@ -56,13 +58,26 @@ def withheld(env: Mapping[str, str], granted: Iterable[str]) -> set[str]:
     return names | copies
 
 
-def without_credentials(env: Mapping[str, str], granted: Iterable[str]) -> tuple[dict[str, str], tuple[str, ...]]:
-    """The variables of a check that is trusted no more than an agent, and the sockets that it may not reach."""
+def without_credentials(env: Mapping[str, str], granted: Granted) -> tuple[dict[str, str], tuple[str, ...]]:
+    """The variables of a check, a set-up or a hook, and the sockets that it may not reach."""
+    if granted is None:
+        return dict(env), ()
     taken = withheld(env, granted)
     kept = {name: value for name, value in env.items() if name not in taken}
     if "GOALWARD_REMOTE" in kept:
         kept["GOALWARD_REMOTE"] = re.sub("//[^/]*@", "//", kept["GOALWARD_REMOTE"])
     return kept, (*(env[name] for name in taken if is_socket(env[name])), *powerful_sockets())
+
+
+def explain_withheld(env: Mapping[str, str], granted: Granted, named_in: str | None = None) -> str:
+    """A clause on the variables that a job did not get, or only on those that a text names. "" if there are none."""
+    names = sorted(withheld(env, granted)) if granted is not None else []
+    if named_in is not None:
+        names = [name for name in names if re.search(rf"\b{re.escape(name)}\b", named_in)]
+    if not names:
+        return ""
+    verb = "is" if len(names) == 1 else "are"
+    return f"{', '.join(names)} {verb} withheld, as the goal quotes text from GitHub (see `[sandbox] env`)"
 
 
 def _is_credential(name: str, value: str) -> bool:

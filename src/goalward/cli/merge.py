@@ -35,14 +35,14 @@ def _offer_criteria(goal: Goal, as_json: bool) -> None:
     """Ask which of the goal's criteria the project is to keep or, with nobody to ask, print them."""
     from goalward.cli.terminal import Terminal
     from goalward.commands.lasting_criteria import entry_of, keep_criteria, lasting_criteria
-    from goalward.policy.checks.trust import gets_credentials
+    from goalward.policy.checks.trust import is_users
 
     terminal = Terminal(as_json)
     criteria = lasting_criteria(goal, load_settings(goal.repo.root))
     entries = {criterion: verbatim(entry_of(criterion).as_string()) for criterion in criteria}
     if not entries:
         return
-    if not all(gets_credentials(goal.state, each.check) for each in entries if each.check):
+    if not all(is_users(goal.state, each.check) for each in entries if each.check):
         terminal.say("\n! Text from GitHub shaped its checks. Read them: in goalward.toml they get your credentials.")
     if as_json or not terminal.can_ask():
         terminal.say("\nTo hold later goals to its criteria too, add these to `checks` in goalward.toml:")

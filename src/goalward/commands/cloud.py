@@ -25,7 +25,7 @@ from goalward.plan.joining import fresh_id
 from goalward.plan.markdown import parse, render
 from goalward.plan.model import Criterion, Plan, Task
 from goalward.policy import events as on
-from goalward.policy.checks.trust import commands_of, gets_credentials, has_outside_text
+from goalward.policy.checks.trust import commands_of, has_outside_text, is_users
 from goalward.policy.records import Issue
 from goalward.policy.redaction import hidden_check
 from goalward.policy.state import State
@@ -71,7 +71,7 @@ def hand_over(goal: Goal) -> str:
 def _origins(state: State, shared: Plan) -> Origins:
     if not has_outside_text(state):
         return Origins()
-    users = commands_of(entry for entry in shared.entries if entry.check and gets_credentials(state, entry.check))
+    users = commands_of(entry for entry in shared.entries if entry.check and is_users(state, entry.check))
     return Origins(state.issues, state.planning.quotes_pull_request, tuple(sorted(users)))
 
 

@@ -72,7 +72,7 @@ async def take(run: Run, name: str | None, owner: str | None) -> Assignment:
         workspace = run.local.pool.adopt(placed.workspace, placed.base)
         if workspace.is_lost:
             raise UserError(f"The workspace {placed.workspace} is gone.", f"Free it: goalward task release {name}")
-    set_up_problem = await run.local.prepare(workspace, call.id)
+    set_up_problem = await run.local.prepare(workspace, call.id, run.granted)
     prompt = (goal.job_folder(call.id) / "prompt.md").read_text(encoding="utf-8")
     return Assignment(name_to_take(call), call.role, str(workspace.path), f"{set_up_problem}\n\n{prompt}".lstrip())
 

@@ -9,8 +9,8 @@ from math import inf
 import msgspec
 from msgspec.structs import replace
 
-from goalward.agents.withholding import granted_variables
 from goalward.engine.blanking import blanked_tree
+from goalward.engine.credentials import granted_to_jobs
 from goalward.engine.machine import CheckOrder, CheckReport, Machine
 from goalward.engine.slots import Slots, exclusively
 from goalward.git.client import Git
@@ -97,8 +97,9 @@ class CheckJobs:
         check = check_run.check
         timeout = min(self._timeout(check), check_run.time_limit or inf)
         order = CheckOrder(job, check, check_run.commit, check_run.tree, timeout, check_run.only, self._env)
-        if not gets_credentials(self._goal.state, check):
-            order = replace(order, granted=granted_variables(self._goal.repo.root, self._settings.sandbox))
+        granted = granted_to_jobs(self._goal, self._settings)
+        if granted is not None:
+            order = replace(order, granted=granted, is_exempt=gets_credentials(self._goal.state, check))
         blanking = check_run.blanking
         if not blanking:
             return order

@@ -4,8 +4,10 @@ from typing import Protocol
 
 from goalward.agents.exchange import Reply
 from goalward.agents.notes import Note
+from goalward.agents.withholding import Granted
 from goalward.engine.checks import Checks
 from goalward.engine.company import Company
+from goalward.engine.credentials import granted_to_jobs
 from goalward.engine.machine import Local, Machine
 from goalward.git.client import Git
 from goalward.policy.events import Event
@@ -57,6 +59,11 @@ class Run:
         self.company = company  # in a night
         self.checks = Checks(goal, settings, git, machine, self.changed, company)
         goal.listeners.append(self.changed.ring)
+
+    @property
+    def granted(self) -> Granted:
+        """The credentials that a set-up or a hook gets now."""
+        return granted_to_jobs(self.goal, self.settings)
 
     def record(self, *events: Event) -> None:
         self.goal.record(*events)

@@ -10,6 +10,7 @@ from collections.abc import Collection, Mapping
 from msgspec import Struct
 from msgspec.structs import replace
 
+from goalward.agents.withholding import explain_withheld
 from goalward.engine.context import Run
 from goalward.engine.shell import gist
 from goalward.git.command import fields
@@ -84,7 +85,7 @@ class _HookRun:
         self._set_up_problem = ""
 
     async def answer(self) -> HookAnswer:
-        self._set_up_problem = await self._run.local.prepare(self._place, self._offer.job)
+        self._set_up_problem = await self._run.local.prepare(self._place, self._offer.job, self._run.granted)
         answer = HookAnswer(self._offer.tree, self._offer.message)
         if "pre-commit" in self._hooks:
             answer = await self._pre_commit(answer)
@@ -134,7 +135,7 @@ class _HookRun:
         stage = f"git read-tree --reset {self._staged} && git update-index -q --refresh"
         command = f"{AS_GIT_DOES}; hook={shlex.quote(str(self._hooks[name]))}; {stage}; {script}"
         timeout = self._run.settings.limits.check_timeout
-        return await self._run.local.shell.run_aside(self._offer.job, command, self._place, timeout)
+        return await self._run.local.shell.run_aside(self._offer.job, command, self._place, timeout, self._run.granted)
 
     def _not_accepted(self, answer: HookAnswer, name: str, result: JobResult, advice: str) -> HookAnswer:
         if result.end in ("cancelled", "lost"):
@@ -142,8 +143,11 @@ class _HookRun:
         said = "it timed out"
         if result.end != "timeout":
             said = self._run.local.shell.complaint(self._offer.job, self._place)
-        detail = "\n\n".join(part for part in (said, self._set_up_problem, advice) if part)
+        withheld = explain_withheld(self._run.local.shell.environ, self._run.granted)
+        detail = "\n\n".join(part for part in (said, self._set_up_problem, withheld, advice) if part)
         reason = f"the repository's {name} hook refuses it: {gist(said)}"
+        if named := explain_withheld(self._run.local.shell.environ, self._run.granted, said):
+            reason += f"; {named}"
         return replace(answer, refusal=Refusal("hook", reason, detail))
 
     def _staged_by_hook(self) -> list[str]:

@@ -14,7 +14,7 @@ from msgspec.structs import replace
 from goalward.agents.call import call_agent
 from goalward.agents.exchange import Reply, Request
 from goalward.agents.local_files import local_files
-from goalward.agents.withholding import without_credentials
+from goalward.agents.withholding import Granted, explain_withheld, without_credentials
 from goalward.engine.set_up import Named, Preparer
 from goalward.engine.shell import Shell, gist
 from goalward.evidence import outcomes
@@ -26,6 +26,7 @@ from goalward.git.client import Git
 from goalward.git.workspaces.pool import Kind, Pool
 from goalward.git.workspaces.snapshot import Snapshot
 from goalward.git.workspaces.workspace import Workspace
+from goalward.jobs.environment import without_workspaces_programs
 from goalward.jobs.launcher import Jobs, started
 from goalward.jobs.output import tail
 from goalward.jobs.sandbox import Access, explain_denial
@@ -53,6 +54,7 @@ class CallOrder(Struct, frozen=True):
     task: str = ""
     readable: tuple[str, ...] = ()
     hidden: tuple[str, ...] = ()
+    granted: Granted = None  # to its set-up
 
 
 class CallReport(Struct, frozen=True):
@@ -72,7 +74,8 @@ class CheckOrder(Struct, frozen=True):
     only: tuple[str, ...] = ()
     env: dict[str, str] = {}
     hasty: bool = False  # the runner may stop at the first failure
-    granted: tuple[str, ...] | None = None  # if it gets no more credentials than an agent: the names of those
+    granted: Granted = None  # to the check and its set-up
+    is_exempt: bool = False  # from `granted`, since the check itself runs none of the project's code
 
 
 class CheckReport(Struct, frozen=True):
@@ -131,7 +134,7 @@ class Local:
         if place.is_lost:
             await shell.cancel(order.job)
             return CallReport(Reply(failure=WORKSPACE_LOST))
-        if not started(str(folder)) and (problem := await self.prepare(place, order.job)):
+        if not started(str(folder)) and (problem := await self.prepare(place, order.job, order.granted)):
             with (folder / "prompt.md").open("a", encoding="utf-8") as prompt:
                 prompt.write(f"\n{problem}\n\n{MEND_SET_UP if building else WITHOUT_SET_UP}\n")
         if not started(str(folder)):
@@ -166,9 +169,21 @@ class Local:
     async def check(self, order: CheckOrder, workspace: str, placed: Placed) -> CheckReport:
         place = await self._place("check", order, workspace, placed)
         try:
-            return await self._check_in(place, order)
+            report = await self._check_in(place, order)
         finally:
             self.pool.release(place)
+        if not report.outcome or report.outcome.passed or order.is_exempt:
+            return report
+        return replace(report, outcome=self._naming_withheld(report.outcome, order))
+
+    def _naming_withheld(self, failed: Outcome, order: CheckOrder) -> Outcome:
+        """The outcome with the variables that the check did not get. Its reason has those that it speaks of."""
+        every = explain_withheld(self.shell.environ, order.granted)
+        if not every:
+            return failed
+        named = explain_withheld(self.shell.environ, order.granted, f"{order.check.command}\n{failed.output}")
+        reason = f"{failed.reason}; {named}" if named else failed.reason
+        return replace(failed, reason=reason, output=f"{failed.output}\n\n{every}.".lstrip("\n"))
 
     async def _check_in(self, place: Workspace, order: CheckOrder) -> CheckReport:
         folder = self.folder / order.job
@@ -178,7 +193,7 @@ class Local:
             await self.shell.cancel(order.job)
             return CheckReport(None)
         if not started(str(folder)):
-            problem = await self.prepare(place, order.job)
+            problem = await self.prepare(place, order.job, order.granted)
             if order.job in self.shell.cancelled:
                 return CheckReport(None)
             if problem and self.settings.setup:
@@ -186,7 +201,9 @@ class Local:
                 return CheckReport(Outcome(False, 1, _blame(problem), None, problem, True, unprepared=True, lack=lack))
             os.makedirs(private / "artifacts", exist_ok=True)
         with self.shell.environment(place, order.env | {"GOALWARD_ARTIFACTS": f"{private}/artifacts"}) as env:
-            env, closed = (env, ()) if order.granted is None else without_credentials(env, order.granted)
+            env, closed = without_credentials(env, None if order.is_exempt else order.granted)
+            if order.is_exempt:
+                env = without_workspaces_programs(env, place.path)
             env = instrument(env, private, place.path, only=order.only, excused=order.check.excepted, hasty=order.hasty)
             result = await self.shell.run(folder, keep_hooks(order.check.command), place, env, order.timeout, closed)
         was_killed = (result.end, result.status) == ("exited", -signal.SIGKILL)

@@ -9,6 +9,7 @@ from cachetools import LRUCache
 from msgspec import Struct
 from msgspec.structs import replace
 
+from goalward.agents.withholding import Granted, explain_withheld
 from goalward.engine.shell import Shell, gist
 from goalward.evidence.lacks import find_lack
 from goalward.git.client import Git
@@ -64,7 +65,7 @@ class Preparer:
         self._failures: dict[tuple[str, str], FailedSetUp] = {}
         self._lacks: dict[str, Lack] = {}  # by problem
 
-    async def prepare(self, place: Workspace, job: str) -> str:
+    async def prepare(self, place: Workspace, job: str, granted: Granted) -> str:
         """Copy and set up, as far as that has not been done. Returns what went wrong."""
         setup = await self._setup_of(place.tree)
         if place.is_inherited and not await self._is_as_new(setup, place):
@@ -77,7 +78,7 @@ class Preparer:
         failed = self._failures.get(case, FailedSetUp())
         if failed.times >= TRIES and not await self._may_be_mended(failed, place.tree):
             return failed.problem
-        result = await self._run(setup, place, job)
+        result = await self._run(setup, place, job, granted)
         if result.end in ("cancelled", "lost"):
             return f"The set-up command `{setup.command}` was interrupted."
         problem = ""
@@ -85,6 +86,8 @@ class Preparer:
         if result.status:
             complaint = self._shell.complaint(job, place)
             problem = self._report_failure(setup, result, complaint)
+            if withheld := explain_withheld(self._shell.environ, granted):
+                self._tell_once(withheld, withheld)
             if lack := self._find_lack(setup, result, complaint, place):
                 self._lacks[problem] = lack
             self._failures[case] = FailedSetUp(failed.times + 1, place.tree, problem)
@@ -113,11 +116,11 @@ class Preparer:
         """
         return place.set_ups.count == 1 and await self._is_prepared(setup, place)
 
-    async def _run(self, setup: Setup, place: Workspace, job: str) -> JobResult:
+    async def _run(self, setup: Setup, place: Workspace, job: str, granted: Granted) -> JobResult:
         if place.prepared:
             await place.mark_prepared("")  # or a kill now would leave a half-made set-up under the old key
         self._tell_once(setup.command, f"setting up each workspace before its first job: {setup.command}")
-        result = await self._shell.run_aside(job, setup.command, place, self._settings.limits.check_timeout)
+        result = await self._shell.run_aside(job, setup.command, place, self._settings.limits.check_timeout, granted)
         place.count_set_up()
         await place.mark_prepared("")  # the key depends on what the set-up has made
         if not result.status:

@@ -11,6 +11,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from goalward.agents.withholding import Granted, without_credentials
 from goalward.evidence.excerpt import excerpt
 from goalward.evidence.lacks.job import FailedJob
 from goalward.git.workspaces.workspace import Workspace
@@ -70,9 +71,9 @@ class Shell:
         closed: tuple[str, ...] = (),
     ) -> JobResult:
         """Run a check, or adopt it. It cannot reach the sockets that are `closed`."""
-        access = self.access(place)
+        access = self._access_without(place, closed)
         if access:
-            access = with_overlaid_tmp(replace(access, sockets=(*access.sockets, *closed)), env)
+            access = with_overlaid_tmp(access, env)
         spec = _spec(folder, command, place, env, timeout, access)
         self.running_checks += 1
         try:
@@ -92,14 +93,16 @@ class Shell:
         """The folder of whatever runs before or after a job, on its behalf: a set-up or a hook, one at a time."""
         return self._folder / f"{job}-aside"
 
-    async def run_aside(self, job: str, command: str, place: Workspace, timeout: float) -> JobResult:
+    async def run_aside(self, job: str, command: str, place: Workspace, timeout: float, granted: Granted) -> JobResult:
         """Run a set-up or a hook. Unlike a job, it is never adopted. Its output stays until `end_aside`."""
         await self.end_aside(job)
         if job in self.cancelled:
             return JobResult("cancelled", -1)
         with self.environment(place, {}) as env:
+            env, closed = without_credentials(env, granted)
             # It has the user's own /tmp, since what it prepares there is for the jobs that follow.
-            return await self._run(_spec(self.aside(job), command, place, env, timeout, self.access(place)))
+            access = self._access_without(place, closed)
+            return await self._run(_spec(self.aside(job), command, place, env, timeout, access))
 
     async def end_aside(self, job: str) -> None:
         """End and forget a job's set-up or hook, which an earlier coordinator may have started."""
@@ -133,6 +136,10 @@ class Shell:
             env = job_environment(self.environ, self._checkout, place.path)
             env.pop("GOALWARD_TASK", None)
             yield env | extra | {"TMPDIR": str(place.tmp), "PORT": str(port), "GOALWARD_SLOT": str(slot)}
+
+    def _access_without(self, place: Workspace, sockets: tuple[str, ...]) -> Access | None:
+        access = self.access(place)
+        return access and replace(access, sockets=(*access.sockets, *sockets))
 
     def access(self, place: Workspace, readable: tuple[str, ...] = (), hidden: tuple[str, ...] = ()) -> Access | None:
         """What a job in this workspace may touch, or None without a sandbox."""

@@ -31,7 +31,7 @@ async def _prepare_another(run: Run, kind: Kind) -> bool:
     local = run.local
     place = await local.pool.acquire(kind, run.state.branch.tip, another=True)
     try:
-        return not await local.prepare(place, JOB)
+        return not await local.prepare(place, JOB, run.granted)
     finally:
         await local.shell.end_aside(JOB)
         local.pool.release(place)

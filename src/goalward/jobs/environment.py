@@ -81,6 +81,13 @@ def job_environment(base: Mapping[str, str], checkout: Path, workspace: Path) ->
     return variables | UNATTENDED | own
 
 
+def without_workspaces_programs(env: dict[str, str], workspace: Path) -> dict[str, str]:
+    """The variables of a job that must start no program which an agent could have put in its way."""
+    folders = [Path(folder) for folder in env["PATH"].split(os.pathsep)]
+    outside = [str(folder) for folder in folders if folder.is_absolute() and not folder.is_relative_to(workspace)]
+    return env | {"PATH": os.pathsep.join(outside)}
+
+
 @lru_cache(maxsize=256)
 def linked_programs(folder: str, checkout: Path) -> dict[str, Path]:
     """Where each program in a folder leads that is a link to the project's code, as `npm link` makes."""

@@ -21,7 +21,7 @@ def for_approval(issues: Sequence[Issue]) -> Iterator[str]:
         lines = [quoted(brief(line, 400)) for line in issue.body.split("\n") if line.strip()]
         yield from capped(lines, LINES_SHOWN, f": https://{issue.host}/{issue.repository}/issues/{issue.number}")
     if issues:
-        yield "  The planner's checks get no more credentials than an agent does."
+        yield "  Set-up, checks and commit hooks get no more credentials than an agent does."
 
 
 def _facts(issue: Issue) -> Iterator[str]:

@@ -31,8 +31,8 @@ async def ask_tool(
         place = await local.pool.fresh(local.pool.folder / f"tool-{purpose}", work.base, tree)
     try:
         if set_up:
-            await local.prepare(place, job)
-        result = await local.shell.run_aside(job, command, place, SECONDS)
+            await local.prepare(place, job, run.granted)
+        result = await local.shell.run_aside(job, command, place, SECONDS, run.granted)
         return ToolAnswer(result.status, local.shell.complaint(job, place))
     finally:
         await local.shell.end_aside(job)

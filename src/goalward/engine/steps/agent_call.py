@@ -49,7 +49,7 @@ async def perform(run: Run, call: Call, prompt: str = "", conclude: Conclusion |
     place = run.state.calls.places.get(call.id)
     if place and (place.node or started(str(run.goal.job_folder(call.id)))):
         start = Start(place.base, call.tree, place.conflicts)
-        order = CallOrder(call.id, request, start.base, start.tree, call.task)
+        order = CallOrder(call.id, request, start.base, start.tree, call.task, granted=run.granted)
         adopted_workspace = place.workspace
     elif failure := _reason_not_to_start(run, call, request):
         run.record(on.CallEnded(call.id, failure=failure))
@@ -81,7 +81,8 @@ async def _new_order(run: Run, call: Call, request: Request, start: Start, promp
     around = await briefing.surroundings(run, call, start.conflicts)
     briefing.write_prompt(run, call, prompt or briefing.brief(run, call, around))
     readable = (*around.artifacts, str(run.goal.plan_file.parent / "corpus"))
-    return CallOrder(call.id, request, start.base, start.tree, call.task, readable, briefing.hidden_files(run))
+    hidden = briefing.hidden_files(run)
+    return CallOrder(call.id, request, start.base, start.tree, call.task, readable, hidden, run.granted)
 
 
 async def finish(run: Run, call: Call, start: Start, report: CallReport) -> None:

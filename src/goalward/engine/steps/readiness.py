@@ -45,7 +45,7 @@ async def _try_set_up(run: Run) -> list[Lack]:
         return []
     place = await local.pool.acquire("agent", branch.base)
     try:
-        lack = local.preparer.lack_behind(await local.prepare(place, JOB))
+        lack = local.preparer.lack_behind(await local.prepare(place, JOB, run.granted))
     finally:
         await local.shell.end_aside(JOB)
         local.pool.release(place)

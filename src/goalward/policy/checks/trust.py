@@ -1,7 +1,12 @@
-"""Whose checks are whose. Where strangers' words reach the planner, its checks get no more credentials than it has."""
+"""Which jobs keep the user's credentials, and whose checks are whose.
+
+Where strangers' words reach the agents, a job that can run the project's code gets no more credentials than they do.
+That holds on the goal's start too: workspaces and caches are reused, and a check must run alike before and after.
+"""
 
 from collections.abc import Iterable
 
+from goalward.plan.github import only_asks_github
 from goalward.plan.model import Check, Criterion, Example, Plan, Task
 from goalward.policy.state import State
 
@@ -13,7 +18,7 @@ def has_outside_text(state: State) -> bool:
 
 
 def note_outside_text(state: State) -> None:
-    """Such text is about to enter the goal. Checks that had credentials before keep them: it did not shape those."""
+    """Such text is about to enter the goal. The checks that it has so far count as the user's."""
     if not has_outside_text(state):
         state.planning.users_commands |= _all_commands(state.current)
 
@@ -34,7 +39,12 @@ def trusted_text(state: State) -> str | None:
 
 
 def gets_credentials(state: State, check: Check) -> bool:
-    """Whether the check runs with all the user's variables. A command of unknown origin does not."""
+    """Whether the check runs with all the user's variables."""
+    return not has_outside_text(state) or (only_asks_github(check.command) and is_users(state, check))
+
+
+def is_users(state: State, check: Check) -> bool:
+    """Whether no stranger's text can have shaped the check. A command of unknown origin is not the user's."""
     if not has_outside_text(state):
         return True
     command = _words(check)
