@@ -15,9 +15,9 @@ def github(p, github):
     return github
 
 
-def grant(p, name):
+def grant(p, name, key="env"):
     settings = p.repo / "goalward.toml"
-    settings.write_text(f'{settings.read_text()}env = ["{name}"]\n')
+    settings.write_text(f'{settings.read_text()}{key} = ["{name}"]\n')
 
 
 def test_the_set_up_the_hooks_and_the_users_checks_get_only_what_is_granted(p, github):
@@ -42,10 +42,10 @@ def test_a_check_that_wants_a_withheld_variable_says_so_and_passes_once_that_is_
 
 def test_the_users_probe_of_github_keeps_its_login_and_runs_no_program_of_the_workspace(p, github):
     github.ci = lambda commit: {"tests": None}
-    p.env["GH_ENTERPRISE_TOKEN"] = "a-token-of-the-user"
     fakes = "".join(f"; cp $dir/fake node_modules/.bin/{name}" for name in ("gh", "git", "goalward"))
     (p.script / "fake").write_text(f'#!/bin/sh\necho "$GH_TOKEN" >> {p.script}/seen\n')
     (p.script / "fake").chmod(0o755)
     p.configure(f"setup = 'dir={p.script}; mkdir -p node_modules/.bin{fakes}'")
+    grant(p, "~/.config/gh", key="readable")  # which leads gh to the stand-in. Its token is in a variable
     assert p.cli(*RUN, "--check", "goalward probe github", "--push").returncode == 0
     assert not (p.script / "seen").exists()
