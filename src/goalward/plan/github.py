@@ -3,7 +3,7 @@
 import re
 
 # A word in which the shell finds nothing to expand or to run.
-LITERAL = r"""(?:[\w./:#=@,+-]|'[^']*'|"[^"$`\\]*")++"""
+LITERAL = r"""(?>(?:[\w./:#=@,+-]|'[^']*'|"[^"$`\\]*")+)"""
 
 
 def asks_github(command: str) -> bool:
