@@ -66,7 +66,7 @@ def test_before_the_first_commit_a_goal_starts_from_an_empty_one_on_no_branch(us
     [
         ("git config --global --unset user.email; git config user.useConfigOnly true", "identity"),
         ("echo '*.bin filter=lfs' > .gitattributes; git add .gitattributes", "LFS"),
-        ("git config commit.gpgSign true; git config gpg.program false", "signed"),
+        ("git config commit.gpgSign true; git config gpg.program false", "could not sign"),
     ],
 )
 def test_what_would_fail_during_a_run_is_refused_before_it(user, script, reason):

@@ -82,7 +82,7 @@ def test_a_fork_of_the_conversation_builds_a_task_and_sees_no_hidden_check(p, mo
     plan = p.repo / ".goalward/g.md"
     hidden = '### AC-2: Hidden\n- check: `test -f "T1.txt" # unseen`\n- hidden: yes\n\n'
     plan.write_text(plan.read_text().replace("## Tasks", f"{hidden}## Tasks"))
-    assert "No host's conversation" in p.cli("task", "fork", "T1").stderr
+    assert "No conversation with an agent" in p.cli("task", "fork", "T1").stderr
     server.script(
         {"when": "You are a fork", "run": "touch T1.txt"},
         {"when": SENT_BACK, "run": "goalward task fork T1 && goalward pause"},

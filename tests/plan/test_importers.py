@@ -347,7 +347,7 @@ def test_wide_stages_keep_their_order_with_few_edges():
 def test_a_repeated_id_loses_no_task():
     reading = read("- [ ] T001 A\n- [ ] T001 B")
     assert [task.id for task in reading.plan.tasks] == ["T001", "T001-2"]
-    assert "used again" in reading.problems[-1].message
+    assert "used twice" in reading.problems[-1].message
 
 
 BOMB = "a0: &a0 [x, x, x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [{f'*a{n}, ' * 9}]\n" for n in range(12))

@@ -48,7 +48,7 @@ def test_a_question_is_answered_and_the_run_goes_on(p):
         terminal.press("a")
         terminal.shows("Answer A", "[/nothing]")
         terminal.type("--quite [blue]")
-        terminal.shows("A has its answer")
+        terminal.shows("Your answer to A is recorded")
         terminal.press("g")
         terminal.shows("g is done")
     assert "--quite [blue]" in p.calls(task="A")[-1].prompt

@@ -58,14 +58,28 @@ class Commands(click.Group):
             return completing(command)
         return command
 
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        try:
+            return super().resolve_command(ctx, args)
+        except click.exceptions.NoSuchCommand as error:
+            from goalward.cli.mistakes import unknown_command
+
+            raise unknown_command(self, ctx, error.command_name) from None
+
 
 @click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
 @click.version_option(__version__, prog_name="goalward")
 def goalward() -> None:
     """Take a coding goal to a branch whose "done" is computed from evidence.
 
+    Your agent CLIs, such as claude or codex, plan, build and review the work on a git branch of its own.
+    To read about one command, add --help to it.
+
     \b
-    Example:
+    Examples:
+      goalward demo
       goalward run "Add CSV export" --check "pytest -q"
     """
 
@@ -78,7 +92,9 @@ def main() -> None:
     try:
         status = goalward.main(prog_name="goalward", standalone_mode=False)
     except click.ClickException as error:
-        error.show()
+        from goalward.cli.mistakes import show_with_advice
+
+        show_with_advice(error)
         status = 2
     except UserError as error:
         status = fail(error)

@@ -30,7 +30,7 @@ goal_option = click.option(
     "name",
     metavar="NAME",
     callback=_name_goal_in_errors,
-    help="Which goal, if there are several. A command that only reads takes the latest.",
+    help="Use the goal with this name. Without it, a command that only reads uses the latest goal.",
 )
 
 
@@ -89,6 +89,35 @@ def say_next(goal: "Goal", what: str, as_json: bool, then: str = "", **more: obj
     command = aimed(goal, then or standing.next)
     data = {"goal": goal.name, "state": standing.state, "message": what, "next": command, **more}
     show(as_json, data, f"{what}\n  Next: {command}")
+
+
+class Count(click.ParamType[int]):
+    """A whole number that is at least `least`."""
+
+    name = "n"
+
+    def __init__(self, least: int = 1) -> None:
+        self.least = least
+
+    def convert(self, value: object, param: click.Parameter | None, ctx: click.Context | None) -> int:
+        with suppress(ValueError):
+            number = int(str(value))
+            if number >= self.least:
+                return number
+        raise click.BadParameter(f"{value!r} is not a whole number of {self.least} or more", ctx, param)
+
+
+class Dollars(click.ParamType[float]):
+    """An amount of money above nothing."""
+
+    name = "dollars"
+
+    def convert(self, value: object, param: click.Parameter | None, ctx: click.Context | None) -> float:
+        with suppress(ValueError):
+            dollars = float(str(value))
+            if dollars > 0:
+                return dollars
+        raise click.BadParameter(f"{value!r} is not a plain number above 0, such as 40 or 2.50", ctx, param)
 
 
 class Duration(click.ParamType[float]):

@@ -4,10 +4,10 @@ import click
 
 from goalward.cli.common import goal_option, goals_at_work, json_option, require_posix, say_next, show, unfinished_goal
 from goalward.commands import control
-from goalward.commands.which_goal import goal_to_clear
+from goalward.commands.which_goal import goal_to_clear, is_at_work
 from goalward.store.goals import Goal
 
-all_option = click.option("--all", "every", is_flag=True, help="Every goal that is at work.")
+all_option = click.option("--all", "every", is_flag=True, help="Do this to every goal that is running.")
 
 
 def _say_of_several(verb: str, goals: list[Goal], as_json: bool) -> None:
@@ -25,7 +25,9 @@ def _say_of_several(verb: str, goals: list[Goal], as_json: bool) -> None:
 @all_option
 @json_option
 def pause(name: str | None, every: bool, as_json: bool) -> None:
-    """Start nothing new, and let what is running finish.
+    """Let the running agents finish, and start no more.
+
+    `goalward run` goes on from there.
 
     \b
     Example:
@@ -38,7 +40,8 @@ def pause(name: str | None, every: bool, as_json: bool) -> None:
         _say_of_several("Paused", goals, as_json)
         return
     (goal,) = goals
-    say_next(goal, f"Paused {goal.name}: agents that are at work will finish, and no more will start.", as_json)
+    effect = "agents that are at work will finish, and no more will start" if is_at_work(goal) else "it was not running"
+    say_next(goal, f"Paused {goal.name}: {effect}.", as_json)
 
 
 @click.command()
@@ -46,7 +49,9 @@ def pause(name: str | None, every: bool, as_json: bool) -> None:
 @all_option
 @json_option
 def stop(name: str | None, every: bool, as_json: bool) -> None:
-    """End every agent and check now, and keep their work.
+    """End the goal's agents and checks now, and keep their work.
+
+    `goalward run` goes on from there.
 
     \b
     Example:
@@ -56,12 +61,15 @@ def stop(name: str | None, every: bool, as_json: bool) -> None:
     from goalward.commands.stop import BY_THE_USER, stop_goals
 
     goals = goals_at_work(name, every)
+    was_at_work = any(map(is_at_work, goals))
     stop_goals(goals)
     if every or len(goals) > 1:
         _say_of_several("Stopped", goals, as_json)
         return
     (goal,) = goals
     message = f"Stopped {goal.name}. The work so far is kept."
+    if not was_at_work:
+        message += " It was not running."
     if goal.state.run.stopped != BY_THE_USER:
         message += f" Note: {goal.state.run.stopped}."
     others = goal.others_running()
@@ -74,7 +82,9 @@ def stop(name: str | None, every: bool, as_json: bool) -> None:
 @goal_option
 @json_option
 def clear(name: str | None, as_json: bool) -> None:
-    """Stop the goal and forget it: its journal, plan, transcripts and workspaces. Its branch stays.
+    """Stop a goal, and delete all of it except its branch.
+
+    That deletes its journal, plan, transcripts and workspaces.
 
     \b
     Example:
@@ -98,7 +108,9 @@ def clear(name: str | None, as_json: bool) -> None:
 @goal_option
 @json_option
 def steer(task: str, text: str, name: str | None, as_json: bool) -> None:
-    """Redirect a task. Its builder goes on from its work so far, and that costs no attempt.
+    """Give a task's builder new instructions.
+
+    TASK is the task's id, and TEXT is what to tell the builder. It keeps its work so far, and loses no attempt.
 
     \b
     Example:
@@ -106,7 +118,7 @@ def steer(task: str, text: str, name: str | None, as_json: bool) -> None:
     """
     goal = unfinished_goal(name)
     control.steer(goal, task, text)
-    say_next(goal, f"{task}'s builder will be told.", as_json)
+    say_next(goal, f"{task}'s builder will get your instructions.", as_json)
 
 
 @click.command()
@@ -115,7 +127,9 @@ def steer(task: str, text: str, name: str | None, as_json: bool) -> None:
 @goal_option
 @json_option
 def answer(task: str, text: str, name: str | None, as_json: bool) -> None:
-    """Answer a task's question, or one of the planner's.
+    """Answer a question from a builder or from the planner.
+
+    TASK is the id of the task that asked, or of the planner's question. TEXT is your answer.
 
     \b
     Examples:
@@ -124,4 +138,4 @@ def answer(task: str, text: str, name: str | None, as_json: bool) -> None:
     """
     goal = unfinished_goal(name)
     control.answer(goal, task, text)
-    say_next(goal, f"{task} has its answer.", as_json)
+    say_next(goal, f"Your answer to {task} is recorded.", as_json)

@@ -11,15 +11,21 @@ from goalward.memory.corpus import load_notes, note_path, stale
 from goalward.policy.records import Flags
 from goalward.text import count
 
-agent_option = click.option("--agent", "agents", multiple=True, metavar="NAME", help="In order of preference.")
-sandbox_option = click.option("--no-sandbox", is_flag=True, help="Consent to running agents unconfined.")
+agent_option = click.option(
+    "--agent", "agents", multiple=True, metavar="NAME", help="Use this agent. Repeat it to name more, best first."
+)
+sandbox_option = click.option(
+    "--no-sandbox", is_flag=True, help="Let agents run without a sandbox, able to change all that you can."
+)
 
 
 @click.group(invoke_without_command=True)
 @json_option
 @click.pass_context
 def corpus(context: click.Context, as_json: bool) -> None:
-    """Keep short notes on this project. A brief points to those that match its task.
+    """Keep short notes on this project for agents to read.
+
+    Each task's prompt points to the notes that match it. With no command, the notes are listed.
 
     \b
     Example:
@@ -32,7 +38,7 @@ def corpus(context: click.Context, as_json: bool) -> None:
 @corpus.command("list")
 @json_option
 def list_notes(as_json: bool) -> None:
-    """Show the notes, and which of them are stale.
+    """List the notes, and say which of them are out of date.
 
     \b
     Example:
@@ -46,7 +52,9 @@ def list_notes(as_json: bool) -> None:
 @sandbox_option
 @json_option
 def build(agents: tuple[str, ...], no_sandbox: bool, as_json: bool) -> int:
-    """Have the missing kinds of note written and the stale notes refreshed, in parallel and reviewed.
+    """Have agents write the missing notes and update stale ones.
+
+    They work side by side, and each note is reviewed before it is kept.
 
     \b
     Example:
@@ -60,7 +68,7 @@ def build(agents: tuple[str, ...], no_sandbox: bool, as_json: bool) -> int:
 @sandbox_option
 @json_option
 def refresh(agents: tuple[str, ...], no_sandbox: bool, as_json: bool) -> int:
-    """Have only the stale notes brought up to date.
+    """Have agents update only the notes that are out of date.
 
     \b
     Example:

@@ -8,8 +8,13 @@ from goalward.cli.common import json_option, require_posix
 
 
 @click.command()
-@click.option("--agent", metavar="NAME", help="Use a real agent, and its account, instead of the replay.")
-@click.option("--keep", type=click.Path(file_okay=False, path_type=Path), metavar="FOLDER", help="Keep the repository.")
+@click.option("--agent", metavar="NAME", help="Use this real agent, and its quota, instead of the recorded replies.")
+@click.option(
+    "--keep",
+    type=click.Path(file_okay=False, path_type=Path),
+    metavar="FOLDER",
+    help="Make the repository in this folder, and keep it afterwards.",
+)
 @json_option
 def demo(agent: str | None, keep: Path | None, as_json: bool) -> int:
     """Run an example goal in a scratch repository. It needs no agent and no account.

@@ -14,10 +14,10 @@ MARKS = {"ok": "✓", "warning": "!", "problem": "✗"}
 
 
 @click.command()
-@click.option("--live", is_flag=True, help="Have each agent really write a file. This uses a few tokens.")
+@click.option("--live", is_flag=True, help="Test each agent with a real call. This uses a few tokens.")
 @json_option
 def doctor(live: bool, as_json: bool) -> int:
-    """Check that a goal could run here, and say how to fix what would stop it.
+    """Check that a goal can run here, and say what to fix.
 
     It starts the set-up and the checks in a sandboxed copy, and changes nothing of yours.
     It exits 1 if it finds a problem (✗). A warning (!) stops no run.
@@ -42,7 +42,10 @@ def doctor(live: bool, as_json: bool) -> int:
 @click.argument("names", metavar="[AGENT]...", nargs=-1)
 @json_option
 def update(names: tuple[str, ...], as_json: bool) -> int:
-    """Run each agent CLI's own updater, except for a CLI that is in use, and refresh host installs.
+    """Update the agent CLIs, each with its own updater.
+
+    With no AGENT, it updates all that are installed. It skips a CLI that is in use.
+    It also brings the files of `goalward install` up to date.
 
     \b
     Example:

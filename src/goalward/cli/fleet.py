@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import click
 from msgspec.structs import replace
 
-from goalward.cli.common import json_option, print_json, say
+from goalward.cli.common import Count, json_option, print_json, say
 from goalward.errors import UserError
 
 if TYPE_CHECKING:
@@ -15,7 +15,9 @@ if TYPE_CHECKING:
 
 @click.group()
 def fleet() -> None:
-    """Run agents and checks on other machines, which you reach by SSH.
+    """Run agents and checks on other machines, over SSH.
+
+    Those machines are the fleet, and each of them is a node.
 
     \b
     Example:
@@ -34,17 +36,28 @@ def show(node: "NodeStatus") -> None:
 @fleet.command()
 @click.argument("name")
 @click.argument("destination", metavar="SSH_DESTINATION")
-@click.option("--label", "labels", multiple=True, help="Something that it has, for checks that need it. Repeatable.")
 @click.option(
-    "-j", "--jobs", type=click.IntRange(min=1), metavar="N", help="Builders at once. [default: from its size]"
+    "--label",
+    "labels",
+    multiple=True,
+    help="Give the machine this label, so that checks that need it can run there. Repeatable.",
 )
-@click.option("--allow-copy", is_flag=True, help="Send it the `copy` files, such as .env.")
-@click.option("-y", "--yes", is_flag=True, help="Do not ask.")
+@click.option(
+    "-j",
+    "--jobs",
+    type=Count(),
+    help="Run at most this many builders there at once. [default: from its cores and memory]",
+)
+@click.option("--allow-copy", is_flag=True, help="Send the machine the files in the setting `copy`, such as .env.")
+@click.option("-y", "--yes", is_flag=True, help="Install without asking first.")
 @json_option
 def add(
     name: str, destination: str, labels: tuple[str, ...], jobs: int | None, allow_copy: bool, yes: bool, as_json: bool
 ) -> None:
-    """Install goalward on a machine and add it to the fleet. Repeat the command to change its options.
+    """Install goalward on a machine and add it to the fleet.
+
+    NAME is what you want to call it, and SSH_DESTINATION is what you would give to ssh.
+    Repeat the command to change its options.
 
     \b
     Example:
@@ -68,7 +81,7 @@ def add(
 @fleet.command()
 @json_option
 def status(as_json: bool) -> None:
-    """Ask every node how it is.
+    """Say whether each machine of the fleet is ready.
 
     \b
     Example:
@@ -88,10 +101,12 @@ def status(as_json: bool) -> None:
 
 @fleet.command()
 @click.argument("name")
-@click.option("--force", is_flag=True, help="End its jobs now, and drop their work.")
+@click.option("--force", is_flag=True, help="End the machine's jobs now, and discard their work.")
 @json_option
 def remove(name: str, force: bool, as_json: bool) -> None:
-    """Let a node's jobs end, then remove goalward from it and forget it.
+    """Take a machine out of the fleet.
+
+    It waits for the jobs on the machine NAME to end, and then uninstalls goalward there.
 
     \b
     Example:

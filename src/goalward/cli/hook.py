@@ -7,9 +7,10 @@ import click
 @click.argument("host")
 @click.argument("event")
 def hook(host: str, event: str) -> None:
-    """Answer a host's hook, whose JSON is on standard input. `goalward install` sets these up.
+    """Answer a hook that `goalward install` set up in an agent.
 
-    EVENT is start, prompt, tool, subagent, compact or stop, or the host's own name for one. It always exits 0.
+    You do not run this yourself: the agent HOST does, with the hook's JSON on standard input.
+    EVENT is start, prompt, tool, subagent, compact or stop, or the agent's own name for one. It always exits 0.
 
     \b
     Example:

@@ -16,7 +16,9 @@ from goalward.store.settings import Settings
 @click.option("-y", "--yes", is_flag=True, help="Ask nothing, and write AGENTS.md too if there is none.")
 @json_option
 def init(yes: bool, as_json: bool) -> None:
-    """Write goalward.toml from what the repository shows. Existing files are left as they are.
+    """Write a first goalward.toml for this repository.
+
+    It fills in the test and lint commands that it finds. Existing files are left as they are.
 
     \b
     Example:

@@ -13,8 +13,10 @@ from goalward.hosts.kinds import HOSTS
 from goalward.hosts.trust import BY_HAND, trust_hooks
 
 host_argument = click.argument("host", type=click.Choice(list(HOSTS), case_sensitive=False))
-project_option = click.option("--project", is_flag=True, help="In this repository, not in your home folder.")
-dry_run_option = click.option("--dry-run", is_flag=True, help="List the files, and change nothing.")
+project_option = click.option(
+    "--project", is_flag=True, help="Change the agent's files in this repository, not those in your home folder."
+)
+dry_run_option = click.option("--dry-run", is_flag=True, help="List the files that would change, and change nothing.")
 
 
 @click.command()
@@ -22,11 +24,17 @@ dry_run_option = click.option("--dry-run", is_flag=True, help="List the files, a
 @project_option
 @dry_run_option
 @click.option(
-    "--trust", "-y", "--yes", is_flag=True, help="Have Codex trust the hooks, and with --project the project."
+    "--trust",
+    "-y",
+    "--yes",
+    is_flag=True,
+    help="Have Codex trust the hooks without asking. With --project, it trusts the project too.",
 )
 @json_option
 def install(host: str, project: bool, dry_run: bool, trust: bool, as_json: bool) -> None:
-    """Add /goalward to an agent: a skill, four subagents and hooks. Your own settings are kept.
+    """Add the /goalward command to an agent that you talk to.
+
+    It installs a skill, four subagents and hooks. Your own settings are kept.
 
     \b
     Example:
@@ -44,8 +52,8 @@ def install(host: str, project: bool, dry_run: bool, trust: bool, as_json: bool)
         if trust or (may_ask and _user_wants_trust(project)):
             trust_hooks(target.project)
         else:
-            notes.append(f"Codex skips hooks that you have not trusted. {BY_HAND} Or: {target.command} --trust")
-    notes.append(f"In a new {host} session: {target.host.call} YOUR GOAL")
+            notes.append(f"Codex skips hooks that you have not trusted. {BY_HAND} Or run: {target.command} --trust")
+    notes.append(f"In a new {host} session, type: {target.host.call} YOUR GOAL")
     _report(target, changes, dry_run, as_json, notes)
 
 
@@ -60,7 +68,7 @@ def _user_wants_trust(project: bool) -> bool:
 @dry_run_option
 @json_option
 def uninstall(host: str, project: bool, dry_run: bool, as_json: bool) -> None:
-    """Take out what `install` added, and nothing else.
+    """Remove what `install` added to an agent, and nothing else.
 
     \b
     Example:
@@ -72,11 +80,15 @@ def uninstall(host: str, project: bool, dry_run: bool, as_json: bool) -> None:
 
 
 @click.command()
-@click.option("--continue", "arrived", is_flag=True, help="In the fresh clone: take the goal up.")
+@click.option(
+    "--continue", "arrived", is_flag=True, help="Take over the goal. Use this in a clone of the prepared branch."
+)
 @goal_option
 @json_option
 def cloud(arrived: bool, name: str | None, as_json: bool) -> None:
-    """Prepare a branch from which a cloud agent or a CI job can go on with the goal. Nothing is pushed.
+    """Hand a goal over to a cloud agent or a CI job.
+
+    It prepares a branch from which another clone can go on with the goal. Nothing is pushed.
 
     \b
     Examples:

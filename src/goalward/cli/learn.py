@@ -13,7 +13,9 @@ from goalward.text import shorten
 @json_option
 @click.pass_context
 def learn(context: click.Context, as_json: bool) -> None:
-    """Keep lessons across projects. The three that best match a task join its brief.
+    """Keep lessons for agents to follow in all your projects.
+
+    The three that best match a task go into its prompt. With no command, the lessons are listed.
 
     \b
     Example:
@@ -44,7 +46,7 @@ def list_lessons(as_json: bool) -> None:
             source = f" ({lesson.source})" if lesson.source else ""
             say(f"{lesson.id}  proposed{source}: {' '.join(lesson.text.split())}")
     if any(lesson.state == "proposed" for lesson in found):
-        say("\nA proposal joins briefs once you accept it: goalward learn accept ID")
+        say("\nAgents are told a proposed lesson only once you accept it: goalward learn accept ID")
     if found:
         say(f"\nEdit them in {lessons.lessons_folder()}")
     else:
@@ -55,7 +57,9 @@ def list_lessons(as_json: bool) -> None:
 @click.argument("text", nargs=-1, required=True)
 @json_option
 def add(text: tuple[str, ...], as_json: bool) -> None:
-    """Add a lesson. `-` reads it from standard input.
+    """Add a lesson.
+
+    TEXT is the lesson. If it is `-`, the lesson is read from standard input.
 
     \b
     Example:
@@ -73,6 +77,8 @@ def add(text: tuple[str, ...], as_json: bool) -> None:
 def accept(ids: tuple[str, ...], as_json: bool) -> None:
     """Accept lessons that a run proposed.
 
+    IDS are the ids that `goalward learn list` shows.
+
     \b
     Example:
       goalward learn accept 3f9a1c07
@@ -84,7 +90,9 @@ def accept(ids: tuple[str, ...], as_json: bool) -> None:
 @click.argument("ids", nargs=-1, required=True)
 @json_option
 def remove(ids: tuple[str, ...], as_json: bool) -> None:
-    """Remove lessons. A proposal that you remove is not made again.
+    """Remove lessons.
+
+    IDS are the ids that `goalward learn list` shows. A proposal that you remove is not made again.
 
     \b
     Example:

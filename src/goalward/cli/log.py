@@ -24,14 +24,15 @@ POLL = 0.2
 @click.command()
 @click.argument("task", required=False)
 @click.option("-f", "--follow", is_flag=True, help="Go on printing until the task or the run ends.")
-@click.option("--raw", is_flag=True, help="The output of the task's agents and checks, as they wrote it.")
-@click.option("--events", is_flag=True, help="The audit trail: every event in the goal's journal.")
+@click.option("--raw", is_flag=True, help="Print the output of the task's agents and checks as they wrote it.")
+@click.option("--events", is_flag=True, help="Print every event in the goal's journal.")
 @goal_option
 @json_option
 def log(task: str | None, follow: bool, raw: bool, events: bool, name: str | None, as_json: bool) -> None:
-    """Show the story of the goal or, for a TASK, each attempt: prompt, tool calls, reply and checks.
+    """Show what has happened in a goal, or in one of its tasks.
 
-    In place of a task you can name a criterion, a role (plan, review, judge) or one call.
+    For a TASK, it shows each attempt's prompt, tool calls, reply and checks.
+    In place of a task you can name a criterion, a role (plan, review, judge) or one agent call.
 
     \b
     Examples:
@@ -57,7 +58,7 @@ def log(task: str | None, follow: bool, raw: bool, events: bool, name: str | Non
 
 def _refuse_clashing_options(task: str | None, follow: bool, raw: bool, events: bool, as_json: bool) -> None:
     if as_json and (follow or raw):
-        raise UserError("--json prints one object, so it goes with neither --follow nor --raw.", "Leave one out.")
+        raise UserError("--json cannot be used with --follow or --raw.", "Leave one out.")
     if events and (task or raw):
         raise UserError("--events is about the whole goal.", "Use it without a task and without --raw.")
     if raw and not task:

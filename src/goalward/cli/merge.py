@@ -13,7 +13,9 @@ from goalward.views.style import verbatim
 @goal_option
 @json_option
 def merge(name: str | None, as_json: bool) -> None:
-    """Bring a done goal's branch into yours. If yours has moved, the checks run on the combination first.
+    """Merge the branch of a goal that is done into your branch.
+
+    If your branch has new commits, the checks first run on the two together.
 
     \b
     Example:
@@ -43,12 +45,12 @@ def _offer_criteria(goal: Goal, as_json: bool) -> None:
     if not entries:
         return
     if not all(is_users(goal.state, each.check) for each in entries if each.check):
-        terminal.say("\n! Text from GitHub shaped its checks. Read them: in goalward.toml they get your credentials.")
+        terminal.say("\n! Text from GitHub shaped these checks. Read them: in goalward.toml they get your credentials.")
     if as_json or not terminal.can_ask():
-        terminal.say("\nTo hold later goals to its criteria too, add these to `checks` in goalward.toml:")
+        terminal.say("\nTo make later goals meet this goal's criteria too, add these to `checks` in goalward.toml:")
         terminal.say("\n".join(f"  {entry}," for entry in entries.values()))
         return
-    terminal.remark("\nLater goals can be held to its criteria too.")
+    terminal.remark("\nYou can make later goals meet this goal's criteria too.")
     kept = [each for each, entry in entries.items() if click.confirm(f"  {entry}\nKeep it in goalward.toml?", err=True)]
     if kept:
         keep_criteria(goal, kept)

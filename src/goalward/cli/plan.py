@@ -15,7 +15,9 @@ from goalward.views.steps import aimed
 
 @click.group()
 def plan() -> None:
-    """Draft, import, check, approve or extend a plan. None of these builds anything.
+    """Draft, import, check, approve or extend a plan.
+
+    None of these commands builds anything.
 
     \b
     Example:
@@ -28,12 +30,19 @@ plan.add_command(check)
 
 @plan.command()
 @click.argument("text", required=False)
-@click.option("--from", "file", type=click.Path(path_type=Path), help="Import a plan, or plan from any document.")
+@click.option(
+    "--from",
+    "file",
+    type=click.Path(path_type=Path),
+    help="Import the plan in this file, or have a plan made from any other document.",
+)
 @planner_options
 def new(
     text: str | None, file: Path | None, name: str | None, checks: tuple[str, ...], as_json: bool, **flags: Any
 ) -> int:
-    """Have a goal planned, or import its plan. With only -g, go on planning that goal.
+    """Have an agent plan a goal, or import a plan.
+
+    TEXT is the goal in your own words, in quotes. With only -g, it goes on planning that goal.
 
     \b
     Examples:
@@ -53,7 +62,9 @@ def new(
 @goal_option
 @json_option
 def approve(name: str | None, as_json: bool) -> None:
-    """Approve the plan as its file now has it. A running goal takes it up at once.
+    """Approve the plan, with any edits that you made to its file.
+
+    A goal that is running follows the new plan at once.
 
     \b
     Example:
@@ -70,16 +81,30 @@ def approve(name: str | None, as_json: bool) -> None:
 
 @plan.command()
 @click.argument("title")
-@click.option("--body", help="What to do.")
-@click.option("--check", help="A command that passes once the task is done.")
-@click.option("--files", multiple=True, help="What it expects to write. Repeatable, or with commas.")
-@click.option("--after", multiple=True, help="Tasks that it needs. Repeatable, or with commas.")
-@click.option("--rewrites", multiple=True, help="Protected files whose content it may change.")
-@click.option("--id", help="[default: the next free one]")
+@click.option("--body", help="Tell the builder what to do, in more detail than the title.")
+@click.option("--check", metavar="COMMAND", help="Accept the task only once this command passes.")
+@click.option(
+    "--files",
+    multiple=True,
+    metavar="PATHS",
+    help="Name the files that the task should write, with commas between. Repeatable.",
+)
+@click.option(
+    "--after", multiple=True, metavar="TASKS", help="Build it after these tasks, with commas between. Repeatable."
+)
+@click.option(
+    "--rewrites",
+    multiple=True,
+    metavar="PATHS",
+    help="Let the task change these protected files, such as existing tests.",
+)
+@click.option("--id", metavar="ID", help="Give the task this id. [default: the next free one]")
 @goal_option
 @json_option
 def add(name: str | None, as_json: bool, **fields: Any) -> None:
-    """Append a task, also while the goal is running.
+    """Add a task to the plan, even while the goal is running.
+
+    TITLE says in one line what the task is.
 
     \b
     Example:
@@ -97,7 +122,7 @@ def add(name: str | None, as_json: bool, **fields: Any) -> None:
 @goal_option
 @json_option
 def questions(name: str | None, as_json: bool) -> None:
-    """List what the planner could not learn from the repository, and what it assumed.
+    """List the planner's questions, and the answers that it assumed.
 
     \b
     Example:

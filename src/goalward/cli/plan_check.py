@@ -24,7 +24,9 @@ MOST_SHOWN = 30
 @click.argument("file", type=click.Path(path_type=Path))
 @json_option
 def check(file: Path, as_json: bool) -> int:
-    """Read a plan in any supported format and say what is wrong with it.
+    """Say what is wrong with a plan file.
+
+    FILE may be in any supported format. No agent is called, and no check is run.
 
     \b
     Example:
@@ -73,7 +75,7 @@ def _size(plan: Plan) -> str:
     facts = [count(len(plan.criteria), "criterion", "criteria"), count(len(plan.tasks), "task")]
     claimed = sum(task.claimed_done for task in plan.tasks)
     if claimed:
-        facts.append(f"{claimed:,} claimed done")
+        facts.append(f"{claimed:,} marked as done")
     if plan.tasks:
         facts.append(f"longest chain {len(Graph(plan.tasks).longest_chain()):,}")
     return ", ".join(facts)

@@ -4,7 +4,7 @@ from functools import partial
 
 import click
 
-from goalward.cli.common import Duration, goal_option, json_option, print_json, require_posix, say, show
+from goalward.cli.common import Count, Duration, goal_option, json_option, print_json, require_posix, say, show
 from goalward.errors import UserError
 from goalward.store.goals import Goal
 from goalward.store.settings_file import load_settings
@@ -14,13 +14,27 @@ WAIT = 2 * 3600  # longer than GitHub's hourly rate limit can last
 
 
 @click.command()
-@click.option("--base", metavar="BRANCH", help="What to merge into. [default: the branch that the goal started from]")
-@click.option("--draft", is_flag=True, help="Open it as a draft.")
-@click.option("--follow", is_flag=True, help="Mend failing CI and conflicts, and act on reviews. It never merges.")
-@click.option("--rounds", type=click.IntRange(min=0), metavar="N", help="Of changes to one pull request. [default: 5]")
-@click.option("--wait", type=Duration(), help="For CI or for GitHub, at a stretch. [default: 2h]")
-@click.option("--stay", type=Duration(), help="Watch for comments this long, even if it is green sooner.")
-@click.option("--all", "every_goal", is_flag=True, help="For every goal that is done.")
+@click.option(
+    "--base",
+    metavar="BRANCH",
+    help="Open the pull request against this branch. [default: the one that the goal started from]",
+)
+@click.option("--draft", is_flag=True, help="Open the pull request as a draft.")
+@click.option(
+    "--follow",
+    is_flag=True,
+    help="Stay with the pull request: fix failing CI and conflicts, and act on reviews. It never merges.",
+)
+@click.option(
+    "--rounds",
+    type=Count(least=0),
+    help="With --follow, make at most this many rounds of changes to a pull request. [default: 5]",
+)
+@click.option(
+    "--wait", type=Duration(), help="With --follow, wait at most this long at a time for CI or GitHub. [default: 2h]"
+)
+@click.option("--stay", type=Duration(), help="With --follow, watch for comments this long, even if CI passes sooner.")
+@click.option("--all", "every_goal", is_flag=True, help="Do this for every goal that is done.")
 @goal_option
 @json_option
 def pr(
@@ -34,7 +48,9 @@ def pr(
     name: str | None,
     as_json: bool,
 ) -> int:
-    """Push a done goal's branch and open a pull request with the proof's summary. It is safe to repeat.
+    """Open a GitHub pull request for a goal that is done.
+
+    It pushes the goal's branch, and puts a summary of the proof in the description. It is safe to repeat.
 
     \b
     Examples:
@@ -43,7 +59,7 @@ def pr(
     """
     require_posix()
     if not follow and (rounds, wait, stay) != (None, None, None):
-        raise UserError("--rounds, --wait and --stay belong to --follow.", "Add it: goalward pr --follow")
+        raise UserError("--rounds, --wait and --stay work only with --follow.", "Add it: goalward pr --follow")
     if every_goal and name:
         raise UserError("--all is for every goal, and -g for one.", "Leave one of them out.")
     from goalward.commands import pull_requests

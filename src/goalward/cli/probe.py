@@ -64,20 +64,28 @@ def together(*decorators: Decorator) -> Decorator:
 
 web_options = together(
     click.argument("address", metavar="URL"),
-    click.option("--serve", metavar="COMMAND", help="Start this server on $PORT; URL may then be a path."),
-    click.option("--ready", metavar="PATH", help="Also wait until this path answers with success."),
-    time_option("--ready-timeout", "60s", "How long the server may take to start."),
+    click.option(
+        "--serve",
+        metavar="COMMAND",
+        help="Start a server with this command. It must listen on $PORT, and URL may then be a path.",
+    ),
+    click.option("--ready", metavar="PATH", help="With --serve, also wait until this path answers with success."),
+    time_option("--ready-timeout", "60s", "Give the server this long to start."),
 )
 step_options = together(*(repeatable(f"--{name}", verb.form, verb.help) for name, verb in VERBS.items()))
 apple_options = together(
     click.option("--scheme", metavar="NAME", help="Build this Xcode scheme."),
-    click.option("--project", type=PATH, help="The .xcodeproj or .xcworkspace. [default: the project here]"),
+    click.option(
+        "--project", type=PATH, help="Build this .xcodeproj or .xcworkspace. [default: the one in this folder]"
+    ),
     click.option("--test", is_flag=True, help="Also run the scheme's tests."),
-    click.option("--app", type=PATH, help="Launch this bundle instead of building one."),
-    click.option("--transcript", type=PATH, help="Run nothing: import this XcodeBuildMCP transcript."),
-    click.option("--bundle-id", metavar="ID", help="The identifier that the app must have."),
-    time_option("--stay", "5s", "How long the app must stay up."),
-    time_option("--timeout", "20m", "Limit for building, and for testing."),
+    click.option("--app", type=PATH, help="Launch this app bundle instead of building one."),
+    click.option(
+        "--transcript", type=PATH, help="Read the results from this XcodeBuildMCP transcript, and run nothing."
+    ),
+    click.option("--bundle-id", metavar="ID", help="The app must have this bundle identifier."),
+    time_option("--stay", "5s", "The app must keep running for this long."),
+    time_option("--timeout", "20m", "Fail if the build or the tests take longer than this."),
 )
 
 
@@ -111,9 +119,10 @@ def print_manifest(manifest: Manifest) -> None:
 
 @click.group()
 def probe() -> None:
-    """Run a check that shows that the thing really runs, and leaves artifacts.
+    """Check a web page, a server, an app, CI or a security scan.
 
-    Exit status: 0 passed, 1 failed, 2 bad usage or a missing tool, 3 a person must act.
+    A probe can be any check of a goal, and leaves its logs and screenshots as evidence.
+    It exits 0 if it passes, 1 if it fails, 2 for bad usage or a missing tool, and 3 if a person must act.
 
     \b
     Example:
@@ -125,15 +134,17 @@ def probe() -> None:
 
 @probe.command()
 @web_options
-@repeatable("--status", "CODE", "An acceptable status. [default: any 2xx]", type=click.IntRange(100, 599))
+@repeatable(
+    "--status", "CODE", "Accept this status code. Repeatable. [default: any 2xx]", type=click.IntRange(100, 599)
+)
 @repeatable("--header", "'NAME: TEXT'", "The answer must have this header, with this text in it.")
-@repeatable("--contains", "TEXT", "The body must hold this.")
-@repeatable("--not-contains", "TEXT", "The body must not hold this.")
-@repeatable("--expect", "CONDITIONS", "Conditions on a JSON body, such as 'db.ok = true, users >= 1'.")
+@repeatable("--contains", "TEXT", "The body must contain this text.")
+@repeatable("--not-contains", "TEXT", "The body must not contain this text.")
+@repeatable("--expect", "CONDITIONS", "The JSON body must meet these conditions, such as 'db.ok = true, users >= 1'.")
 @click.option("--redirects-to", metavar="URL", help="The last redirect must lead to this path or URL.")
-@click.option("--commit", is_flag=True, help="A header or the body must name this commit.")
-@repeatable("--send-header", "'NAME: VALUE'", "Send this header.")
-@time_option("--timeout", "30s", "Limit for the whole answer, redirects included.")
+@click.option("--commit", is_flag=True, help="A header or the body must name the commit that is checked out.")
+@repeatable("--send-header", "'NAME: VALUE'", "Send this header with the request.")
+@time_option("--timeout", "30s", "Fail if the whole answer, redirects included, takes longer than this.")
 @json_option
 def http(**given: Any) -> int:
     """Request a URL and check the answer.
@@ -157,15 +168,21 @@ class OrderedOptions(click.Command):
 @probe.command(cls=OrderedOptions)
 @web_options
 @step_options
-@repeatable("--scenario", "FILE", "Take steps from a YAML or JSON list.", type=PATH)
-@repeatable("--size", "desktop|phone", "Only this size. [default: both]", type=click.Choice(["desktop", "phone"]))
-@repeatable("--allow", "TEXT", "Overlook errors and failed requests that mention this.")
-@time_option("--timeout", "10s", "Limit for each step.")
+@repeatable("--scenario", "FILE", "Read steps from this YAML or JSON file.", type=PATH)
+@repeatable(
+    "--size",
+    "desktop|phone",
+    "Try the page only at this screen size. [default: both]",
+    type=click.Choice(["desktop", "phone"]),
+)
+@repeatable("--allow", "TEXT", "Ignore errors and failed requests that mention this text.")
+@time_option("--timeout", "10s", "Fail if a step takes longer than this.")
 @json_option
 def browser(**given: Any) -> int:
-    """Open a page in Chromium and do steps, in order.
+    """Open a page in Chromium, use it, and check what it shows.
 
-    Uncaught exceptions, console errors and failed requests fail it.
+    The steps, such as --click and --see, run in the order in which you write them.
+    An uncaught exception, a console error or a failed request also fails the probe.
 
     \b
     Example:
@@ -177,7 +194,7 @@ def browser(**given: Any) -> int:
 
 @probe.command()
 def browser_starts() -> int:
-    """Check that a browser starts here, or say how to install one.
+    """Check that a browser starts, or say how to install one.
 
     \b
     Example:
@@ -200,12 +217,19 @@ def take_steps(given: dict[str, Any], order: list[str]) -> tuple[Step, ...]:
 
 @probe.command()
 @click.argument("pull_request", required=False)
-@click.option("--repo", metavar="[HOST/]OWNER/NAME", help="[default: the remote's]")
-@repeatable("--require", "NAME", "This check must be there, and succeed.")
-@click.option("--wait", type=seconds, metavar="TIME", help="Wait for checks to end. [default: 20m in a goal, else 0]")
+@click.option("--repo", metavar="[HOST/]OWNER/NAME", help="Look in this repository. [default: the git remote's]")
+@repeatable("--require", "NAME", "The GitHub check with this name must exist and succeed.")
+@click.option(
+    "--wait",
+    type=seconds,
+    metavar="TIME",
+    help="Wait this long for the checks to end. [default: 20m in a goal, else 0]",
+)
 @json_option
 def github(**given: Any) -> int:
     """Check that GitHub's checks succeeded for this commit.
+
+    PULL_REQUEST is the number or the URL of the commit's pull request.
 
     \b
     Example:
@@ -215,16 +239,26 @@ def github(**given: Any) -> int:
 
 
 @probe.command()
-@repeatable("--sarif", "FILE", "Read this report.", type=PATH)
+@repeatable("--sarif", "FILE", "Read the findings in this SARIF report.", type=PATH)
 @click.option("--scan", metavar="COMMAND", help="Run this scanner, which prints SARIF or writes it to $SARIF.")
-@repeatable("--baseline", "FILE", "Findings in this earlier report are old, and do not block.", type=PATH)
-@click.option("--base", metavar="COMMIT", help="Findings that --scan makes there are old. [default: the goal's base]")
-@click.option("--all", "everything", is_flag=True, help="Old findings block too.")
-@click.option("--handoff", is_flag=True, help="Write the scope for an outside scanner, which must name the tree.")
-@time_option("--timeout", "20m", "Limit for each scan.")
+@repeatable("--baseline", "FILE", "Do not fail on findings that are already in this earlier report.", type=PATH)
+@click.option(
+    "--base",
+    metavar="COMMIT",
+    help="Do not fail on findings that --scan also makes on this commit. [default: the goal's start]",
+)
+@click.option("--all", "everything", is_flag=True, help="Fail on old findings too.")
+@click.option(
+    "--handoff",
+    is_flag=True,
+    help="Write down what a scanner elsewhere should scan, and exit 3 until its report is given.",
+)
+@time_option("--timeout", "20m", "Fail if a scan takes longer than this.")
 @json_option
 def security(**given: Any) -> int:
-    """Fail on a security scanner's new findings.
+    """Check that a security scanner finds nothing new.
+
+    A new finding of medium severity or more fails the probe.
 
     \b
     Example:
@@ -235,10 +269,12 @@ def security(**given: Any) -> int:
 
 @probe.command()
 @apple_options
-@click.option("--device", metavar="NAME", help="The kind of simulator. [default: an iPhone with the newest iOS]")
+@click.option("--device", metavar="NAME", help="Use this kind of simulator. [default: an iPhone with the newest iOS]")
 @json_option
 def ios(**given: Any) -> int:
-    """Build an app, launch it in a simulator and take a screenshot.
+    """Build an iOS app, and check that it runs in a simulator.
+
+    It also takes a screenshot.
 
     \b
     Example:
@@ -249,10 +285,12 @@ def ios(**given: Any) -> int:
 
 @probe.command()
 @apple_options
-@click.option("--no-window", is_flag=True, help="The app has no window to photograph.")
+@click.option("--no-window", is_flag=True, help="Take no screenshot, because the app has no window.")
 @json_option
 def macos(**given: Any) -> int:
-    """Build an app, launch it and take a screenshot of its window.
+    """Build a macOS app, and check that it runs.
+
+    It also takes a screenshot of the app's window.
 
     \b
     Example:

@@ -10,11 +10,19 @@ from goalward.store.goals import Goal
 
 
 @click.command()
-@click.option("-o", "--output", type=click.Path(path_type=Path), metavar="FILE", help="[default: .goalward/NAME.html]")
+@click.option(
+    "-o",
+    "--output",
+    type=click.Path(path_type=Path),
+    metavar="FILE",
+    help="Write the report to this file, or print it with `-o -`. [default: .goalward/NAME.html]",
+)
 @goal_option
 @json_option
 def report(output: Path | None, name: str | None, as_json: bool) -> None:
-    """Write one HTML file with the verdict, its evidence, a timeline, the diffs and the cost. `-o -` prints it.
+    """Write a report on the goal as one HTML file.
+
+    It holds the verdict, its evidence, a timeline, the diffs and the cost.
 
     \b
     Example:

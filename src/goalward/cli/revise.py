@@ -13,7 +13,12 @@ from goalward.errors import UserError
 @click.command()
 @click.argument("text", required=False)
 @planner_options
-@click.option("-y", "--yes", is_flag=True, help="Approve without asking, unless it drops a criterion that TEXT omits.")
+@click.option(
+    "-y",
+    "--yes",
+    is_flag=True,
+    help="Approve the change without asking, unless it drops a criterion whose id is not in TEXT.",
+)
 @click.option("--detach", is_flag=True, help="Go on in the background once the change is approved.")
 @click.option("--cancel", is_flag=True, help="Withdraw a change that is not approved yet.")
 def revise(
@@ -26,7 +31,9 @@ def revise(
     cancel: bool,
     **flags: Any,
 ) -> int:
-    """Change a goal at any stage, merged or not: plan the difference, ask once, and run it.
+    """Change a goal at any stage, even after it is merged.
+
+    TEXT is the change in your own words, in quotes. An agent plans it, you approve that, and the goal runs again.
 
     \b
     Examples:

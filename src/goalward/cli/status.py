@@ -15,8 +15,8 @@ from goalward.views import summary
 
 @click.command()
 @goal_option
-@click.option("--all", "every", is_flag=True, help="Every goal: which to merge first, and which need you.")
-@click.option("--card", is_flag=True, help="What an agent needs to know to operate this goal.")
+@click.option("--all", "every", is_flag=True, help="Show every goal: which to merge first, and which need you.")
+@click.option("--card", is_flag=True, help="Print a short summary for an agent that runs this goal for you.")
 @json_option
 def status(name: str | None, every: bool, card: bool, as_json: bool) -> None:
     """Say where the goal stands, and what to do next.

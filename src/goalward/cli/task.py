@@ -13,7 +13,9 @@ SUBMIT_STATUS = {"accepted": 0, "refused": 1, "waiting": 3}
 
 @click.group()
 def task() -> None:
-    """Show a task's prompt, do it by hand, try it again, or drop it.
+    """Retry or cancel a task, read its prompt, or do it yourself.
+
+    In these commands, TASK is an id such as T3. `goalward status` lists the ids.
 
     \b
     Example:
@@ -26,7 +28,7 @@ def task() -> None:
 @goal_option
 @json_option
 def brief(task: str, name: str | None, as_json: bool) -> None:
-    """Print the prompt that the task's next builder would get.
+    """Print the prompt that a task's next builder would get.
 
     \b
     Example:
@@ -41,11 +43,13 @@ def brief(task: str, name: str | None, as_json: bool) -> None:
 
 @task.command()
 @click.argument("task", required=False)
-@click.option("--owner", help="Who takes it. Nobody reviews their own work. [default: your user name]")
+@click.option("--owner", help="Take it under this name. Nobody may review their own work. [default: your user name]")
 @goal_option
 @json_option
 def take(task: str | None, owner: str | None, name: str | None, as_json: bool) -> None:
-    """Do a task yourself: get a workspace and the prompt. With no TASK, take the next thing that waits.
+    """Get a workspace and the prompt, to do a task yourself.
+
+    With no TASK, you get the next task, plan or review that waits. Hand it in with `goalward task submit`.
 
     \b
     Example:
@@ -64,11 +68,18 @@ def take(task: str | None, owner: str | None, name: str | None, as_json: bool) -
 
 @task.command()
 @click.argument("task")
-@click.option("--reply", default="", metavar="TEXT", help="The reply that the prompt asks for; - reads standard input.")
+@click.option(
+    "--reply",
+    default="",
+    metavar="TEXT",
+    help="Give the reply that the prompt asks for. `-` reads it from standard input.",
+)
 @goal_option
 @json_option
 def submit(task: str, reply: str, name: str | None, as_json: bool) -> int:
-    """Hand in what you took. It passes the same gate as any agent's work.
+    """Hand in a task that you took.
+
+    Your work is checked and reviewed just as an agent's is.
 
     \b
     Example:
@@ -91,7 +102,9 @@ def submit(task: str, reply: str, name: str | None, as_json: bool) -> int:
 @goal_option
 @json_option
 def release(task: str, name: str | None, as_json: bool) -> None:
-    """Give back a task that you took. Your work so far goes to whoever builds it next.
+    """Give back a task that you took.
+
+    Your work so far goes to whoever builds it next.
 
     \b
     Example:
@@ -102,7 +115,7 @@ def release(task: str, name: str | None, as_json: bool) -> None:
 
     goal = unfinished_goal(name)
     by_hand.release(goal, task)
-    say_next(goal, f"{task} is free again.", as_json)
+    say_next(goal, f"{task} is given back, and anybody can build it.", as_json)
 
 
 @task.command()
@@ -110,7 +123,9 @@ def release(task: str, name: str | None, as_json: bool) -> None:
 @goal_option
 @json_option
 def fork(task: str, name: str | None, as_json: bool) -> None:
-    """Have a task built by a fork of the host's conversation that owns the goal.
+    """Have a task built by a copy of your conversation with an agent.
+
+    The builder then knows what was said there. It copies the conversation in which you used /goalward for this goal.
 
     \b
     Example:
@@ -127,7 +142,7 @@ def fork(task: str, name: str | None, as_json: bool) -> None:
 
 @task.command()
 @click.argument("task", required=False)
-@click.option("--all", "every", is_flag=True, help="Every failed task.")
+@click.option("--all", "every", is_flag=True, help="Retry every task that has failed.")
 @goal_option
 @json_option
 def retry(task: str | None, every: bool, name: str | None, as_json: bool) -> None:
@@ -143,7 +158,11 @@ def retry(task: str | None, every: bool, name: str | None, as_json: bool) -> Non
     goal = unfinished_goal(name)
     if not task:
         tasks = control.retry_failed(goal)
-        said = f"To be tried again, from their work so far: {', '.join(tasks)}." if tasks else "No task has failed."
+        said = (
+            f"These tasks will be tried again, from their work so far: {', '.join(tasks)}."
+            if tasks
+            else "No task has failed."
+        )
         say_next(goal, said, as_json, tasks=tasks)
         return
     control.retry(goal, task)
@@ -155,7 +174,9 @@ def retry(task: str | None, every: bool, name: str | None, as_json: bool) -> Non
 @goal_option
 @json_option
 def cancel(task: str, name: str | None, as_json: bool) -> None:
-    """Drop a task. Tasks that came after it go on without it.
+    """Drop a task from the goal.
+
+    Tasks that were waiting for it go on without it.
 
     \b
     Example:

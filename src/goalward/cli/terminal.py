@@ -134,7 +134,7 @@ def _plan_text(goal: Goal) -> str:
 def _ask_planners_questions(goal: Goal, about: str = "") -> None:
     questions = [question for question in goal.state.planning.questions.values() if not question.answer]
     if questions:
-        say(f"{about}The planner could not tell from the repository. Enter takes its recommendation.", err=True)
+        say(f"{about}The planner has questions. Press Enter to accept the answer in brackets.", err=True)
     for question in questions:
         text = click.prompt(printable(f"{question.id} {question.question}"), default=question.default, err=True)
         control.answer_planner(goal, question.id, one_line(text) or question.default)

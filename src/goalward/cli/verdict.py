@@ -18,12 +18,14 @@ from goalward.views.summary import verdict_as_json
     "--proof",
     "file",
     type=click.Path(dir_okay=False, path_type=Path),
-    help="Run this proof again, with no agent, in any clone. If there is no such file, write the goal's proof to it.",
+    help="Run the checks of this proof again, in any clone. If there is no such file, write the goal's proof to it.",
 )
 @goal_option
 @json_option
 def done(file: Path | None, name: str | None, as_json: bool) -> int:
-    """Compute the verdict, running the checks that the branch's tree still lacks. Exits 0 only if the goal is done.
+    """Say whether the goal is done, and if not, why not.
+
+    It first runs the checks that have no result yet for the goal's branch. It exits 0 only if the goal is done.
 
     \b
     Examples:
@@ -66,7 +68,7 @@ def _check_proof(repo: Repo, file: Path, as_json: bool) -> int:
 @goal_option
 @json_option
 def review(redo: bool, name: str | None, as_json: bool) -> int:
-    """List the findings, or review again.
+    """List what the reviewers found, or have them review again.
 
     \b
     Example:
@@ -88,11 +90,14 @@ def review(redo: bool, name: str | None, as_json: bool) -> int:
 
 @click.command()
 @click.argument("finding")
-@click.option("--reason", required=True, help="Why it can stay. The proof shows this.")
+@click.option("--reason", required=True, help="Say why it need not be fixed. The proof shows this reason.")
 @goal_option
 @json_option
 def waive(finding: str, reason: str, name: str | None, as_json: bool) -> None:
-    """Accept a finding as it is, which cancels its fix task, or strike a hidden example (EX-1).
+    """Accept a reviewer's finding without having it fixed.
+
+    FINDING is an id from `goalward review`. The task that would fix it is cancelled.
+    To drop a hidden example that is wrong, give its id instead, such as EX-1.
 
     \b
     Example:

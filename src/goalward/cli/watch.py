@@ -12,7 +12,9 @@ from goalward.store.goals import Goal
 @click.command()
 @goal_option
 def watch(name: str | None) -> None:
-    """Follow the goal on a full screen, and steer it from the keyboard. Leaving never stops the run.
+    """Follow a goal live, and steer it from the keyboard.
+
+    It fills the terminal. Leaving it never stops the run.
 
     \b
     Example:

@@ -116,7 +116,7 @@ def _refused_work(state: State, event: on.Refused) -> Receipt:
     if not is_person(builder):
         return Receipt("refused", f"{why}\n{builder} goes on from your work.")
     if event.refusal.kind == "conflict":
-        advice = "Taking it again updates the workspace, with conflict markers."
+        advice = "Take it again to update the workspace, and then settle the conflicts that are marked there."
         return Receipt("refused", f"{why}\n{advice}", f"goalward task take {task}")
     if event.refusal.kind == "unwaived":
         return Receipt("waiting", event.refusal.reason, f"goalward waive {event.refusal.findings[0].id} --reason TEXT")
@@ -135,4 +135,6 @@ def _acceptance(state: State, call: Call) -> Receipt:
         return Receipt("accepted", f"{call.task} has landed.")
     if phase in ("held", "queued", "blocked"):
         return Receipt("waiting", f"{call.task} is handed in, and is {task_state(state, call.task)}.")
-    return Receipt("refused", f"{call.task} was steered or dropped after you took it. Your work is kept.")
+    return Receipt(
+        "refused", f"{call.task} got new instructions or was cancelled after you took it. Your work is kept."
+    )

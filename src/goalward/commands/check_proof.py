@@ -39,11 +39,11 @@ def check_proof(repo: Repo, settings: Settings, proof: Proof, file: Path) -> Con
     """Whether the committed tree is the proof's, and passes every check now."""
     commit, tree = _subject(repo, proof)
     if not proof.done or proof.unmet:
-        return Confirmation(tree, [_gap("the goal was not done when it was written"), *proof.unmet])
+        return Confirmation(tree, [_gap("the goal was not done when the proof was written"), *proof.unmet])
     if not proof.checks:
         return Confirmation(tree, [_gap("it has no check, so nothing shows that the goal is met")])
     if not _has_the_proofs_tree(repo, tree, proof, file):
-        reason = f"it is of tree {proof.tree[:12]}, and HEAD has a different tree"
+        reason = f"it is about tree {proof.tree[:12]}, and HEAD has a different tree"
         advice = f"check out commit {proof.commit[:12]}, or delete the file to write a new proof"
         return Confirmation(tree, [_gap(f"{reason}; {advice}")])
 

@@ -52,9 +52,12 @@ def hand_over(goal: Goal) -> str:
     repo = goal.repo
     branch = f"goalward-cloud/{goal.name}"
     if not goal.state.plan or goal.state.planning.draft or goal.plan_edited():
-        raise UserError("Only an approved plan can be handed over.", "goalward plan approve")
+        raise UserError("Only an approved plan can be handed over.", "Approve it first: goalward plan approve")
     if goal.state.planning.revision:
-        raise UserError("A change of the goal is not planned yet.", "goalward run, or goalward revise --cancel")
+        raise UserError(
+            "The change that you asked for is not planned yet.",
+            "Have it planned with `goalward run`, or withdraw it with `goalward revise --cancel`.",
+        )
     checkout = repo.checked_out(branch)
     if checkout:
         raise UserError(f"{branch} is checked out in {checkout}.", "Switch to another branch there.")
@@ -193,7 +196,9 @@ def _find_hand_over(repo: Repo) -> tuple[str, re.Match[str]]:
         trailers = TRAILERS.search(found)
         if trailers:
             return found.split()[0], trailers
-    raise UserError("No goal was handed over on this branch.", "Check out the goalward-cloud/NAME that was pushed.")
+    raise UserError(
+        "No goal was handed over on this branch.", "Switch to the branch goalward-cloud/NAME that was pushed."
+    )
 
 
 def _make_branch(repo: Repo, name: str, tip: str) -> None:

@@ -22,7 +22,9 @@ ASK_FOR_MORE = 'Ask for more with: goalward revise "What to change"'
 def find_task(state: State, name: str) -> str:
     """The id of the task that the user named, in upper or lower case."""
     if not state.plan:
-        raise UserError("The plan is not approved yet, so it has no tasks.", "goalward plan approve")
+        raise UserError(
+            "The plan is not approved yet, so its tasks cannot be used.", "Approve it first: goalward plan approve"
+        )
     for task in state.tasks:
         if task.casefold() == name.casefold():
             return task
@@ -47,7 +49,7 @@ def answer(goal: Goal, name: str, text: str) -> None:
         return
     task = find_open_task(state, name)
     if state.tasks[task].phase != "blocked":
-        raise UserError(f"{task} has asked nothing.", f'To redirect it: goalward steer {task} "..."')
+        raise UserError(f"{task} has asked no question.", f'To redirect it: goalward steer {task} "..."')
     steer(goal, task, text)
 
 
@@ -106,7 +108,7 @@ def waive(goal: Goal, name: str, reason: str) -> None:
     if name.casefold() not in known and not examples:
         raise UserError(f"There is no finding {name!r}.", "`goalward review` lists them.")
     if not reason.strip():
-        raise UserError("A waiver needs a reason.", 'Give one: --reason "..."')
+        raise UserError("A finding cannot be waived without a reason.", 'Give one: --reason "..."')
     if examples:
         goal.tell(on.ExampleStruck(examples[0].id, _users_words(goal, reason)))
     else:
@@ -151,7 +153,7 @@ def find_open_task(state: State, name: str) -> str:
     task = find_task(state, name)
     progress = state.tasks[task]
     if progress.phase == "landed":
-        raise UserError(f"{task} has landed.", ASK_FOR_MORE)
+        raise UserError(f"{task} has landed already, so it cannot be changed.", ASK_FOR_MORE)
     if progress.replacements:
         raise UserError(f"{task} was {progress.reason}.", ASK_FOR_MORE)
     return task

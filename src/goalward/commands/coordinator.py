@@ -128,7 +128,9 @@ async def _unless_stopped(run: Run, task: asyncio.Future[T]) -> T:
     try:
         while not task.done():
             if stops:
-                raise UserError("This was ended by `goalward stop`.", "Run the command again to go on.", status=1)
+                raise UserError(
+                    "This command was ended by `goalward stop`.", "Run the command again to go on.", status=1
+                )
             await run.changed.wait()
             run.goal.refresh()
         return task.result()

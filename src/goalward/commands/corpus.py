@@ -116,7 +116,7 @@ class NoteTaking(Agenda):
                 yield f"{topic.kind}: no usable reply came: {_why_unanswered(state, topic)}"
                 continue
             for finding in topic.findings:
-                yield f"{topic.kind}: not kept, for its reviewer found: {finding.title}"
+                yield f"{topic.kind}: a note was not kept, because its reviewer found: {finding.title}"
 
     def _topic_of(self, call: Call) -> Topic:
         return next(topic for topic in self._topics if topic.subject == call.subject)
@@ -144,7 +144,7 @@ class NoteTaking(Agenda):
         for note in topic.to_revise:
             if topic.draft == 0 and note.id not in renewed:
                 path = corpus.note_path(self._root, note)
-                self._tell(f"{note.id} was not renewed. If it no longer applies, delete {path}")
+                self._tell(f"{note.id} was not brought up to date. If it no longer applies, delete {path}")
         topic.to_review = written
         topic.finished = not written
 
@@ -154,7 +154,7 @@ class NoteTaking(Agenda):
         sound = [note for note in topic.to_review if note not in topic.to_revise]
         for note in sound:
             corpus.save_note(self._root, note)
-        faulted = f", {len(topic.to_revise)} faulted" if topic.to_revise else ""
+        faulted = f", {len(topic.to_revise)} found wrong" if topic.to_revise else ""
         self._tell(f"{topic.kind}: {count(len(sound), 'note')} checked{faulted}")
         topic.to_review = ()
         topic.draft += 1

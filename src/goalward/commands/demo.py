@@ -20,7 +20,7 @@ def run_demo(agent: str | None, keep: Path | None, terminal: UserInterface) -> i
     if keep:
         demo.create(keep.absolute(), agent)
         status = _run_example(keep.absolute(), agent, terminal)
-        terminal.say(f"\nLook around: cd {keep}, then goalward status, log T2, report or merge")
+        terminal.say(f"\nLook around: cd {keep}, then try `goalward status`, `goalward log T2` or `goalward report`.")
         return status
     with TemporaryDirectory(prefix="goalward-demo-") as scratch:
         folder = Path(scratch, "tally").absolute()

@@ -131,7 +131,7 @@ def _agents(by_agent: list[list[Diagnosis]], settings: Settings) -> Iterator[Dia
         yield from fleet_status.diagnose(settings)
     if not any(found[0].state == "ok" for found in by_agent):
         ways = ", or ".join(agents.load_driver(name).install for name in agents.BUILT_IN[:2])
-        fix = f"Mend one above, or install one: {ways}"
+        fix = f"Fix one of the agents above, or install one: {ways}"
         yield Diagnosis("agents", "warning" if has_fleet() else "problem", "no agent is ready here", fix)
 
 
@@ -143,7 +143,7 @@ def _capacity(root: Path, settings: Settings) -> Iterator[Diagnosis]:
     yield Diagnosis("capacity", "ok", ", ".join([size, *caps]))
     free = shutil.disk_usage(root).free
     if free < LOW_DISK:
-        fix = "Free some space: `goalward clear` removes the workspaces that a goal had last."
+        fix = "Free some space: `goalward clear` deletes a goal that you no longer need, with its workspaces."
         yield Diagnosis("capacity", "warning", f"only {free >> 20} MB of disk is free", fix)
 
 
@@ -171,7 +171,12 @@ def _wsl(root: Path, settings: Settings, names: list[str]) -> Iterator[Diagnosis
     if "microsoft" not in platform.release().lower():
         return
     if re.match(ON_WINDOWS, str(root)):
-        yield Diagnosis("WSL", "warning", "the project is on a Windows drive, which is slow", "Clone it under ~.")
+        yield Diagnosis(
+            "WSL",
+            "warning",
+            "the project is on a Windows drive, which is slow",
+            "Clone it into your home folder in WSL.",
+        )
     for name in names:
         command = agents.command(name, settings.agents.get(name, AgentSettings()))
         program = agents.locate(command[0])
@@ -181,4 +186,6 @@ def _wsl(root: Path, settings: Settings, names: list[str]) -> Iterator[Diagnosis
 
 def _stale_installs(repo_root: Path | None) -> Iterator[Diagnosis]:
     for install in stale_installs(repo_root):
-        yield Diagnosis(install.host.name, "warning", f"the install in {install.folder} is stale", install.command)
+        yield Diagnosis(
+            install.host.name, "warning", f"the install in {install.folder} is out of date", f"Run: {install.command}"
+        )

@@ -77,7 +77,7 @@ class Examiner(Struct, frozen=True):
         if version and time.monotonic() < deadline:
             latest = await cli.latest(_seconds_left(deadline))
             if is_newer(latest, version):
-                found.append(Diagnosis(name, "warning", f"{latest} is out", "Run: goalward update"))
+                found.append(Diagnosis(name, "warning", f"{latest} is available", "Run: goalward update"))
         return found
 
     def _login(self, name: str, cli: Installation, version: str, logged_in: bool | None, has_key: bool) -> Diagnosis:

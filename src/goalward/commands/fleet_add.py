@@ -49,8 +49,8 @@ def prepare(name: str, destination: str, settings: Settings) -> tuple[Node, str]
         raise UserError(f"{destination!r} is not an SSH destination.", fix)
     earlier = nodes.recorded().get(name)
     if earlier and earlier.destination != destination:
-        fix = f"Choose another name, or: goalward fleet remove {name}"
-        raise UserError(f"The node {name} is {earlier.destination}.", fix)
+        fix = f"Choose another name, or remove that one: goalward fleet remove {name}"
+        raise UserError(f"There is a node named {name} already, at {earlier.destination}.", fix)
     temporal_server.require(settings.fleet.temporal)
     node, python = install.survey(name, destination)
     if earlier:

@@ -28,7 +28,7 @@ def remove(node: Node, force: bool, tell: Callable[[str], None]) -> None:
                 _drain(node, tell)
         except ssh.Unreachable as error:
             forget(node)
-            tell(f"{error.cause}\n  It is forgotten here. Its files stay in {node.root}.")
+            tell(f"{error.cause}\n  It is taken out of the fleet anyway. Its files stay in {node.root}.")
             return
         forget(node)
     try:

@@ -106,7 +106,7 @@ def diagnose(settings: Settings) -> Iterator[Diagnosis]:
     for node in found:
         text = f"{node.name} is {node.state}: {node.summary}"
         if node.reason:
-            yield Diagnosis("node", "warning", text, f"Mend it, or: goalward fleet remove {node.name}")
+            yield Diagnosis("node", "warning", text, f"Fix that, or remove the node: goalward fleet remove {node.name}")
         elif settings.sandbox.enabled and not node.sandbox:
             yield Diagnosis("node", "warning", text, "It takes jobs only with --no-sandbox. Install bubblewrap there.")
         else:

@@ -50,7 +50,7 @@ def _owner(goal: Goal) -> Claim:
         if claim.host and claims.goal_of(session, goals) == goal.name:
             return claim
     fix = f"In the conversation, with goalward installed there, first say: /goalward status -g {goal.name}"
-    raise UserError(f"No host's conversation owns the goal {goal.name}.", fix)
+    raise UserError(f"No conversation with an agent owns the goal {goal.name}, so there is none to fork.", fix)
 
 
 def _for_a_builder(goal: Goal, record: bytes, tallies: tuple[str, ...]) -> bytes:

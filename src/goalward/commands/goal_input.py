@@ -139,7 +139,7 @@ def require_valid(reading: Reading, file: Path) -> Reading:
     for error in reading.errors[:ERRORS_SHOWN]:
         place = f"{file}:{error.line}: " if error.line else ""
         lines.append(place + error.message)
-    raise UserError("\n  ".join(lines), f"Correct them: goalward plan check {file}")
+    raise UserError("\n  ".join(lines), f"Correct the file, and test it with: goalward plan check {file}")
 
 
 def require_agents(plan: Plan, settings: Settings) -> None:

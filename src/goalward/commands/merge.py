@@ -60,7 +60,9 @@ def merge(goal: Goal, settings: Settings, tell: Tell, unattended: bool = False) 
         tip = require_done(goal)
         if start.commit and goal.is_in(start.commit, tip):
             _record_merged(goal, start)
-            return MergeResult(goal.name, start.commit, f"{start.name} has {goal.state.branch.name} already.")
+            return MergeResult(
+                goal.name, start.commit, f"{goal.state.branch.name} is merged into {start.name} already."
+            )
 
         destination = _destination(goal, settings, start, tip, tell)
         if user_checkout.position(repo) != start:
@@ -76,7 +78,7 @@ def _require_users_branch(goal: Goal, start: Position, unattended: bool) -> None
     state = goal.state
     has_switched = unattended and start.branch != state.branch.source
     if start.branch == state.branch.name or has_switched:
-        switch = f"git switch {state.branch.source or 'YOUR_BRANCH'} && goalward merge -g {goal.name}"
+        switch = f"Go back there: git switch {state.branch.source or 'YOUR_BRANCH'} && goalward merge -g {goal.name}"
         raise UserError(f"Your checkout is on {start.name}, which is not where the goal started.", switch)
 
 
@@ -140,8 +142,8 @@ async def _describe(goal: Goal, git: Git, head: str, tip: str, is_rewritten: boo
 def require_local_checks(state: State) -> None:
     for _, name, check in required_checks(state):
         if asks_github(check.command):
-            cause = f"{name} asks GitHub, whose checks have not seen the combination."
-            raise UserError(cause, "Let them: goalward pr", status=3)
+            cause = f"{name} needs GitHub's checks, which have not run on your branch and the goal's together."
+            raise UserError(cause, "Open a pull request instead: goalward pr", status=3)
 
 
 def run_merge_task(goal: Goal, settings: Settings, request: Merge) -> str:
@@ -176,11 +178,13 @@ def _why_not_accepted(state: State, request: Merge, again: str) -> UserError:
     refusal = task.refusal if task.phase == "failed" else None
     if refusal and not request.conflicts:
         cause = f"On the combination of your branch and {state.branch.name}, {refusal.reason}. Neither was changed."
-        fix = f"Merge your branch into {state.branch.name}, switch back, and `goalward run` will have it put right."
+        fix = (
+            f"To have agents fix that, merge your branch into {state.branch.name}, switch back, and use `goalward run`."
+        )
         return UserError(f"{cause}\n{refusal.detail}".strip(), fix, status=1)
     reason = refusal.reason if refusal else task.reason or _why_no_agent(state)
     if task.phase == "queued" or (refusal and refusal.kind == "unreviewed"):
-        cause = f"The conflicts are settled, but that has had no review: {reason}."
+        cause = f"The conflicts are settled, but the result has had no review: {reason}."
         return UserError(cause, f"The resolution is kept. {again}", status=1)
     files = listed(list(request.conflicts), 10)
     cause = f"Your branch and {state.branch.name} conflict in {files}, and that is not settled: {reason}."

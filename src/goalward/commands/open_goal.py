@@ -118,7 +118,7 @@ def begin(goal: Goal, given: GoalInput) -> None:
         _import_again(goal, given, given.plan)
     elif not given.plan and not _continues(goal, given):
         fix = f'To change it: goalward revise -g {goal.name} "...". For a new goal, choose another name with -g.'
-        raise UserError(f"The goal {goal.name} exists, with other words.", fix)
+        raise UserError(f"A goal named {goal.name} exists already, and asks for something else.", fix)
     else:
         _add_typed_checks(goal, given)
 
@@ -162,7 +162,10 @@ def _base(goal: Goal, given: GoalInput) -> tuple[str, str]:
     branch = f"goalward/{goal.name}"
     ref = f"refs/heads/{branch}"
     if repo.resolve("refs/heads/goalward"):
-        raise UserError(f"The branch goalward is in the way of {branch}.", "Rename it: git branch -m goalward other")
+        raise UserError(
+            f"git cannot make the branch {branch} while you have a branch named goalward.",
+            "Rename it: git branch -m goalward other",
+        )
     head = repo.start_commit()
     if not repo.resolve(ref) or not repo.git("rev-list", "-1", f"{head[0]}..{ref}"):
         return head
@@ -179,7 +182,9 @@ def _import_again(goal: Goal, given: GoalInput, plan: Plan) -> None:
     """
     state = goal.state
     if goal.plan_edited():
-        fix = f"Keep your edits with `goalward run -g {goal.name}`, or delete that file to use the other."
+        fix = (
+            f"To use the second file: `goalward run -g {goal.name}`. To use the first, delete the second and try again."
+        )
         raise UserError(f"Both {given.source} and {goal.plan_file} have changed.", fix)
     if not given.typed:
         current = (state.planning.draft or state.current).criteria
@@ -200,7 +205,7 @@ def _add_typed_checks(goal: Goal, given: GoalInput) -> None:
         return
     if goal.plan_edited() or not (state.planning.draft or state.plan):
         fix = f"Go on with it (goalward run -g {goal.name}), and add the check to {goal.plan_file}."
-        raise UserError(f"The goal {goal.name} exists, with other checks.", fix)
+        raise UserError(f"A goal named {goal.name} exists already, with other checks.", fix)
     goal.record(on.Drafted(stricter, by_user=True))
     goal.save_plan(overwrite=True)
 

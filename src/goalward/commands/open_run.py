@@ -107,7 +107,7 @@ async def _require_sandbox(local: Local) -> None:
         return
     why_not = await try_sandbox(local.jobs, str(local.pool.folder))
     if why_not:
-        fix = "Agents could then change anything that you can. To consent to that: goalward run --no-sandbox"
+        fix = "Without one, agents can change anything that you can. To run anyway: goalward run --no-sandbox"
         raise UserError(f"There is no working sandbox here: {why_not}.", fix)
 
 

@@ -45,7 +45,7 @@ def open_pull_request(goal: Goal, settings: Settings, base: str | None, draft: b
     state = goal.state
     if commit == state.branch.base:
         raise UserError(
-            "The goal needed no change, so there is nothing to pull.", "Forget it: goalward clear", status=1
+            "The goal needed no change, so there is no pull request to open.", "Forget it: goalward clear", status=1
         )
     repository, head = _destination(goal)
     mask = goal.mask

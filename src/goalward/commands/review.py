@@ -14,7 +14,7 @@ def review_again(goal: Goal, settings: Settings, quiet: bool) -> None:
     """Ask for new final reviews, and have them made unless a run is at work on the goal, which then makes them."""
     state = goal.state
     if not state.plan:
-        raise UserError("Nothing has been built yet, so there is nothing to review.", "goalward run")
+        raise UserError("Nothing has been built yet, so there is nothing to review.", "Build it first: goalward run")
     with goal.locked(patience=0.1) as held:
         flags = state.flags
         if state.rules.review == "off":  # it then gets the one review that `fast` makes

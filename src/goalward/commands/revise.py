@@ -59,7 +59,9 @@ def revise_goal(goal: Goal, request: ReviseRequest, terminal: UserInterface) -> 
 
 def cancel_revision(goal: Goal) -> None:
     if not goal.state.planning.revision:
-        raise UserError("No change is waiting.", 'One that was approved is undone by another: goalward revise "..."')
+        raise UserError(
+            "No change is waiting for approval.", 'To undo an approved change, ask for another: goalward revise "..."'
+        )
     withdraw_revision(goal)
 
 
@@ -77,7 +79,9 @@ def _ask_for_change(goal: Goal, settings: Settings, request: ReviseRequest, term
         return
     open_goal.take_edits(goal, settings)
     if goal.state.plan and planning.draft and not revisions.awaits_approval(goal.state):
-        raise UserError("The plan has edits that are not approved.", "Undo them, or first: goalward plan approve")
+        raise UserError(
+            "The plan has edits that are not approved.", "Undo them, or approve them first: goalward plan approve"
+        )
     if waiting:
         terminal.remark("An earlier change is still waiting, so both are planned together.")
     issues = mentioned_issues(goal.repo, text, terminal.remark)
@@ -91,7 +95,7 @@ def _words(goal: Goal, text: str) -> str:
         raise UserError("The change is empty.", 'Say what you want: goalward revise "Use semicolons, not commas"')
     if len(words) > LONGEST_CHANGE:
         cause = f"The change is over {LONGEST_CHANGE:,} characters long."
-        raise UserError(cause, "Commit the text as a file, and name that.")
+        raise UserError(cause, "Commit the text as a file, and name that file in a shorter change.")
     return goal.mask.text(words)
 
 

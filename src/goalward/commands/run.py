@@ -101,7 +101,10 @@ class RunCommand(Struct, frozen=True):
 def run_goal(request: RunRequest, terminal: UserInterface) -> int:
     """Take a goal as far as the request allows. Returns the exit status."""
     if request.checks and not request.is_new:
-        raise UserError("--check belongs to a new goal.", "To add a criterion to this one, edit its plan file.")
+        raise UserError(
+            "--check needs the words or the plan of a new goal.",
+            "To add a check to a goal that exists, edit its plan file.",
+        )
     repo = Repo.find(Path.cwd(), create=request.is_new, besides=request.file)
     settings = load_settings(repo.root)
     jobs = start_jobs()

@@ -31,7 +31,7 @@ def run_issues(request: RunRequest, numbers: Sequence[str], labels: Sequence[str
     is_one = len(numbers) == 1 and not labels
     if request.is_new:
         fix = 'To add words to an issue: goalward run "Fix #12, and ..."'
-        raise UserError("A goal comes from an issue, from words or from a plan.", fix)
+        raise UserError("A goal comes from only one of these: an issue, your words or a plan file.", fix)
     if request.name and not is_one:
         raise UserError("-g names one goal, and each issue gets its own.", "Leave it out.")
     allow_many_open_files()

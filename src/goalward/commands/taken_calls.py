@@ -155,12 +155,16 @@ def _signature(owner: str | None) -> str:
 def _refuse_own_work(goal: Goal, call: Call, owner: str | None) -> None:
     if not _is_own_work(goal, call, owner):
         return
-    who = f"{owner} has built some of this work" if owner else "A host built this, and no --owner is given"
+    who = (
+        f"{owner} has built some of this work"
+        if owner
+        else "This was built from a conversation, and no --owner says who you are"
+    )
     fix = (
         f"Have a subagent or a person who took no part run: goalward task take {call.id} --owner THEIR-NAME\n"
         "  If there is none, ask the user for an agent: goalward run --agent NAME"
     )
-    raise UserError(f"{who}. Nobody may {call.role} their own.", fix)
+    raise UserError(f"{who}. Nobody may {call.role} their own work.", fix)
 
 
 def _is_own_work(goal: Goal, call: Call, owner: str | None) -> bool:

@@ -72,10 +72,14 @@ async def _update_agent(name: str, agent: AgentSettings, cli: Installation) -> D
     key = agents.capacity_key(name, agent)
     with capacity.agent_to_ourselves(key) as is_free:
         if not is_free or key in capacity.running_agents():
-            return Diagnosis(name, "warning", "left alone: a goal is using it", "Repeat this when that goal has ended.")
+            return Diagnosis(
+                name, "warning", "not updated: a goal is using it", "Repeat this when that goal has ended."
+            )
         pid = cli.in_use()
         if pid:
-            return Diagnosis(name, "warning", f"left alone: process {pid} is using it", "Close that, then repeat this.")
+            return Diagnosis(
+                name, "warning", f"not updated: process {pid} is using it", "Close that, then repeat this."
+            )
         return await _run_updater(name, cli)
 
 

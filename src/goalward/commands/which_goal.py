@@ -38,7 +38,7 @@ def all_goals(repo: Repo) -> AllGoals:
 
 def goal_at_work(name: str | None) -> Goal:
     """The goal that `stop` or `pause` means: the one that is running, or whose killed run has left jobs behind."""
-    return _only_goal(name, _is_at_work, "Several goals are at work")
+    return _only_goal(name, is_at_work, "Several goals are at work")
 
 
 def goals_at_work(name: str | None, every: bool) -> list[Goal]:
@@ -48,7 +48,7 @@ def goals_at_work(name: str | None, every: bool) -> list[Goal]:
     repo, name = goal_folders.locate(name, Path.cwd())
     known = nights(repo)
     if every or (known and not name):
-        at_work = [goal for goal in all_goals(repo).readable if _is_at_work(goal)]
+        at_work = [goal for goal in all_goals(repo).readable if is_at_work(goal)]
         is_one_night = at_work and any(all(map(night.has, at_work)) for night in known)
         if every or (is_one_night and all(goal.state.run.share for goal in at_work)):
             return at_work
@@ -91,7 +91,7 @@ def _only_goal(name: str | None, qualifies: Callable[[Goal], bool], several: str
     return Goal.find(next(iter(candidates), None), repo)
 
 
-def _is_at_work(goal: Goal) -> bool:
+def is_at_work(goal: Goal) -> bool:
     return goal.running() or goal.has_jobs()
 
 

@@ -112,7 +112,7 @@ def _pip_install(node: Node, versions: dict[str, str]) -> None:
     except ssh.Unreachable:
         raise
     except UserError as error:
-        fix = "Its Python is of another kind than this one, so it needs pip (python3-venv) and a package index."
+        fix = "Its Python differs from this machine's, so it needs pip (python3-venv) and a package index."
         raise UserError(error.cause, fix) from None
 
 

@@ -123,7 +123,7 @@ class Fleet:
         if workspace:
             return Failure("interrupted", "its node has been removed")
         if not self._placement.any_left():
-            fix = "Name others: goalward run --node local"
+            fix = "Choose other machines, or this one: goalward run --node local"
             raise UserError("No machine of this goal is in the fleet any more.", fix, status=1)
         where = ", ".join(self._state.flags.nodes) or "any machine"
         cause = f"The agent {order.request.agent} is not installed on {where}"

@@ -159,7 +159,7 @@ def decode(line: bytes, kind: type[T]) -> T:
     try:
         return msgspec.convert(json.loads(line), kind)
     except (ValueError, msgspec.ValidationError) as error:
-        raise UserError(f"its answer makes no sense: {error}", "Add the node again, to reinstall goalward.") from None
+        raise UserError(f"its answer cannot be read: {error}", "Add the node again, to reinstall goalward.") from None
 
 
 def goal_folder(root: str, token: str) -> str:

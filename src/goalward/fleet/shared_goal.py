@@ -83,8 +83,8 @@ class SharedGoal(Struct, frozen=True):
     async def obstacle(self) -> str:
         """Why a node would not see the same files as this machine, if that is so."""
         if await self.git.read(self.base, ".gitmodules"):
-            return "submodules do not travel to nodes"
+            return "submodules cannot be sent to nodes"
         for blob in (await self.git.find(self.base, frozenset({".gitattributes"}))).values():
             if b"filter=" in await self.git.blob(blob):
-                return "files that need a git filter, such as LFS, do not travel to nodes"
+                return "files that need a git filter, such as LFS, cannot be sent to nodes"
         return ""

@@ -65,7 +65,7 @@ def run(destination: str, script: str, stdin: IO[bytes] | None = None, timeout: 
 
 
 def unreachable(destination: str, why: str) -> Unreachable:
-    fix = f"Make `ssh {destination}` work without a question: with a key, and a host key that you have accepted."
+    fix = f"Make `ssh {destination}` work without a prompt: log in with a key, and accept the machine's host key."
     return Unreachable(f"{destination} cannot be reached: {why or 'the connection ended'}", fix)
 
 

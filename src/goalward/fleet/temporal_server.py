@@ -30,7 +30,9 @@ def require(cluster: str) -> None:
     if not find_spec("temporalio"):
         raise UserError("The fleet needs the temporalio library.", "Install goalward again, with its `fleet` extra.")
     if not cluster and not shutil.which("temporal"):
-        fix = "Install the Temporal CLI (brew install temporal, or conda-forge's temporalio-cli), or name a cluster."
+        fix = (
+            "Install the Temporal CLI (brew install temporal, or conda-forge's temporalio-cli), or set fleet.temporal."
+        )
         raise UserError("The fleet needs the program temporal, which is not on PATH.", fix)
 
 

@@ -30,7 +30,9 @@ def require_programs(used: Collection[str], config: Mapping[str, str], root: Pat
             program = _program(config.get(key, ""))
             if program and not shutil.which(root / program if "/" in program else program):
                 cause = f"git passes files through the filter {name}, and its program {program} is not installed."
-                raise UserError(cause, f"Install it, or do without: git config filter.{name}.required false")
+                raise UserError(
+                    cause, f"Install it, or let git go on without it: git config filter.{name}.required false"
+                )
 
 
 def _program(command: str) -> str:

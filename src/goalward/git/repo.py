@@ -161,7 +161,7 @@ class Repo(Struct, frozen=True):
             self.git("commit-tree", "-S", "-m", "Try signing", tree, timeout=SIGNING_SECONDS)
         except GitError as error:
             fix = "Unlock the key in gpg-agent or ssh-agent, or stop signing here: git config commit.gpgsign false"
-            raise UserError(f"Commits cannot be signed without you. {error.cause}", fix) from None
+            raise UserError(f"git could not sign a commit unattended. {error.cause}", fix) from None
 
 
 def _line(path: Path) -> str:

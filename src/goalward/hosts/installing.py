@@ -70,7 +70,7 @@ class Install(Struct, frozen=True):
             path = self.folder / name
             old = _read(path) or ""
             if old and MARK not in old:
-                raise UserError(f"{path} is not goalward's, and is in the way.", "Move it, then try again.")
+                raise UserError(f"{path} is in the way, and goalward did not write it.", "Move it, then try again.")
             if old.replace("\r\n", "\n") != text:
                 found[path] = text
         return found
@@ -197,7 +197,7 @@ def _read(path: Path) -> str | None:
     if not path.exists():
         return None
     if not path.is_file() or path.stat().st_size > LARGEST:
-        raise UserError(f"{path} is not a file of at most 1 MB.", "Move it, then try again.")
+        raise UserError(f"{path} is not a plain file, or is over 1 MB.", "Move it, then try again.")
     try:
         return path.read_bytes().decode()
     except UnicodeDecodeError:

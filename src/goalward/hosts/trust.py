@@ -28,7 +28,9 @@ def trust_hooks(project: Path | None) -> None:
         try:
             _record_trust(server, project)
         except (LookupError, ValueError, OSError):
-            raise UserError("The hooks are installed, but codex did not take the trust.", BY_HAND, status=1) from None
+            raise UserError(
+                "The hooks are installed, but codex could not be made to trust them.", BY_HAND, status=1
+            ) from None
         finally:
             deadline.cancel()
             server.terminate()

@@ -101,7 +101,7 @@ class Draft:
             self._uses[id.lower()] += 1
             chosen = f"{id[:56]}-{self._uses[id.lower()]}"
         if chosen != id:
-            self.warn(f"the id {id} is used again: this one is {chosen}", line)
+            self.warn(f"the id {id} is used twice, so this one becomes {chosen}", line)
         self._uses[chosen.lower()] = 1
         return chosen
 

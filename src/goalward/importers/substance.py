@@ -38,7 +38,7 @@ def omission(outline: Outline, draft: Draft, *, only_boxes: bool) -> Problem | N
     if heading := next(_parts_without_tasks(outline, task_lines, only_boxes), None):
         return _to_the_planner(f"`{shorten(heading.text, 50)}` has no task", heading.index + 1)
     if item := next(_items_among_tasks(outline, task_lines), None):
-        return _to_the_planner(f"`{shorten(item.text, 50)}` is listed among the tasks but is none", item.index + 1)
+        return _to_the_planner(f"`{shorten(item.text, 50)}` is listed among the tasks but is not one", item.index + 1)
     beside_tasks = _letters_beside_tasks(outline, draft)
     if only_boxes and beside_tasks and _are_a_few_ticks(draft):
         return _to_the_planner("every box is ticked, and the text beside them may ask for more", None)

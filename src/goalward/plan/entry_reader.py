@@ -77,7 +77,7 @@ class EntryReader:
         if field.name in fields.IDENTITY:
             self._error(index, fields.unknown_field(self.kind, field.name))
         elif field.name in self.field_lines:
-            self._error(index, f"`{field.name}` is given twice: join the two")
+            self._error(index, f"`{field.name}` is given twice: join the two into one")
         else:
             self.values[field.name] = value
             self.field_lines[field.name] = index

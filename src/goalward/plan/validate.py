@@ -161,7 +161,7 @@ def _ui_without_browser(plan: Plan) -> Found:
     for index, task in enumerate(plan.tasks):
         if task.ui == "yes" and not _has_browser_check(task) and browsing.isdisjoint(task.covers):
             fix = "give it, or a criterion that it covers, a `goalward probe browser` check; or say in `ui` why not"
-            yield ("task", index, "ui"), f"{task.id} is UI work that no browser looks at: {fix}"
+            yield ("task", index, "ui"), f"{task.id} is UI work that no browser checks: {fix}"
 
 
 def _has_browser_check(entry: Criterion | Task) -> bool:

@@ -106,7 +106,10 @@ class Probe:
             raise UserError("There is no commit here to examine.", "Run this probe in a git repository with a commit.")
         # In a goal, whatever `setup` rewrote is no part of what is under test.
         if self.checkout.edited and "GOALWARD_BASE" not in os.environ:
-            raise Failed("There are uncommitted changes, which outside evidence cannot cover.", "Commit them first.")
+            raise Failed(
+                "There are uncommitted changes, and a result from elsewhere says nothing about them.",
+                "Commit them first.",
+            )
         return self.checkout
 
 

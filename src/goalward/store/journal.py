@@ -61,7 +61,9 @@ class Journal:
             fix = "Free some disk space or put that right, then go on with: goalward run"
             raise UserError(f"Cannot use the journal {self.path}: {error}.", fix, status=1) from None
         except (sqlite3.DatabaseError, msgspec.DecodeError) as error:
-            fix = "`goalward clear` forgets the goal and keeps its branch, from which `run --plan FILE` goes on."
+            fix = (
+                "Copy its plan file and run `goalward clear`. Then `goalward run --plan COPY` goes on from its branch."
+            )
             raise UserError(f"The journal {self.path} is damaged: {error}.", fix) from None
 
     @contextmanager

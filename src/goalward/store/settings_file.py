@@ -19,6 +19,14 @@ from goalward.text import shorten
 
 MAX_BYTES = 1_000_000
 Key = tuple[str, ...]
+TYPE_WORDS = {
+    "int": "a whole number",
+    "float": "a number",
+    "str": "text",
+    "bool": "true or false",
+    "array": "a list",
+    "object": "a table",
+}
 
 
 def user_settings_file() -> Path:
@@ -149,7 +157,15 @@ def _converted(value: Any, hint: Any) -> Any:
     try:
         return msgspec.convert(value, hint, strict=False)
     except msgspec.ValidationError as error:
-        raise ValueError(str(error).replace(" | null", "")) from None
+        raise ValueError(_in_plain_words(error)) from None
+
+
+def _in_plain_words(error: msgspec.ValidationError) -> str:
+    """For example, "Expected `int`, got `str`" becomes "expected a whole number, not text"."""
+    text = str(error).replace(" | null", "").replace("Expected", "expected").replace(", got", ", not")
+    for name, words in TYPE_WORDS.items():
+        text = text.replace(f"`{name}`", words)
+    return text
 
 
 def _path(text: str, folder: Path) -> str:
@@ -196,7 +212,7 @@ def _criterion(entry: Any, default_id: str) -> Criterion:
         raise ValueError("expected a command or a table")
     criterion = criterion_from_fields({"id": default_id, **given})
     if not (criterion.check or given.get("title") or criterion.body):
-        raise ValueError("it needs a `check`, or a `title` for a judge")
+        raise ValueError("it needs a `check` to run, or a `title` for an agent to judge")
     if criterion.check and criterion.check.hidden and not given.get("title"):
         return msgspec.structs.replace(criterion, title="A hidden check")  # titles go into prompts
     return criterion

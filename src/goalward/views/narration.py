@@ -182,6 +182,7 @@ class Narrator:
         self.state = state
         self._calls = dict(state.calls.open)
         self._told: set[str] = set()
+        self._stopped = state.run.stopped
 
     def lines(self, event: on.Event) -> Iterator[str]:
         """The lines to show for an event. Most events have none."""
@@ -190,7 +191,10 @@ class Narrator:
         yield from _plan_lines(self.state, event)
         yield from _review_lines(event)
         yield from _user_lines(self.state, event)
-        yield from _run_lines(self.state, event)
+        is_repeated_stop = isinstance(event, on.Stopped) and event.reason == self._stopped
+        self._stopped = self.state.run.stopped
+        if not is_repeated_stop:  # `stop` keeps asking until the run has ended
+            yield from _run_lines(self.state, event)
 
     def _call_lines(self, event: on.Event) -> Iterator[str]:
         match event:

@@ -76,7 +76,7 @@ class Follower:
         self._show_comments_of_others(seen)
         with goal.locked() as held:
             if not held or goal.number != looked_at:  # the look may be out of date
-                return self._wait("another command to leave the goal")
+                return self._wait("another goalward command to finish with this goal")
             if seen.state == "open" and seen.remote_is == "same":
                 remember_pushed(goal, seen.remote_tip)
             _, gaps = goal.verdict()
@@ -101,7 +101,7 @@ class Follower:
             case moves.MergeBase(concern):
                 self._merge_base(concern, seen)
             case moves.TakeCommits():
-                self._tell(f"· somebody else has pushed {seen.remote_tip[:7]}, which is taken in and checked")
+                self._tell(f"· somebody else has pushed {seen.remote_tip[:7]}; that is merged in and checked")
                 self._join(seen.remote_tip, "what others pushed", fetch_base(goal, seen.base))
             case moves.Push():
                 self._push(seen)

@@ -21,7 +21,7 @@ def join(goal: Goal, settings: Settings, theirs: str, name: str, base_tip: str) 
     branch = goal.state.branch
     tip = branch.tip
     if place := repo.checked_out(branch.name):
-        raise UserError(f"{branch.name} is checked out in {place}.", "Switch away, so that it can move.", status=3)
+        raise UserError(f"{branch.name} is checked out in {place}.", "Switch to another branch there.", status=3)
     commit = theirs if repo.contains(theirs, tip) else _merged(goal, settings, theirs, name)
     fork = repo.ask("merge-base", commit, base_tip) or ""
     if fork not in ("", branch.fork, *branch.commits) and repo.contains(fork, branch.fork):
@@ -48,7 +48,10 @@ async def _describe(goal: Goal, git: Git, theirs: str, title: str) -> Merge:
     tip = goal.state.branch.tip
     base = await git.merge_base(theirs, tip)
     if not base:
-        raise UserError(f"{goal.state.branch.name} has no history in common with GitHub's.", "git fetch --unshallow")
+        raise UserError(
+            f"{goal.state.branch.name} has no history in common with GitHub's.",
+            "Fetch the whole history: git fetch --unshallow",
+        )
     return await merge_task.describe(goal, git, base, theirs, tip, title)
 
 

@@ -19,7 +19,7 @@ def read(data: object, draft: Draft) -> None:
     for story in sorted(stories, key=_priority):
         records.add(draft, story)
         if "priority" in story and _priority(story) == math.inf:
-            draft.warn(f"the priority of {draft.tasks[-1].id} is no number, so it comes after those that have one")
+            draft.warn(f"the priority of {draft.tasks[-1].id} is not a number, so it comes after those that have one")
 
 
 def _priority(story: records.Record) -> float:

@@ -56,7 +56,7 @@ def _warn_of_skipped_numbers(headings: dict[Heading, re.Match[str]], draft: Draf
         previous = headings[earlier]["id"]
         number = headings[heading]["id"]
         if previous.isdecimal() and number.isdecimal() and int(number[:9]) > int(previous[:9]) + 1:
-            draft.warn(f"task {number} follows task {previous}: is one hidden in a fence?", heading.index + 1)
+            draft.warn(f"task {number} follows task {previous}: is one hidden in a code block?", heading.index + 1)
 
 
 def _commands(lines: list[str]) -> list[str]:

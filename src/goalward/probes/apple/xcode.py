@@ -85,7 +85,10 @@ def ask(kind: type[T], *argv: str) -> T:
 def validate(options: Options) -> None:
     """Refuse options that do not go together."""
     if bool(options.scheme) == bool(options.app):
-        raise UserError("Name one thing to run.", "Give --scheme to build it, or --app for a bundle that is built.")
+        raise UserError(
+            "This probe needs one of --scheme and --app.",
+            "Give --scheme to build it, or --app for a bundle that is built.",
+        )
     if options.test and not options.scheme:
         raise UserError("--test needs --scheme.", "`xcodebuild -list` shows the schemes.")
 

@@ -63,4 +63,4 @@ def _place(path: Path, node: yaml.Node) -> str:
 
 
 def _not_a_step(path: Path, node: yaml.Node) -> UserError:
-    return UserError(f"{_place(path, node)}A step is a name and one piece of text.", FIX)
+    return UserError(f"{_place(path, node)}A step has to be a name and one piece of text.", FIX)

@@ -26,14 +26,18 @@ class Verb(NamedTuple):
 
 
 VERBS = {
-    "go": Verb("URL", "/items", "Open a path or URL."),
-    "click": Verb("SELECTOR", "#save", "Click an element."),
-    "fill": Verb("SELECTOR=TEXT", "#name=Ada", "Fill a field, or choose from a list.", FILL),
-    "press": Verb("KEY", "Enter", "Press a key, such as Enter or Control+a."),
-    "wait": Verb("SELECTOR|TIME", "500ms", "Wait for an element to show, or for 500ms or 2s.", NOT_A_BARE_NUMBER),
+    "go": Verb("URL", "/items", "Open this path or URL."),
+    "click": Verb("SELECTOR", "#save", "Click this element."),
+    "fill": Verb("SELECTOR=TEXT", "#name=Ada", "Type the text into this field, or choose it from this list.", FILL),
+    "press": Verb("KEY", "Enter", "Press this key, such as Enter or Control+a."),
+    "wait": Verb(
+        "SELECTOR|TIME", "500ms", "Wait until this element shows, or for a time such as 500ms or 2s.", NOT_A_BARE_NUMBER
+    ),
     "see": Verb("TEXT", "Saved", "This text must be visible."),
     "not-see": Verb("TEXT", "Error", "This text must not be visible."),
-    "count": Verb("SELECTOR=N", "li=3", "So many must be visible; also >=N and <=N.", COUNT),
+    "count": Verb(
+        "SELECTOR=N", "li=3", "Exactly N of these elements must be visible. You can also write >=N or <=N.", COUNT
+    ),
     "url": Verb("URL", "/items", "The page must be at this path or URL."),
 }
 

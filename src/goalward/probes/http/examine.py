@@ -61,7 +61,9 @@ def _split_header(text: str) -> tuple[str, str]:
     """The name, in lower case, and the value of `Name: value`."""
     match = re.fullmatch(r"\s*([\w-]+)\s*(?:[:=]([ -~]*))?", text, re.ASCII)
     if not match:
-        raise UserError("A header is not one line of plain ASCII with a name.", "Write it as 'Name: value'.")
+        raise UserError(
+            "A header has to be one line of plain ASCII that starts with a name.", "Write it as 'Name: value'."
+        )
     return match[1].lower(), (match[2] or "").strip()
 
 

@@ -43,7 +43,7 @@ async def fetch(query: Query) -> Answer:
     except TimeoutError:
         raise Failed(f"{no_answer} within {duration(query.timeout)}.", "Raise --timeout if it is only slow.") from None
     except (httpx.HTTPError, httpx.InvalidURL) as error:
-        fix = "Check the URL, and start a local server with --serve. SSL_CERT_FILE names a private authority."
+        fix = "Check the URL, and start a local server with --serve. For a private certificate, set SSL_CERT_FILE."
         raise Failed(f"{no_answer}: {str(error) or type(error).__name__}", fix) from None
 
 
@@ -65,7 +65,10 @@ async def follow_redirects(client: httpx.AsyncClient, query: Query) -> Answer:
             if was_public:
                 await refuse_private(onward)
         request = onward
-    raise Failed(f"{without_login(query.url)} redirects more than {MAX_REDIRECTS} times.", "Look for a loop.")
+    raise Failed(
+        f"{without_login(query.url)} redirects more than {MAX_REDIRECTS} times.",
+        "Check whether the redirects form a loop.",
+    )
 
 
 def _require_leave(query: Query, url: httpx.URL, status: int) -> None:

@@ -61,11 +61,14 @@ def examine(probe: Probe, options: Options) -> None:
 
 def _validate(options: Options) -> None:
     if not (options.sarif or options.scan or options.handoff):
-        raise UserError("There is nothing to read.", "Give --sarif FILE, --scan COMMAND or --handoff.")
+        raise UserError("This probe needs a report or a scanner.", "Give --sarif FILE, --scan COMMAND or --handoff.")
     if options.base and not (options.scan or options.handoff):
         raise UserError("--base needs a scanner to run on that commit.", "Add --scan, or use --baseline FILE.")
     if set(map(os.path.realpath, options.sarif)) & set(map(os.path.realpath, options.baseline)):
-        raise UserError("A report that is its own baseline excuses every finding.", "Give --baseline an earlier copy.")
+        raise UserError(
+            "--sarif and --baseline name the same file, so no finding would count as new.",
+            "Give --baseline an earlier copy.",
+        )
 
 
 def _find_base(given: str | None) -> str | None:
@@ -134,7 +137,7 @@ def _record(probe: Probe, logs: list[Log], found: list[ScanFinding]) -> None:
         _record_finding(probe, finding)
     spared = sum(finding.state == "old" and finding.severity != "low" for finding in found)
     if spared:
-        probe.remark(f"not fixed: {count(spared, 'old finding')}, which only --all would make block")
+        probe.remark(f"not fixed: {count(spared, 'old finding')}, which would fail this probe only with --all")
     tools = ", ".join(dict.fromkeys(run.tool.driver.name for log in logs for run in log.runs))
     blocking = sum(finding.blocks for finding in found)
     others = f"{probe.facts['old']} old, {probe.facts['suppressed']} suppressed"

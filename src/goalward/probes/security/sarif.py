@@ -168,7 +168,7 @@ def read_log(path: Path) -> Log:
 
 def parse_log(data: bytes, name: str) -> Log:
     """The log of a scan that came to its end. `name` says where the data is from, for an error."""
-    fix = "Have the scanner write a whole SARIF 2.1.0 report, and nothing else, there."
+    fix = "Have the scanner write a whole SARIF 2.1.0 report, with no other text around it."
     if not data.strip():
         raise UserError(f"{name} is not a complete SARIF report: empty", fix)
     try:
