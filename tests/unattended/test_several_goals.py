@@ -32,6 +32,7 @@ def test_a_command_that_destroys_does_not_guess_among_running_goals(p):
     assert "Still running: alpha" in p.cli("stop", "-g", "omega").stdout
     assert "Stopped alpha" in p.cli("stop").stdout  # the only one at work, though not the latest
     assert alpha.wait(60) == omega.wait(60) == 1
+    assert "It was not running." in p.cli("stop", "-g", "alpha").stdout
 
 
 def test_an_error_names_the_goal_in_its_next_step(p):

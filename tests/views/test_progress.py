@@ -57,3 +57,13 @@ def test_tasks_that_land_together_are_counted_one_by_one():
         state.move(task, "landed")
     lines = narrator.lines(on.Landed({"A": "a" * 40, "B": "b" * 40}, "tree"))
     assert [line.split()[-1] for line in lines] == ["(1/3)", "(2/3)"]
+
+
+def test_a_stop_that_is_asked_for_several_times_is_told_once_for_each_run():
+    narrator = Narrator(state := State())
+    stop = on.Stopped("stopped by the user")
+    lines = []
+    for event in (on.RunStarted(), stop, stop, stop, on.RunStarted(), stop, stop):
+        apply(state, event, 0)
+        lines += narrator.lines(event)
+    assert lines == ["! stopped by the user"] * 2

@@ -74,7 +74,7 @@ class Commands(click.Group):
 def goalward() -> None:
     """Take a coding goal to a branch whose "done" is computed from evidence.
 
-    Your agent CLIs, such as claude or codex, plan, build and review the work on a git branch of its own.
+    Your agent CLIs, such as claude or codex, plan, build and review the work on a separate git branch.
     To read about one command, add --help to it.
 
     \b

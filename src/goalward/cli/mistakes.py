@@ -35,6 +35,6 @@ def _paths_by_last_word(root: click.Group, context: click.Context) -> dict[str, 
 
 def show_with_advice(error: click.ClickException) -> None:
     """Print click's error. Words that are left over are most often a text without its quotes."""
-    if error.message.startswith("Got unexpected extra argument"):
-        error.message += ". If these words belong to a text or a command, put the whole of it in quotes."
     error.show()
+    if error.message.startswith("Got unexpected extra argument"):
+        click.echo("If that is part of a text or a command, put the whole of it in quotes.", err=True)

@@ -85,7 +85,11 @@ def planner_options(command: F) -> F:
 )
 @click.option("--attempts", type=Count(), help="Give each task this many attempts. [default: 3]")
 @click.option("--rounds", type=Count(), help="Allow this many rounds of planning, counting the first. [default: 20]")
-@click.option("--time", type=Duration(), help="Stop the goal once it has run this long, such as 90m or 8h.")
+@click.option(
+    "--time",
+    type=Duration(),
+    help="Stop the goal once it has run this long, such as 90m or 8h. A bare number is seconds.",
+)
 @click.option("--cost", type=Dollars(), help="Start no more agents once the goal has cost this many US dollars.")
 @click.option("--tokens", type=Count(), help="Start no more agents once the goal has used this many tokens.")
 @click.option("--reserve", type=Percent(), help="Leave this share of each subscription unused, such as 20%.")
