@@ -37,7 +37,7 @@ def test_a_command_that_destroys_does_not_guess_among_running_goals(p):
 
 def test_an_error_names_the_goal_in_its_next_step(p):
     draft(p, "older", "newer")
-    assert p.json("task", "retry", "A", "-g", "older")["fix"] == "goalward plan approve -g older"
+    assert p.json("task", "retry", "A", "-g", "older")["fix"] == "Approve it first: goalward plan approve -g older"
 
 
 def test_a_damaged_goal_does_not_break_the_others(p):

@@ -39,7 +39,7 @@ def require_done(goal: Goal) -> str:
     branch = goal.repo.resolve(f"refs/heads/{goal.state.branch.name}")
     tree, gaps = goal.verdict()
     if gaps:
-        cause = f"The goal {goal.name} is not done ({gaps[0].id}: {gaps[0].reason})."
+        cause = f"The goal {goal.name} is not done.\n  {gaps[0].id}: {gaps[0].reason}"
         raise UserError(cause, f"Next: {goal.standing(running=False).next}", status=1)
     if branch and branch[1] == tree:
         return branch[0]
