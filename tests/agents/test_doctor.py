@@ -100,7 +100,7 @@ def test_keys_newer_versions_and_rests_are_warnings(machine, monkeypatch):
     monkeypatch.setenv("ANTHROPIC_API_KEY", "a-secret-value")
     capacity.note_rest("claude", time.time() + 600, "weekly limit")
     assert machine.run("doctor") == 0
-    for words in ("unset ANTHROPIC_API_KEY", "1.0.10 is out", "weekly limit"):
+    for words in ("unset ANTHROPIC_API_KEY", "1.0.10 is available", "weekly limit"):
         assert words in machine.about("claude")
     assert "a-secret-value" not in str(machine.notes)
 
