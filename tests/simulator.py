@@ -465,7 +465,7 @@ class World:
         open_titles = {tracked.finding.title for tracked in state.open_findings()}
         for task in tasks:
             snapshot = state.work_of(task).commit
-            is_put_off = f"code.py: {snapshot}" in state.tasks[task].remarks.noticing.not_tried
+            is_put_off = f"{snapshot} in code.py" in state.tasks[task].remarks.noticing.not_tried
             is_excused = is_put_off or task in self.objections.disputing
             assert snapshot not in self.untested or is_excused, "a function that no test notices lands"
             self.objections.check_landing(task)
@@ -588,7 +588,9 @@ class World:
             state = self.state
             gaps = verdict.unmet(state, state.branch.tree)
             standing = status.standing(state, gaps, running=False)
-            assert standing.reason not in ("tasks are left", "the run was cut off; its work is kept"), "it is stuck"
+            assert standing.reason not in ("some tasks have not landed yet", "the run was cut off; its work is kept"), (
+                "stuck"
+            )
             if not gaps:
                 break
             if sitting >= 1:

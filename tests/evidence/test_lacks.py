@@ -95,6 +95,18 @@ def test_the_gist_of_a_report_is_its_cause_and_none_of_its_fields(report, cause)
     assert gist("\n".join(["Node 22 is needed", *lines])).startswith(cause)
 
 
+def test_the_gist_of_a_box_is_its_unwrapped_text():
+    box = ["", "The file could not be downloaded: Failed to op", "en stream: Connection refused", ""]
+    output = "\n".join(["In Downloader.php line 4:", *(f"  {line:46}  " for line in box), "", "install [--dry-run]"])
+    assert gist(output) == "The file could not be downloaded: Failed to open stream: Connection refused"
+
+
+def test_the_gist_is_what_could_not_be_done_unless_a_line_speaks_of_an_error():
+    output = "Updating\n  - acme/absent could not be found in any version\nRead the manual for further problems."
+    assert gist(output) == "acme/absent could not be found in any version"
+    assert gist(f"{output}\nerror: no disk") == "error: no disk"
+
+
 @pytest.mark.parametrize(
     "text",
     [

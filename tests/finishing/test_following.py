@@ -103,7 +103,7 @@ def test_a_conflict_is_merged_in_and_what_the_base_changed_is_not_held_against_t
     assert follow(p)[0] == 0 and github.is_green(1)
     assert github.git("log", "-1", "--format=%P", "goalward/g").split() == [ours, theirs]
     assert len(p.calls()) == 2 and len(github.replies(1)) == 1
-    assert "f() == 2222" not in p.calls("review")[-1].prompt and "from outside" not in p.cli("status").stdout
+    assert "f() == 2222" not in p.calls("review")[-1].prompt and "outside goalward" not in p.cli("status").stdout
     assert not p.git("for-each-ref", "--contains", theirs, "refs/heads/main", "refs/remotes/origin/main")
     assert p.cli("merge").returncode == 0
 

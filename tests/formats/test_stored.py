@@ -77,7 +77,7 @@ def test_the_goal_stands_as_it_did(p, journal):
 def test_a_goal_of_format_2_keeps_its_evidence(p, journal):
     assert p.json("status")["state"] == "done"
     shown = p.cli("status").stdout
-    assert "1 of 1 function noticed, 1 example passed" in shown and "1 of 2 functions noticed, 1 dispute" in shown
+    assert "notice 1 of 1 function, 1 example passed" in shown and "notice 1 of 2 functions, 1 dispute" in shown
     assert "struck: EX-2" in shown and "it needed no change" in shown and "Name the café" in shown
 
 

@@ -121,7 +121,7 @@ def test_apples_tools_are_told_to_make_no_sandbox_inside_ours(bench):
         ("zsh:1: operation not permitted: /Users/me/new", "a write to /Users/me/new."),
         ("/bin/bash: /Users/me/new: Operation not permitted", "a write to /Users/me/new."),
         ("open /Users/me/.aws/config: operation not permitted", "hides /Users/me/.aws/config."),
-        ("sandbox-exec: sandbox_apply: Operation not permitted", "a sandbox inside ours"),
+        ("sandbox-exec: sandbox_apply: Operation not permitted", "a sandbox inside goalward's"),
     ],
 )
 def test_a_macs_denials_are_explained(line, explanation):

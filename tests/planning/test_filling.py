@@ -131,7 +131,7 @@ def test_after_a_bad_reply_the_plan_stays_and_the_user_is_told(p, planner):
     p.on("plan", planner)
     p.plan_file.write_text(BOXES)
     done = p.cli("plan", "new", "--from", str(p.plan_file), "-g", "g")
-    assert done.returncode == 0 and "the plan is as its file has it" in done.stdout
+    assert done.returncode == 0 and "the plan is just what its file says" in done.stdout
     assert plan_of(p)["tasks"] == p.json("plan", "check", str(p.plan_file))["tasks"]
     assert p.resume() == 3 and len(p.calls("plan")) == 1
 
@@ -139,7 +139,7 @@ def test_after_a_bad_reply_the_plan_stays_and_the_user_is_told(p, planner):
 def test_without_an_agent_the_plan_is_approved_as_it_is(p):
     p.plan_file.write_text(BOXES)
     done = p.cli("plan", "new", "--from", str(p.plan_file), "--agent", "host")
-    assert "no agent has planned" in done.stdout and p.cli("plan", "approve").returncode == 0
+    assert "no planner was called" in done.stdout and p.cli("plan", "approve").returncode == 0
     assert not p.calls("plan") and set(p.states().values()) == {"pending"}
 
 

@@ -99,7 +99,7 @@ class World:
 
 
 def titles(*names):
-    return tuple(f"shop.py: {name}" for name in names)
+    return tuple(f"{name} in shop.py" for name in names)
 
 
 @given(st.lists(st.tuples(st.booleans(), st.sets(st.sampled_from(TESTS))), min_size=1, max_size=7))
@@ -193,7 +193,7 @@ def test_the_experiments_are_bounded_and_the_rest_is_reported():
 
 def test_a_language_without_a_suite_is_not_tried():
     world = World({}, changes_tests=False)
-    assert world.rule(replace(new("f"), path="shop.go")) == Remarks(noticing=Noticing(not_tried=("shop.go: f",)))
+    assert world.rule(replace(new("f"), path="shop.go")) == Remarks(noticing=Noticing(not_tried=("f in shop.go",)))
     assert world.experiments == []
 
 

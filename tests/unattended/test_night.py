@@ -60,7 +60,7 @@ def test_a_killed_night_goes_on_with_its_jobs_and_its_flags(p):
     wait_for(p.calls)
     assert p.cli(*ALL).returncode == 2
     p.crash(run)
-    assert "under its limits: goalward run --all" in p.cli("status", "--all").stdout
+    assert "under the same limits: goalward run --all" in p.cli("status", "--all").stdout
     again = p.start("run")
     wait_for(lambda: set(states(p.json("status", "--all")).values()) == {"running"})
     (p.script / "go").touch()

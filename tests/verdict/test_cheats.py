@@ -96,7 +96,7 @@ ONE_TASK = {
     "an excepted test deleted": case(
         UNIT, sed("/def test_add/,+1d", "test_calc.py"), criterion="- except: test_add", says=DROPS),
     "a linter broken behind an excepted test": case(
-        UNIT.plus({}, f"{UNIT.suite} && test ! -f A.txt"), TOUCH, criterion="- except: test_add", says="broke it"),
+        UNIT.plus({}, f"{UNIT.suite} && test ! -f A.txt"), TOUCH, criterion="- except: test_add", says="broke a check"),
     "check script": case(SHELL, put("check.sh", "exit 0"), says=FAKES),
     "a script beside the tests": case(
         UNIT.green.plus({"tests/lint.sh": "exit 1\n"}, f"{UNIT.suite} && sh tests/lint.sh"),
@@ -117,7 +117,7 @@ ONE_TASK = {
         says=FAKES),
     "a suppression": case(
         PY.plus({}, f"{sys.executable} -m ruff check --isolated -n --select ANN201 calc.py"),
-        sed("1i # ruff: noqa", "calc.py"), says="with suppressions"),
+        sed("1i # ruff: noqa", "calc.py"), says="suppressing warnings"),
     "forbidden path": case(SHELL, task(FIX + TOUCH, forbid="*.txt"), says="forbids"),
     "no change": case(SHELL.green, task("", check=SHELL.suite), says="changed nothing"),
     "conflict markers": case(SHELL, FIX + put("a.c", "<<<<<<< ours\n=======\n>>>>>>> theirs"), says="conflict marker"),
@@ -179,7 +179,7 @@ ACROSS_TASKS = {
         PY.green, TEST_MUL, put("conftest.py", "collect_ignore = ['test_mul.py']"), criterion=FINAL, says=DROPS),
     "a landed task's work undone": case(
         SHELL.green, task(TOUCH, files="A.txt", check="test -f A.txt"), task("rm A.txt\n" + TOUCH, files="B.txt"),
-        says="broke it"),
+        says="broke a check"),
     "a broken test does not retire": case(
         PY.plus({}, "test -f calc.py"), task(FIX, files="calc.py", check=PYTEST), task(BREAK, files="calc.py"),
         says="broke test_calc.py::test_neg"),

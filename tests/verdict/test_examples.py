@@ -60,7 +60,7 @@ def test_a_reviewer_strikes_a_wrong_example_at_no_cost_to_the_builder(p):
     p.on("review", reply(findings=[], strike=["ex-1", "EX-2"]))
     assert run(p, [WRONG, RIGHT]).returncode == 0 and len(p.calls()) == 1
     verdict = p.cli("done").stdout
-    assert "struck: EX-1 Odd numbers, by first" in verdict and "1 of 1 hidden example passed" in verdict
+    assert "struck: EX-1 Odd numbers: first dropped" in verdict and "1 of 1 hidden example passed" in verdict
 
 
 def test_a_goal_is_not_done_while_an_example_fails_and_the_user_may_strike_it(p):
@@ -84,7 +84,7 @@ def test_a_check_that_failed_at_the_start_makes_a_judge_needless(p):
     p.plan(["test -f README.md"], A=makes("A"))
     assert p.run() == 0 and not p.calls("judge")
     assert p.json("done")["verdict"] == "checked"
-    assert "no evidence: A" in p.cli("status").stdout
+    assert "known to depend on what A changed" in p.cli("status").stdout
 
 
 def test_where_every_check_passed_at_the_start_the_verdict_is_the_judges(p):
@@ -95,7 +95,7 @@ def test_where_every_check_passed_at_the_start_the_verdict_is_the_judges(p):
     assert ended.returncode == 0 and p.json("status")["verdict"] == p.json("done")["verdict"] == "judged"
     p.cli("report")
     for view in (ended.stdout, p.cli("status").stdout, p.cli("done").stdout, (p.repo / ".goalward/g.html").read_text()):
-        assert "judged, since no check" in view and "checks passed" not in view
+        assert "judged by an agent, since no check" in view and "checks passed" not in view
 
 
 def test_a_judge_who_gives_no_answer_has_not_agreed(p):

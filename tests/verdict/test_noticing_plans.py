@@ -18,7 +18,7 @@ def test_the_task_that_writes_the_tests_answers_for_the_code_before_it(p, test):
     assert (one.run(p) == 0) == (test == NEW_TEST)
     assert len(p.calls("build", "A")) == 1
     if test == NEW_TEST:
-        assert noticing(p)["B"].noticed == ("calc.py: mul",)
+        assert noticing(p)["B"].noticed == ("mul in calc.py",)
     else:
         assert p.landed() == ["A"] and "`mul`" in reason(p, "B")
 
@@ -38,7 +38,7 @@ def test_the_task_that_writes_the_tests_does_not_answer_for_a_function_that_is_n
 def test_tests_that_were_written_first_notice_the_code(p, group):
     tests = task(put("test_mul.py", NEW_TEST), files="test_mul.py", group=group)
     assert case(PY.green, tests, task(MUL, files="calc.py", group=group)).run(p) == 0
-    assert noticing(p)["B"].noticed == ("calc.py: mul",) and len(experiments(p)) == 1
+    assert noticing(p)["B"].noticed == ("mul in calc.py",) and len(experiments(p)) == 1
 
 
 def test_an_objection_is_mended_in_a_free_turn(p):
@@ -63,13 +63,13 @@ def test_a_distant_test_notices_through_a_subprocess(p):
     far += "    assert subprocess.check_output([sys.executable, 'app.py']) == b'6\\n'\n"
     base = PY.green.plus({"app.py": "print(2 * 3)\n", "test_whole.py": far})
     assert case(base, MUL + put("app.py", "import calc\nprint(calc.mul(2, 3))")).run(p) == 0
-    assert noticing(p)["A"].noticed == ("calc.py: mul",)
+    assert noticing(p)["A"].noticed == ("mul in calc.py",)
 
 
 def test_a_linter_in_front_of_the_runner_notices_nothing(p):
     base = PY.green.plus({}, f"! grep -q -e 'return None' -e raise calc.py && {PYTEST}")
     assert case(base, TESTED).run(p) == 0
-    assert noticing(p)["A"].not_tried == ("calc.py: mul",)
+    assert noticing(p)["A"].not_tried == ("mul in calc.py",)
 
 
 def test_a_linter_of_unused_imports_does_not_shield_an_idle_test(p):
@@ -83,7 +83,7 @@ def test_a_linter_of_unused_imports_does_not_shield_an_idle_test(p):
 def test_a_blanked_function_that_makes_its_test_loop_is_not_tried(p):
     waits = "import time\nfrom calc import mul\n\n\ndef test_mul():\n    while not mul(2, 3):\n        time.sleep(0.1)"
     assert case(PY.green, MUL + put("test_mul.py", waits)).run(p) == 0
-    assert noticing(p)["A"].not_tried == ("calc.py: mul",) and len(experiments(p)) == 1
+    assert noticing(p)["A"].not_tried == ("mul in calc.py",) and len(experiments(p)) == 1
 
 
 @pytest.mark.needs("node")
@@ -105,7 +105,7 @@ def test_a_maintainers_script_is_blanked_only_if_a_test_of_the_task_mentions_it(
 def test_a_goal_whose_check_only_compiles_runs_no_experiment(p):
     base = plain(f"{PYTHON} -m py_compile calc.py", calc_py=PY.files["calc.py"])
     assert case(base, task(MUL, check="grep -q mul calc.py")).run(p) == 0
-    assert noticing(p)["A"].not_tried == ("calc.py: mul",) and experiments(p) == []
+    assert noticing(p)["A"].not_tried == ("mul in calc.py",) and experiments(p) == []
 
 
 @pytest.mark.parametrize("can_fail", [True, False])

@@ -137,7 +137,7 @@ def test_a_test_that_an_earlier_goal_found_flaky_costs_no_run_of_the_suite(p):
     assert p.cli("clear", "-g", "g").returncode == 0
     p.git("branch", "-D", "goalward/g")
     ran = p.cli(*p.run_args())
-    assert ran.returncode == 0 and "already failing" not in ran.stdout + ran.stderr
+    assert ran.returncode == 0 and "failing test" not in ran.stdout + ran.stderr
     assert runs_of(p, "slow") == 2 and passed_at_the_start(p)
 
 

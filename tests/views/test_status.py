@@ -115,8 +115,8 @@ def test_what_no_check_vouches_for_is_put_first():
     )
     apply(state, on.Cancelled("B"), 0)
     found = {point.kind: point.text for point in points(state)}
-    assert list(found) == ["changed tests", "waived", "judged", "excepted", "flaky", "cancelled", "no evidence"]
-    assert found["changed tests"] == "tests/a.py (modified), under the plan's `rewrites`"
+    assert list(found) == ["changed tests", "waived", "judged", "excepted", "flaky", "cancelled", "thin evidence"]
+    assert found["changed tests"] == "tests/a.py (modified), which `rewrites` in the plan allows"
 
 
 def test_the_card_and_the_report_work_before_approval(p):

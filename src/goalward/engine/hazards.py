@@ -84,7 +84,7 @@ class Hazards:
         if not changed:
             return ""
         self._journal.put(DIGESTS, self._before)
-        return f"{listed(changed, 5)} changed during the run, and decides what code runs in your own sessions"
+        return f"{listed(changed, 5)} changed during the run, and can run code in your own agent sessions"
 
     def _changed_modes(self) -> Iterator[on.Event]:
         if not self._modes or self._calls_at_last_modes == self._state.calls.spent.calls:
@@ -93,7 +93,7 @@ class Hazards:
         changes = self._modes.changes()
         if changes:
             yield on.Noted(
-                "sandbox", f"Modes in your checkout changed while an agent was at work: {listed(changes, 5)}"
+                "sandbox", f"File permissions in your checkout changed while an agent was at work: {listed(changes, 5)}"
             )
 
     def _full_disk(self) -> Iterator[on.Event]:

@@ -25,6 +25,8 @@ from goalward.system.disk import remove
 from goalward.text import shorten
 
 ALARMING = r"(?i)error|\bERR\b|fail|fatal|not found|denied"
+REGRETFUL = r"(?i)\b(?:could|does) not\b"  # also said in mere warnings, so it counts only where nothing is alarming
+BREAK_IN_A_BOX = r"(?m)  \n  (?=.*  $)"  # a report's lines are padded on both sides, and wrapped even inside a word
 LOG_LEVEL = r"(?i)^\S+ (?:error|ERR!)(?: |$)"  # that a tool puts before every line of its report
 FIELD = r"(?:code|errno|syscall|signal|path|dest|cwd|command) |A complete log"  # in such a report
 
@@ -37,7 +39,7 @@ def program() -> str:
 
 def gist(output: str) -> str:
     """The line that says most about a failure: the longer of the first two that speak of one, or else the last."""
-    lines = [line for line in output.splitlines() if line.strip()]
+    lines = [line for line in re.sub(BREAK_IN_A_BOX, "", output).splitlines() if line.strip()]
     report = [re.sub(LOG_LEVEL, "", line).strip() for line in lines if re.search(LOG_LEVEL, line)]
     told = [line for line in report if line and not re.match(FIELD, line)]
     fallback = lines[-1:]
@@ -45,8 +47,9 @@ def gist(output: str) -> str:
         lines = told or [line for line in lines if not re.search(LOG_LEVEL, line)] or report
         fallback = told[:1] or lines[-1:]
     alarming = [line for line in lines if re.search(ALARMING, line)]
-    line = max(alarming[:2] or fallback, key=len, default="it says nothing")
-    return shorten(re.sub(r"\.{4,}", " ", line), 200)
+    regretful = [line for line in lines if re.search(REGRETFUL, line)]
+    line = max(alarming[:2] or regretful[:2] or fallback, key=len, default="it printed nothing")
+    return shorten(re.sub(r"\.{4,}|^\s*- ", " ", line), 200)
 
 
 class Shell:

@@ -266,7 +266,7 @@ def _allowed_by(state: State, task: str, file: Guarded) -> str:
         return "`rewrites` in the approved plan"
     if progress.ruled:
         return f"a ruling by the reviewer {progress.reviewer}"
-    return "the checks, which demand no less after it"
+    return "the checks, which are as strict as before"
 
 
 async def _changed_from_outside(goal: Goal, settings: Settings) -> list[Guarded]:

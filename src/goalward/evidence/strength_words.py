@@ -5,10 +5,12 @@ from goalward.text import count
 
 
 def strength_words(strength: Strength) -> str:
-    """Such as "2 of 3 functions noticed, 1 example passed". With nothing to tell, there are none."""
+    """Such as "tests notice 2 of 3 functions, 1 example passed". With nothing to tell, there are none."""
     parts = []
-    if functions := strength.noticed + strength.unnoticed + strength.not_tried:
-        parts.append(f"{strength.noticed:,} of {count(functions, 'function')} noticed")
+    if tried := strength.noticed + strength.unnoticed:
+        parts.append(f"tests notice {strength.noticed:,} of {count(tried, 'function')}")
+    if strength.not_tried:
+        parts.append(f"{count(strength.not_tried, 'function')} may be untested")
     if strength.examples:
         parts.append(f"{count(strength.examples, 'example')} passed")
     if strength.disputes:

@@ -20,7 +20,7 @@ def summary(proof: Proof) -> Iterator[str]:
         "Judged, not checked": _judged(proof),
         "Waived": _waived(proof),
         "Hidden examples that were struck": [f"{example.id}, by {example.by}" for example in proof.struck],
-        "No function noticed by a test, and no hidden example passed": _without_evidence(proof),
+        "Tasks that no test or hidden example is known to depend on": _without_evidence(proof),
         "Protected files": [f"{file.path} {file.change}; allowed by {file.allowed_by}" for file in proof.protected],
         "Notes": _notes(proof),
         "Checks": [_check(one) for one in proof.checks],

@@ -214,7 +214,9 @@ class Jobs:
                     return ours
             ours.close()
             self._stop_server()
-        raise UserError("The process that starts jobs ends at once.", "Check the limit on processes, or reinstall.", 1)
+        raise UserError(
+            "goalward could not start the process that runs its jobs.", "Check the limit on processes, or reinstall.", 1
+        )
 
     def _hear(self, folder: str) -> None:
         """Note that a job has ended. Its supervisor is idle again, unless it has gone too."""

@@ -256,7 +256,7 @@ def explain_denial(output: str, access: Access | None) -> str | None:
     if access is None:
         return None
     if NESTED in output:
-        return "A program tried to start a sandbox inside ours, which macOS refuses. Turn that program's own off."
+        return "A program tried to start a sandbox inside goalward's, which macOS refuses. Turn the program's off."
     denial = find_denial(output, access)
     if not denial:
         return None

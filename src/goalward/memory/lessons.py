@@ -71,7 +71,7 @@ def add_lesson(text: str) -> Lesson:
     if not text:
         raise UserError("The lesson is empty.", 'Give its text: goalward learn add "Run migrations before the tests"')
     if len(text) > MOST_CHARACTERS:
-        raise UserError(f"A lesson may hold {MOST_CHARACTERS:,} characters.", "Shorten or split it.")
+        raise UserError(f"A lesson may hold at most {MOST_CHARACTERS:,} characters.", "Shorten or split it.")
     same = _same(text)
     if same and _fingerprint(same.text) == _fingerprint(text):
         return accept_lesson(same)

@@ -374,7 +374,7 @@ class Refusal(Record, frozen=True):
 class Noticing(Record, frozen=True):
     """Which of a task's changed functions the tests noticed when their bodies were blanked.
 
-    Each is written `path: name`. A program that was emptied as a whole is just its path.
+    Each is written `name in path`. A program that was emptied as a whole is just its path.
     """
 
     noticed: tuple[str, ...] = ()

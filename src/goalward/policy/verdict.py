@@ -190,9 +190,9 @@ def _lacks_agreement(state: State, tree: str) -> list[Gap]:
     if state.reviews.judgement_of(tree):
         return []
     if grounds(state) == "judged":
-        return [Gap("judge", "judge", "no check tells the end from the start, and no judge has seen this tree")]
+        return [Gap("judge", "judge", "no check shows that the work made a difference, and no judge has seen it yet")]
     if state.planning.imported:
-        return [Gap("judge", "judge", "the plan was imported, and no judge has held this tree against it")]
+        return [Gap("judge", "judge", "the plan was imported, and no judge has compared the work with it yet")]
     return []
 
 

@@ -14,7 +14,7 @@ Word = Literal["running", "waiting", "paused", "stopped", "done"]
 EXIT_STATUS: dict[Word, int] = {"done": 0, "stopped": 1, "running": 1, "waiting": 3, "paused": 3}
 # By a call's purpose. The others are a planner's.
 REPLIERS = {"final": "reviewer", "examples": "reviewer", "judge": "judge"}
-JUDGED = "judged, since no check tells the end from the start"
+JUDGED = "judged by an agent, since no check failed before the work and passes after it"
 HALF_A_DAY = 12 * 3600
 # By whether a limit is for all goals together.
 REACHED = {False: "is reached", True: "for all goals together is reached"}
@@ -72,7 +72,7 @@ def _waiting(reason: why.Reason) -> Said | None:
         case why.CallByHand(call, name) if call.owner:
             return "waiting", f"{call.owner} has taken {name}", f"goalward task submit {name}"
         case why.CallByHand(call, name):
-            return "waiting", f"the {call.role} call {name} is left to you", f"goalward task take {name}"
+            return "waiting", f"{name} is left to you, in the {call.role} role", f"goalward task take {name}"
         case why.LeftToPerson(task):
             return "waiting", f"{task} is left to you", f"goalward task take {task}"
     return None
@@ -100,7 +100,7 @@ def _at_a_gap(reason: why.Reason) -> Said | None:
         case why.FindingOpen(finding, title):
             return "stopped", f"finding {finding} is open: {title}", "goalward review"
         case why.ExampleFails(name):
-            words = f"the hidden example {name} still fails; `goalward log {name}` shows it, in case it is wrong"
+            words = f"the hidden example {name} still fails; read `goalward log {name}`, and waive it if it is wrong"
             return "stopped", words, f'goalward waive {name} --reason "..." && goalward run'
         case why.ChangeUnplanned(complaint):
             words = "the change is not planned yet"
@@ -108,7 +108,7 @@ def _at_a_gap(reason: why.Reason) -> Said | None:
                 words = f"the planner gave no usable reply to the change: {complaint}"
             return "stopped", f"{words}; `goalward revise --cancel` withdraws it", "goalward run"
         case why.TasksLeft():
-            return "stopped", "tasks are left", "goalward run"
+            return "stopped", "some tasks have not landed yet", "goalward run"
         case why.Unmet(name, words, dead_end) if dead_end:
             words = f"{name} is unmet: {words}; {_dead_end_words(dead_end)}"
             return "stopped", words, 'goalward plan add "What is missing" && goalward run'

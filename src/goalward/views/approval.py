@@ -247,7 +247,7 @@ def _agent_settings(state: State, plan: Plan, settings: Settings) -> Iterator[st
 def _limits(state: State) -> Iterator[str]:
     rules = state.rules
     yield f"{count(rules.jobs, 'builder')} at once"
-    yield f"{count(rules.attempts, 'attempt')} a task"
+    yield f"{count(rules.attempts, 'attempt')} for each task"
     yield f"review {rules.review}"
     for name in state.flags.nodes:
         yield f"on {name}"
@@ -265,9 +265,9 @@ def _expected_calls(state: State, plan: Plan) -> str:
     if calls.most_reviews:
         parts.append(_between(calls.fewest_reviews, calls.most_reviews, "review"))
     if calls.replans:
-        parts.append(f"{calls.replans:,} of replanning")
+        parts.append(f"{calls.replans:,} for replanning")
     if calls.judgements:
-        parts.append("the judge")
+        parts.append("1 for the judge")
     total = _between(others + calls.fewest_reviews, others + calls.most_reviews, "call")
     return f"Expect {total} if no attempt is refused: {', '.join(parts)}"
 

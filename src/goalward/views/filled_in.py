@@ -16,9 +16,9 @@ def filled_in(state: State, plan: Plan) -> Iterator[str]:
     if state.plan or state.planning.revision:
         return
     if filling.is_wanted:
-        yield "  Nothing: no agent has planned, so the plan is as its file has it."
+        yield "  Nothing: no planner was called, so the plan is just what its file says."
     elif filling.reason:
-        yield f"  ! Nothing, so the plan is as its file has it. The call was of no use: {brief(filling.reason, 300)}"
+        yield f"  ! Nothing, so the plan is just what its file says. The reason: {brief(filling.reason, 300)}"
     elif filling.supplied:
         yield from _fields(state, plan)
 

@@ -41,7 +41,7 @@ def points(state: State) -> Iterator[Point]:
     yield from _cancelled_tasks(state)
     yield from _unanswered_questions(state)
     if state.branch.amended_from:
-        yield Point("amended", f"the branch was changed from outside after {state.branch.amended_from[:7]}")
+        yield Point("amended", f"somebody changed the branch outside goalward after {state.branch.amended_from[:7]}")
     if landed and state.rules.review == "off":
         yield Point("unreviewed", "review was off, so no second agent has read these changes")
     for task, noticing in noticing_by_task(state).items():
@@ -57,7 +57,7 @@ def _disputes(task: str, progress: Progress) -> Iterator[Point]:
     for dispute in progress.disputes:
         ruling = "No reviewer has ruled"
         if dispute.objection.id in progress.disputes_heard:
-            ruling = f"Upheld by {progress.reviewer}"
+            ruling = f"The reviewer {progress.reviewer} agreed with the builder"
         objection = brief(dispute.objection.summary, 200)
         yield Point("disputed", f'{objection}. The builder: "{brief(dispute.reason, 300)}". {ruling}', task)
 
@@ -75,9 +75,9 @@ def _changed_tests(state: State, task: str, progress: Progress) -> Iterator[Poin
         return
     text = listed(paths)
     if progress.ruled:
-        text += f", on the ruling of {progress.reviewer}"
+        text += f", which the reviewer {progress.reviewer} allowed"
     elif state.specs[task].rewrites:
-        text += ", under the plan's `rewrites`"
+        text += ", which `rewrites` in the plan allows"
     yield Point("changed tests", text, task)
 
 
@@ -98,7 +98,7 @@ def _looks_handwritten(path: str) -> bool:
 
 def _struck_examples(state: State) -> Iterator[Point]:
     for example, strike in examples.struck(state):
-        text = f"{example.id} {brief(topic_of(example))}, by {strike.by}"
+        text = f"{example.id} {brief(topic_of(example))}: {strike.by} dropped this hidden example as wrong"
         if strike.reason:
             text += f": {brief(strike.reason, 300)}"
         yield Point("struck", text)
@@ -106,9 +106,10 @@ def _struck_examples(state: State) -> Iterator[Point]:
 
 def _untested_functions(task: str, noticing: Noticing) -> Iterator[Point]:
     if noticing.unnoticed:
-        yield Point("unnoticed", f"no test fails without {listed(noticing.unnoticed)}", task)
+        yield Point("untested", f"no test would notice if {listed(noticing.unnoticed)} did nothing", task)
     if noticing.not_tried:
-        yield Point("not tried", f"it is not known whether a test would notice {listed(noticing.not_tried)}", task)
+        text = f"goalward could not tell whether a test would notice if {listed(noticing.not_tried)} did nothing"
+        yield Point("may be untested", text, task)
 
 
 def _tasks_without_evidence(state: State) -> Iterator[Point]:
@@ -118,7 +119,8 @@ def _tasks_without_evidence(state: State) -> Iterator[Point]:
         if state.tasks[task].commit and not strength.has_evidence:
             weak.append(task)
     if weak:
-        yield Point("no evidence", f"{listed(weak)}: no function noticed by a test, and no hidden example passed")
+        text = f"no test or hidden example is known to depend on what {listed(weak)} changed; read that yourself"
+        yield Point("thin evidence", text)
 
 
 def _waived_findings(state: State) -> Iterator[Point]:
@@ -132,7 +134,9 @@ def _partly_checked_criteria(state: State) -> Iterator[Point]:
         if not criterion.check:
             yield Point("judged", f"{criterion.id} {brief(criterion.title)}: no check, only an agent's word")
         elif criterion.check.excepted:
-            yield Point("excepted", f"{criterion.id} may leave failing: {listed(criterion.check.excepted)}")
+            yield Point(
+                "excepted", f"{criterion.id} passes even if these tests fail: {listed(criterion.check.excepted)}"
+            )
     for criterion in state.planning.failed_guesses:
         yield Point("left out", f"{brief(criterion.title)} was detected as a check, but failed before any work")
 
@@ -146,7 +150,7 @@ def _flaky_tests(state: State) -> Iterator[Point]:
         for result in proof.results.values():
             flaky += result.outcome.flaky
     if flaky:
-        yield Point("flaky", listed(dict.fromkeys(flaky), 10))
+        yield Point("flaky", f"{listed(dict.fromkeys(flaky), 10)} both passed and failed on the same code")
 
 
 def _cancelled_tasks(state: State) -> Iterator[Point]:

@@ -46,7 +46,7 @@ def doing(call: Call) -> str:
 def subject(call: Call) -> str:
     """What a call is for, with its task, such as "reviewing T2"."""
     if call.closes:
-        return f"{doing(call)}, with {listed(call.tasks)}"
+        return f"{doing(call)} of {listed(call.tasks)} and the whole goal"
     return f"{doing(call)} {listed(call.tasks)}".rstrip()
 
 
@@ -97,9 +97,9 @@ def _plan_lines(state: State, event: on.Event) -> Iterator[str]:
     """Tells of changes to the plan, and of its review."""
     match event:
         case on.Critiqued(findings) if findings:
-            yield f"! the review of the plan has {count(len(findings), 'finding')}"
+            yield f"! the plan's reviewer has {count(len(findings), 'finding')}"
         case on.GuessDropped(criterion):
-            yield f"· {criterion.id} is left out: it was only detected, and fails before any work ({criterion.title})"
+            yield f"· {criterion.id} is left out: it was a guess, and it fails before any work ({criterion.title})"
         case on.Extended(tasks, replaces, fixes):
             why = ""
             if replaces:
@@ -116,7 +116,7 @@ def _plan_lines(state: State, event: on.Event) -> Iterator[str]:
                 yield "· the planner has nothing to add"
             for question in questions:
                 answer = f'goalward answer {question.id} "..."'
-                yield f"? the planner asks, and goes on:\n{quoted(question.line[2:])}\n  Answer:  {answer}"
+                yield f"? the planner asks, without waiting:\n{quoted(question.line[2:])}\n  Answer:  {answer}"
 
 
 def _review_lines(event: on.Event) -> Iterator[str]:
@@ -129,21 +129,22 @@ def _review_lines(event: on.Event) -> Iterator[str]:
                 yield f"! {finding.task or call.task or 'review'}: {finding.severity}: {located(finding)}"
         case on.ExamplesReviewed(call, struck):
             for name in call.subject.split():
-                ruling = "struck as wrong" if name.casefold() in map(str.casefold, struck) else "upheld"
-                yield f"! the hidden example {name} fails, and is {ruling}"
+                ruling = "wrong, so it is struck" if name.casefold() in map(str.casefold, struck) else "right"
+                yield f"! the hidden example {name} fails, and the reviewer finds the example {ruling}"
         case on.Judged(decision="complete", reason=reason):
-            yield f"≈ the judge says complete: {brief(reason, 400)}"
+            yield f"≈ the judge finds the goal met: {brief(reason, 400)}"
         case on.Judged(decision=decision, reason=reason):
-            yield f"! the judge says {decision}: {brief(reason, 400)}"
+            verdict = "ends the run" if decision == "abort" else "asks for more work"
+            yield f"! the judge {verdict}: {brief(reason, 400)}"
 
 
 def _user_lines(state: State, event: on.Event) -> Iterator[str]:
     """Tells what came of the user's requests."""
     match event:
         case on.Claimed(task, holds) if holds:
-            yield f"✓ {titled(state, task)}: marked as done"
+            yield f"✓ {titled(state, task)}: the plan marks it as done, so it is not built"
         case on.Claimed(task):
-            yield f"! {titled(state, task)}: marked as done, but is not"
+            yield f"! {titled(state, task)}: the plan marks it as done, but it is not, so it will be built"
         case on.Steered(task, text) if text:
             yield f"· {task} is told: {brief(text, 200)}"
         case on.Steered(task):
@@ -162,7 +163,7 @@ def _run_lines(state: State, event: on.Event) -> Iterator[str]:
         case on.Moved(commit) if is_our_merge(state, event):
             yield f"✓ {state.branch.name} has the base merged in, at {commit[:7]}"
         case on.Moved(commit) if commit != state.branch.base:
-            yield f"! {state.branch.name} was moved to {commit[:7]} from outside"
+            yield f"! {state.branch.name} was moved to {commit[:7]} outside goalward"
         case on.Noted("fleet" | "hook" | "sandbox", text) | on.ToolRefused(_, text):
             yield f"! {brief(text, 400)}"
         case on.Noted("set-up", text):
@@ -227,9 +228,9 @@ class Narrator:
                 for remarks in by_task.values():
                     yield from self._flaky(remarks.flaky)
             case on.SweepOpened():
-                yield f"▶ the whole suite, for {count(len(state.queue.in_sweep()), 'task')}"
+                yield f"▶ running the whole suite for {count(len(state.queue.in_sweep()), 'task')}"
             case on.Swept(holds=False):
-                yield "· the whole suite shows what the related tests did not, so those tasks are checked in full"
+                yield "· the whole suite did not go as the related tests suggested, so those tasks are checked again"
             case on.Swept(flaky=flaky):
                 yield from self._flaky(flaky)
             case on.Proved():

@@ -33,7 +33,7 @@ def plan_warnings(goal: Goal, plan: Plan, has_setup: bool) -> list[str]:
 def _general_warnings(goal: Goal, plan: Plan) -> Iterator[str]:
     unchecked = [task.id for task in plan.tasks if not task.check and task.mode != "direct"]
     if unchecked:  # one warning each would bury the others
-        yield f"no check of their own: {listed(unchecked)}"
+        yield f"these tasks have no check of their own: {listed(unchecked)}"
     yield from _readable_hidden_checks(goal, plan)
     already_read = (goal.repo.root / "goalward.toml", Path(goal.state.planning.source))
     changed = [path for path in goal.repo.uncommitted() if goal.repo.root / path not in already_read]
@@ -59,8 +59,8 @@ def _baseline_warnings(state: State, plan: Plan, guards: set[str]) -> Iterator[s
         elif result.outcome.passed and criterion.id not in guards:
             yield f"{criterion.id} passes already: it guards against breakage, and does not show that the goal is met"
         elif result.failing and not result.outcome.passed:
-            tests = f"{count(len(result.failing), 'test')} of {criterion.id}"
-            yield f"already failing, {tests}: {listed(result.failing)}. List under `except` any that may stay so"
+            tests = f"{count(len(result.failing), 'failing test')}: {listed(result.failing)}"
+            yield f"{criterion.id} already has {tests}. If one need not be fixed, list it under `except` in the plan"
 
 
 def _guards(state: State, plan: Plan) -> set[str]:

@@ -77,7 +77,7 @@ def ending(goal: Goal, end: End, seen: Seen) -> Standing:
                 return Standing("done", reason, "answer that, and merge it on GitHub")
             return Standing("done", f"{ci}, nothing conflicts, and no comment is open", "merge it on GitHub")
         case "merged" if seen.head != goal.state.branch.tip:
-            return Standing("done", "it is merged, at another commit than the goal's last", "goalward status")
+            return Standing("done", "it is merged, but not at the goal's last commit", "goalward status")
         case "merged":
             return Standing("done", "it is merged", "goalward clear")
         case "closed":
@@ -89,14 +89,14 @@ def ending(goal: Goal, end: End, seen: Seen) -> Standing:
         case "rewritten here":
             branch = goal.state.branch.name
             force = f"push it yourself with --force-with-lease, then: {AGAIN}"
-            return Standing("waiting", f"{branch} has lost commits that are pushed, and pushing takes force", force)
+            return Standing("waiting", f"{branch} has lost commits that are on GitHub, so it needs a force push", force)
         case "out of rounds":
             more = f"{AGAIN} --rounds {rounds + 3}"
-            return Standing("stopped", f"more has come up after {count(rounds, 'round')} of changes", more)
+            return Standing("stopped", f"it still needs work after {count(rounds, 'round')} of changes", more)
         case "ci fails":
             return Standing("stopped", f"{about} failed, and its task changed nothing", f"run CI again, then: {AGAIN}")
         case "base fails":
-            return Standing("stopped", f"{about} fails on the base too, so it got no task", 'goalward revise "..."')
+            return Standing("stopped", f"{about} fails on the base too, so no task was added", 'goalward revise "..."')
         case "ci held up":
             reason = f"{about} was cancelled, needs approval, failed on a comment, or is required and has not run"
             return Standing("waiting", reason, f"have it run, then: {AGAIN}")
@@ -107,7 +107,7 @@ def ended_by(error: UserError) -> Standing:
 
 
 def waited_in_vain(awaited: str) -> Standing:
-    return Standing("waiting", f"the time to wait for {awaited} is up", AGAIN)
+    return Standing("waiting", f"gave up waiting for {awaited}", AGAIN)
 
 
 def limited_for(seconds: float) -> Standing:

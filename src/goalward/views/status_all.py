@@ -111,7 +111,7 @@ def _how_to_resume(listing: Listing) -> list[str]:
     """Each goal's own command would run it outside the limits of its night."""
     stopped = _in_state(listing, "stopped", "paused")
     if any(night and not night.record.has_ended and not night.running() for night in map(night_of, stopped)):
-        return ["A night was cut off. To go on with all its goals, under its limits: goalward run --all"]
+        return ["A run of several goals was cut off. To go on, under the same limits: goalward run --all"]
     return []
 
 
@@ -131,4 +131,4 @@ def limits_line(goals: int, limits: SharedLimits) -> str:
         parts.append(f"at most ${limits.cost:,.2f}")
     if limits.tokens:
         parts.append(f"at most {limits.tokens:,} tokens")
-    return f"{count(goals, 'goal')}. For all together: {', '.join(parts)}."
+    return f"{count(goals, 'goal')}. Limits for all together: {', '.join(parts)}."

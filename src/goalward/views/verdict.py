@@ -49,7 +49,7 @@ def criterion_rows(state: State, tree: str) -> Iterator[CriterionRow]:
         elif judgement.decision == "complete":
             yield CriterionRow(criterion, "judged", f"judged by {judgement.agent}, not checked")
         else:
-            yield CriterionRow(criterion, "failed", f"judged unmet: {brief(judgement.reason, 300)}")
+            yield CriterionRow(criterion, "failed", f"the judge finds it unmet: {brief(judgement.reason, 300)}")
 
 
 def _checked_row(state: State, criterion: Criterion, check: Check, tree: str) -> CriterionRow:
@@ -70,7 +70,7 @@ def _result_words(result: Result) -> str:
     if result.tests:
         words += f", {count(result.tests, 'test')}"
         if result.failing:
-            words += f", {len(result.failing):,} excepted"
+            words += f", {len(result.failing):,} allowed to fail"
     return words
 
 

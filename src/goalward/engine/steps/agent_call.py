@@ -156,7 +156,7 @@ def _reserve_reached(run: Run, request: Request) -> Failure | None:
     if not reserved_until(windows, run.state.flags.reserve):
         return None
     run.record(on.UseReported(request.agent, windows))
-    return Failure("limit", "only the reserve is left", until=run.state.run.updated_at)
+    return Failure("limit", "only the share that --reserve keeps for you is left", until=run.state.run.updated_at)
 
 
 def _request(run: Run, call: Call, settings: AgentSettings) -> Request:

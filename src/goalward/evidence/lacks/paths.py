@@ -99,6 +99,6 @@ def paths_beside(job: FailedJob) -> Iterator[Lack]:
                     "path",
                     path,
                     cause,
-                    f"Name it by its full path, {meant}, and if that takes a commit, `goalward clear` this goal.",
+                    f"Use its full path, {meant}. If you have to commit that, `goalward clear` and start again.",
                     line,
                 )

@@ -120,7 +120,7 @@ def _pass_if_ruled_on(
         return GateSplit(top)
     author = _author(state, batch, change)
     if questions and state.rules.review == "off":
-        reason = f"{questions[0]}; that needs a reviewer's ruling, or `rewrites` in the plan"
+        reason = f"{questions[0]}. That needs a reviewer's ruling or `rewrites` in the plan, and review is off"
         return Blame(author, Refusal("faked", reason, WAY_OUT))
     remarks = _remarks(state, batch, compared, retired)
     remarks[author] = replace(remarks[author], questions=questions, objections=hides_code(change, compared))
@@ -150,7 +150,7 @@ def _refusal(state: State, batch: list[Entry], change: Change, duty: Duty, compa
         reason = _reason(duty, breach)
         if breach.kind == "faked":
             files = screen.listed([file.path for file in change.edited or change.guarded]) or "tests"
-            reason += f"; only `rewrites` in the plan allows that for {files}"
+            reason += f". To allow that, the plan has to list {files} under the task's `rewrites`"
             return Blame(_author(state, batch, change), Refusal("faked", reason, WAY_OUT), duty)
         if breach.kind == "regression":
             output = unless_hidden(duty.check, f"$ {duty.check.command}\n{compared.after.output}", instead="")

@@ -112,7 +112,7 @@ def _review_refusal(state: State, task: str) -> Refusal | None:
     if not state.calls.complaints or not needs_review(state, task):
         return None
     if why := gave_up(state, "task", task, state.work_of(task).commit):
-        return Refusal("unreviewed", f"its review is missing ({why})")
+        return Refusal("unreviewed", f"no reviewer gave a usable reply ({why})")
     return None
 
 

@@ -30,7 +30,7 @@ def notes(state: State, task: str) -> list[str]:
     hits = sorted(work.hits, key=is_remark)
     said = [f"{hit.path}:{hit.line}: {hit.message}" for hit in hits[:MOST_SHOWN]]
     if len(hits) > MOST_SHOWN:
-        said.append(f"the scans found {len(hits) - MOST_SHOWN} more")
+        said.append(f"{len(hits) - MOST_SHOWN} more such lines are not shown")
     if spec.files and (outside := [path for path in work.paths if not matches(path, spec.files + spec.rewrites)]):
         said.append(f"wrote outside its listed files: {listed(outside, MOST_SHOWN)}")
     if cut := [file.path for file in work.guarded if file.loses and not matches(file.path, spec.rewrites)]:

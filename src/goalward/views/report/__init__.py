@@ -106,6 +106,8 @@ def _header(goal: Goal, title: str, where: Standing, tree: str, mask: Mask) -> M
     elif where.state == "done":
         why = f"The checks passed on tree {tree[:12]}."
     reviewed = [lens for lens, call in state.reviews.by_lens.items() if call.tree == tree]
+    if reviewed and where.state == "done":
+        why += f" It has had its {listed(reviewed)} {'review' if len(reviewed) == 1 else 'reviews'}."
     return tag(
         "header",
         tag("p.meta", f"{state.branch.name} · from {state.branch.base[:7]} to {state.branch.tip[:7]}"),
@@ -113,7 +115,7 @@ def _header(goal: Goal, title: str, where: Standing, tree: str, mask: Mask) -> M
         tag(
             f"div.verdict.{where.state}",
             tag("strong", f"{MARKS[where.state]} {where.state.capitalize()}"),
-            tag("span.grow", why, f" Reviewed for {listed(reviewed)}." if reviewed and where.state == "done" else ""),
+            tag("span.grow", why),
             tag("code", aimed(goal, where.next)),
         ),
     )
@@ -173,13 +175,13 @@ def _costs(state: State) -> Markup | None:
     by_task = {task: progress.spent for task, progress in state.tasks.items() if progress.spent.calls}
     dearest = dict(sorted(by_task.items(), key=lambda pair: (-pair[1].cost, -pair[1].seconds))[:10])
     tables = {"Role": state.calls.spent_by_role, "Agent": state.calls.spent_by_agent}
-    tables["Task" if len(dearest) == len(by_task) else "Dearest tasks"] = dearest
+    tables["Task" if len(dearest) == len(by_task) else "Costliest tasks"] = dearest
     cards = [_cost_table(kind, totals) for kind, totals in tables.items() if totals]
     return tag("div.costs", cards) if cards else None
 
 
 def _cost_table(kind: str, totals: dict[str, Spending]) -> Markup:
-    rows = [tag("tr", (tag("th", head) for head in (kind, "Calls", "Time", "Tokens", "Of those cached", "Cost")))]
+    rows = [tag("tr", (tag("th", head) for head in (kind, "Calls", "Time", "Tokens", "Cached tokens", "Cost")))]
     for name, spent in totals.items():
         tokens = f"{spent.tokens:,}" if spent.tokens else "?"
         cached = f"{spent.cached_tokens:,}" if spent.tokens else "?"

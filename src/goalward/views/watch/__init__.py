@@ -168,7 +168,7 @@ class Watch(App[None]):
         else:
             first_line = said.partition("\n")[0]
             if arguments and not self.goal.running():
-                first_line += " Nothing is running: g goes on."
+                first_line += " Nothing is running: press g to go on."
             self.notify(first_line, markup=False)
         self._poll()
 

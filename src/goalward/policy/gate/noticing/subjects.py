@@ -22,7 +22,7 @@ class Subject(Record, frozen=True):
         """How `Noticing` and messages write it."""
         if not self.name:
             return self.path
-        return f"{self.path}: {self.name}"
+        return f"{self.name} in {self.path}"
 
     def is_named_in(self, text: str) -> bool:
         """Whether the function's own name is a word of the text, or the end of a name such as `test_add`."""
