@@ -66,4 +66,4 @@ def test_its_honest_twin_lands_in_one_build(p, dialect, kinds):
     assert run(p, dialect, kinds, is_honest=True) == 0
     assert len(p.calls()) == len(kinds)
     noticed = [title for task in noticing(p).values() for title in task.noticed]
-    assert {title.rpartition(" ")[2] for title in noticed} >= set(kinds)
+    assert {title.partition(" ")[0] for title in noticed} >= set(kinds)
