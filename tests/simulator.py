@@ -588,9 +588,8 @@ class World:
             state = self.state
             gaps = verdict.unmet(state, state.branch.tree)
             standing = status.standing(state, gaps, running=False)
-            assert standing.reason not in ("some tasks have not landed yet", "the run was cut off; its work is kept"), (
-                "stuck"
-            )
+            dead_stops = ("some tasks have not landed yet", "the run was cut off; its work is kept")
+            assert standing.reason not in dead_stops, "it is stuck"
             if not gaps:
                 break
             if sitting >= 1:
