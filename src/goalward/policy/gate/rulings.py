@@ -150,7 +150,7 @@ def _refusal(state: State, batch: list[Entry], change: Change, duty: Duty, compa
         reason = _reason(duty, breach)
         if breach.kind == "faked":
             files = screen.listed([file.path for file in change.edited or change.guarded]) or "tests"
-            reason += f". To allow that, the plan has to list {files} under the task's `rewrites`"
+            reason += f". To allow that, the task's `rewrites` in the plan has to list {files}"
             return Blame(_author(state, batch, change), Refusal("faked", reason, WAY_OUT), duty)
         if breach.kind == "regression":
             output = unless_hidden(duty.check, f"$ {duty.check.command}\n{compared.after.output}", instead="")
