@@ -1,7 +1,8 @@
 """A planner may correct a detected check, and none that the user gave."""
 
 import pytest
-from planners import WORDS, plan_of, replies, task
+from planners import WORDS, plan_of, replies, says, task
+from project import DEFAULT_REPLIES
 
 MAKEFILE = "test:\n\tsh tests/gone.sh\nlint:\n\tfalse\n"
 
@@ -44,3 +45,32 @@ def test_a_linter_that_fails_at_the_start_binds_only_if_somebody_asked_for_it(p,
     is_left_out = status == 0
     assert ("failed before any work" in p.cli("status").stdout) == is_left_out
     assert ("make lint" in (p.repo / ".goalward/g.md").read_text()) != is_left_out
+
+
+LINT = "test:\n\ttest -f README.md\nlint:\n\ttest -f clean\n"
+LEFT_OUT = "failed before any work"
+
+
+@pytest.mark.parametrize(
+    ("review", "role", "reply"),
+    [
+        ("off", "judge", {"decision": "abort", "reason": "The lint still fails"}),
+        ("standard", "review", {"findings": [{"severity": "high", "task": "goal", "title": "The lint still fails"}]}),
+    ],
+)
+def test_whoever_reads_the_result_last_is_asked_about_a_linter_that_was_left_out(p, review, role, reply):
+    p.commit({"Makefile": LINT})
+    p.configure(limits="attempts = 1")
+    replies(p, [task("A")], [])
+    says(p, "objection", reply)
+    asked = f'grep -A9 "{LEFT_OUT}" "$call/prompt" | grep -q "^- .make lint"'
+    p.on(role, f'if {asked}; then cat "$dir/objection.json"; else {DEFAULT_REPLIES[role]}; fi')
+    done = p.cli("run", "Mend what the linter finds", "-g", "g", "--agent", "first", "--review", review, "--yes")
+    assert done.returncode == 1 and "The lint still fails" in done.stdout
+
+
+def test_a_plan_of_the_users_gets_a_judge_if_a_linter_was_left_out_and_no_reviewer_closes_it(p):
+    p.commit({"Makefile": LINT.replace("README.md", "A.txt")})
+    p.plan([], A={"does": "touch A.txt"})
+    assert p.run() == 0
+    assert [LEFT_OUT in call.prompt for call in p.calls("judge")] == [True]

@@ -169,8 +169,15 @@ def plan_needs_judge(state: State) -> bool:
     planning = state.planning
     if planning.imported or any(not criterion.check for criterion in state.criteria):
         return True
+    if _lacks_look_at_linters(state):
+        return True
     is_a_planners = planning.from_words or planning.rounds > 1 or bool(planning.changes or planning.revision)
     return is_a_planners and lenses.CLOSING not in state.rules.lenses
+
+
+def _lacks_look_at_linters(state: State) -> bool:
+    """Whether a failing linter was left out, and no closing review is asked whether the goal was to mend it."""
+    return bool(state.planning.failed_guesses) and lenses.CLOSING not in state.rules.lenses
 
 
 def judge_gaps(state: State, tree: str) -> list[Gap]:
@@ -193,6 +200,8 @@ def _lacks_agreement(state: State, tree: str) -> list[Gap]:
         return [Gap("judge", "judge", "no check shows that the work made a difference, and no judge has seen it yet")]
     if state.planning.imported:
         return [Gap("judge", "judge", "the plan was imported, and no judge has compared the work with it yet")]
+    if _lacks_look_at_linters(state):
+        return [Gap("judge", "judge", "a failing linter was left out, and no judge has said that it may be")]
     return []
 
 

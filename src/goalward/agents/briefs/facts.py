@@ -33,6 +33,7 @@ def about_call(state: State, call: Call, around: Surroundings) -> Facts:
         "plan": state.current,
         "issues": issues_with_the_change(state) if call.purpose == "change" else state.issues,
         "criteria": state.criteria,
+        "failed_linters": state.planning.failed_guesses,
         "around": around,
         "since": call.since,
         "complaint": last_complaint(state, call),

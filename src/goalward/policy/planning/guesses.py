@@ -19,7 +19,8 @@ from goalward.text import shorten
 def drop_failing_linters(state: State) -> Iterator[GuessDropped]:
     """Drop each detected linter that fails at the start, unless a task says that it covers it.
 
-    A newer version of a linter often finds fault with old code. Nobody asked for that to be mended.
+    A newer version of a linter often finds fault with old code. In case the goal is to mend that after all,
+    the closing reviewer or the judge is asked about it.
     """
     plan = state.plan or state.planning.draft
     if not plan or not state.checks.baseline:
