@@ -49,3 +49,12 @@ def test_the_users_probe_of_github_keeps_its_login_and_runs_no_program_of_the_wo
     grant(p, "~/.config/gh", key="readable")  # which leads gh to the stand-in. Its token is in a variable
     assert p.cli(*RUN, "--check", "goalward probe github", "--push").returncode == 0
     assert not (p.script / "seen").exists()
+
+
+def test_no_workspace_is_taken_over_from_a_goal_whose_set_up_had_credentials(p, github):
+    p.configure("setup = 'mkdir -p vendor && echo $GH_TOKEN > vendor/login'")
+    p.plan([], B={"check": "grep token vendor/login && test -f B.txt"})
+    assert p.run() == 0
+    p.on("build.A", "cp vendor/login $dir/seen; touch A.txt")
+    assert p.cli(*RUN, "--check", "test -f A.txt").returncode == 0
+    assert (p.script / "seen").read_text() == "\n"

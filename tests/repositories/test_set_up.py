@@ -122,3 +122,19 @@ def test_a_compiled_extension_is_built_again_when_its_source_changes(p):
     p.plan(["python -c 'import fast; assert fast.__doc__ == \"one\"'"], A={"does": "sed -i s/one/two/ fast.c"})
     assert p.run() == 1 and not p.landed()
     assert "AC-1" in p.json("status")["tasks"][0]["reason"]
+
+
+@pytest.mark.parametrize(
+    ("setup", "does", "check"),
+    [
+        ("cp src/* out/", "touch src/new.txt", "test -f out/new.txt"),
+        ("cp -r src/. out", "echo page > src/new.md", "test -f out/new.md"),
+        ("cp src/*.css out/ || true", "touch src/new.css", "test -f out/new.css"),  # at first it makes nothing
+        ("cp -r src/. out", "rm src/old.sh", "test ! -f out/old.sh"),
+    ],
+)
+def test_what_a_set_up_builds_follows_every_change_of_the_tree(p, setup, does, check):
+    p.commit({"src/old.sh": "old\n", "src/kept.sh": "kept\n", ".gitignore": "goalward.toml\nout/\n"})
+    p.configure(f"setup = 'mkdir -p out; {setup}'\ncheck_jobs = 1", "attempts = 1")
+    p.plan([check], A={"files": "src/*", "does": does, "check": check})
+    assert p.run(jobs=1) == 0

@@ -9,7 +9,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from goalward import __version__
-from goalward.engine.set_up import BuildInputs, Named
+from goalward.engine.set_up import Named
 from goalward.errors import UserError
 from goalward.git.client import Git
 from goalward.git.repo import Repo
@@ -21,6 +21,7 @@ from goalward.git.workspaces.trimming import LONGEST_IDLE, remove_all, remove_us
 from goalward.git.workspaces.workspace import Tenant
 from goalward.jobs.environment import job_environment
 from goalward.languages import LANGUAGES, files
+from goalward.policy.checks.trust import has_outside_text
 from goalward.policy.events import CallPlaced, CheckStarted
 from goalward.policy.redaction import shown_checks
 from goalward.policy.state import State
@@ -82,6 +83,7 @@ def _basis(goal: Goal, settings: Settings, git: Git, sandboxed: bool) -> str:
     root = goal.repo.root
     from_settings = goal.basis(settings)
     parts: list[object] = [__version__, root, sandboxed, from_settings.setup, from_settings.copied]
+    parts.append(has_outside_text(goal.state))  # a set-up that had the user's credentials may have left them in a file
     parts += _programs(root, settings.setup or "")
     if settings.setup:
         parts.append(_boot())  # it may have started a service, or written to /tmp
@@ -93,9 +95,13 @@ def _recipes(git: Git, tree: str) -> list[tuple[str, str]]:
     """The files that the user's set-up may read without naming them, as `make deps` reads a Makefile."""
     found = dict(git.trees.find(tree, Named(SCRIPTS))) if tree else {}
     for name, entry in git.trees.listing(tree).items():
-        if is_file(entry) and name in BuildInputs() and not files.is_source(name):
+        if is_file(entry) and _may_be_recipe(name):
             found[name] = entry
     return sorted((path, entry.id) for path, entry in found.items())
+
+
+def _may_be_recipe(name: str) -> bool:
+    return not (name.endswith((".md", ".rst", ".txt")) or files.is_test(name) or files.is_source(name))
 
 
 def _programs(root: Path, setup: str) -> Iterator[tuple[str, int, int]]:

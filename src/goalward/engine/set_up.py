@@ -3,6 +3,7 @@
 import asyncio
 import os
 from collections.abc import Callable
+from fnmatch import fnmatchcase
 from pathlib import PurePosixPath
 
 from cachetools import LRUCache
@@ -11,6 +12,7 @@ from msgspec.structs import replace
 
 from goalward.agents.withholding import Granted, explain_withheld
 from goalward.engine.shell import Shell, gist
+from goalward.errors import UserError
 from goalward.evidence.lacks import find_lack
 from goalward.git.client import Git
 from goalward.git.workspaces.workspace import Workspace
@@ -34,13 +36,6 @@ class Named(Struct, frozen=True):
 
     def __contains__(self, name: object) -> bool:
         return matches(str(name), self.globs)
-
-
-class BuildInputs(Struct, frozen=True):
-    """The name of every file that a build may be made from: all but prose and tests."""
-
-    def __contains__(self, name: object) -> bool:
-        return not matches(str(name), "*.{md,rst,txt}") and not files.is_test(str(name))
 
 
 class FailedSetUp(Struct, frozen=True):
@@ -119,6 +114,8 @@ class Preparer:
     async def _run(self, setup: Setup, place: Workspace, job: str, granted: Granted) -> JobResult:
         if place.prepared:
             await place.mark_prepared("")  # or a kill now would leave a half-made set-up under the old key
+        if setup.may_build and await self._has_lost_a_file(place):
+            await place.remove_made(lambda path: _may_be_built(path, place))
         self._tell_once(setup.command, f"setting up each workspace before its first job: {setup.command}")
         result = await self._shell.run_aside(job, setup.command, place, self._settings.limits.check_timeout, granted)
         place.count_set_up()
@@ -130,14 +127,24 @@ class Preparer:
         self._copy(place)  # again, since a set-up may well write its own .env
         return result
 
+    async def _has_lost_a_file(self, place: Workspace) -> bool:
+        """Whether a file is gone that the last set-up saw. Few builds remove what they had made from it."""
+        if not place.set_ups.tree:
+            return False
+        try:
+            changes = await self._git.changes(place.set_ups.tree, place.tree)
+        except UserError:  # `git gc` has pruned that tree
+            return True
+        return any(change.kind == "deleted" for change in changes)
+
     async def _key(self, setup: Setup, place: Workspace) -> str:
         """What the workspace's set-up depends on.
 
-        One that has left more than dependencies, as `npm ci && npm run build` does, depends on the sources too.
+        One that has left more than dependencies, as `npm ci && npm run build` does, may depend on any file.
         Otherwise a check would test the build of an earlier tree.
         """
         if setup.may_build and (place.set_ups.built or any(_may_be_built(path, place) for path in place.made)):
-            return digest(repr((setup.key, await self._git.find(place.tree, BuildInputs()))))
+            return digest(repr((setup.key, place.tree)))
         return setup.key
 
     async def _setup_of(self, tree: str) -> Setup:
@@ -152,8 +159,15 @@ class Preparer:
         if command is None:
             return Setup(detected.command, digest(repr((detected.key, sources))), may_build=detected.may_build)
         found = await self._git.find(tree, setup_names())
-        named = [await self._git.read(tree, word.strip("'\";()").removeprefix("./")) for word in command.split()]
+        named = [await self._named_by(word.strip("'\";()").removeprefix("./"), tree) for word in command.split()]
         return Setup(command, digest(repr((command, found, named, sources))), may_build=True)
+
+    async def _named_by(self, word: str, tree: str) -> object:
+        """The content of the file that a word of a command names, or the ids of those that it matches as a glob."""
+        if "*" not in word:
+            return await self._git.read(tree, word)
+        found = await self._git.find(tree, Named("*"))
+        return {path: blob for path, blob in found.items() if fnmatchcase(path, word)}
 
     async def _may_be_mended(self, failed: FailedSetUp, tree: str) -> bool:
         """Whether a file has changed that the failure names, as installers name what they miss or cannot build."""

@@ -47,6 +47,7 @@ class SetUps(Struct, frozen=True):
     count: int = 0
     goal: str = ""  # of the last
     built: bool = False  # the first left a build folder of the kind that stays from one tree to the next
+    tree: str = ""  # of the last
 
 
 class Extras(Struct, frozen=True):
@@ -212,6 +213,15 @@ class Workspace:
         self._remember(Extras())
         self._checkout.reset(self.commit, self.tree)
 
+    async def remove_made(self, is_stale: Callable[[str], bool]) -> None:
+        """Remove some of what set-up has left, before it runs again."""
+        await self._in_thread(lambda: self._remove_made(is_stale))
+
+    def _remove_made(self, is_stale: Callable[[str], bool]) -> None:
+        for path in filter(is_stale, self.made):
+            if not self._checkout.entry(path):
+                remove(f"{self.path}/{path}")
+
     async def give_builds(self) -> None:
         """Give a builder the build folders of the last one here, and keep its own for the next."""
         await self._in_thread(self._give_builds)
@@ -282,7 +292,7 @@ class Workspace:
         built = before.built
         if not before.count:  # later, a build folder may be a job's
             built = any(map(self._checkout.is_reusable_build, self._checkout.untracked()))
-        self._remember(replace(self._extras, set_ups=SetUps(before.count + 1, self._tenant.goal, built)))
+        self._remember(replace(self._extras, set_ups=SetUps(before.count + 1, self._tenant.goal, built, self.tree)))
 
     def _remember(self, extras: Extras) -> None:
         if extras != self._extras:
