@@ -107,3 +107,22 @@ def test_retry_all_takes_the_failed_tasks_and_leaves_the_cancelled(p):
     assert p.json("status")["next"] == "goalward task retry --all"
     assert p.json("task", "retry", "--all")["tasks"] == ["A", "C"]
     assert p.resume() == 0 and sorted(p.landed()) == ["A", "C"]
+
+
+MISTYPED = "echo 'error: unknown option --hedless' >&2; seq -f 'usage line %g' 99 >&2; exit 2"
+
+
+def test_a_text_agent_that_cannot_start_is_left_out_and_fails_no_task(p):
+    p.on("build.first", MISTYPED)
+    p.plan([], **{name: {"check": f"test -f {name}.txt"} for name in "ABC"})
+    run = p.cli(*p.run_args(jobs=1))
+    assert run.returncode == 1 and len(p.calls()) == 2 and "failed" not in p.states().values()
+    assert "unknown option --hedless" in p.json("status")["reason"]
+    p.on("build.first", 'touch "$task.txt"')
+    assert p.resume() == 0
+
+
+def test_a_text_agent_that_has_worked_is_not_left_out_over_one_task(p):
+    p.configure(limits="attempts = 2")
+    p.plan([], A=makes("A"), B={"after": "A", "does": MISTYPED}, C=makes("C", after="A"))
+    assert p.run(jobs=1) == 1 and p.states() == {"A": "landed", "B": "failed", "C": "landed"}

@@ -30,6 +30,7 @@ from goalward.store.settings import AgentSettings
 from goalward.text import printable, shorten
 
 RATE_LIMITED = 75  # EX_TEMPFAIL
+TIME_TO_START = 20  # seconds, in which even a slow program has read its arguments
 
 
 async def call_agent(
@@ -149,7 +150,10 @@ async def _reply(
         return await follow(jobs, driver, request, folder, scratch, home)
     result = await jobs.result(str(folder))
     text = tail(folder / "stdout", LONGEST_TEXT)
-    return Reply(text, failure=_text_failure(result, str(folder)), seconds=result.seconds)
+    failure = _text_failure(result, str(folder))
+    has_error = failure is not None and failure.kind == "crash" and bool(tail(folder / "stderr", 100).strip())
+    failed_early = has_error and result.seconds < TIME_TO_START
+    return Reply(text, failure=failure, seconds=result.seconds, failed_early=failed_early)
 
 
 def _priced(usage: Usage, settings: AgentSettings) -> Usage:
@@ -259,7 +263,8 @@ def _text_failure(result: JobResult, job: str) -> Failure | None:
     if failure:
         return failure
     errors = printable(tail(f"{job}/stderr", 4000)).strip()
-    message = shorten(errors[-400:], 400)
+    # An error may come before a page of usage, or after it.
+    message = shorten(errors if len(errors) <= 400 else f"{errors[:195]} … {errors[-195:]}", 400)
     if result.status == RATE_LIMITED:
         return Failure("limit", message or "rate limited", _last_reset_time(errors, os.path.getmtime(f"{job}/stderr")))
     if errors:

@@ -45,6 +45,7 @@ class Reply(Struct, frozen=True):
     seconds: float = 0.0
     denied: dict[str, str] = {}  # the tools that its CLI refused it, each with what would allow it
     windows: tuple[Window, ...] = ()  # of its subscription, if its CLI reports them
+    failed_early: bool = False  # a text agent has exited at once, with an error
 
 
 def cut_short(result: JobResult) -> Failure | None:

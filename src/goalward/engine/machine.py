@@ -118,14 +118,30 @@ class Local:
         self.preparer = Preparer(git, self.shell, settings, tell)
         self.prepare = self.preparer.prepare
         self._homes: dict[str, Path] = {}  # by task
+        self._have_worked: set[tuple[str, str]] = set()  # agents, each with a model
         self._local_files: asyncio.Task[list[str]] | None = None
 
     @asynccontextmanager
     async def call(self, order: CallOrder, workspace: str, placed: Placed) -> AsyncIterator[CallReport]:
         """The workspace is the call's until the block ends, and for good if it ends in an error: work may be in it."""
         place = await self._place("agent", order, workspace, placed)
-        yield await self._call_in(place, order)
+        yield self._telling_false_start(order, await self._call_in(place, order))
         self.pool.release(place)
+
+    def _telling_false_start(self, order: CallOrder, report: CallReport) -> CallReport:
+        """The report, with a text agent's failure marked as idle if its command is to blame, and not the task.
+
+        It sends no events to tell that by. So it must have failed early, changed no file, and not yet worked here.
+        """
+        reply = report.reply
+        choice = (order.request.agent, order.request.model)
+        if not reply.failure:
+            self._have_worked.add(choice)
+            return report
+        has_written = report.snapshot is not None and report.snapshot.tree != order.tree
+        if not reply.failed_early or has_written or choice in self._have_worked:
+            return report
+        return replace(report, reply=replace(reply, failure=replace(reply.failure, idle=True)))
 
     async def _call_in(self, place: Workspace, order: CallOrder) -> CallReport:
         folder = self.folder / order.job
