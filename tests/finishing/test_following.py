@@ -362,3 +362,16 @@ def test_the_goals_own_test_still_binds_after_the_base_was_merged_in(p, github):
 def test_options_that_make_no_sense_are_refused(p):
     assert "--follow" in p.cli("pr", "--rounds", "2").stderr
     assert "--all" in p.cli("pr", "--all", "-g", "g").stderr
+
+
+def test_it_waits_while_a_review_that_requests_changes_stands(p, github):
+    opened(p)
+    github.ci = lambda commit: {"tests": None}
+    for author, state in [("stranger", "CHANGES_REQUESTED"), ("maintainer", "CHANGES_REQUESTED")]:
+        github.review(1, author, state=state)
+    github.review(1, "maintainer", state="COMMENTED")
+    status, result = follow(p)
+    assert (status, result["state"]) == (3, "waiting")
+    assert "maintainer has requested changes" in result["reason"] and "stranger" not in result["reason"]
+    github.review(1, "maintainer", state="APPROVED")
+    assert follow(p)[0] == 0

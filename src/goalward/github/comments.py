@@ -1,7 +1,7 @@
 """Reading all that people have written on a pull request, and replying to it."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from msgspec import Struct
 
@@ -56,12 +56,26 @@ class Written(Struct, frozen=True):
         return f"{self.path}:{lines}" if lines else self.path
 
 
+def read_reviews(repository: Repository, pull: Pull) -> list[Written]:
+    """The oldest first."""
+    return repository.every(f"pulls/{pull.number}/reviews", Written)
+
+
+def requesting_changes(reviews: Sequence[Written]) -> list[str]:
+    """The authors whose last verdict requests changes. A review that only comments leaves their verdict as it was."""
+    verdicts = {review.author: review.state for review in reviews if review.state not in ("COMMENTED", "PENDING")}
+    return [author for author, verdict in verdicts.items() if verdict == "CHANGES_REQUESTED"]
+
+
 def read_comments(
-    repository: Repository, pull: Pull, is_writer: Callable[[str], bool], own_login: Callable[[], str]
+    repository: Repository,
+    pull: Pull,
+    reviews: Sequence[Written],
+    is_writer: Callable[[str], bool],
+    own_login: Callable[[], str],
 ) -> list[PullComment]:
     """Every comment that has a text. A review that its author has yet to submit is left out, with its comments."""
     conversation = repository.every(f"issues/{pull.number}/comments", Written)
-    reviews = repository.every(f"pulls/{pull.number}/reviews", Written)
     on_lines = repository.every(f"pulls/{pull.number}/comments", Written)
     unsubmitted = {review.id for review in reviews if review.state == "PENDING"}
     resolved = _resolved_threads(repository, pull.number) if on_lines else set()

@@ -76,6 +76,12 @@ def ending(goal: Goal, end: End, seen: Seen) -> Standing:
                 reason = f"{ci} and nothing conflicts, but {cancelled} was cancelled, so its comment has no reply"
                 return Standing("done", reason, "answer that, and merge it on GitHub")
             return Standing("done", f"{ci}, nothing conflicts, and no comment is open", "merge it on GitHub")
+        case "changes requested":
+            verb = "has" if len(seen.requesting_changes) == 1 else "have"
+            reason = (
+                f"{listed(list(seen.requesting_changes), 5)} {verb} requested changes, and that review still stands"
+            )
+            return Standing("waiting", reason, f"ask for a new review, then: {AGAIN}")
         case "merged" if seen.head != goal.state.branch.tip:
             return Standing("done", "it is merged, but not at the goal's last commit", "goalward status")
         case "merged":

@@ -85,7 +85,7 @@ class Follower:
     def _make(self, move: moves.Move, seen: Seen) -> Standing | None:
         goal = self.goal
         match move:
-            case moves.End("green") if time.monotonic() < self._stays_until:
+            case moves.End("green" | "changes requested") if time.monotonic() < self._stays_until:
                 self._stay()
             case moves.End():
                 return words.ending(goal, move, seen)

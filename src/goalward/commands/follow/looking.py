@@ -9,7 +9,7 @@ from goalward.engine.steps.push import fetch_base, fetch_pushed
 from goalward.github.access import has_write_access
 from goalward.github.api import Repository
 from goalward.github.checks import RemoteCheck, read_checks
-from goalward.github.comments import read_comments
+from goalward.github.comments import read_comments, read_reviews, requesting_changes
 from goalward.github.pulls import Pull, read_pull, tip_of
 from goalward.policy.pulls.moves import tasks_of
 from goalward.policy.pulls.seen import Ci, RemoteIs, Seen
@@ -47,6 +47,7 @@ class Lookout:
         base_tip = fetch_base(goal, pull.base.ref) if mergeable is False else ""
         if base_tip and goal.repo.contains(remote_tip, base_tip):  # GitHub's answer is from before our merge
             mergeable = None
+        reviews = read_reviews(self.repository, pull)
         return Seen(
             "open",
             pull.head.sha,
@@ -55,9 +56,10 @@ class Lookout:
             _how_it_stands(goal, remote_tip, tip),
             mergeable,
             base_tip,
-            tuple(read_comments(self.repository, pull, self._is_writer, self._own_login)),
+            tuple(read_comments(self.repository, pull, reviews, self._is_writer, self._own_login)),
             self._ci(pull),
             _lost_tasks(goal, remote_tip),
+            tuple(filter(self._is_writer, requesting_changes(reviews))),
         )
 
     def _ci(self, pull: Pull) -> Ci:

@@ -28,6 +28,7 @@ class End(Struct, frozen=True):
         "ci fails",
         "base fails",
         "ci held up",
+        "changes requested",
     ]
     checks: tuple[str, ...] = ()  # the names of those that it is about
 
@@ -163,6 +164,8 @@ def _wait_or_end(seen: Seen) -> Wait | End:
         return End("base fails", ci.failed_on_base)
     if ci.held_up:
         return End("ci held up", ci.held_up)
+    if seen.requesting_changes:
+        return End("changes requested")
     return End("green", ci.passed)
 
 

@@ -52,3 +52,4 @@ class Seen(Struct, frozen=True):
     comments: tuple[PullComment, ...] = ()
     ci: Ci = Ci()
     lost_tasks: tuple[str, ...] = ()  # those of open concerns that landed, and whose commits the remote lacks
+    requesting_changes: tuple[str, ...] = ()  # the people with write access whose reviews do
