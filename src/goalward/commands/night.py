@@ -40,9 +40,9 @@ from goalward.policy.run.sharing import needs_no_turn
 from goalward.policy.status import waits_for_person
 from goalward.policy.wording import standing_for
 from goalward.store.goals import Goal
+from goalward.store.merge_order import merge_order
 from goalward.store.nights import Night, night_for, nights
 from goalward.store.settings import Settings
-from goalward.views.merge_order import merge_order
 from goalward.views.notify import notify, notifying
 from goalward.views.progress import progress_of_several
 from goalward.views.reserve import reserve_lines

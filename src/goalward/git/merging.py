@@ -1,5 +1,6 @@
 """Three-way merges of trees."""
 
+from collections.abc import Mapping, Sequence
 from functools import partial
 from pathlib import Path
 
@@ -15,6 +16,23 @@ class Combined(Struct, frozen=True):
 
     tree: str
     conflicts: tuple[str, ...] = ()
+
+
+def merge_commits(sides: Sequence[str], checkout: Path, env: Mapping[str, str] | None = None) -> tuple[Combined, bool]:
+    """What `git merge-tree` makes of two commits, and whether they merged without a conflict.
+
+    It runs in the user's checkout, since that is where git reads the `merge` attributes.
+    """
+    args = ["merge-tree", "--write-tree", "-z", "--name-only", "--no-messages", *sides]
+    is_clean = True
+    try:
+        output = run_git(args, checkout, env=env)
+    except GitError as error:
+        if error.code != 1 or not error.output:
+            raise
+        output, is_clean = error.output, False
+    tree, *conflicts = fields(output)
+    return Combined(tree, tuple(conflicts)), is_clean
 
 
 class Merger:
@@ -60,23 +78,11 @@ class Merger:
         """Combine with `git merge-tree`, which follows renames and merges within files."""
         root = self._commit(base, [])  # before git 2.40, only ancestry can name the base
         sides = [self._commit(ours, [root]), self._commit(theirs, [root])]
-        output, is_clean = with_second_try(partial(self._merge_tree, sides))
-        tree, *conflicts = fields(output)
-        if not is_clean and not conflicts:  # a folder that was split conflicts in no one file
-            conflicts = [change.path for change in self._trees.changes(base, theirs)]
-        return Combined(tree, tuple(conflicts))
-
-    def _merge_tree(self, sides: list[str]) -> tuple[bytes, bool]:
-        """What `git merge-tree` prints for these commits, and whether they merged without a conflict."""
-        args = ["merge-tree", "--write-tree", "-z", "--name-only", "--no-messages", *sides]
-        # In the user's checkout, since that is where git reads the `merge` attributes.
         env = self._plumbing.env | {"GIT_WORK_TREE": str(self._checkout)}
-        try:
-            return run_git(args, self._checkout, env=env), True
-        except GitError as error:
-            if error.code != 1 or not error.output:
-                raise
-            return error.output, False
+        combined, is_clean = with_second_try(partial(merge_commits, sides, self._checkout, env))
+        if not is_clean and not combined.conflicts:  # a folder that was split conflicts in no one file
+            return Combined(combined.tree, tuple(change.path for change in self._trees.changes(base, theirs)))
+        return combined
 
     def _commit(self, tree: str, parents: list[str]) -> str:
         return self._plumbing.write_commit(self._trees.id(tree), parents, "One side of a merge")

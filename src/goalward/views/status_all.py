@@ -10,10 +10,10 @@ from goalward.policy.calls.state import Spending
 from goalward.policy.records import SharedLimits
 from goalward.policy.wording import Standing
 from goalward.store.goals import Goal
+from goalward.store.merge_order import Place, merge_order
 from goalward.store.nights import night_of
 from goalward.text import count, duration
 from goalward.views import issues, status, summary
-from goalward.views.merge_order import Place, merge_order
 from goalward.views.merged import merged_into
 from goalward.views.style import listed, money, section
 
