@@ -20,7 +20,7 @@ from goalward.errors import UserError
 from goalward.plan.values import prose
 from goalward.policy import events as on
 from goalward.policy import reasons as why
-from goalward.policy.calls.by_hand import calls_by_hand
+from goalward.policy.calls.by_hand import calls_by_hand, has_jobs
 from goalward.policy.planning import revisions
 from goalward.policy.wording import EXIT_STATUS, standing_for
 from goalward.store.goals import Goal
@@ -140,7 +140,7 @@ def _planner_is_to_come(goal: Goal) -> bool:
 
 def _is_sure_to_go_on(goal: Goal) -> bool:
     """Whether the other process has something to wait for, and so is not just about to end without the new tasks."""
-    return goal.has_jobs() or goal.standing(running=True).why != why.Working()
+    return has_jobs(goal.state) or goal.standing(running=True).why != why.Working()
 
 
 def _wait_while_running(goal: Goal, is_over: Callable[[], bool]) -> None:

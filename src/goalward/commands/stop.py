@@ -14,7 +14,7 @@ from goalward.errors import UserError
 from goalward.git.repo import Repo
 from goalward.jobs.launcher import Jobs
 from goalward.jobs.secrets import Mask
-from goalward.policy.calls.by_hand import calls_by_hand
+from goalward.policy.calls.by_hand import calls_by_hand, has_jobs
 from goalward.policy.events import Stopped
 from goalward.policy.state import State
 from goalward.store import goal_folders
@@ -66,7 +66,7 @@ def _end_jobs(goal: Goal) -> None:
     try:
         if not goal.state.run.stopped:
             goal.record(Stopped(BY_THE_USER))
-        if goal.has_jobs():
+        if has_jobs(goal.state):
             run_loop(goal, _settings_or_defaults(goal.repo), build=False)
     finally:
         _end_stray_jobs(goal.folder)

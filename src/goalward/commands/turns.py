@@ -10,6 +10,7 @@ from goalward.commands.coordinator import INTERRUPTED
 from goalward.engine.company import Company
 from goalward.errors import UserError
 from goalward.policy import events as on
+from goalward.policy.calls.by_hand import has_jobs
 from goalward.policy.run.sharing import has_room_for
 from goalward.store.goals import Goal
 
@@ -60,7 +61,7 @@ class Turns:
             was_told_something = goal.number != number  # as by `stop`, which then waits for the loop
             under_way = [other.state for other in self._running if other.name not in self._company.idle]
             has_room = has_room_for(goal.state, under_way, self._company.limits.jobs, time.time())
-            if was_told_something or goal.has_jobs() or has_room:
+            if was_told_something or has_jobs(goal.state) or has_room:
                 del self._waiting[goal]
                 self._running[goal] = asyncio.create_task(self._turn(goal))
 

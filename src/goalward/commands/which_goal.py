@@ -11,6 +11,7 @@ from msgspec import Struct
 
 from goalward.errors import UserError
 from goalward.git.repo import Repo
+from goalward.policy.calls.by_hand import has_jobs
 from goalward.store import goal_folders
 from goalward.store.goals import Goal
 from goalward.store.nights import nights
@@ -92,7 +93,7 @@ def _only_goal(name: str | None, qualifies: Callable[[Goal], bool], several: str
 
 
 def is_at_work(goal: Goal) -> bool:
-    return goal.running() or goal.has_jobs()
+    return goal.running() or has_jobs(goal.state)
 
 
 def _is_unfinished(goal: Goal) -> bool:

@@ -1,7 +1,7 @@
 """Why a goal is where it is: done, under way, waiting for a person, or stopped."""
 
 from goalward.policy import reasons as why
-from goalward.policy.calls.by_hand import agent_calls, calls_by_hand, name_to_take
+from goalward.policy.calls.by_hand import calls_by_hand, has_jobs, name_to_take
 from goalward.policy.calls.health import ends_of_rests, model_key, name_of, of_agent, of_model, usable
 from goalward.policy.calls.routing import TRIES
 from goalward.policy.examples import results as examples
@@ -32,7 +32,7 @@ def _reason(state: State, gaps: list[Gap], running: bool) -> why.Reason:
     is_busy = running and _has_work_under_way(state)
     if gaps[0] in (NOT_APPROVED, EDITED) and not is_busy:
         return why.NeedsApproval(was_approved_before=bool(state.plan))
-    if gaps[0] == UNAPPROVED_CHANGE and not (running and _has_jobs(state)):
+    if gaps[0] == UNAPPROVED_CHANGE and not (running and has_jobs(state)):
         return why.ChangeNeedsApproval()
     if halted := _halted(state) or waits_for_person(state):
         return halted
@@ -45,7 +45,7 @@ def _reason(state: State, gaps: list[Gap], running: bool) -> why.Reason:
 
 def _at_work(state: State) -> why.Reason | None:
     """What a running goal is doing, if it goes on by itself."""
-    if not _has_jobs(state) and (rest := _rest(state)):
+    if not has_jobs(state) and (rest := _rest(state)):
         return rest
     if _has_work_under_way(state) and not state.run.paused and not state.run.obstacle:
         return why.Working()
@@ -54,12 +54,8 @@ def _at_work(state: State) -> why.Reason | None:
     return None
 
 
-def _has_jobs(state: State) -> bool:
-    return bool(state.checks.running or agent_calls(state))
-
-
 def _has_work_under_way(state: State) -> bool:
-    return _has_jobs(state) or bool(state.queue.entries)
+    return has_jobs(state) or bool(state.queue.entries)
 
 
 def _why_it_ended(state: State, gaps: list[Gap]) -> why.Reason:

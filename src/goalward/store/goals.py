@@ -10,7 +10,6 @@ from goalward.errors import UserError
 from goalward.git.repo import Repo
 from goalward.hints import errors_name_goal
 from goalward.jobs.secrets import Mask
-from goalward.policy.calls.by_hand import agent_calls
 from goalward.policy.events import Event, Noted, PlanSaved
 from goalward.policy.records import Basis
 from goalward.policy.status import standing
@@ -188,10 +187,6 @@ class Goal:
     def others_running(self) -> list[str]:
         """The names of the repository's other goals that are running."""
         return [name for name in names(self.repo) if name != self.name and is_running(self.repo, name)]
-
-    def has_jobs(self) -> bool:
-        """Whether the journal tells of a check or an agent that has not ended."""
-        return bool(self.state.checks.running or agent_calls(self.state))
 
     def tell(self, *events: Event) -> None:
         """Record events from outside, and wake the coordinator if there is one."""

@@ -12,6 +12,7 @@ from rich.console import Console
 from rich.live import Live
 from rich.text import Text
 
+from goalward.policy.calls.by_hand import has_jobs
 from goalward.store.goals import Goal
 from goalward.text import count, duration
 from goalward.views import status_lines
@@ -56,7 +57,7 @@ class NightFooter:
         self._began = time.monotonic()
 
     def lines(self, most: int) -> list[str]:
-        at_work = [goal for goal in self.goals if goal.has_jobs()]
+        at_work = [goal for goal in self.goals if has_jobs(goal.state)]
         now = [of_goal(goal.name, line) for goal in at_work for line in status_lines.under_way(goal, self._settings)]
         resting = dict.fromkeys(line for goal in self.goals for line in status_lines.resting(goal.state))
         landed = sum(bool(goal.state.plan and not goal.state.unfinished) for goal in self.goals)

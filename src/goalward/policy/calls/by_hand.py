@@ -33,6 +33,11 @@ def agent_calls(state: State) -> list[Call]:
     return [call for call in state.calls.open.values() if not is_by_hand(call)]
 
 
+def has_jobs(state: State) -> bool:
+    """Whether the journal tells of a check or an agent that has not ended."""
+    return bool(state.checks.running or agent_calls(state))
+
+
 def agents_among(choices: Iterable[Choice]) -> tuple[Choice, ...]:
     return tuple(choice for choice in choices if not is_person(choice.agent))
 

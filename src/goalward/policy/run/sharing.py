@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 
 from goalward.policy import events as on
-from goalward.policy.calls.by_hand import agent_calls, agents_among
+from goalward.policy.calls.by_hand import agent_calls, agents_among, has_jobs
 from goalward.policy.calls.health import WELL
 from goalward.policy.calls.routing import choices, choose
 from goalward.policy.decide import wake_time
@@ -51,18 +51,14 @@ def has_room_for(state: State, under_way: Iterable[State], jobs: int, now: float
 def _makes_way(other: State, state: State, now: float) -> bool:
     """Whether the other goal only waits for a resting agent, while this one has an agent that can work."""
     agents = agents_among(choices(state, "build" if state.plan else "plan"))
-    return not _has_jobs(other) and bool(choose(other, agents, now) and wake_time(other, now))
+    return not has_jobs(other) and bool(choose(other, agents, now) and wake_time(other, now))
 
 
 def needs_no_turn(state: State) -> bool:
     """Whether a goal's loop could only run checks in vain, since it may make no call and has no work to finish."""
-    if _has_jobs(state):
+    if has_jobs(state):
         return False
     if state.run.stopped:
         return True
     needs_calls = not state.plan or bool(state.unfinished and not state.held and not state.queue.entries)
     return needs_calls and bool(state.run.paused or over_budget(state))
-
-
-def _has_jobs(state: State) -> bool:
-    return bool(state.checks.running or agent_calls(state))
