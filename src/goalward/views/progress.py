@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext, redirect_stderr, redirect_stdout
 from functools import partial
 from io import StringIO
@@ -16,11 +16,13 @@ from goalward.views.narration import Narrator
 from goalward.views.steps import aimed_view
 from goalward.views.style import of_goal
 
+News = SimpleQueue[str | None]  # lines to print, and None at the end
+
 
 class Relay(StringIO):
     """Passes on whatever else the command prints, which the live display would otherwise draw over."""
 
-    def __init__(self, news: SimpleQueue[str | None]) -> None:
+    def __init__(self, news: News) -> None:
         super().__init__()
         self._news = news
 
@@ -32,21 +34,40 @@ class Relay(StringIO):
 @contextmanager
 def progress(goal: Goal, err: bool = False) -> Iterator[None]:
     """Prints the goal's events while the block runs: to standard error with `err`, and live in a terminal."""
-    with _printing([goal], err, names_goals=False):
+    with _printing([goal], err, aimed_view, partial(_display_goal, goal)):
         yield
 
 
 @contextmanager
 def progress_of_several(goals: Sequence[Goal], err: bool = False) -> Iterator[None]:
     """The same for the goals of a night. Each line names its goal."""
-    with _printing(goals, err, names_goals=True):
+    with _printing(goals, err, _naming_goal, partial(_display_night, goals)):
         yield
 
 
+def _naming_goal(goal: Goal, line: str) -> str:
+    return of_goal(goal.name, aimed_view(goal, line))
+
+
+def _display_goal(goal: Goal, news: News, stream: TextIO) -> None:
+    from goalward.views import live  # here, since only a terminal needs rich, which loads slowly
+
+    live.display(live.GoalFooter(goal), news, stream)
+
+
+def _display_night(goals: Sequence[Goal], news: News, stream: TextIO) -> None:
+    from goalward.views import live
+
+    live.display(live.NightFooter(goals), news, stream)
+
+
 @contextmanager
-def _printing(goals: Sequence[Goal], err: bool, names_goals: bool) -> Iterator[None]:
+def _printing(
+    goals: Sequence[Goal], err: bool, worded: Callable[[Goal, str], str], display: Callable[[News, TextIO], None]
+) -> Iterator[None]:
+    """Prints each line of the narrators as `worded` has it, and in a terminal through `display`."""
     stream = sys.stderr if err else sys.stdout
-    news: SimpleQueue[str | None] = SimpleQueue()
+    news: News = SimpleQueue()
     live = stream.isatty() and os.environ.get("TERM") != "dumb"
 
     def hear(goal: Goal, narrator: Narrator, event: Event) -> None:
@@ -54,15 +75,12 @@ def _printing(goals: Sequence[Goal], err: bool, names_goals: bool) -> Iterator[N
         if live and isinstance(event, CallStarted | CallPlaced):
             return  # the live display shows what is running
         for line in lines:
-            aimed = aimed_view(goal, line)
-            news.put(of_goal(goal.name, aimed) if names_goals else aimed)
+            news.put(worded(goal, line))
 
     def write() -> None:
         try:
             if live:
-                from goalward.views import live as view  # here, since only a terminal needs rich, which loads slowly
-
-                view.display(view.NightFooter(goals) if names_goals else view.GoalFooter(goals[0]), news, stream)
+                display(news, stream)
                 return
             while (line := news.get()) is not None:
                 stream.write(f"{line}\n")
