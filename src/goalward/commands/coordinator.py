@@ -4,13 +4,13 @@ A command appends its request to the journal. Then `run_or_wait` runs the one lo
 """
 
 import asyncio
-import signal
 from collections.abc import Awaitable, Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from functools import partial
 from typing import TypeVar
 
 from goalward.commands.changed_settings import take_up_settings
+from goalward.commands.interruptions import Interruptions, ask_to_stop
 from goalward.commands.open_run import open_run
 from goalward.commands.rules import rules_for
 from goalward.engine.context import Run
@@ -26,7 +26,6 @@ from goalward.store.settings import Settings
 
 T = TypeVar("T")
 POLL_SECONDS = 0.05
-INTERRUPTED = "interrupted; the work so far is kept"
 
 
 @contextmanager
@@ -75,15 +74,14 @@ def drive(
     guest: bool = False,
 ) -> T:
     """Do `work` with the goal's jobs, workspaces and git. Ctrl-C ends the jobs, keeps their work, and is passed on."""
-    interruptions = _Interruptions()
+    interruptions = Interruptions()
     if not guest:
         take_up_settings(goal, settings)
 
     async def main() -> T:
         async with open_run(goal, settings, jobs, guest) as run:
             task = asyncio.ensure_future(work(run))
-            for number in (signal.SIGINT, signal.SIGTERM):
-                asyncio.get_running_loop().add_signal_handler(number, interruptions.handle, run, task)
+            interruptions.listen(partial(_stop_or_cancel, run, task), task.cancel)
             if guest:
                 return await task
             return await _unless_stopped(run, task)
@@ -92,23 +90,13 @@ def drive(
         result = asyncio.run(main())
     except asyncio.CancelledError:
         raise KeyboardInterrupt from None
-    if interruptions.count:
-        raise KeyboardInterrupt
+    interruptions.pass_on()
     return result
 
 
-class _Interruptions:
-    """The first Ctrl-C asks the loop to stop, so that it saves the agents' work. The second leaves at once."""
-
-    def __init__(self) -> None:
-        self.count = 0
-
-    def handle(self, run: Run, task: asyncio.Future[T]) -> None:
-        self.count += 1
-        if self.count == 1 and run.coordinating:
-            with suppress(UserError):  # a journal on a full disk must not keep the user from leaving
-                run.record(on.Stopped(INTERRUPTED))
-                return
+def _stop_or_cancel(run: Run, task: asyncio.Future[T]) -> None:
+    """Only a loop can be asked to stop."""
+    if not (run.coordinating and ask_to_stop(run.goal)):
         task.cancel()
 
 

@@ -11,10 +11,11 @@ from msgspec.structs import replace
 
 from goalward.commands import background, open_goal
 from goalward.commands.changed_settings import take_up_settings
-from goalward.commands.coordinator import INTERRUPTED, configure
+from goalward.commands.coordinator import configure
 from goalward.commands.done import catch_up_with_settings
 from goalward.commands.goal_input import GoalInput
 from goalward.commands.hook_trial import require_passing_hook
+from goalward.commands.interruptions import INTERRUPTED
 from goalward.commands.night_goals import NightGoals
 from goalward.commands.open_run import open_run
 from goalward.commands.rules import rules_for

@@ -1,15 +1,13 @@
 """Giving the goals of a night their turns, in one process. Each turn is a run of the goal's own loop."""
 
 import asyncio
-import signal
 import time
 from collections.abc import Callable, Coroutine, Sequence
 from contextlib import suppress
 
-from goalward.commands.coordinator import INTERRUPTED
+from goalward.commands.interruptions import Interruptions, ask_to_stop
 from goalward.engine.company import Company
 from goalward.errors import UserError
-from goalward.policy import events as on
 from goalward.policy.calls.by_hand import has_jobs
 from goalward.policy.run.sharing import has_room_for
 from goalward.store.goals import Goal
@@ -27,7 +25,7 @@ class Turns:
         self._turn = turn
         self._waiting = {goal: goal.number for goal in goals}  # with the number of its events when it began to wait
         self._running: dict[Goal, asyncio.Task[None]] = {}
-        self._interruptions = 0
+        self._interruptions = Interruptions()
         company.unfinished = {goal.name: goal for goal in goals}
         company.is_patient = True
 
@@ -38,12 +36,10 @@ class Turns:
         """
         with suppress(asyncio.CancelledError):
             asyncio.run(self._take_all(stays_for_people, now_and_then))
-        if self._interruptions:
-            raise KeyboardInterrupt
+        self._interruptions.pass_on()
 
     async def _take_all(self, stays_for_people: Callable[[], bool], now_and_then: Callable[[], None]) -> None:
-        for number in (signal.SIGINT, signal.SIGTERM):
-            asyncio.get_running_loop().add_signal_handler(number, self._interrupt)
+        self._interruptions.listen(self._stop_all, _cancel_all)
         company = self._company
         while company.unfinished:
             self._start_those_due()
@@ -73,13 +69,11 @@ class Turns:
                 self._company.wake_all()
                 task.result()
 
-    def _interrupt(self) -> None:
-        """The first Ctrl-C asks the loops to stop, so that they save the agents' work. The second leaves at once."""
-        self._interruptions += 1
-        if self._interruptions > 1:
-            for task in asyncio.all_tasks():
-                task.cancel()
-            return
+    def _stop_all(self) -> None:
         for goal in (*self._waiting, *(goal for goal, task in self._running.items() if not task.done())):
-            with suppress(UserError):  # a journal on a full disk must not keep the user from leaving
-                goal.record(on.Stopped(INTERRUPTED))
+            ask_to_stop(goal)
+
+
+def _cancel_all() -> None:
+    for task in asyncio.all_tasks():
+        task.cancel()
