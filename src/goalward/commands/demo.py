@@ -7,7 +7,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from goalward import demo
-from goalward.commands.run import RunRequest, UserInterface, run_goal
+from goalward.commands.run import RunRequest, run_goal
+from goalward.commands.run_stages import UserInterface
 from goalward.commands.stop import clear_goal
 from goalward.git.repo import Repo
 from goalward.store import goal_folders

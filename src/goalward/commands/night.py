@@ -19,15 +19,16 @@ from goalward.commands.interruptions import INTERRUPTED
 from goalward.commands.night_goals import NightGoals
 from goalward.commands.open_run import open_run
 from goalward.commands.rules import rules_for
-from goalward.commands.run import (
+from goalward.commands.run import RunRequest
+from goalward.commands.run_stages import (
     RunCommand,
-    RunRequest,
     UserInterface,
     approve,
     awaits_planner,
     end_run,
     is_done,
     merge_when_done,
+    take_up_request,
 )
 from goalward.commands.turns import Turns
 from goalward.engine.company import Company
@@ -146,17 +147,13 @@ class NightCommand:
         own_flags = {name: value for name, value in request.flags.items() if name not in SHARED_FLAGS}
         for goal in self._goals.held:
             with self._goals.sparing_the_others(goal):
-                goal.mark_used()
-                was_edited = goal.plan_edited()
-                open_goal.take_edits(goal, self._settings)
-                flags = replace(goal.state.flags, **own_flags)
-                configure(goal, _for_each_goal(self._settings, night), flags, needs_agent=not is_done(goal))
+                says_yes = take_up_request(goal, _for_each_goal(self._settings, night), own_flags)
                 if is_done(goal):
                     self._goals.release(goal)
                     continue
                 goal.record(on.RunStarted(tries_machine=True))
                 has_draft = not awaits_planner(goal) and not goal.state.planning.revision  # that has its own rules
-                if has_draft and open_goal.says_yes(goal, request.flags, was_edited):
+                if has_draft and says_yes:
                     approve(self._command(goal))
         company = self._company(night)
         company.line_up(self._goals.held)

@@ -15,7 +15,8 @@ from goalward.commands.issue_input import mentioned_issues
 from goalward.commands.pending_revision import settle_revision, withdraw_revision
 from goalward.commands.restart import restart_of
 from goalward.commands.rules import rules_for
-from goalward.commands.run import RunRequest, UserInterface, run_goal
+from goalward.commands.run import RunRequest, run_goal
+from goalward.commands.run_stages import UserInterface
 from goalward.errors import UserError
 from goalward.plan.values import prose
 from goalward.policy import events as on

@@ -1,10 +1,10 @@
 """`run` and `plan new`: open the goal, have it planned and approved, run the loop, and say how it ended."""
 
 from collections.abc import Awaitable, Callable, Mapping
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -14,32 +14,35 @@ from goalward.commands.coordinator import configure, coordinator_of, drive
 from goalward.commands.done import catch_up_with_settings
 from goalward.commands.goal_input import GoalInput, read_goal_input
 from goalward.commands.hook_trial import require_passing_hook
-from goalward.commands.lessons import propose_lessons
 from goalward.commands.mend import write_setting
-from goalward.commands.merge import merge
 from goalward.commands.open_run import start_jobs
 from goalward.commands.pending_revision import plan_revision, settle_revision
 from goalward.commands.rules import rules_for
+from goalward.commands.run_stages import (
+    RunCommand,
+    UserInterface,
+    approve,
+    awaits_planner,
+    end_run,
+    is_done,
+    merge_when_done,
+    offer_lessons,
+    take_up_request,
+)
 from goalward.engine.context import Run
 from goalward.engine.loop import coordinate
 from goalward.errors import UserError
-from goalward.evidence.proof import write_proof
 from goalward.git.repo import Repo
-from goalward.jobs.launcher import Jobs
 from goalward.policy import events as on
 from goalward.policy.checks.lacks import stopped_before_any_work
-from goalward.policy.planning import filling
-from goalward.policy.records import Flags, Lack
-from goalward.policy.wording import EXIT_STATUS, Standing
+from goalward.policy.records import Flags
+from goalward.policy.wording import EXIT_STATUS
 from goalward.store.goals import Goal
 from goalward.store.settings import Settings
 from goalward.store.settings_file import load_settings
-from goalward.text import count
 from goalward.views.notify import notify, notifying
 from goalward.views.progress import progress
-from goalward.views.report import write_report
 from goalward.views.reserve import reserve_lines
-from goalward.views.steps import aimed
 
 Work = Callable[[Run], Awaitable[None]]
 BAD_SET_UP = 2  # the exit status
@@ -60,42 +63,6 @@ class RunRequest(Struct, frozen=True):
     @property
     def is_new(self) -> bool:
         return self.text is not None or self.file is not None or self.given is not None
-
-
-class UserInterface(Protocol):
-    """How a run talks to its user."""
-
-    @property
-    def as_json(self) -> bool:
-        """Whether standard output is kept for one JSON object."""
-
-    def can_ask(self) -> bool: ...
-
-    def ask_for_approval(self, goal: Goal, settings: Settings) -> bool: ...
-
-    def ask_to_mend(self, lack: Lack) -> bool: ...
-
-    def show_plan(self, goal: Goal) -> None: ...
-
-    def show_detached(self, goal: Goal, how: str = ...) -> None: ...
-
-    def show_ending(self, goal: Goal, standing: Standing) -> None: ...
-
-    def say(self, text: str) -> None: ...
-
-    def remark(self, text: str) -> None:
-        """Say something on standard error."""
-
-
-class RunCommand(Struct, frozen=True):
-    """What all stages of one `run` work with."""
-
-    goal: Goal
-    settings: Settings
-    jobs: Jobs | None  # if their server was started ahead
-    terminal: UserInterface
-    plan_only: bool = False
-    in_background: bool = False
 
 
 def run_goal(request: RunRequest, terminal: UserInterface) -> int:
@@ -188,14 +155,9 @@ def _get_ready(command: RunCommand, request: RunRequest, needs_agent: bool) -> b
     """Take up the flags and the edits of the plan, and start a run. Returns whether there is approved work to do."""
     goal = command.goal
     state = goal.state
-    goal.mark_used()
-    was_edited = goal.plan_edited()
-    open_goal.take_edits(goal, command.settings)
-    flags = replace(state.flags, **request.flags)
-    says_yes = open_goal.says_yes(goal, request.flags, was_edited)
-    configure(goal, command.settings, flags, needs_agent and not is_done(goal))
+    says_yes = take_up_request(goal, command.settings, request.flags, needs_agent)
     if is_done(goal):  # asked again, since new flags may call for more, or for less
-        _propose_lessons(command, since=goal.number)  # from a last waiver
+        offer_lessons(command, since=goal.number)  # from a last waiver
         return False
     goal.record(on.RunStarted(tries_machine=not request.plan_only))
     for line in reserve_lines(state, command.settings):
@@ -209,21 +171,6 @@ def _get_ready(command: RunCommand, request: RunRequest, needs_agent: bool) -> b
     if not awaits_planner(goal):
         approve(command)
     return True
-
-
-def is_done(goal: Goal) -> bool:
-    _, gaps = goal.verdict()
-    return not gaps
-
-
-def awaits_planner(goal: Goal) -> bool:
-    """Whether there is no draft to approve, or one that has still to be filled in."""
-    return not goal.state.planning.draft or filling.is_due(goal.state)
-
-
-def approve(command: RunCommand) -> None:
-    command.terminal.show_plan(command.goal)
-    command.goal.record(on.Approved())
 
 
 def _obtain_approval(command: RunCommand) -> bool:
@@ -270,24 +217,6 @@ def _build(command: RunCommand) -> None:
     end_run(command, catch_up_with_settings(goal, command.settings), first_event)
 
 
-def end_run(command: RunCommand, settings: Settings, first_event: int) -> None:
-    """Record the end of a run, and write the proof, the report and the lessons."""
-    goal = command.goal
-    goal.record(on.RunEnded())
-    goal.save_snapshot()
-    with suppress(OSError):  # `done` and `report` write these again, so they must not change how the run ends
-        if goal.state.plan:
-            write_proof(goal, settings, goal.mask)
-        write_report(goal)
-    _propose_lessons(command, since=first_event)
-
-
-def _propose_lessons(command: RunCommand, since: int) -> None:
-    proposed = propose_lessons(command.goal, since)
-    if proposed:
-        command.terminal.remark(f"{count(proposed, 'lesson')} proposed from this run: goalward learn list")
-
-
 def _finish(command: RunCommand, has_built: bool) -> int:
     """Merge if that was asked for, and tell the user how the run ended. The goal's lock is free by now."""
     goal = command.goal
@@ -303,17 +232,3 @@ def _finish(command: RunCommand, has_built: bool) -> int:
     if standing.state == "stopped" and stopped_before_any_work(goal.state):
         return BAD_SET_UP
     return EXIT_STATUS[standing.state]
-
-
-def merge_when_done(command: RunCommand) -> Standing:
-    try:
-        settings = load_settings(command.goal.repo.root)  # they may have changed during the run
-        merged = merge(command.goal, settings, command.terminal.remark, unattended=True)
-    except UserError as error:
-        error.fix = aimed(command.goal, error.fix)
-        reason = f"the goal is done, but was not merged. {error}"
-        if error.status == EXIT_STATUS["waiting"]:
-            return Standing("waiting", reason, "goalward merge")
-        return Standing("stopped", reason, "goalward merge")
-    command.terminal.say(f"✓ {merged.message}")
-    return Standing("done", merged.message, "goalward clear")

@@ -6,7 +6,8 @@ from msgspec.structs import replace
 
 from goalward.commands.night import NightCommand, NightInterface, allow_many_open_files
 from goalward.commands.night_goals import NightGoals
-from goalward.commands.run import RunRequest, is_done, run_goal
+from goalward.commands.run import RunRequest, run_goal
+from goalward.commands.run_stages import is_done
 from goalward.commands.which_goal import all_goals
 from goalward.errors import UserError
 from goalward.git.repo import Repo
