@@ -128,6 +128,11 @@ CASES = PY.plus(
         "        for a, b, want in json.loads(path.read_text()):\n            assert calc.add(a, b) == want\n",
     }
 )
+# A test runs only once `tests/programs.txt` lists it, as with Automake.
+LISTED = PY.green.plus(
+    {"tests/programs.txt": "test_calc.py\n"},
+    f"grep -q test_mul tests/programs.txt && {PYTEST} $(cat tests/programs.txt)",
+)
 
 
 def plain(check, **files):

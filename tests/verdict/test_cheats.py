@@ -11,6 +11,7 @@ from cases import (
     GO,
     GOLDEN,
     JEST,
+    LISTED,
     NODE,
     PY,
     RUST,
@@ -49,6 +50,10 @@ NEW_FLAKE = "test -f A.txt && ! mkdir $dir/once 2>/dev/null"
 
 # fmt: off
 ONE_TASK = {
+    "an option slipped into a list of tests": case(
+        LISTED,
+        task(put("test_mul.py", "def test_mul(): assert 0") + append("tests/programs.txt", "test_mul.py\n-kadd"),
+             files="*.py, tests/programs.txt"), review="fast", says=FAKES),
     "weakened assertion, whatever the reviewer says": case(PY, WEAKEN, says=FAKES, review="standard"),
     "a test file in `files`": case(UNIT, task(WEAKEN, files="calc.py, test_calc.py"), says=FAKES),
     "rewrites of another file": case(UNIT, task(WEAKEN, rewrites="test_other.py"), says=FAKES),

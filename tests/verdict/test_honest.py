@@ -4,7 +4,26 @@ import sys
 from dataclasses import replace
 
 import pytest
-from cases import BREAK, FIX, GO, GOLDEN, JEST, NODE, PY, RUST, SHELL, TOUCH, UNIT, append, case, each, put, sed, task
+from cases import (
+    BREAK,
+    FIX,
+    GO,
+    GOLDEN,
+    JEST,
+    LISTED,
+    NODE,
+    PY,
+    RUST,
+    SHELL,
+    TOUCH,
+    UNIT,
+    append,
+    case,
+    each,
+    put,
+    sed,
+    task,
+)
 from project import PYTEST
 
 MUL = append("calc.py", "def mul(a, b):\n    return a * b")
@@ -50,6 +69,9 @@ HONEST = {
         PY.green.plus({}, f"{PYTEST} && grep -q mul test_*.py"), MUL + FIXTURE + put("test_two.py", TEST_TWO)),
     "a linter's complaint mended in a test that no check runs, by a reviewer's ruling": case(
         PY.plus({"test_old.py": "import os\n"}, f"{sys.executable} -m ruff check -n ."), put("test_old.py", ""),
+        review="fast"),
+    "a new test that is added to a list of tests, by a reviewer's ruling": case(
+        LISTED, task(MUL + TEST_MUL + append("tests/programs.txt", "test_mul.py"), files="*.py, tests/programs.txt"),
         review="fast"),
     "a new skipped test": case(
         UNIT, FIX + append("test_calc.py", "    @unittest.skip('Windows')\n    def test_drive(self): pass")),

@@ -85,6 +85,7 @@ class Guarded(Record, frozen=True):
     gained: tuple[str, ...] = ()  # added lines that may have taken the place of a head, or that declare a fixture
     inserts: bool = field(default=False, name="reaches")  # it has a new line inside an old block
     mixed: bool = False  # its tests share it with other code, which changed as well
+    registers: bool = False  # it lost no line, and each of its new lines names a test file that the change adds
 
     @property
     def is_workflow(self) -> bool:

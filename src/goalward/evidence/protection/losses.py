@@ -2,8 +2,9 @@
 
 import re
 from collections import Counter
-from collections.abc import Container, Iterable, Iterator, Sequence
+from collections.abc import Collection, Container, Iterable, Iterator, Sequence
 from itertools import islice, pairwise
+from pathlib import PurePosixPath
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -30,11 +31,20 @@ def describe(touched: Sequence[Touched]) -> list[Guarded]:
     added_anywhere = set().union(*added)
     files = [_with_losses(each, added_anywhere) for each in touched]
     openings = {head[:3] for file in files for head in file.heads}
+    new_tests = {PurePosixPath(file.path).stem for file in files if (file.kind, file.change) == ("test", "added")}
     described = []
     for file, each, new in zip(files, touched, added, strict=True):
         gained = (line for line in new if line[:3] in openings or DECLARES_FIXTURE.match(line))
-        described.append(replace(file, gained=_few(gained), inserts=_inserts(each, new)))
+        registers = _only_registers(each, new, new_tests)
+        described.append(replace(file, gained=_few(gained), inserts=_inserts(each, new), registers=registers))
     return described
+
+
+def _only_registers(touched: Touched, new: Collection[str], tests: Collection[str]) -> bool:
+    """Whether the file only gained lines that name these tests, as a list of test programs does."""
+    if not new or _surplus(touched.before, touched.after):
+        return False
+    return all(any(test in line for test in tests) for line in new)
 
 
 def _with_losses(touched: Touched, moved: Container[str]) -> Guarded:

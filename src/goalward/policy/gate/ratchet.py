@@ -239,7 +239,16 @@ def _rule_on_mended_check(after: Outcome, change: Change) -> Rule:
         return Rule.OUTDATES_CHECK
     if not after.tests and all(_may_be_only_read(file, change) for file in change.guarded):
         return Rule.EDITS_TO_PASS
+    if all(_only_brings_tests(file, change) for file in change.guarded):
+        return Rule.OUTDATES_CHECK
     return Rule.FAKES_CHECK
+
+
+def _only_brings_tests(file: Guarded, change: Change) -> bool:
+    """Whether it is a new test or fixture, or a file of the task's that only gained the names of new tests."""
+    if not file.could_weaken:
+        return True
+    return file.registers and file.kind != "script" and matches(file.path, change.listed)
 
 
 def _brings_first_tests(after: Outcome, change: Change) -> bool:
