@@ -77,3 +77,14 @@ def test_a_planner_learns_that_a_hidden_check_fails_and_why_another_does():
 def test_a_missing_value_is_an_error():
     with pytest.raises(jinja2.UndefinedError):
         templates.render("again", complaint="")
+
+
+def test_a_builder_gets_a_criterions_command_whole_or_not_at_all():
+    lines = "python -c '\nimport calc\n" + "assert calc.add(1, 2) == 3\n" * 10 + "'"
+    criteria = (
+        Criterion("AC-1", "It adds", check=Check(lines)),
+        Criterion("AC-2", "It is long", check=Check("x" * 2000)),
+    )
+    text = brief("build", "build", replace(PLAN, criteria=criteria))
+    assert f"`{lines}`" in text
+    assert "- AC-2 It is long\n" in text and "xxx" not in text
