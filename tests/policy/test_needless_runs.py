@@ -5,7 +5,8 @@ import pytest
 from goalward.plan.model import Check
 from goalward.policy.checks.evidence import CheckRun, Evidence, History, Needed, next_move
 from goalward.policy.gate import ratchet
-from goalward.policy.gate.comparison import Change
+from goalward.policy.gate.comparison import Change, Unknown
+from goalward.policy.gate.span import Span, compare
 from goalward.policy.records import Guarded, Outcome, Report
 
 OLD = "test_a.py::test_old"
@@ -34,3 +35,18 @@ def test_a_repeat_that_hangs_is_ended_and_counts_for_no_pass():
     assert (repeat.only, repeat.time_limit) == ((NEW,), 90)
     histories[repeat.subject] = History([Outcome(False, -9, report=Report({}, complete=False), seconds=90)])
     assert next_run() == run
+
+
+def test_an_experiment_is_not_waited_for_much_longer_than_its_check_takes():
+    check = Check("suite")
+    change = Change(("walker.py",), unknown=(Unknown("walker.py", ("undone",)),))
+    span = Span("parent", "old tree", "commit", "new tree", change, experiments={"undone": "half tree"})
+    outcomes = {"old tree": [BEFORE], "new tree": [AFTER]}
+    evidence = Evidence(lambda asked: History(outcomes.get(asked.tree, [])), {}, 0)
+
+    (experiment,) = next_move(lambda known: compare(span, check, "AC-1", known, sure=False), evidence).runs
+    assert (experiment.tree, experiment.time_limit) == ("half tree", 90)
+
+    outcomes["half tree"] = [Outcome(False, -9, report=Report({}, complete=False), seconds=90)]
+    (breach,) = compare(span, check, "AC-1", evidence, sure=False).breaches
+    assert (breach.kind, breach.files) == ("question", ("walker.py",))

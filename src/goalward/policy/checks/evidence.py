@@ -206,8 +206,12 @@ class Evidence:
 
 def _rerun(run: CheckRun, only: tuple[str, ...], first: Outcome) -> CheckRun:
     """Some of a run's tests once more. If that takes far longer than all of them did, it ends and shows nothing."""
-    time_limit = RERUN_SLOWDOWN * first.seconds + RERUN_SPARE_SECONDS
-    return replace(run, only=only, label=f"{run.label}, again", assumed=None, time_limit=time_limit)
+    return replace(run, only=only, label=f"{run.label}, again", assumed=None, time_limit=patience_after(first))
+
+
+def patience_after(*usual: Outcome) -> float:
+    """The seconds after which a further run of a check counts as hanging, given how long these took."""
+    return RERUN_SLOWDOWN * max(outcome.seconds for outcome in usual) + RERUN_SPARE_SECONDS
 
 
 def for_each(items: Iterable[Item], decide: Callable[[Item], Answer]) -> list[Answer]:

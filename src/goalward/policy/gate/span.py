@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from goalward.plan.model import Check
 from goalward.plan.paths import matches
-from goalward.policy.checks.evidence import CheckRun, Evidence, for_each
+from goalward.policy.checks.evidence import CheckRun, Evidence, for_each, patience_after
 from goalward.policy.checks.testids import is_selected
 from goalward.policy.gate import experiments, ratchet
 from goalward.policy.gate.comparison import Breach, Change, Comparison, Experiment, Rule, holds_tests
@@ -216,6 +216,7 @@ class _Judging(Struct, frozen=True):
             return breach_in(self.after)
         if run.tree == self.span.parent_tree:
             return breach_in(self.before)
+        run = replace(run, time_limit=patience_after(self.before, self.after))  # half of a change may loop
         breach = breach_in(self.evidence.outcome(run))
         if breach and self.sure and experiment == "undone":  # the failure may be a flaky one
             return breach_in(self.evidence.settled(run, self.before, must_pass=True))
