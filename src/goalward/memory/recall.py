@@ -7,6 +7,7 @@ from goalward.agents.notes import Note
 from goalward.git.repo import Repo
 from goalward.memory.corpus import load_notes, matching_notes, note_path, stale
 from goalward.memory.lessons import best_lessons
+from goalward.policy.queue.screen import listed
 from goalward.text import shorten
 
 
@@ -25,4 +26,5 @@ def notes_of(root: Path) -> list[Note]:
 @cache
 def _pointer(root: Path, note: Note) -> str:
     warning = " (stale: the code has changed since)" if stale(Repo.find(root), note) else ""
-    return f"A note to read: {note_path(root, note)}{warning}"
+    subject = listed(list(note.sources)) or "the project"
+    return f"A note on {subject}, to read if your work bears on that: {note_path(root, note)}{warning}"
