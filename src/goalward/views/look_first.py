@@ -108,7 +108,7 @@ def _untested_functions(task: str, noticing: Noticing) -> Iterator[Point]:
     if noticing.unnoticed:
         yield Point("untested", f"no test would notice if {listed(noticing.unnoticed)} did nothing", task)
     if noticing.not_tried:
-        text = f"goalward could not tell whether a test would notice if {listed(noticing.not_tried)} did nothing"
+        text = f"nothing shows that a test would fail if {listed(noticing.not_tried)} did nothing"
         yield Point("may be untested", text, task)
 
 

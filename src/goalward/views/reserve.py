@@ -20,4 +20,4 @@ def reserve_lines(state: State, settings: Settings) -> Iterator[str]:
     if reporting:
         yield f"· {state.flags.reserve:g}% of any subscription is kept in reserve for {listed(reporting, 10)}"
     if silent:
-        yield f"! no reserve can be kept for {listed(silent, 10)}: goalward is not told how much quota is left"
+        yield f"! no reserve can be kept for {listed(silent, 10)}: the remaining quota is not reported"
