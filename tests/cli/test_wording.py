@@ -39,6 +39,7 @@ def test_no_summary_is_cut_short_in_a_terminal_of_80_columns():
         (["zzz"], "There is no command 'zzz'.\n"),
         (["Add CSV export"], "goalward run 'Add CSV export'"),
         (["run", "Add", "CSV", "export"], "put the whole of it in quotes"),
+        (["run", "Add it", "--check", "pytest", "-q"], "put the whole of it in quotes"),
         (["run", "-j", "0"], "'0' is not a whole number of 1 or more"),
         (["pr", "--rounds", "many"], "'many' is not a whole number of 0 or more"),
         (["run", "--cost", "$5"], "'$5' is not a plain number above 0"),

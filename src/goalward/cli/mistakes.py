@@ -1,6 +1,7 @@
 """Advice for a command line that cannot be read. This is imported only once there is one."""
 
 import shlex
+import sys
 
 import click
 
@@ -34,7 +35,9 @@ def _paths_by_last_word(root: click.Group, context: click.Context) -> dict[str, 
 
 
 def show_with_advice(error: click.ClickException) -> None:
-    """Print click's error. Words that are left over are most often a text without its quotes."""
+    """Print click's error. Words that are left over are most often a text or a command without its quotes."""
     error.show()
-    if error.message.startswith("Got unexpected extra argument"):
+    is_left_over = error.message.startswith("Got unexpected extra argument")
+    may_belong_to_check = isinstance(error, click.NoSuchOption) and not error.possibilities and "--check" in sys.argv
+    if is_left_over or may_belong_to_check:
         click.echo("If that is part of a text or a command, put the whole of it in quotes.", err=True)
