@@ -48,5 +48,5 @@ def test_an_experiment_is_not_waited_for_much_longer_than_its_check_takes():
     assert (experiment.tree, experiment.time_limit) == ("half tree", 90)
 
     outcomes["half tree"] = [Outcome(False, -9, report=Report({}, complete=False), seconds=90)]
-    (breach,) = compare(span, check, "AC-1", evidence, sure=False).breaches
+    (breach,) = compare(span, check, "AC-1", evidence, sure=True).breaches
     assert (breach.kind, breach.files) == ("question", ("walker.py",))

@@ -217,7 +217,9 @@ class _Judging(Struct, frozen=True):
         if run.tree == self.span.parent_tree:
             return breach_in(self.before)
         run = replace(run, time_limit=patience_after(self.before, self.after))  # half of a change may loop
-        breach = breach_in(self.evidence.outcome(run))
-        if breach and self.sure and experiment == "undone":  # the failure may be a flaky one
+        tried = self.evidence.outcome(run)
+        breach = breach_in(tried)
+        may_be_flaky = experiment == "undone" and tried.seconds < run.time_limit
+        if breach and self.sure and may_be_flaky:
             return breach_in(self.evidence.settled(run, self.before, must_pass=True))
         return breach
