@@ -12,6 +12,7 @@ from goalward.evidence.protected import guard
 from goalward.evidence.protection.names import kind_of
 from goalward.evidence.protection.unknown import as_unknown
 from goalward.git.plumbing import Change
+from goalward.languages.python.doctests import split_doctests
 from goalward.languages.rust.inline_tests import split_inline_tests
 from goalward.policy.gate.scope import EVERYWHERE, Scope
 from goalward.policy.records import Guarded
@@ -219,3 +220,17 @@ def test_a_new_test_stays_where_a_build_file_still_lists_it(guarded):
     found, edits = guarded(dict.fromkeys(lists, "\n"), new | lists)
     assert {file.path for file in found} == {*new, "tests/CMakeLists.txt"}
     assert edits == {"tests/a.c": "int a;", "tests/b.c": None, "tests/test_c.py": None, "tests/CMakeLists.txt": "\n"}
+
+
+DOCUMENTED = 'def add(a, b):\n    """Adds.\n\n    >>> add(2, 1)\n    3\n\n    It is quick.\n    """\n'
+
+
+@pytest.mark.parametrize("prose", ["Adds.", "It is quick."])
+def test_the_prose_around_a_doctest_is_not_protected(prose):
+    assert split_doctests(DOCUMENTED, DOCUMENTED.replace(prose, "Other words.")) is None
+
+
+def test_a_changed_doctest_is_put_back_and_only_its_lines_are_compared():
+    split = split_doctests(DOCUMENTED, DOCUMENTED.replace("3", "1").replace("Adds.", "Other words."))
+    assert split.restored == DOCUMENTED
+    assert (split.before, split.after) == ([">>> add(2, 1)", "    3"], [">>> add(2, 1)", "    1"])
