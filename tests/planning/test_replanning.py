@@ -92,6 +92,13 @@ def test_the_planner_looks_at_a_chain_while_its_builders_go_on(p):
 
 
 @pytest.mark.soak
+def test_under_standard_a_long_plan_that_goes_well_is_planned_once(p):
+    replies(p, [task("A"), *(task(f"T{n}", after=[f"T{n - 1}"] * (n > 1)) for n in range(1, 24))])
+    assert run(p, review="standard").returncode == 0
+    assert len(p.landed()) == 24 and len(p.calls("plan")) == 1
+
+
+@pytest.mark.soak
 def test_a_hundred_tasks_over_five_areas_go_from_words_to_done(p):
     areas = ["api", "cli", "db", "docs", "web"]
     replies(p, {"tasks": [task("Core")], "areas": [{"name": area, "scope": f"The {area}"} for area in areas]})

@@ -35,5 +35,5 @@ def lenses_read_each_task(state: State) -> bool:
 
 
 def looks_at_progress(state: State) -> bool:
-    """Whether a planner looks now and then at how its plan is doing."""
-    return state.planning.from_words and (state.rules.review != "standard" or is_large(state.current))
+    """Whether a planner looks now and then at how its plan is doing, even if nothing has gone wrong."""
+    return state.planning.from_words and state.rules.review != "standard"
