@@ -44,9 +44,9 @@ def test_a_group_goes_on_when_an_edit_puts_a_new_task_before_one_that_is_built()
 
 
 @pytest.mark.soak
-@pytest.mark.timeout(1800)
-def test_so_do_many_more():
-    assert play(range(3000, 50_000))["Landed"]
+@pytest.mark.parametrize("first", range(3000, 50_000, 1000))
+def test_so_do_many_more(first):
+    assert play(range(first, first + 1000))["Landed"]
 
 
 def blame_at_once(goal, admit=admission.admit):
