@@ -13,6 +13,7 @@ import pytest
 
 from goalward.git.repo import Repo
 from goalward.plan.markdown import parse
+from goalward.policy.events import Event
 from goalward.store.goals import Goal
 from goalward.store.journal import FORMAT
 
@@ -63,6 +64,24 @@ def test_every_field_of_every_event_is_read(p, journal):
         read = [msgspec.to_builtins(event) for *_, event in opened.read()]
     assert len({event["type"] for event in events}) > 30
     assert [old for new, old in zip(read, events, strict=True) if not holds(new, old)] == []
+
+
+def samples(folder):
+    """One event of each type, with every field set. A stored goal does not show them all."""
+    return [json.loads(line) for line in (folder / "events.jsonl").read_text(encoding="utf-8").splitlines()]
+
+
+@pytest.mark.parametrize("number", range(2, FORMAT + 1))
+def test_every_field_of_every_type_of_event_is_read(number):
+    types = {event.__name__: event for event in Event.__subclasses__()}
+    for sample in samples(FORMATS / str(number)):
+        read = msgspec.convert(sample, types[sample["type"]])
+        assert holds(msgspec.to_builtins(read), sample), sample["type"]
+
+
+def test_a_new_type_of_event_takes_a_new_format():
+    stored_types = {sample["type"] for sample in samples(FORMATS / str(FORMAT))}
+    assert {event.__name__ for event in Event.__subclasses__()} == stored_types
 
 
 def test_the_goal_stands_as_it_did(p, journal):
