@@ -131,7 +131,7 @@ def _agents(by_agent: list[list[Diagnosis]], settings: Settings) -> Iterator[Dia
         yield from fleet_status.diagnose(settings)
     if not any(found[0].state == "ok" for found in by_agent):
         ways = ", or ".join(agents.load_driver(name).install for name in agents.BUILT_IN[:2])
-        fix = f"Fix one of the agents above, or install one: {ways}"
+        fix = f"Fix one of the agents above, or install one: {ways}" if by_agent else f"Install one: {ways}"
         yield Diagnosis("agents", "warning" if has_fleet() else "problem", "no agent is ready here", fix)
 
 

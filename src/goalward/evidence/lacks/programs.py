@@ -106,7 +106,7 @@ def _program(name: str, cause: str, said: str, job: FailedJob) -> Lack:
     installers = [
         manifest for language in LANGUAGES if language.tools.program_folders for manifest in language.manifests
     ]
-    fix = f"Install {name}, or have `setup` in goalward.toml do so."
+    fix = f"Install {name}, or have `setup` in goalward.toml do so. If it is mistyped, correct the command."
     if _is_beyond_manifests(name):
         installers = []
     else:
