@@ -128,7 +128,9 @@ def test_a_broken_page_is_mended_under_four_browser_checks_whose_screenshots_rea
     look = """grep -o '/.*[.]png' "$call/prompt" | while read -r file; do head -c 4 "$file" | tail -c 3; echo; done"""
     p.on("review.A", f"""{look} > "$dir/seen"; echo '{{"findings": []}}'""")
     assert p.run(review="standard") == 0 and len(p.calls()) == 1
-    assert (p.script / "seen").read_text().split() == ["PNG"] * 4
+    assert (p.script / "seen").read_text().split() == [
+        "PNG"
+    ] * 8  # of each check, one at its `--see` and one at its end
     with open(p.json("done")["proof"]) as file:
         outcomes = [(one["before"]["passed"], one["after"].get("flaky")) for one in json.load(file)["checks"]]
     assert outcomes == [(False, None)] * 4
