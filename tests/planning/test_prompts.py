@@ -17,6 +17,7 @@ from goalward.policy.tasks.state import Progress
 from goalward.store.settings import Settings
 
 LIKE_A_TEMPLATE = "{{ 6 * 7 }} {% endif %} $goal {#"
+LONG_DETAIL = "See how it fails. " * 100 + "Mend it so."
 HIDDEN = Check("pytest SECRET", expect="SECRET = 1", excepted=("SECRET::old",), hidden=True)
 CRITERIA = (
     Criterion("AC-1", HIDDEN.command, check=HIDDEN),
@@ -42,7 +43,7 @@ def brief(role, purpose, plan=PLAN):
         state.planning.drafting = Drafting(plan, {"api": "The API"}, {"api": Plan("")})
     else:
         state.set_plan(plan)
-        refusal = Refusal("findings", "it is wrong", findings=(Finding("high", LIKE_A_TEMPLATE),))
+        refusal = Refusal("findings", "it is wrong", findings=(Finding("high", LIKE_A_TEMPLATE, detail=LONG_DETAIL),))
         state.tasks = {"T1": Progress(refusal=refusal)}
     task = "T1" if purpose in ("task", "rescue") else ""
     call = Call("1", role, purpose, choice=None, commit="c", tree="t", task=task, subject="api")
@@ -88,3 +89,7 @@ def test_a_builder_gets_a_criterions_command_whole_or_not_at_all():
     text = brief("build", "build", replace(PLAN, criteria=criteria))
     assert f"`{lines}`" in text
     assert "- AC-2 It is long\n" in text and "xxx" not in text
+
+
+def test_a_builder_reads_all_of_a_finding_that_it_has_to_mend():
+    assert LONG_DETAIL in brief("build", "build")
