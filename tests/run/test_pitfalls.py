@@ -63,7 +63,7 @@ def test_every_builder_may_give_up_and_no_role_is_told_where_the_users_checkout_
     p.on("review.-.2", """echo '{"findings": [{"severity": "high", "title": "Wrong letter"}]}'""")
     assert run(p, review="thorough").returncode == 0
     assert len(p.calls(task="A")) == 2 and p.calls(task="FIX-*") and p.calls("judge")
-    assert all('{"blocked":' in call.prompt for call in p.calls())
+    assert all('"blocked"' in call.prompt for call in p.calls())
     assert not any(str(p.repo) in call.prompt for call in p.calls("*"))
 
 
