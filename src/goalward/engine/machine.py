@@ -132,6 +132,7 @@ class Local:
         """The report, with a text agent's failure marked as idle if its command is to blame, and not the task.
 
         It sends no events to tell that by. So it must have failed early, changed no file, and not yet worked here.
+        A write that the sandbox denied is another cause, with a mend of its own.
         """
         reply = report.reply
         choice = (order.request.agent, order.request.model)
@@ -139,7 +140,7 @@ class Local:
             self._have_worked.add(choice)
             return report
         has_written = report.snapshot is not None and report.snapshot.tree != order.tree
-        if not reply.failed_early or has_written or choice in self._have_worked:
+        if not reply.failed_early or has_written or report.denial or choice in self._have_worked:
             return report
         return replace(report, reply=replace(reply, failure=replace(reply.failure, idle=True)))
 
