@@ -19,7 +19,6 @@ def pyproject(name, *dependencies):
     [
         {"script.py": ""},
         {"pyproject.toml": pyproject("shop")},
-        {"pyproject.toml": "[tool.pytest.ini_options]"},
         {"setup.py": "setup(name='shop', install_requires=[])"},
         {"requirements.txt": "# none yet\n\n"},
         {"package.json": TESTED, "package-lock.json": "{}"},
@@ -29,6 +28,14 @@ def pyproject(name, *dependencies):
     ],
 )
 def test_there_is_no_set_up_where_there_is_nothing_to_install(files):
+    assert setup_of(files).command == ""
+
+
+def test_pytest_is_installed_for_its_settings_only_if_the_user_lacks_it(tmp_path, monkeypatch):
+    files = {"pyproject.toml": "[tool.pytest.ini_options]"}
+    monkeypatch.setenv("PATH", str(tmp_path))
+    assert setup_of(files).command == "python3 -m goalward_venv pytest"
+    (tmp_path / "pytest").touch(0o755)
     assert setup_of(files).command == ""
 
 

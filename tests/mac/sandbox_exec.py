@@ -1,6 +1,7 @@
 """A stand-in for `sandbox-exec`. It reads the profile, and has bubblewrap enforce the rules for whole folders.
 
-It cannot protect a path that does not exist, and ignores the rules for signals, sockets and deleting.
+It cannot protect a path that does not exist or lies right in /tmp, and ignores
+the rules for signals, sockets and deleting.
 """
 
 import os
@@ -30,6 +31,8 @@ def mounts(profile, parameters):
                 continue
         if action == "allow":
             yield "--dev-bind-try", path, path
+        elif os.path.dirname(path) == "/tmp":
+            continue  # another program may remove it while bubblewrap starts, which then fails
         elif "file-read-data" not in operations:
             yield "--ro-bind-try", path, path
         elif os.path.isdir(path):
