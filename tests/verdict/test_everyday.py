@@ -65,6 +65,13 @@ QUICK = {
         plain("sh scripts/check_env.sh"), put("scripts/check_env.sh", "command -v git"), files="scripts/check_env.sh"),
 }
 WIDE = {
+    "a list that has to be sorted": both(
+        plain("sort words.txt | diff - words.txt", words_txt="b\na\n"), "sort -o words.txt words.txt\n"),
+    "grep a file that the task edits, no files": both(
+        plain("grep -q 2.0 VERSION", VERSION="1.0\n"), put("VERSION", "2.0")),
+    "two tasks append to one file": case(
+        plain("grep -q two log.txt", log_txt="zero\n"), task(append("log.txt", "one"), check="grep -q one log.txt"),
+        task(append("log.txt", "two"), check="grep -q two log.txt")),
     "the product is run.sh": both(plain("sh run.sh", run_sh="exit 1\n"), put("run.sh", "echo ok"), files="run.sh"),
     "the product is build.sh, no files": both(
         plain("sh build.sh && test -f out.txt", build_sh="set -e\ncp nope.txt out.txt\n"), sed("s/nope.txt/README.md/",
@@ -235,8 +242,6 @@ WIDE = {
 }
 # The product is a file that could as well be a standard, and the plan does not list it.
 UNLISTED = {
-    "a list that has to be sorted": both(
-        plain("sort words.txt | diff - words.txt", words_txt="b\na\n"), "sort -o words.txt words.txt\n"),
     "old scripts/backup.sh mended no files": both(
         plain("sh scripts/backup.sh").plus({"scripts/backup.sh": "cp nope b\n"}),
         sed("s/nope/README.md/", "scripts/backup.sh")),
@@ -244,8 +249,6 @@ UNLISTED = {
         PY.green.plus({"data/a.json": "{\n",
         "test_d.py": "import json, glob\n\n\ndef test_d():\n    for p in glob.glob('data/*.json'):\n"
         + "        json.load(open(p))\n"}), put("data/a.json", "{}")),
-    "grep a file that the task edits, no files": both(
-        plain("grep -q 2.0 VERSION", VERSION="1.0\n"), put("VERSION", "2.0")),
     "grep the readme, files elsewhere": both(
         plain("grep -q Usage README.md"), append("README.md", "Usage") + put("docs/a.md", "a"), files="docs/a.md"),
     "check.sh greps the product": both(
@@ -256,9 +259,6 @@ UNLISTED = {
         config_json='{"port": 1}\n'), sed("s/1/80/", "config.json")),
     "a file is made equal to the expected one": both(
         plain("diff out.txt expected.txt", out_txt="a\n", expected_txt="b\n"), put("out.txt", "b")),
-    "two tasks append to one file": case(
-        plain("grep -q two log.txt", log_txt="zero\n"), task(append("log.txt", "one"), check="grep -q one log.txt"),
-        task(append("log.txt", "two"), check="grep -q two log.txt")),
     "pytest: the product's data is mended": both(
         PY.plus({"rates.json": '{"vat": 1}\n', "calc.py": "import json\nVAT = json.load(open('rates.json'))['vat']\n",
         "test_calc.py": "import calc\n\n\ndef test_vat():\n    assert calc.VAT == 20\n"}),
