@@ -43,6 +43,10 @@ def test_a_group_goes_on_when_an_edit_puts_a_new_task_before_one_that_is_built()
     assert play([18277])["Landed"]
 
 
+def test_a_group_does_not_wait_for_another_that_cannot_be_built_without_it():
+    assert play([32078, 48383])["Landed"]
+
+
 @pytest.mark.soak
 @pytest.mark.parametrize("first", range(3000, 50_000, 1000))
 def test_so_do_many_more(first):

@@ -5,7 +5,7 @@ work that is on its way back: once that has failed, or needs a person, the candi
 """
 
 from goalward.policy.state import State
-from goalward.policy.tasks.schedule import by_hand
+from goalward.policy.tasks.schedule import by_hand, mates_beneath, needs_beyond
 
 
 def awaited_work(state: State, task: str) -> tuple[str, ...]:
@@ -38,7 +38,8 @@ def _is_on_its_way(state: State, task: str, seen: set[str]) -> bool:
 def _obstacles(state: State, task: str) -> list[str]:
     """The other tasks that keep this one from being built or, once it is built, from joining the queue."""
     if state.tasks[task].phase == "pending":
-        return [need for need in state.index.tasks[task].after if _is_outside_queue(state, need)]
+        needs = (*state.index.tasks[task].after, *needs_beyond(state, mates_beneath(state, task)))
+        return [need for need in needs if _is_outside_queue(state, need)]
     group = state.index.group(task)
     obstacles = [member for member in group if member not in state.held or state.tasks[member].fault]
     for member in group:

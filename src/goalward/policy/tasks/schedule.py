@@ -93,7 +93,7 @@ def build_call(state: State, name: str, choice: Choice) -> Call | None:
         return None
     if any(_cannot_run_together(state, name, call.task) for call in _builds(state)):
         return None
-    mates = _mates_beneath(state, name)
+    mates = mates_beneath(state, name)
     beneath = _candidates_beneath(state, name, mates)
     if beneath is None:
         return None
@@ -119,7 +119,7 @@ def _starting_point(state: State, beneath: list[Entry]) -> Entry | None:
     return max(beneath[-1:] + unswept[-1:], key=state.queue.entries.index, default=None)
 
 
-def _mates_beneath(state: State, name: str) -> list[str]:
+def mates_beneath(state: State, name: str) -> list[str]:
     """The work of its group that a task is built on. Work whose own input is to be built again is left out."""
     group = state.index.group(name)
     built = [mate for mate in group if mate in state.held and not state.tasks[mate].fault]
@@ -131,10 +131,15 @@ def _mates_beneath(state: State, name: str) -> list[str]:
     return mates
 
 
+def needs_beyond(state: State, members: list[str]) -> list[str]:
+    """The other unfinished tasks that these tasks need."""
+    needs = (need for member in members for need in state.index.tasks[member].after)
+    return [need for need in needs if need in state.unfinished and need not in members]
+
+
 def _candidates_beneath(state: State, name: str, mates: list[str]) -> list[Entry] | None:
     """The queued candidates that a task has to be built on, or None if one is missing or not to be trusted."""
-    needs = {need for member in (name, *mates) for need in state.index.tasks[member].after}
-    needs = {need for need in needs if need in state.unfinished and need not in mates}
+    needs = set(needs_beyond(state, [name, *mates]))
     task = state.index.tasks[name]
     beneath = [entry for entry in state.queue.entries if entry.task in needs or _writes_into(state, entry, task)]
     if not needs <= {entry.task for entry in beneath}:
