@@ -137,7 +137,8 @@ def test_a_login_that_cannot_be_renewed_is_lost_and_the_users_file_is_left_as_it
     account = log_in(seconds_left=-60)
     account.refresh_token = "revoked"
     before = account.file.read_text()
-    assert bench.call().failure.kind == "login"
+    failure = bench.call().failure
+    assert failure.kind == "login", failure.message
     assert account.file.read_text() == before
 
 

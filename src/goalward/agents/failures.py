@@ -23,6 +23,7 @@ WORDING: dict[Kind, str] = {
     r"|out of (extra usage|credits)|insufficient[ _](quota|credits|balance)|quota[ _]exceeded(?!.{0,200}per.?minute)"
     r"|exceeded your current quota|exhausted your|credit balance|no quota|billing_error",
     "login": r"not (logged|signed) in|not authenticated|unauthenticated|unauthori[sz]ed|/login|(log|sign) in again"
+    r"|failed to authenticate"
     r"|authentication[ _](error|failed|required)|no authentication|auth method(?<!/auth method)"
     r"|(invalid|incorrect|missing) (x-)?api.key|api key (is )?(not valid|missing|expired)"
     r"|token (has |is |was )?(expired|revoked)|missing environment variable|must specify the \w+_API_KEY"
