@@ -61,7 +61,7 @@ def kill_something(p, run, dice):
 
 
 def kind_of(process):
-    with suppress(psutil.Error):
+    with suppress(psutil.Error, ProcessLookupError):
         if "GOALWARD_JOB" in process.environ():
             return "job" if os.getsid(process.pid) == process.pid else None
         return (
