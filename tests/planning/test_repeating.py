@@ -85,3 +85,13 @@ def test_a_run_proposes_lessons_that_only_the_user_accepts(p):
     lessons = p.json("learn")["lessons"]
     assert [lesson["state"] for lesson in lessons] == ["proposed"] * 2
     assert all(any(said in lesson["text"] for lesson in lessons) for said in ("README.md", "We use none"))
+
+
+def test_a_command_or_a_goals_name_after_run_is_not_planned(p):
+    p.plan([], A=makes("A"))
+    assert p.run() == 0
+    name = p.json("status")["goal"]
+    for word, advice in (("status", "goalward status"), (name, f"goalward run -g {name}")):
+        result = p.cli("run", word, "--yes", "--agent", "first")
+        assert result.returncode == 2 and advice in result.stderr
+    assert not p.calls("plan")

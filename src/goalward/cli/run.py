@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 
 import click
 
+from goalward.cli import COMMANDS
 from goalward.cli.common import Count, Dollars, Duration, Percent, goal_option, json_option, require_posix
 from goalward.errors import UserError
 
@@ -125,6 +126,8 @@ def run(
       goalward run
     """
     require_posix()
+    if text in COMMANDS and not name:
+        raise UserError(f"{text} is a command, not a goal in words.", f"Leave out `run`: goalward {text}")
     from goalward.cli.terminal import Terminal
     from goalward.commands.run import RunRequest, run_goal, run_in_background
 

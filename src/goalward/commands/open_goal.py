@@ -34,12 +34,23 @@ def goal_for(repo: Repo, given: GoalInput | None, name: str | None) -> Goal:
     if name and _is_another_spelling(repo, name):
         cause = f"{name!r} differs only in case from another goal's name, and a Mac would take the two for one."
         raise UserError(cause, "Spell it as `goalward status` does, or choose another name.")
+    if not name and _is_only_a_goals_name(repo, given):
+        word = given.outline.title
+        raise UserError(f"{word} is a goal's name, not a goal in words.", f"To go on with it: goalward run -g {word}")
     return Goal.open(repo, name or _continued_goal(repo, given) or _name_from_title(repo, given))
 
 
 def _is_another_spelling(repo: Repo, name: str) -> bool:
     known = goal_folders.names(repo)
     return name not in known and name.casefold() in map(str.casefold, known)
+
+
+def _is_only_a_goals_name(repo: Repo, given: GoalInput) -> bool:
+    """Whether the words are the name of a goal that asks for something else."""
+    word = given.outline.title
+    if given.source or given.issues or given.outline.body or word not in goal_folders.names(repo):
+        return False
+    return not _continues(Goal.open(repo, word), given)
 
 
 def _continued_goal(repo: Repo, given: GoalInput) -> str | None:
