@@ -33,6 +33,17 @@ def test_the_set_up_the_hooks_and_the_users_checks_get_only_what_is_granted(p, g
     assert set(seen.read_text().splitlines()) == {f"{job} a-key-of-the-user" for job in ("set-up", "hook", "check")}
 
 
+def test_checking_the_proof_withholds_what_the_run_withheld(p, github):
+    seen = p.script / "seen"
+    p.configure(f"setup = 'echo set-up $GH_TOKEN >> {seen}'")
+    assert p.cli(*RUN, "--check", f"echo check $GH_TOKEN >> {seen}; test -f A.txt").returncode == 0
+    assert p.cli("done", "--proof", "../proof.json").returncode == 0
+    seen.unlink()
+    assert p.cli("done", "--proof", "../proof.json").returncode == 0
+    assert "check\n" in seen.read_text()
+    assert "token" not in seen.read_text()
+
+
 def test_a_check_that_wants_a_withheld_variable_says_so_and_passes_once_that_is_granted(p, github):
     run = p.cli(*RUN, "--check", 'test -n "$GH_TOKEN"')
     assert run.returncode == 1 and "GH_TOKEN is withheld" in run.stdout and "[sandbox] env" in run.stdout

@@ -1,6 +1,6 @@
 """`goalward done --proof FILE`: running a proof's checks again, in any clone, with no agent and no journal.
 
-Nothing that the proof says is believed, except which commands to run.
+Nothing that the proof says is believed, except which commands to run, and whether to withhold credentials.
 """
 
 import asyncio
@@ -49,14 +49,20 @@ def check_proof(repo: Repo, settings: Settings, proof: Proof, file: Path) -> Con
 
     if settings.setup is None:
         settings = replace(settings, setup=proof.setup)
-    criteria = tuple(Criterion(one.id, one.id, check=one.check) for one in proof.checks if one.kind == "criterion")
     with scratch_goal(repo, "done") as goal:
-        goal.record(on.Opened(proof.goal, Plan(proof.plan.title, criteria=criteria), proof.base, proof.tree))
+        goal.record(_opening(proof))
         configure(goal, settings)
         outcomes = drive(goal, settings, partial(_run_checks, proof=proof, commit=commit))
     failed = [one for one in proof.checks if not outcomes[one.check].passed]
     gaps = [Gap(one.kind, one.id, outcomes[one.check].reason) for one in failed]
     return Confirmation(proof.tree, gaps, outcomes)
+
+
+def _opening(proof: Proof) -> on.Opened:
+    """The start of a stand-in goal whose jobs get no more credentials than those of the real one got."""
+    given = (one for one in proof.checks if one.kind == "criterion" and one.is_users)
+    outline = Plan(proof.plan.title, criteria=tuple(Criterion(one.id, one.id, check=one.check) for one in given))
+    return on.Opened(proof.goal, outline, proof.base, proof.tree, quotes_pull_request=proof.quotes_github)
 
 
 def _gap(reason: str) -> Gap:

@@ -19,6 +19,7 @@ from goalward.plan.paths import matches
 from goalward.policy import events as on
 from goalward.policy import web_pages
 from goalward.policy.checks.state import check_key
+from goalward.policy.checks.trust import has_outside_text, is_users
 from goalward.policy.examples import results as examples
 from goalward.policy.records import Finding, Guarded, Result
 from goalward.policy.state import State
@@ -69,6 +70,7 @@ class Checked(Struct, frozen=True):
     check: Check
     before: Seen | None = None  # on the goal's base or, for a task's check, on the parent of its commit
     after: Seen | None = None
+    is_users: bool = True  # False if a stranger's text may have shaped it
 
 
 class Disputed(Struct, frozen=True, omit_defaults=True):
@@ -156,6 +158,7 @@ class Proof(Struct, frozen=True):
     protected: tuple[Protected, ...] = ()
     struck: tuple[Struck, ...] = ()
     verdict: Grounds = "checked"
+    quotes_github: bool = False  # its agents read an issue, or comments or logs of a pull request
 
 
 def proof_of(goal: Goal, settings: Settings) -> Proof:
@@ -185,6 +188,7 @@ def proof_of(goal: Goal, settings: Settings) -> Proof:
         protected=tuple(_protected(goal, settings)),
         struck=tuple(Struck(example.id, strike.by, strike.reason) for example, strike in examples.struck(state)),
         verdict=grounds(state),
+        quotes_github=has_outside_text(state),
     )
 
 
@@ -202,9 +206,10 @@ def _checks(goal: Goal, tree: str) -> Iterator[Checked]:
     at_base = state.checks.baseline.results if state.checks.baseline else {}
     for kind, name, check in required_checks(state):
         before = Seen.of(at_base.get(check_key(check))) or at_gates.get(f"{name}'s check, before")
-        yield Checked(kind, name, check, before, Seen.of(result_of(state, check, tree)))
+        yield Checked(kind, name, check, before, Seen.of(result_of(state, check, tree)), is_users(state, check))
     for example in examples.binding(state):
-        yield Checked("example", example.id, example.check, after=Seen.of(examples.result_on(state, example, tree)))
+        after = Seen.of(examples.result_on(state, example, tree))
+        yield Checked("example", example.id, example.check, after=after, is_users=is_users(state, example.check))
 
 
 def _first_outcomes(goal: Goal) -> dict[str, Seen]:

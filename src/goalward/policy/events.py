@@ -55,7 +55,7 @@ class Opened(Event, frozen=True):
     judged_unless_shown: bool = False  # a goal from before that rule keeps the verdict that it had
     guesses: dict[str, Literal["test", "lint"]] = {}  # the criteria that were detected and not given, by id
     issues: tuple[Issue, ...] = ()
-    # Of a goal that another clone has handed over; see `checks/trust.py`.
+    # Of a goal that another clone has handed over, or whose proof is checked; see `checks/trust.py`.
     quotes_pull_request: bool = False
     users_commands: tuple[str, ...] = ()
 
