@@ -1,7 +1,7 @@
 """In which order to merge the goals that are done, and which of them git cannot merge by itself."""
 
 import os
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
@@ -35,27 +35,43 @@ def merge_order(goals: Sequence[Goal]) -> list[Place]:
     if not goals:
         return []
     paths = _Paths(goals[0].repo)
-    head, _ = goals[0].repo.resolve("HEAD") or ("", "")
-    tips = {goal: goal.state.branch.tip for goal in goals}
-    changes = paths.ask(_changes, [(goal.state.branch.base, tips[goal]) for goal in goals])
-    changed = {goal: set(files) for goal, files in zip(goals, changes, strict=True)}
-    behind = [goal for goal in goals if head and head != goal.state.branch.base]
-    with_yours = dict(zip(behind, paths.ask(_conflicts, [(head, tips[goal]) for goal in behind]), strict=True))
+    changed = _changed_files(paths, goals)
+    with_yours = _conflicts_with_head(paths, goals)
     places = {goal: Place(goal, with_yours.get(goal, []), {}) for goal in goals}
-
-    pairs = [(one, other) for one, other in combinations(goals, 2) if changed[one] & changed[other]]
-    conflicts = paths.ask(_conflicts, [(min(tips[a], tips[b]), max(tips[a], tips[b])) for a, b in pairs])
-    for (one, other), files in zip(pairs, conflicts, strict=True):
-        # Where the two began at different commits, the rest is a conflict with the user's commits in between.
-        if theirs := [file for file in files if file in changed[one] and file in changed[other]]:
-            places[one].with_goals[other.name] = theirs
-            places[other].with_goals[one.name] = theirs
+    for one, other, files in _conflicts_between(paths, changed):
+        places[one].with_goals[other.name] = files
+        places[other].with_goals[one.name] = files
     paths.save()
 
     def trouble(place: Place) -> tuple[bool, int, int]:
         return bool(place.with_yours), len(place.with_goals), len(changed[place.goal])
 
     return sorted(places.values(), key=trouble)
+
+
+def _changed_files(paths: "_Paths", goals: Sequence[Goal]) -> dict[Goal, set[str]]:
+    changes = paths.ask(_changes, [(goal.state.branch.base, goal.state.branch.tip) for goal in goals])
+    return {goal: set(files) for goal, files in zip(goals, changes, strict=True)}
+
+
+def _conflicts_with_head(paths: "_Paths", goals: Sequence[Goal]) -> dict[Goal, list[str]]:
+    """The files in which each goal conflicts with the user's commits since its start."""
+    head, _ = goals[0].repo.resolve("HEAD") or ("", "")
+    behind = [goal for goal in goals if head and head != goal.state.branch.base]
+    conflicts = paths.ask(_conflicts, [(head, goal.state.branch.tip) for goal in behind])
+    return dict(zip(behind, conflicts, strict=True))
+
+
+def _conflicts_between(paths: "_Paths", changed: dict[Goal, set[str]]) -> Iterator[tuple[Goal, Goal, list[str]]]:
+    """Each two goals that conflict, with the files in which they do."""
+    pairs = [(one, other) for one, other in combinations(changed, 2) if changed[one] & changed[other]]
+    tips = [(one.state.branch.tip, other.state.branch.tip) for one, other in pairs]
+    conflicts = paths.ask(_conflicts, [(min(two), max(two)) for two in tips])  # one answer serves both orders
+    for (one, other), files in zip(pairs, conflicts, strict=True):
+        # Where the two began at different commits, the rest is a conflict with the user's commits in between.
+        theirs = [file for file in files if file in changed[one] and file in changed[other]]
+        if theirs:
+            yield one, other, theirs
 
 
 def _changes(repo: Repo, commits: tuple[str, str]) -> Sequence[str]:
