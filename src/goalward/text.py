@@ -1,6 +1,8 @@
 """Small things done to text in every layer."""
 
 import re
+from collections.abc import Callable, Collection
+from itertools import islice
 
 ESCAPES = r"\x1b\[[0-?]*[ -/]*[@-~]|\x1b\][^\x07\x1b\n]*(?:\x07|\x1b\\)?"
 CONTROLS = r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]"
@@ -32,6 +34,15 @@ def count(number: int, noun: str, plural: str = "") -> str:
     if number == 1:
         return f"{number:,} {noun}"
     return f"{number:,} {plural or noun + 's'}"
+
+
+def listed(items: Collection[str], most: int = 3, separator: str = ", ", show: Callable[[str], str] = str) -> str:
+    """The first `most` items, and a count of the rest: "a, b and 3 more"."""
+    shown = separator.join(map(show, islice(items, most)))
+    rest = len(items) - most
+    if rest > 0:
+        return f"{shown} and {rest:,} more"
+    return shown
 
 
 def duration(seconds: float) -> str:

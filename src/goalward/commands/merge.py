@@ -16,7 +16,6 @@ from goalward.git.user_checkout import Position
 from goalward.plan.github import asks_github
 from goalward.policy import events as on
 from goalward.policy.branch.merges import accepted_commit
-from goalward.policy.queue.screen import listed
 from goalward.policy.records import Merge
 from goalward.policy.run.limits import over_budget
 from goalward.policy.state import State
@@ -24,7 +23,7 @@ from goalward.policy.verdict import required_checks
 from goalward.policy.wording import standing_for
 from goalward.store.goals import Goal
 from goalward.store.settings import Settings
-from goalward.text import printable
+from goalward.text import listed, printable
 from goalward.views.progress import progress
 
 Tell = Callable[[str], None]
@@ -92,7 +91,7 @@ def _message(state: State, start: Position, destination: Destination) -> str:
         return f"{start.name} has the goal's changes already."
     message = f"Merged {state.branch.name} into {start.name}."
     if destination.resolved:
-        files = listed(list(destination.resolved), 10)
+        files = listed(destination.resolved, 10)
         message += f" A builder settled the conflicts in {files}; read them: git show --remerge-diff"
     return message
 
@@ -186,7 +185,7 @@ def _why_not_accepted(state: State, request: Merge, again: str) -> UserError:
     if task.phase == "queued" or (refusal and refusal.kind == "unreviewed"):
         cause = f"The conflicts are settled, but the result has had no review: {reason}."
         return UserError(cause, f"The resolution is kept. {again}", status=1)
-    files = listed(list(request.conflicts), 10)
+    files = listed(request.conflicts, 10)
     cause = f"Your branch and {state.branch.name} conflict in {files}, and that is not settled: {reason}."
     return UserError(cause, f"{again} Or do it yourself: git merge {state.branch.name}", status=1)
 

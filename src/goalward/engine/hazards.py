@@ -14,9 +14,9 @@ from goalward.jobs import sandbox
 from goalward.jobs.modes import Modes
 from goalward.policy import events as on
 from goalward.policy.calls.by_hand import agent_calls
-from goalward.policy.queue.screen import listed
 from goalward.store.goals import Goal
 from goalward.store.settings import AgentSettings, Settings
+from goalward.text import listed
 
 LEAST_SPACE = 1 << 20
 DIGESTS = "agent settings"  # their key in the journal

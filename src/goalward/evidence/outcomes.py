@@ -16,10 +16,9 @@ from goalward.languages import LANGUAGES
 from goalward.plan.conditions import unmet
 from goalward.plan.model import Check
 from goalward.policy.checks.testids import excuses, shown
-from goalward.policy.queue.screen import listed
 from goalward.policy.records import Outcome, Report, TestResult
 from goalward.system.disk import remove
-from goalward.text import duration, shorten
+from goalward.text import duration, listed, shorten
 
 CANNOT_RUN = (
     r"^\S*(?:sh|make|env): .{0,300}(?:not found|no such file|cannot open|can't open)",

@@ -16,8 +16,8 @@ from goalward.errors import UserError
 from goalward.git.command import GitError, run_git
 from goalward.git.half_written import differences, take_back
 from goalward.git.repo import Repo
-from goalward.policy.queue.screen import listed
 from goalward.system.locks import lock
+from goalward.text import listed
 
 NOTE = "goalward-move"  # in the checkout's own git folder: the commit that it is being moved to
 UNDER_WAY = {

@@ -7,8 +7,7 @@ from goalward.agents.notes import Note
 from goalward.git.repo import Repo
 from goalward.memory.corpus import load_notes, matching_notes, note_path, stale
 from goalward.memory.lessons import best_lessons
-from goalward.policy.queue.screen import listed
-from goalward.text import shorten
+from goalward.text import listed, shorten
 
 
 def recall(root: Path, words: str) -> list[str]:
@@ -26,5 +25,5 @@ def notes_of(root: Path) -> list[Note]:
 @cache
 def _pointer(root: Path, note: Note) -> str:
     warning = " (stale: the code has changed since)" if stale(Repo.find(root), note) else ""
-    subject = listed(list(note.sources)) or "the project"
+    subject = listed(note.sources) or "the project"
     return f"A note on {subject}, to read if your work bears on that: {note_path(root, note)}{warning}"

@@ -8,13 +8,13 @@ from pathlib import Path
 from goalward.errors import UserError
 from goalward.policy.pulls.moves import End, left_unanswered, tasks_of
 from goalward.policy.pulls.seen import PullComment, Seen
-from goalward.policy.queue.screen import listed
 from goalward.policy.records import Concern
 from goalward.policy.redaction import hidden_commands
 from goalward.policy.tasks import no_change
 from goalward.policy.wording import EXIT_STATUS, Standing
 from goalward.store.goals import Goal
 from goalward.text import count, duration, fenced, printable, shorten
+from goalward.views.style import listed
 
 AGAIN = "goalward pr --follow"
 LONGEST_ANSWER = 1500  # characters
@@ -67,7 +67,7 @@ def not_acted_on(comment: PullComment) -> str:
 
 def ending(goal: Goal, end: End, seen: Seen) -> Standing:
     """Why following has ended, and what the user does next."""
-    about = listed(list(end.checks), 5)
+    about = listed(end.checks, 5)
     rounds = goal.state.pull.rounds
     match end.why:
         case "green":
@@ -78,9 +78,7 @@ def ending(goal: Goal, end: End, seen: Seen) -> Standing:
             return Standing("done", f"{ci}, nothing conflicts, and no comment is open", "merge it on GitHub")
         case "changes requested":
             verb = "has" if len(seen.requesting_changes) == 1 else "have"
-            reason = (
-                f"{listed(list(seen.requesting_changes), 5)} {verb} requested changes, and that review still stands"
-            )
+            reason = f"{listed(seen.requesting_changes, 5)} {verb} requested changes, and that review still stands"
             return Standing("waiting", reason, f"ask for a new review, then: {AGAIN}")
         case "merged" if seen.head != goal.state.branch.tip:
             return Standing("done", "it is merged, but not at the goal's last commit", "goalward status")

@@ -4,9 +4,9 @@ import os
 import re
 import time
 from collections.abc import Collection, Iterable
-from itertools import islice
 
 from goalward.policy.calls.state import Spending
+from goalward.text import listed as listed_with
 from goalward.text import printable, shorten
 
 # Every state has a mark of its own, so nothing depends on colour.
@@ -82,12 +82,8 @@ def of_goal(name: str, line: str) -> str:
 
 
 def listed(items: Collection[str], most: int = 5, separator: str = ", ") -> str:
-    """Joins the first `most` items and counts the rest: "a, b and 3 more"."""
-    rest = len(items) - most
-    shown = separator.join(brief(item, 160) for item in islice(items, most))
-    if rest > 0:
-        return f"{shown} and {rest:,} more"
-    return shown
+    """A short list whose items are each one printable line."""
+    return listed_with(items, most, separator, show=lambda item: brief(item, 160))
 
 
 def capped(lines: list[str], most: int, where: str = "") -> list[str]:

@@ -8,8 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from goalward.plan.shell import spares_old_findings
-from goalward.policy.queue.screen import listed
-from goalward.text import count, shorten
+from goalward.text import count, listed, shorten
 
 if TYPE_CHECKING:
     from jinja2 import Environment

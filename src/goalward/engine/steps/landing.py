@@ -7,11 +7,11 @@ from goalward.errors import UserError
 from goalward.git.command import GitError
 from goalward.policy import events as on
 from goalward.policy.queue.admission import landable, landing_of
-from goalward.policy.queue.screen import listed
 from goalward.policy.queue.state import Entry
 from goalward.policy.records import Refusal
 from goalward.policy.state import State
 from goalward.policy.tasks.messages import commit_message
+from goalward.text import listed
 
 OBSTACLE_SECONDS = 0.5  # between looks at whether the user has switched away from the goal's branch
 
@@ -28,7 +28,7 @@ async def stack(run: Run) -> None:
     for task, work in waiting:
         combined = await git.combine(work.base, onto, work.commit)
         if combined.conflicts:
-            refusal = Refusal("conflict", f"conflicts with other work in {listed(list(combined.conflicts))}")
+            refusal = Refusal("conflict", f"conflicts with other work in {listed(combined.conflicts)}")
             # A conflict inside a group is the task's own at once: nothing of the group can land before it is settled.
             is_inside_group = task.group and task.group in groups_ahead
             failed_on = state.branch.tip if is_inside_group else onto

@@ -3,9 +3,8 @@
 from goalward.engine.context import Run
 from goalward.evidence.protected import guard
 from goalward.policy.checks.testids import lives_in, shown
-from goalward.policy.queue.screen import listed
 from goalward.policy.records import Guarded, Refusal, Work
-from goalward.text import shorten
+from goalward.text import listed, shorten
 
 
 async def weakened_tests(run: Run, task: str, tree: str) -> tuple[str, ...]:

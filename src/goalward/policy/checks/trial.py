@@ -11,8 +11,8 @@ from goalward.plan.model import Check
 from goalward.policy.checks.clashes import names_a_clash
 from goalward.policy.checks.flaky import FEW, MANY, WHOLE, Runs, Standing, passes
 from goalward.policy.checks.testids import excuses, name
-from goalward.policy.queue.screen import listed
 from goalward.policy.records import Outcome, TestResult
+from goalward.text import listed
 
 SPEAKS_OF_LUCK = re.compile(r"(?i)\b(?:de)?flak(?:y|e|es|ey|iness)\b|\bintermittent")
 CLEARED = (Standing.FLAKY, Standing.RECOVERED)

@@ -5,8 +5,8 @@ from typing import Literal
 
 from goalward.plan.paths import matches
 from goalward.policy.checks.testids import lives_in, name, place, shown
-from goalward.policy.queue.screen import listed
 from goalward.policy.records import FAILING, Guarded, Outcome, Record
+from goalward.text import listed
 
 # A regression goes back to the builder, a faked pass is refused outright, and a question takes a reviewer's ruling.
 Kind = Literal["regression", "faked", "question"]

@@ -11,9 +11,9 @@ from goalward.policy.gate.duties import Duty
 from goalward.policy.gate.noticing.search import MOST_NAMED, time_limit
 from goalward.policy.gate.noticing.subjects import Subjects
 from goalward.policy.gate.noticing.suites import held_by
-from goalward.policy.queue.screen import listed
 from goalward.policy.records import Outcome, Remarks
 from goalward.policy.state import State
+from goalward.text import listed
 
 
 def idle_new_tests(state: State, batch: Batch, evidence: Evidence) -> dict[str, Remarks]:

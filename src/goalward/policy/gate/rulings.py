@@ -16,6 +16,7 @@ from goalward.policy.queue.state import Entry
 from goalward.policy.records import Guarded, Outcome, Record, Refusal, Remarks, Work
 from goalward.policy.redaction import unless_hidden
 from goalward.policy.state import State
+from goalward.text import listed
 
 WAY_OUT = (
     "Protected files (tests, snapshots, runner settings, check scripts) may change in this way only if the approved "
@@ -83,10 +84,10 @@ def with_hints(state: State, task: str, refusal: Refusal) -> Refusal:
         refusal = replace(refusal, reason=f"{refusal.reason}. {work.denial}")
     hints = list(work.notes)
     if work.ignored:
-        hints.append(f"Git ignores {screen.listed(list(work.ignored), 10)}, so the checks did not see that.")
+        hints.append(f"Git ignores {listed(work.ignored, 10)}, so the checks did not see that.")
     if work.strays:
         hints.append(
-            f"These look like by-products, so they were left out: {screen.listed(list(work.strays), 10)}. If one "
+            f"These look like by-products, so they were left out: {listed(work.strays, 10)}. If one "
             f"belongs to the task, bring it back with `git checkout {work.with_strays} -- PATH`, and name it in your "
             'reply: `{"keep": ["PATH"]}`.'
         )
@@ -149,7 +150,7 @@ def _refusal(state: State, batch: list[Entry], change: Change, duty: Duty, compa
     for breach in compared.breaches:
         reason = _reason(duty, breach)
         if breach.kind == "faked":
-            files = screen.listed([file.path for file in change.edited or change.guarded]) or "tests"
+            files = listed([file.path for file in change.edited or change.guarded]) or "tests"
             reason += f". To allow that, the task's `rewrites` in the plan has to list {files}"
             return Blame(_author(state, batch, change), Refusal("faked", reason, WAY_OUT), duty)
         if breach.kind == "regression":

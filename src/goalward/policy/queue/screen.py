@@ -5,7 +5,7 @@ from goalward.policy.objections.disputes import refusal_before_checks
 from goalward.policy.records import Hit, Refusal
 from goalward.policy.state import State
 from goalward.policy.tasks import no_change
-from goalward.text import shorten
+from goalward.text import listed, shorten
 
 MOST_SHOWN = 20
 
@@ -37,16 +37,12 @@ def notes(state: State, task: str) -> list[str]:
         said.append(f"changed or removed lines of protected files: {listed(cut, MOST_SHOWN)}")
     said += work.weakened
     if work.uncalled:
-        said.append(f"adds code that only tests call, so it may not be wired in: {listed(list(work.uncalled), 5)}")
+        said.append(f"adds code that only tests call, so it may not be wired in: {listed(work.uncalled, 5)}")
     if work.resolved:
-        said.append(f"settled a conflict with landed work in {listed(list(work.resolved), MOST_SHOWN)}")
+        said.append(f"settled a conflict with landed work in {listed(work.resolved, MOST_SHOWN)}")
     if work.strays:
-        strays = listed(list(work.strays), 5)
+        strays = listed(work.strays, 5)
         said.append(f"left out as by-products: {strays} (git show {work.with_strays[:12]})")
     if not work.paths:
         said.insert(0, f"changed nothing: {shorten(no_change.reason(work), 300) or 'its builder gave no reason'}")
     return said
-
-
-def listed(items: list[str], most: int = 3) -> str:
-    return ", ".join(items[:most]) + (f" and {len(items) - most} more" if len(items) > most else "")

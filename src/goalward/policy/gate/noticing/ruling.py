@@ -22,9 +22,9 @@ from goalward.policy.gate.noticing.search import Answer, Search
 from goalward.policy.gate.noticing.subjects import Subject, Subjects
 from goalward.policy.gate.noticing.suites import Suite, has_tests_for, held_by, smallest_first, suite_of
 from goalward.policy.gate.noticing.witnesses import find_witnesses
-from goalward.policy.queue.screen import listed
 from goalward.policy.records import Noticing, Objection, Remarks
 from goalward.policy.state import State
+from goalward.text import listed
 
 
 class Budget(Struct, frozen=True):
