@@ -3,6 +3,7 @@
 import inspect
 import json
 import tomllib
+from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, get_args, get_origin
@@ -16,6 +17,9 @@ from goalward.store.settings import Settings
 HERE = Path(__file__).parent
 WORDS = tomllib.loads((HERE / "reference.toml").read_text())
 NOTICE = "<!-- Written by `make reference`. Edit the source or docs/reference.toml, and not this page. -->"
+SHARED_FROM = 3  # an option of so many commands is described once, at the top
+
+Option = tuple[str, str]  # its flags and its meaning
 
 
 def pages() -> dict[Path, str]:
@@ -25,8 +29,11 @@ def pages() -> dict[Path, str]:
 
 def commands_page() -> str:
     root = click.Context(goalward, info_name="goalward")
-    sections = [command_section(context) for context in subcommands(root)]
-    return "\n\n".join([NOTICE, WORDS["commands"].strip(), *sections]) + "\n"
+    contexts = list(subcommands(root))
+    uses = Counter(option for context in contexts for option in options_of(context))
+    shared = [option for option, number in uses.items() if number >= SHARED_FROM]
+    sections = [command_section(context, shared) for context in contexts]
+    return "\n\n".join([NOTICE, WORDS["commands"].strip(), option_list(shared), *sections]) + "\n"
 
 
 def subcommands(parent: click.Context) -> Iterator[click.Context]:
@@ -38,22 +45,31 @@ def subcommands(parent: click.Context) -> Iterator[click.Context]:
             yield from subcommands(context)
 
 
-def command_section(context: click.Context) -> str:
+def options_of(context: click.Context) -> list[Option]:
+    options = (each for each in context.command.params if isinstance(each, click.Option))
+    return list(filter(None, (option.get_help_record(context) for option in options)))
+
+
+def command_section(context: click.Context, shared: list[Option]) -> str:
+    """A command's usage, its description and its own options. Shared ones are only named."""
     command = context.command
     path = command_name(context)
-    usage = " ".join(["goalward", path, *command.collect_usage_pieces(context)])
-    description, _, examples = inspect.cleandoc(command.help).replace("\b\n", "").partition("Example")
-    example_lines = inspect.cleandoc(examples.partition("\n")[2]).splitlines()
-    options = [option.get_help_record(context) for option in command.params if isinstance(option, click.Option)]
-    rows = [(f"`{flags}`", meaning) for flags, meaning in filter(None, options)]
+    options = options_of(context)
+    borrowed = [f"[{flags.split()[0].rstrip(',')}]" for flags, meaning in options if (flags, meaning) in shared]
+    arguments = [piece for piece in command.collect_usage_pieces(context) if piece != "[OPTIONS]"]
+    usage = " ".join(["goalward", path, *arguments, *borrowed])
+    description = inspect.cleandoc(command.help).replace("\b\n", "").partition("Example")[0]
     parts = [
         f"{'#' * (len(path.split()) + 1)} {path}",
-        f"```text\n{usage}\n```",
+        "" if isinstance(command, click.Group) else f"    {usage}",
         description.strip(),
-        table(("option", "meaning"), rows) if rows else "",
-        "\n".join(["```sh", *(line.strip() for line in example_lines), "```"]),
+        option_list([option for option in options if option not in shared]),
     ]
     return "\n\n".join(filter(None, parts))
+
+
+def option_list(options: list[Option]) -> str:
+    return "\n".join(f"- `{flags}`: {meaning}" for flags, meaning in options)
 
 
 def command_name(context: click.Context) -> str:
