@@ -1,4 +1,8 @@
-"""The agents that goalward can call. A new CLI is one file in `drivers/` and one line in `PROGRAMS`."""
+"""The agents that goalward can call.
+
+A new CLI is one line in `PROGRAMS`, and one file in `drivers/` that defines `DRIVER`: how to start the CLI, what its
+lines of output mean, and where it keeps its files. `drivers/cursor.py` is a short one.
+"""
 
 import os
 import shutil
