@@ -229,3 +229,12 @@ def test_a_session_in_a_fresh_clone_is_told_of_the_goal_that_was_handed_over(p):
     assert "goalward cloud --continue" in hook(p, "start")["hookSpecificOutput"]["additionalContext"]
     assert "goalward cloud --continue" in str(hook(p, "prompt", host="gemini", prompt="/goalward resume"))
     assert hook(p, "tool") is hook(p, "stop") is None
+
+
+def test_the_stop_hook_of_a_goal_under_way_loads_no_language(p):
+    own(p)
+    given = json.dumps({"session_id": "a", "cwd": str(p.repo)})
+    env = p.env | {"PYTHONPROFILEIMPORTTIME": "1"}
+    done = subprocess.run(["goalward", "hook", "claude", "stop"], input=given, env=env, capture_output=True, text=True)
+    assert json.loads(done.stdout)["reason"] and "goalward.policy.verdict" in done.stderr
+    assert "goalward.languages" not in done.stderr

@@ -6,7 +6,6 @@ from typing import Literal
 from goalward.plan.model import Check, Criterion
 from goalward.policy.checks.basis import changed_settings, new_criteria
 from goalward.policy.checks.state import check_key
-from goalward.policy.checks.testids import may_only_build
 from goalward.policy.examples import results as examples
 from goalward.policy.planning import revisions
 from goalward.policy.records import Basis, Record, Result
@@ -133,10 +132,12 @@ def _shows_nothing(state: State, check: Check, tree: str) -> bool:
     now = result_of(state, check, tree)
     if not now or now.tests or not now.outcome.passed:
         return False
-    if not may_only_build(check.command):
-        return False
     start = state.checks.baseline and state.checks.baseline.results.get(check_key(check))
-    return not start or start.outcome.passed or start.outcome.could_not_run
+    if start and not start.outcome.passed and not start.outcome.could_not_run:
+        return False
+    from goalward.policy.checks.testids import may_only_build  # it loads every language, which hooks seldom need
+
+    return may_only_build(check.command)
 
 
 def check_gaps(state: State, tree: str) -> list[Gap]:
