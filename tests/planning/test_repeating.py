@@ -91,7 +91,8 @@ def test_a_command_or_a_goals_name_after_run_is_not_planned(p):
     p.plan([], A=makes("A"))
     assert p.run() == 0
     name = p.json("status")["goal"]
-    for word, advice in (("status", "goalward status"), (name, f"goalward run -g {name}")):
+    go_on = f"goalward run -g {name}"
+    for word, advice in (("Status", "goalward status"), (name, go_on), (f"goalward/{name}", go_on)):
         result = p.cli("run", word, "--yes", "--agent", "first")
         assert result.returncode == 2 and advice in result.stderr
     assert not p.calls("plan")

@@ -126,8 +126,8 @@ def run(
       goalward run
     """
     require_posix()
-    if text in COMMANDS and not name:
-        raise UserError(f"{text} is a command, not a goal in words.", f"Leave out `run`: goalward {text}")
+    if text and text.lower() in COMMANDS and not name:
+        raise UserError(f"{text} is a command, not a goal in words.", f"Leave out `run`: goalward {text.lower()}")
     from goalward.cli.terminal import Terminal
     from goalward.commands.run import RunRequest, run_goal, run_in_background
 

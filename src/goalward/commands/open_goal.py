@@ -34,9 +34,8 @@ def goal_for(repo: Repo, given: GoalInput | None, name: str | None) -> Goal:
     if name and _is_another_spelling(repo, name):
         cause = f"{name!r} differs only in case from another goal's name, and a Mac would take the two for one."
         raise UserError(cause, "Spell it as `goalward status` does, or choose another name.")
-    if not name and _is_only_a_goals_name(repo, given):
-        word = given.outline.title
-        raise UserError(f"{word} is a goal's name, not a goal in words.", f"To go on with it: goalward run -g {word}")
+    if not name:
+        _refuse_name_as_words(repo, given)
     return Goal.open(repo, name or _continued_goal(repo, given) or _name_from_title(repo, given))
 
 
@@ -45,12 +44,13 @@ def _is_another_spelling(repo: Repo, name: str) -> bool:
     return name not in known and name.casefold() in map(str.casefold, known)
 
 
-def _is_only_a_goals_name(repo: Repo, given: GoalInput) -> bool:
-    """Whether the words are the name of a goal that asks for something else."""
-    word = given.outline.title
-    if given.source or given.issues or given.outline.body or word not in goal_folders.names(repo):
-        return False
-    return not _continues(Goal.open(repo, word), given)
+def _refuse_name_as_words(repo: Repo, given: GoalInput) -> None:
+    """Refuse words that are only the name, or the branch, of a goal that asks for something else."""
+    if given.source or given.issues or given.outline.body:
+        return
+    name = given.outline.title.removeprefix("goalward/")
+    if name in goal_folders.names(repo) and not _continues(Goal.open(repo, name), given):
+        raise UserError(f"{name} is a goal's name, not a goal in words.", f"To go on with it: goalward run -g {name}")
 
 
 def _continued_goal(repo: Repo, given: GoalInput) -> str | None:
