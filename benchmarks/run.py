@@ -45,7 +45,7 @@ def against_the_rival():
         ours, theirs = map(statistics.median, zip(*pairs, strict=True))
         row(
             f"`{name}` beside ralphy",
-            f"{ours:.2f} s to {theirs:.2f} s, {ours / theirs:.2f}",
+            f"{ours:.2f} s against {theirs:.2f} s, {ours / theirs:.2f}",
             f"{goal:.2f}",
             ours <= goal * theirs,
         )

@@ -18,7 +18,7 @@ from goalward.views.summary import verdict_as_json
     "--proof",
     "file",
     type=click.Path(dir_okay=False, path_type=Path),
-    help="Run the checks of this proof again, in any clone. If there is no such file, write the goal's proof to it.",
+    help="Run the checks of this proof again, in any clone. If there is no such file, write a done goal's proof to it.",
 )
 @goal_option
 @json_option
